@@ -1,0 +1,70 @@
+"""How kernels are compiled and spread over threads.
+
+Kernels release the GIL and run on plain Python threads. Numba's own pools would abort the
+process after a fork (OpenMP) or when two callers overlap (workqueue).
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+
+_worker = threading.local()
+_blas_lock = threading.Lock()
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, and keep the machine code on disk where that is possible."""
+    # Sums may be reordered so that they vectorise; infinities keep their meaning.
+    flags = {"reassoc", "contract", "nsz"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": flags}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no writable cache folder
+        return cast(F, numba.njit(**options)(function))
+
+
+def thread_count() -> int:
+    """`SPIKEPORT_THREADS` if it is a positive number, else the cores that we may use."""
+    chosen = os.environ.get("SPIKEPORT_THREADS", "")
+    return int(chosen) if chosen.isdecimal() and int(chosen) else numba.config.NUMBA_NUM_THREADS
+
+
+def in_threads(work: Callable[[slice], T], count: int, grain: int) -> list[T]:
+    """Call `work` on consecutive slices of `grain` items, and return the results in order.
+
+    The slices do not depend on the number of threads, so neither do the results.
+    """
+    parts = [slice(start, min(start + grain, count)) for start in range(0, count, grain)]
+    if len(parts) < 2 or getattr(_worker, "active", False):
+        return [work(part) for part in parts]
+    pool = ThreadPoolExecutor(thread_count(), initializer=setattr, initargs=(_worker, "active", 1))
+    try:
+        with _serial_blas():
+            return list(pool.map(work, parts))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _serial_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads of its own under each of ours."""
+    # The limit is process-wide: overlapping callers would restore each other's setting.
+    with _blas_lock, _blas().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a second BLAS, which must be loaded to be found)
+
+    return ThreadpoolController()

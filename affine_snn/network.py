@@ -1,0 +1,234 @@
+"""An affine spiking network on any directed acyclic graph (Definitions 1 to 10)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from affine_snn.affine import Affine, clipped
+from affine_snn.block import Block
+from affine_snn.compiled import in_threads
+from affine_snn.spike_times import level_times
+from affine_snn.values import (
+    Floats,
+    Ints,
+    NetworkError,
+    Value,
+    frozen_ints,
+    real_array,
+    require_finite,
+)
+
+_SAMPLES_PER_TASK = 128
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network(Value):
+    """Affine encoder, single-spike neurons with positive weights, affine decoder.
+
+    Neurons are numbered level by level, the input neurons first. `levels[k]` holds the synapses
+    into level k + 1, and `outputs` lists the neurons that the decoder reads, in its order.
+    """
+
+    encoder: Affine
+    levels: tuple[Block, ...]
+    outputs: Ints
+    decoder: Affine
+    clip: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        self._set(levels=tuple(self.levels), outputs=frozen_ints(self.outputs, "outputs"))
+        check_wiring(self.encoder, self.levels, self.outputs, self.decoder)
+        self._set(clip=checked_clip(self.clip))
+
+    @classmethod
+    def from_layers(
+        cls,
+        encoder: Any,
+        layers: Sequence[Any],
+        decoder: Any,
+        *,
+        delays: Sequence[Any] | None = None,
+        clip: tuple[float, float] | None = None,
+    ) -> "Network":
+        """A chain of layers, each an [out, in] matrix (dense or sparse) with 0 for no synapse.
+
+        `encoder` and `decoder` are (weight, bias) pairs or `torch.nn.Linear` modules. `delays`
+        has a matrix or `None` for each layer.
+        """
+        encoder = Affine.of(encoder, "encoder")
+        if delays is not None and len(delays) != len(layers):
+            raise NetworkError(f"There are {len(layers)} layers but {len(delays)} delay matrices.")
+        blocks, first, width = [], 0, encoder.n_out
+        for index, weight in enumerate(layers):
+            try:
+                block = _layer(weight, None if delays is None else delays[index], first, width)
+            except NetworkError as error:
+                raise NetworkError(f"layers.{index}: {error}") from None
+            blocks.append(block)
+            first, width = first + width, block.size
+        outputs = np.arange(first, first + width)
+        return cls(encoder, tuple(blocks), outputs, Affine.of(decoder, "decoder"), clip)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        encoder: Any = None,
+        decoder: Any = None,
+        *,
+        inputs: Sequence[Any] | None = None,
+        outputs: Sequence[Any] | None = None,
+        clip: tuple[float, float] | None = None,
+    ) -> "Network":
+        """From a `DiGraph` whose edges have a `weight` and, optionally, a `delay`.
+
+        What is not given comes from the graph's attribute of that name. Failing that, `inputs`
+        and `outputs` are the nodes without incoming and without outgoing edges, in the graph's
+        order, and the encoder and decoder are identities.
+        """
+        from affine_snn.graph import from_graph
+
+        given = {"encoder": encoder, "decoder": decoder, "inputs": inputs, "outputs": outputs}
+        return from_graph(graph, {**given, "clip": clip})
+
+    def to_networkx(self) -> Any:
+        """A `DiGraph` on the neurons' numbers, from which `from_networkx` rebuilds the network."""
+        from affine_snn.graph import to_graph
+
+        return to_graph(self)
+
+    @cached_property
+    def level_slices(self) -> tuple[slice, ...]:
+        """The neurons of each level; level 0 is the input neurons."""
+        return level_slices(self.encoder.n_out, self.levels)
+
+    @property
+    def n_features(self) -> int:
+        return self.encoder.n_in
+
+    @property
+    def n_inputs(self) -> int:
+        return self.encoder.n_out
+
+    @property
+    def n_neurons(self) -> int:
+        """The spiking neurons, without the input neurons."""
+        return sum(block.size for block in self.levels)
+
+    @property
+    def n_synapses(self) -> int:
+        return sum(len(block.weights) for block in self.levels)
+
+    @property
+    def size(self) -> int:
+        """The number of non-zero parameters (Definition 9)."""
+        host = [self.encoder.weight, self.encoder.bias, self.decoder.weight, self.decoder.bias]
+        delays = [block.delays for block in self.levels if block.delays is not None]
+        return self.n_synapses + sum(int(np.count_nonzero(array)) for array in host + delays)
+
+    @property
+    def depth(self) -> int:
+        """The length of the longest path (Definition 1)."""
+        depths = np.zeros(self.level_slices[-1].stop, dtype=np.int64)
+        for block, own in zip(self.levels, self.level_slices[1:], strict=True):
+            depths[own] = block.per_neuron(np.maximum, depths[block.sources]) + 1
+        return int(depths.max())
+
+    def __call__(self, x: Any) -> Floats:
+        """The analytic outputs for one sample or a batch of samples."""
+        rows = self.checked_inputs(x)
+        outputs = np.empty((len(rows), self.decoder.n_out))
+
+        def work(part: slice) -> None:
+            shift, times = self.relative_times(rows[part])
+            outputs[part] = self.decoder(times[:, self.outputs] + shift[:, None])
+
+        in_threads(work, len(rows), _SAMPLES_PER_TASK)
+        return clipped(outputs[0] if np.ndim(x) == 1 else outputs, self.clip)
+
+    def spike_times(self, x: Any) -> Floats:
+        """The analytic time of every neuron, [sample, neuron], the input neurons first."""
+        shift, times = self.relative_times(self.checked_inputs(x))
+        times += shift[:, None]
+        return times[0] if np.ndim(x) == 1 else times
+
+    def relative_times(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Each sample's earliest input time, and all its spike times measured from that."""
+        shift = np.empty(len(rows))
+        times = np.empty((len(rows), self.level_slices[-1].stop))
+
+        def work(part: slice) -> None:
+            inputs = self.encoder(rows[part])
+            shift[part] = inputs.min(axis=1)
+            times[part, : self.n_inputs] = inputs - shift[part, None]
+            for block, own in zip(self.levels, self.level_slices[1:], strict=True):
+                times[part, own] = level_times(block, times[part])
+
+        in_threads(work, len(rows), _SAMPLES_PER_TASK)
+        return shift, times
+
+    def checked_inputs(self, x: Any) -> Floats:
+        """`x` as finite [sample, feature] rows; images are flattened."""
+        array = real_array(x, "x")
+        rows = np.atleast_2d(array)
+        if math.prod(rows.shape[1:]) != self.n_features:
+            raise NetworkError(
+                f"x has shape {array.shape}, but the network takes {self.n_features} features. "
+                "Give one sample a row."
+            )
+        require_finite(rows, "x")
+        return rows.reshape(len(rows), self.n_features)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(str(own.stop - own.start) for own in self.level_slices)
+        return f"Network({self.n_features} features, levels [{sizes}], {self.decoder.n_out} out)"
+
+
+def level_slices(n_inputs: int, levels: Sequence[Block]) -> tuple[slice, ...]:
+    """Where the input neurons and each level lie in the numbering of all neurons."""
+    ends = np.cumsum([n_inputs, *(block.size for block in levels)]).tolist()
+    return tuple(map(slice, [0, *ends], ends))
+
+
+def check_wiring(encoder: Affine, levels: Sequence[Block], outputs: Ints, decoder: Affine) -> None:
+    """Refuse synapses that do not point forward, and outputs that the decoder cannot read."""
+    if not levels:
+        raise NetworkError("The network has no spiking layer; it needs at least one.")
+    slices = level_slices(encoder.n_out, levels)
+    for level, (block, own) in enumerate(zip(levels, slices[1:], strict=True), start=1):
+        if block.sources.max() >= own.start:
+            raise NetworkError(
+                f"Level {level} has a synapse from neuron {block.sources.max()}, which is not in "
+                f"an earlier level (0 to {own.start - 1}); the graph must have no cycle."
+            )
+    if len(outputs) != decoder.n_in:
+        raise NetworkError(
+            f"decoder.weight has shape {decoder.weight.shape}, but there are {len(outputs)} output "
+            "neurons. Matrices are [out, in], as in torch.nn.Linear."
+        )
+    first, last = slices[1].start, slices[-1].stop - 1
+    if outputs.min() < first or outputs.max() > last or len(np.unique(outputs)) < len(outputs):
+        raise NetworkError(f"outputs must be distinct spiking neurons, from {first} to {last}.")
+
+
+def checked_clip(clip: Any) -> tuple[float, float] | None:
+    if clip is None:
+        return None
+    ends = real_array(clip, "clip")
+    if ends.shape != (2,) or not -np.inf < ends[0] <= ends[1] < np.inf:
+        raise NetworkError(f"clip is {ends.tolist()}; it must be a finite interval (low, high).")
+    return float(ends[0]), float(ends[1])
+
+
+def _layer(weight: Any, delay: Any, first_source: int, width: int) -> Block:
+    shape = weight.shape if hasattr(weight, "shape") else real_array(weight, "weight").shape
+    if len(shape) != 2 or shape[1] != width:
+        raise NetworkError(
+            f"weight has shape {tuple(shape)}, but {width} neurons feed it. "
+            "Matrices are [out, in], as in torch.nn.Linear."
+        )
+    return Block.from_matrix(weight, delay, first_source)

@@ -1,0 +1,137 @@
+"""Analytic spike times and their gradients.
+
+With arrivals a, a neuron fires at t = (1 + Σ w·a) / Σ w over the inputs before t (equation 31
+of the paper). An input that arrives exactly at t is not among them. Every kernel measures time
+from the earliest arrival, so that a large common offset does not cancel.
+"""
+
+import numpy as np
+
+from affine_snn.block import Block
+from affine_snn.compiled import kernel
+from affine_snn.event_queue import heapify, pop
+from affine_snn.values import Floats, Ints
+
+
+def level_times(block: Block, times: Floats) -> Floats:
+    """[sample, neuron] spike times of a level, from those of all the neurons before it."""
+    if block.dense is not None:
+        columns, matrix = block.dense
+        return dense_times(times.take(columns, axis=1), matrix)[0]
+    return sparse_times(times, block.starts, block.sources, block.weights, block.delays)[0]
+
+
+@kernel
+def dense_times(arrivals: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+    """Spike times and final slopes, for a [source, neuron] matrix without delays."""
+    n_sources, size = matrix.shape
+    spikes = np.empty((len(arrivals), size))
+    slopes = np.empty((len(arrivals), size))
+    slope, moment = np.empty(size), np.empty(size)
+    queue, sources = np.empty(n_sources), np.empty(n_sources, np.int64)
+    for sample in range(len(arrivals)):
+        slope[:], moment[:] = 0.0, 0.0
+        for source in range(n_sources):
+            queue[source], sources[source] = arrivals[sample, source], source
+        heapify(queue, sources, n_sources)
+        earliest = queue[0]
+        for left in range(n_sources, 0, -1):
+            arrival, source = pop(queue, sources, left)
+            if arrival == np.inf or not _add(matrix[source], arrival - earliest, slope, moment):
+                break
+        for j in range(size):
+            spikes[sample, j] = earliest + (1.0 + moment[j]) / slope[j]
+            slopes[sample, j] = slope[j]
+    return spikes, slopes
+
+
+@kernel
+def _add(weights: Floats, now: float, slope: Floats, moment: Floats) -> int:
+    """Add one input to the neurons still below threshold, along the vector lanes; count them."""
+    waiting = 0
+    for j in range(len(weights)):
+        below = slope[j] * now - moment[j] < 1.0
+        offered = weights[j]
+        weight = offered if below else 0.0
+        slope[j] += weight
+        moment[j] += weight * now
+        waiting += below
+    return waiting
+
+
+@kernel
+def sparse_times(
+    times: Floats, starts: Ints, sources: Ints, weights: Floats, delays: Floats | None
+) -> tuple[Floats, Floats]:
+    """Spike times and final slopes, for synapses in the layout of `Block`."""
+    size = len(starts) - 1
+    spikes = np.empty((len(times), size))
+    slopes = np.empty((len(times), size))
+    arrivals = np.empty(np.max(starts[1:] - starts[:-1]))
+    for j in range(size):
+        first, last = starts[j], starts[j + 1]
+        own_sources, own_weights = sources[first:last], weights[first:last]
+        for sample in range(len(times)):
+            earliest = np.inf
+            for k in range(last - first):
+                arrival = times[sample, own_sources[k]]
+                if delays is not None:
+                    arrival += delays[first + k]
+                arrivals[k] = arrival
+                earliest = min(earliest, arrival)
+            spikes[sample, j], slopes[sample, j] = _newton(arrivals, own_weights, earliest)
+    return spikes, slopes
+
+
+@kernel
+def _newton(arrivals: Floats, weights: Floats, earliest: float) -> tuple[float, float]:
+    """Newton's method from above. The potential is convex, so each round sheds inputs."""
+    elapsed, final_slope = np.inf, 0.0
+    while True:
+        slope, moment = 0.0, 0.0
+        for k in range(len(weights)):
+            arrival, weight = arrivals[k] - earliest, weights[k]
+            causal = arrival < elapsed
+            slope += weight if causal else 0.0
+            moment += weight * arrival if causal else 0.0
+        estimate = (1.0 + moment) / slope
+        if estimate <= elapsed:
+            final_slope = slope
+        if not estimate < elapsed:
+            return earliest + elapsed, final_slope
+        elapsed = estimate
+
+
+@kernel
+def gradients(
+    times: Floats, matrix: Floats, delays: Floats | None, spikes: Floats, pull: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Gradients for `times` [sample, source], and `matrix` and `delays` [source, neuron].
+
+    `pull` is the spikes' gradient over their slopes W. Inside the causal set ∂t/∂a = w/W and
+    ∂t/∂w = (a − t)/W; outside it both are 0.
+    """
+    for_times = np.zeros(times.shape)
+    for_matrix = np.zeros(matrix.shape)
+    for_delays = np.zeros(matrix.shape if delays is not None else (0, 0))
+    for sample in range(len(times)):
+        spike, own_pull = spikes[sample], pull[sample]
+        latest = spike.max()
+        for source in range(len(matrix)):
+            sent = times[sample, source]
+            if sent >= latest:
+                continue
+            row, for_row = matrix[source], for_matrix[source]
+            total = 0.0
+            for j in range(len(row)):
+                lead = sent - spike[j]
+                if delays is not None:
+                    lead += delays[source, j]
+                offered = own_pull[j]
+                share = offered if lead < 0.0 else 0.0
+                for_row[j] += share * lead
+                total += share * row[j]
+                if delays is not None:
+                    for_delays[source, j] += share * row[j]
+            for_times[sample, source] = total
+    return for_times, for_matrix, for_delays
