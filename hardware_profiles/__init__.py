@@ -1,0 +1,14 @@
+"""What each chip can do: one TOML file a chip, and the schema that checks it."""
+
+from hardware_profiles.loading import builtin_names, from_tree, load_profile, overridden, to_toml
+from hardware_profiles.schema import Profile, ProfileError
+
+__all__ = [
+    "Profile",
+    "ProfileError",
+    "builtin_names",
+    "from_tree",
+    "load_profile",
+    "overridden",
+    "to_toml",
+]

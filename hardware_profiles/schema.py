@@ -1,0 +1,238 @@
+"""What a profile may say. `docs/profiles.md` describes every key.
+
+Quantities are in seconds, volts, joules and watts. An absent limit is no limit; an absent energy
+or time is unknown.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from hardware_profiles.units import Joules, Seconds, SecondsOrZero, TimeConstant, Volts, Watts
+
+MAX_STEPS = 100_000
+MIN_TAU_WINDOWS = 0.05
+
+Count = Annotated[int, Field(ge=1, le=2**40, strict=True)]
+Whole = Annotated[int, Field(ge=0, le=2**40, strict=True)]
+Steps = Annotated[int, Field(ge=2, le=MAX_STEPS, strict=True)]
+Spread = Annotated[float, Field(ge=0, le=0.2, strict=True)]
+
+
+class ProfileError(ValueError):
+    """A hardware profile is unknown or not valid."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Continuous(Section):
+    """dv/dt = −v/τ_mem + I and dI/dt = −I/τ_syn; a spike adds its weight to I."""
+
+    window: Seconds
+    tau_mem: TimeConstant
+    tau_syn: TimeConstant
+    threshold: Volts
+    threshold_ratio: float | None = Field(None, ge=1, le=1e9)
+    refractory_max: Seconds | None = None
+    tick: Seconds | None = None
+    delays: bool = Field(True, strict=True)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if min(self.tau_mem, self.tau_syn) < MIN_TAU_WINDOWS * self.window * (1 - 1e-9):
+            raise ValueError(f"tau_mem and tau_syn must be at least {MIN_TAU_WINDOWS} windows")
+        if self.refractory_max is not None and self.refractory_max < self.window:
+            raise ValueError("refractory_max must cover the window, or neurons fire repeatedly")
+        if self.tick is not None and self.tick > self.window / 2:
+            raise ValueError("tick must be at most half the window")
+        return self
+
+
+class Register(Section):
+    """A signed integer of `bits` bits, and what happens past its range."""
+
+    bits: int = Field(ge=4, le=48, strict=True)
+    overflow: Literal["wrap", "saturate"]
+
+    @property
+    def largest(self) -> int:
+        return 2 ** (self.bits - 1) - 1
+
+
+class Decay(Section):
+    """Each step, x loses x · numerator / 2^bits, rounded as stated."""
+
+    numerator: Whole = 0
+    bits: int = Field(0, ge=0, le=32, strict=True)
+    rounding: Literal["away-from-zero", "up", "down-at-least-one"] = "away-from-zero"
+
+    @model_validator(mode="after")
+    def _a_fraction(self) -> Self:
+        if self.numerator >= 2**self.bits:
+            raise ValueError(f"numerator must be below 2^bits, {2**self.bits}")
+        return self
+
+    @property
+    def fraction(self) -> float:
+        return self.numerator / 2**self.bits
+
+
+class Stepped(Section):
+    """A clocked integer neuron. Weights, thresholds and bias are in the registers' units."""
+
+    steps: tuple[Steps, ...] = Field(min_length=1, max_length=16)
+    step: Seconds | None = None
+    current: Register
+    potential: Register
+    input_sum: Register | None = None
+    current_decay: Decay = Decay()
+    potential_decay: Decay = Decay()
+    input_loss: Decay = Decay()
+    decay_order: Literal["before-input", "after-input"] = "before-input"
+    membrane: Literal["sum", "relax"] = "sum"
+    bias: int = Field(0, ge=0, le=1, strict=True)
+    fires: Literal[">", ">="]
+    reset: Literal["zero", "subtract"] = "zero"
+    spikes_per_step: int = Field(1, ge=1, le=255, strict=True)
+    latency: int = Field(1, ge=1, le=16, strict=True)
+    input_latency: int = Field(1, ge=0, le=16, strict=True)
+    threshold_min: Count
+    threshold_max: Count
+    threshold_unit: Count = 1
+    weight_shifts: tuple[Annotated[int, Field(ge=0, le=24, strict=True)], ...] = Field(
+        (0,), min_length=1
+    )
+    refractory_max: Whole = 0
+    inhibition_max: Whole = 0
+    delay_max: Whole
+    readout_neurons: bool = Field(False, strict=True)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.threshold_min <= self.threshold_max <= self.potential.largest:
+            raise ValueError(
+                "threshold_min ≤ threshold_max ≤ the potential's largest value "
+                f"({self.potential.largest}) must hold"
+            )
+        if self.threshold_min % self.threshold_unit or self.threshold_max % self.threshold_unit:
+            raise ValueError("threshold_min and threshold_max must be multiples of threshold_unit")
+        if self.membrane == "relax" and not self.potential_decay.numerator:
+            raise ValueError('membrane = "relax" takes its input through a potential_decay above 0')
+        if self.reset == "zero" and self.spikes_per_step > 1:
+            raise ValueError('spikes_per_step above 1 needs reset = "subtract"')
+        decays = (self.current_decay, self.potential_decay, self.input_loss)
+        widest = max(self.current.bits, self.potential.bits)
+        if max(decay.numerator for decay in decays) >= 2 ** (52 - widest):
+            raise ValueError(f"with {widest}-bit state, numerators must be below 2^{52 - widest}")
+        return self
+
+
+class Weights(Section):
+    """Weights are whole numbers from 0 to 2^bits − 1, or real if `bits` is absent."""
+
+    bits: int | None = Field(None, ge=1, le=24, strict=True)
+
+
+class Noise(Section):
+    """Faults of analog circuits. Spreads are standard deviations, as shares of the setting."""
+
+    threshold_bias: float = Field(0.0, ge=-0.5, le=1, strict=True)
+    threshold_spread: Spread = 0.0
+    weight_spread: Spread = 0.0
+    tau_spread: Spread = 0.0
+    trial_threshold_spread: Spread = 0.0
+    jitter: SecondsOrZero = 0.0
+    relay_jitter: SecondsOrZero = 0.0
+
+    @property
+    def random(self) -> bool:
+        return any(value for name, value in self if name != "threshold_bias")
+
+
+class Cores(Section):
+    """Limits on what a core, a chip and a system hold."""
+
+    neurons: Count
+    per_chip: Count
+    chips: Count | None = None
+    synapses_per_circuit: Count | None = None
+    fan_in: Count | None = None
+    fan_out: Count | None = None
+    input_axons: Count | None = None
+    output_axons: Count | None = None
+    thresholds: Count | None = None
+    memory_bits: Count | None = None
+    synapse_bits: Whole = 0
+    neuron_bits: Whole = 0
+    delay_slots: Count | None = None
+    inputs: Count | None = None
+    outputs: Count | None = None
+    per_tile: Count = 1
+    mesh_height: Count | None = None
+
+
+class Energy(Section):
+    """`events` adds the costs of events to static power; `power` is power × time alone."""
+
+    model: Literal["events", "power"] = "events"
+    synaptic_event: Joules | None = None
+    neuron_update: Joules | None = None
+    active_update: Joules | None = None
+    spike: Joules | None = None
+    message: Joules | None = None
+    hop_east_west: Joules | None = None
+    hop_north_south: Joules | None = None
+    power: Watts | None = None
+    power_per: Literal["core", "chip"] = "chip"
+
+
+class Figure(Section):
+    """One value as the file wrote it, and where it comes from."""
+
+    value: Any
+    basis: Literal["published", "derived", "assumed", "user"] = "user"
+    source: str | None = None
+    note: str | None = None
+
+
+class Profile(Section):
+    """A chip: its neuron, its limits, its faults and its energy."""
+
+    name: str = Field(min_length=1, max_length=200)
+    description: str = ""
+    checked_against: str = "nothing"
+    sources: dict[str, str] = {}
+    continuous: Continuous | None = None
+    stepped: Stepped | None = None
+    weights: Weights = Weights()
+    noise: Noise = Noise()
+    cores: Cores | None = None
+    energy: Energy = Energy()
+    figures: dict[str, Figure] = Field({}, repr=False)
+
+    @model_validator(mode="after")
+    def _one_neuron(self) -> Self:
+        if (self.continuous is None) == (self.stepped is None):
+            raise ValueError("a profile needs either a [continuous] or a [stepped] table")
+        if self.stepped and self.weights.bits is None:
+            raise ValueError("a [stepped] chip needs weights.bits")
+        if self.stepped and self.noise != Noise():
+            raise ValueError("[noise] applies to [continuous] chips only")
+        jitter = max(self.noise.jitter, self.noise.relay_jitter)
+        if self.continuous and jitter > self.continuous.window / 4:
+            raise ValueError("noise.jitter and relay_jitter must be at most a quarter window")
+        return self
+
+    @property
+    def tree(self) -> dict[str, Any]:
+        """The profile as TOML would hold it, with nothing left to inherit."""
+        tree = self.model_dump(include={"name", "description", "checked_against", "sources"})
+        for key, figure in self.figures.items():
+            section, name = key.split(".", 1)
+            tree.setdefault(section, {})[name] = figure.model_dump(exclude_none=True)
+        return tree
+
+    def __repr__(self) -> str:
+        return f"Profile({self.name!r})"

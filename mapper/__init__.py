@@ -1,0 +1,30 @@
+"""Pure passes from a `Network` to a `Deployment`.
+
+Engines may not import `affine_snn`, where the analytic times are. The plumbing that they share
+with it is re-exported here.
+"""
+
+from affine_snn.block import Block
+from affine_snn.compiled import in_threads, kernel
+from affine_snn.event_queue import heapify, pop
+from affine_snn.values import Floats, Ints, Mask, Value
+from mapper.deployment import Deployment, Source
+from mapper.errors import DoesNotFitError, MappingError
+from mapper.options import Options
+
+__all__ = [
+    "Block",
+    "Deployment",
+    "DoesNotFitError",
+    "Floats",
+    "Ints",
+    "MappingError",
+    "Mask",
+    "Options",
+    "Source",
+    "Value",
+    "heapify",
+    "in_threads",
+    "kernel",
+    "pop",
+]

@@ -1,0 +1,77 @@
+"""Limits that can be checked on the graph alone, before any slow pass."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from affine_snn import Block, Network
+from affine_snn.network import level_slices
+from affine_snn.values import Ints
+from hardware_profiles import Profile
+from hardware_profiles.schema import Cores
+from mapper.errors import DoesNotFitError
+from mapper.timing import Plan
+
+
+def check_network(network: Network, profile: Profile) -> None:
+    """Refuse a network that is too large for the chip, whatever the window."""
+    _check(profile, network.n_inputs, network.levels, len(network.outputs), np.zeros(0, np.int64))
+
+
+def check_plan(plan: Plan, profile: Profile) -> None:
+    """The same, with the relay neurons that the delays need."""
+    if len(plan.relays):
+        _check(profile, plan.n_inputs, plan.levels, len(plan.outputs), plan.relays)
+
+
+def refusal(profile: Profile, where: str, demand: str, limit: int, remedy: str) -> DoesNotFitError:
+    return DoesNotFitError(f"{where} needs {demand}; {profile.name} allows {limit}. {remedy}")
+
+
+def level_names(slices: Sequence[slice], relays: Ints) -> list[str]:
+    """The model's own number for each level on the chip, where relay levels stand between."""
+    names, level = ["Level 0 (the input neurons)"], 0
+    for own in slices[1:]:
+        if own.start in relays:
+            names.append(f"The relay level that builds the delays of level {level + 1}")
+        else:
+            level += 1
+            names.append(f"Level {level}")
+    return names
+
+
+def circuits(fan_in: Ints, cores: Cores) -> Ints:
+    """How many of a core's neuron circuits must be joined to take each fan-in."""
+    if cores.synapses_per_circuit is None:
+        return np.ones_like(fan_in)
+    return -(-fan_in // cores.synapses_per_circuit)
+
+
+def _check(
+    profile: Profile, n_inputs: int, levels: Sequence[Block], n_outputs: int, relays: Ints
+) -> None:
+    cores = profile.cores
+    if cores is None:
+        return
+    slices = level_slices(n_inputs, levels)
+    names = level_names(slices, relays)
+    other = "or choose another chip"
+    if len(relays):
+        other = f"or without delays, which take {len(relays)} relay neurons here"
+
+    def require(where: str, demand: int, noun: str, limit: int | None, remedy: str) -> None:
+        if limit is not None and demand > limit:
+            raise refusal(profile, where, f"{demand} {noun}", limit, f"Train {remedy}, {other}.")
+
+    require(names[0], n_inputs, "input channels", cores.inputs, "with fewer --inputs")
+    require(names[-1], n_outputs, "output neurons", cores.outputs, "a narrower last layer")
+    fan_out = np.sum([np.bincount(b.sources, minlength=slices[-1].stop) for b in levels], axis=0)
+    room = None if cores.chips is None else cores.chips * cores.per_chip * cores.neurons
+    used = 0
+    for name, block, own in zip(names[1:], levels, slices[1:], strict=True):
+        fan_in, reach = int(block.fan_in.max()), int(fan_out[own].max())
+        for limit in (cores.fan_in, cores.input_axons):
+            require(name, fan_in, "inputs a neuron", limit, "a narrower layer before it")
+        require(name, reach, "targets a neuron", cores.fan_out, "a narrower layer after it")
+        used += int(circuits(block.fan_in, cores).sum())
+        require(name, used, "neurons, with the levels before it", room, "a smaller network")

@@ -1,0 +1,127 @@
+"""One neuron's weights as a least-squares problem (after Maass 1993, Theorem 2.1).
+
+"The neuron fires at t" reads Σ w·K(t − a) = 1, which is linear in the weights. Divided by the
+slope, its residual is the timing error to first order. Times here are in windows.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from affine_snn.compiled import kernel
+from affine_snn.values import Floats, Ints
+
+Singles = NDArray[np.float32]
+
+# The fit takes time cubic in the synapses; the least used ones beyond these are only rounded.
+MAX_FITTED = 1024
+# The share by which each weight is held to its own value, against fitting the samples' noise.
+_DAMPING = 0.02
+
+
+@dataclass(frozen=True)
+class NeuronFit:
+    """Rows are calibration samples, each divided by the neuron's slope."""
+
+    responses: Singles  # [sample, synapse] K(t − a)
+    goals: Floats  # [sample] the potential to reach
+    deficits: Floats  # [sample] the potential lost when the current falls by 1 a window
+    slopes: Floats
+    order: Ints  # the fitted synapses, the most telling last
+    factor: Floats  # upper Cholesky factor of their damped Gram matrix
+    best: Floats  # the real weights that fit best
+    per_loss: Floats  # what they must gain to make up for `deficits`
+
+    def nearest(self, wanted: Floats, low: Floats, high: Floats, whole: bool) -> Floats:
+        """Weights in [low, high] that act most like `wanted`; all are [synapse, candidate]."""
+        chosen = np.clip(np.rint(wanted) if whole else wanted, low, high)
+        limits = (np.broadcast_to(limit, wanted.shape)[self.order] for limit in (low, high))
+        chosen[self.order] = _one_at_a_time(self.factor, wanted[self.order], *limits, whole)
+        return chosen
+
+    def timing_errors(self, weights: Floats, losses: Floats) -> Floats:
+        """Mean squared timing error of each candidate: a Newton step with its own slope."""
+        singles = weights.astype(np.float32)
+        misses = self.responses @ singles - self.goals[:, None] - np.outer(self.deficits, losses)
+        slopes = np.maximum(np.sign(self.responses) @ singles, 1.0)
+        return np.mean(np.minimum((misses * self.slopes[:, None] / slopes) ** 2, 1.0), axis=0)
+
+
+def fit_neuron(
+    times: Floats, sources: Ints, delays: Floats, weights: Floats, spikes: Floats, rates: Any
+) -> NeuronFit:
+    """Set up the problem for a neuron that should fire at `spikes`, given its sources' `times`."""
+    responses, goals, deficits, slopes = _conditions(times, sources, delays, weights, spikes, rates)
+    usage = np.einsum("ij,ij->j", responses, responses).astype(np.float64)
+    order = np.argsort(usage, kind="stable")[-MAX_FITTED:]
+    order = order[usage[order] > 0]
+    fitted = responses.take(order, axis=1)
+    # One imagined sample a synapse, in which it fires the neuron, holds the rarely used ones.
+    prior = np.maximum(weights[order], np.median(slopes)) ** -4.0
+    gram = (fitted.T @ fitted).astype(np.float64)
+    gram[np.diag_indices_from(gram)] += _DAMPING * usage[order] + prior
+    factor = np.ascontiguousarray(np.linalg.cholesky(gram).T)
+
+    def solve(start: Floats, wanted: Floats) -> Floats:
+        """Scale all weights alike, then move each as far as the samples ask."""
+        reached = responses @ start.astype(np.float32)
+        scale = float(reached @ wanted / (reached @ reached)) if reached.any() else 1.0
+        solution = scale * start
+        pull = fitted.T @ (wanted - scale * reached).astype(np.float32)
+        solution[order] += scipy.linalg.cho_solve((factor.T, True), pull, check_finite=False)
+        return solution
+
+    best, per_loss = solve(weights, goals), solve(weights, deficits)
+    return NeuronFit(responses, goals, deficits, slopes, order, factor, best, per_loss)
+
+
+@kernel
+def _conditions(
+    times: Floats, sources: Ints, delays: Floats, weights: Floats, spikes: Floats, rates: Any
+) -> tuple[Singles, Floats, Floats, Floats]:
+    slow, gap = min(rates[0], rates[1]), abs(rates[0] - rates[1])
+    responses = np.zeros((len(times), len(sources)), np.float32)
+    goals, deficits, slopes = np.empty(len(times)), np.empty(len(times)), np.empty(len(times))
+    for sample in range(len(times)):
+        row = responses[sample]
+        slope, goal, longest = 0.0, 0.0, 0.0
+        for k in range(len(sources)):
+            age = spikes[sample] - times[sample, sources[k]] - delays[k]
+            if age > 0.0:
+                slope += weights[k]
+                goal += weights[k] * age
+                longest = max(longest, age)
+                rise = -math.expm1(-gap * age) / gap if gap > 0.0 else age
+                row[k] = rise * math.exp(-slow * age) if slow > 0.0 else rise
+        # A neuron that fires within the window has at least this slope; the floor is for those
+        # that are still below threshold at its end, whose goal is the potential that they reach.
+        slope = max(slope, 1.0)
+        row *= np.float32(1.0 / slope)
+        goals[sample], deficits[sample] = goal / slope, longest * longest / 2 / slope
+        slopes[sample] = slope
+    return responses, goals, deficits, slopes
+
+
+@kernel
+def _one_at_a_time(
+    factor: Floats, wanted: Floats, low: Floats, high: Floats, whole: bool
+) -> Floats:
+    """Babai's nearest plane: settle the last weight, and push its error onto the others."""
+    count, candidates = wanted.shape
+    chosen = np.empty((count, candidates))
+    errors = np.zeros((candidates, count))
+    for k in range(count - 1, -1, -1):
+        row = factor[k, k + 1 :]
+        for c in range(candidates):
+            settled = errors[c, k + 1 :]
+            push = 0.0
+            for i in range(len(row)):
+                push += row[i] * settled[i]
+            value = wanted[k, c] + push / factor[k, k]
+            chosen[k, c] = min(max(np.rint(value) if whole else value, low[k, c]), high[k, c])
+            errors[c, k] = wanted[k, c] - chosen[k, c]
+    return chosen

@@ -1,0 +1,153 @@
+"""Which core holds each neuron, and how full each core is."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from affine_snn import Block
+from affine_snn.values import Ints
+from hardware_profiles.schema import Cores
+from mapper.deployment import Deployment
+from mapper.errors import DoesNotFitError
+from mapper.limits import circuits, level_names, refusal
+
+# What a core can run out of: the profile's key, and its name in messages.
+RESOURCES = {
+    "neurons": "neuron circuits",
+    "input_axons": "input axons",
+    "output_axons": "output axons",
+    "thresholds": "distinct thresholds",
+    "memory_bits": "bits of memory",
+    "delay_slots": "delay slots",
+}
+_SMALLEST_DELAY_BUFFER = 8
+
+
+@dataclass(frozen=True)
+class _Load:
+    """What some neurons ask of the core that holds them."""
+
+    circuits: int = 0
+    synapses: int = 0
+    output_axons: int = 0
+    longest_delay: int = 0
+    sources: frozenset[int] = field(default_factory=frozenset)
+    thresholds: frozenset[float] = field(default_factory=frozenset)
+
+    def __add__(self, other: "_Load") -> "_Load":
+        return _Load(
+            self.circuits + other.circuits,
+            self.synapses + other.synapses,
+            self.output_axons + other.output_axons,
+            max(self.longest_delay, other.longest_delay),
+            self.sources | other.sources,
+            self.thresholds | other.thresholds,
+        )
+
+    def demands(self, cores: Cores) -> dict[str, int]:
+        # A ring buffer of 2^k steps holds delays up to 2^k − 2.
+        buffer = max(_SMALLEST_DELAY_BUFFER, 1 << (self.longest_delay + 1).bit_length())
+        return {
+            "neurons": self.circuits,
+            "input_axons": len(self.sources),
+            "output_axons": self.output_axons,
+            "thresholds": len(self.thresholds),
+            "memory_bits": self.synapses * cores.synapse_bits + self.circuits * cores.neuron_bits,
+            "delay_slots": self.circuits * buffer,
+        }
+
+    def excess(self, cores: Cores) -> str | None:
+        """The first resource of which a core has too little."""
+        demands = self.demands(cores)
+        return next((key for key in demands if demands[key] > (getattr(cores, key) or np.inf)), None)
+
+
+def place(deployment: Deployment) -> Ints:
+    """Fill cores one after another, from the last level back.
+
+    A neuron takes an output axon for each core that it reaches, so its targets go first.
+    """
+    placed = np.full(deployment.n_total, -1)
+    cores = deployment.profile.cores
+    if cores is None:
+        return placed
+    names = level_names(deployment.level_slices, deployment.relays)
+    core, held = 0, _Load()
+    for level in range(len(deployment.levels), 0, -1):
+        own = deployment.level_slices[level]
+        loads = _loads(deployment, cores, level, placed)
+        for j in np.argsort(deployment.thresholds[own], kind="stable"):
+            _check_neuron(deployment, cores, loads[j], names[level])
+            held += loads[j]
+            if held.excess(cores):
+                core, held = core + 1, loads[j]
+            placed[own.start + j] = core
+        _check_system(deployment, cores, core + 1, names[level])
+    return placed
+
+
+def core_use(deployment: Deployment) -> list[dict[str, int]]:
+    """For each core, its demand for each of `RESOURCES`, and its synapses."""
+    cores = deployment.profile.cores
+    if cores is None:
+        return []
+    held = [_Load()] * (deployment.cores.max() + 1)
+    for level, own in enumerate(deployment.level_slices[1:], start=1):
+        loads = _loads(deployment, cores, level, deployment.cores)
+        for core, load in zip(deployment.cores[own], loads, strict=True):
+            held[core] += load
+    return [{**load.demands(cores), "synapses": load.synapses} for load in held]
+
+
+def routes(deployment: Deployment, placed: Ints) -> tuple[Ints, Ints]:
+    """The distinct (neuron, core that it reaches) pairs: each costs a message a spike."""
+    width = int(placed.max()) + 1
+    pairs = [np.zeros(0, np.int64)]
+    for block, own in zip(deployment.levels, deployment.level_slices[1:], strict=True):
+        if placed[own.start] >= 0:
+            pairs.append(np.unique(block.sources * width + np.repeat(placed[own], block.fan_in)))
+    inhibited = np.flatnonzero((deployment.inhibition > 0) & (placed >= 0))
+    keys = np.unique(np.concatenate([*pairs, inhibited * width + placed[inhibited]]))
+    return keys // max(width, 1), keys % max(width, 1)
+
+
+def _loads(deployment: Deployment, cores: Cores, level: int, placed: Ints) -> list[_Load]:
+    block, own = deployment.levels[level - 1], deployment.level_slices[level]
+    inhibited = deployment.inhibition[own] > 0
+    fan_in = block.fan_in + inhibited
+    # The self-synapse is given an axon of its own, whichever core the neuron lands on.
+    later = np.where(np.arange(len(placed)) >= own.stop, placed, -1)
+    axons = np.bincount(routes(deployment, later)[0], minlength=len(placed))[own] + inhibited
+    delays = block.per_neuron(np.maximum, block.all_delays) if deployment.profile.stepped else 0
+    columns = np.broadcast_arrays(circuits(fan_in, cores), fan_in, axons, np.int64(delays))
+    return [
+        _Load(
+            *counts,  # type: ignore[misc]
+            sources=_sources(block, j, own.start + j if inhibited[j] else None),
+            thresholds=frozenset([deployment.thresholds[own.start + j]]),
+        )
+        for j, counts in enumerate(np.column_stack(columns).tolist())
+    ]
+
+
+def _sources(block: Block, j: int, itself: int | None) -> frozenset[int]:
+    return frozenset(block.sources[block.row(j)].tolist() + ([] if itself is None else [itself]))
+
+
+def _check_neuron(deployment: Deployment, cores: Cores, load: _Load, name: str) -> None:
+    remedy = "Train narrower layers, or choose another chip."
+    if key := load.excess(cores):
+        demand = f"{load.demands(cores)[key]} {RESOURCES[key]} for one neuron"
+        raise refusal(deployment.profile, name, demand, getattr(cores, key), remedy)
+    if cores.fan_in is not None and load.synapses > cores.fan_in:
+        demand = f"{load.synapses} inputs a neuron, with its self-inhibition"
+        raise refusal(deployment.profile, name, demand, cores.fan_in, remedy)
+
+
+def _check_system(deployment: Deployment, cores: Cores, used: int, name: str) -> None:
+    if cores.chips is not None and used > cores.chips * cores.per_chip:
+        raise DoesNotFitError(
+            f"{name} needs {used} cores, with the levels after it; {deployment.profile.name} "
+            f"allows {cores.chips * cores.per_chip}. Train a smaller or shallower network, or "
+            "choose another chip."
+        )

@@ -1,0 +1,195 @@
+"""A plan's weights and thresholds in the chip's units: rounded, fitted and pruned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from affine_snn import Block
+from affine_snn.compiled import in_threads
+from affine_snn.values import Floats, Ints
+from hardware_profiles import Profile
+from mapper.deployment import uses_readouts
+from mapper.errors import DoesNotFitError
+from mapper.neuron_fit import NeuronFit, fit_neuron
+from mapper.response import Response
+from mapper.scales import Candidates, ScaleRules, choose
+from mapper.timing import Plan
+
+# Leak compensation moves a real weight by at most this factor.
+_MAX_CORRECTION = 16.0
+
+
+@dataclass(frozen=True)
+class ChipLevel:
+    synapses: Block
+    thresholds: Floats
+    weight_unit: float  # 0 for real weights
+    inhibition: float = 0.0
+
+
+def chip_levels(
+    plan: Plan, profile: Profile, times: Floats | None, advance: Callable[[int], None]
+) -> list[ChipLevel]:
+    """With the model's `times` on calibration samples, fit the weights; without, round them."""
+    fitter = None if times is None else _Fitter(plan, profile, times, advance)
+    indices = list(range(len(plan.levels)))
+    if profile.weights.bits is None:
+        return [_real_level(plan, profile, index, fitter) for index in indices]
+    inhibited = _needs_inhibition(plan, profile)
+    if not uses_readouts(profile, plan.n_inputs, plan.levels, plan.outputs):
+        return _whole_levels(ScaleRules(profile, plan, inhibited), indices, fitter)
+    # Input, hidden and output weights have a shift each; self-synapses are hidden weights.
+    assert profile.stepped is not None
+    middle = _whole_levels(ScaleRules(profile, plan, inhibited), indices[1:-1], fitter)
+    shift = int(np.log2(middle[0].weight_unit)) if middle else max(profile.stepped.weight_shifts)
+    first = _whole_levels(ScaleRules(profile, plan, inhibited, shift), indices[:1], fitter)
+    return first + middle + _whole_levels(ScaleRules(profile, plan, False), indices[-1:], fitter)
+
+
+def _needs_inhibition(plan: Plan, profile: Profile) -> bool:
+    rule = profile.stepped
+    if rule is None or rule.refractory_max >= plan.duration - 1:
+        return False
+    if not rule.inhibition_max:
+        raise DoesNotFitError(
+            f"A sample runs for {plan.duration:g} steps, but {profile.name} keeps a neuron from "
+            f"firing again for {rule.refractory_max} and has no self-inhibition. Use fewer --steps."
+        )
+    return True
+
+
+class _Fitter:
+    """Fits neurons to analytic times. Arrivals rounded to steps would only add noise."""
+
+    def __init__(
+        self, plan: Plan, profile: Profile, times: Floats, advance: Callable[[int], None]
+    ) -> None:
+        self.plan, self.advance = plan, advance
+        response, window = Response.of(profile), plan.chip_window
+        self.rates = (response.rate_mem * window, response.rate_syn * window)
+        self.current_loss = response.current_loss * window
+        reported = times.take(plan.origins, axis=1) * plan.time_scale + plan.lags
+        self.sent = (reported + plan.transits) / window
+        self.crossings = np.minimum(reported - plan.report_lag, plan.duration) / window
+
+    def each_neuron(self, index: int, use: Callable[[int, NeuronFit], None]) -> None:
+        block, first = self.plan.levels[index], self.plan.level_slices[index + 1].start
+        delays = block.all_delays / self.plan.chip_window
+        weights = block.weights * self.plan.chip_window
+
+        def work(part: slice) -> None:
+            for j in range(part.start, part.stop):
+                row, spikes = block.row(j), self.crossings[:, first + j].copy()
+                synapses = (block.sources[row], delays[row], weights[row])
+                use(j, fit_neuron(self.sent, *synapses, spikes, self.rates))
+            self.advance(part.stop - part.start)
+
+        in_threads(work, block.size, 4)
+
+
+def _real_level(plan: Plan, profile: Profile, index: int, fitter: _Fitter | None) -> ChipLevel:
+    assert profile.continuous is not None
+    block, threshold = plan.levels[index], profile.continuous.threshold
+    weights = block.weights * plan.chip_window
+
+    def compensate(j: int, fit: NeuronFit) -> None:
+        own = weights[block.row(j), None]
+        limits = own / _MAX_CORRECTION, own * _MAX_CORRECTION
+        weights[block.row(j)] = fit.nearest(fit.best[:, None], *limits, whole=False)[:, 0]
+
+    if fitter:
+        fitter.each_neuron(index, compensate)
+    weights *= threshold * (1 + profile.noise.threshold_bias) / plan.chip_window
+    synapses = Block(block.starts, block.sources, weights, block.delays)
+    return ChipLevel(synapses, np.full(block.size, threshold), 0.0)
+
+
+def _whole_levels(rules: ScaleRules, indices: list[int], fitter: _Fitter | None) -> list[ChipLevel]:
+    """Round levels that share one weight gain: try each scale, then choose among them."""
+    if not indices:
+        return []
+    blocks = [rules.plan.levels[index] for index in indices]
+    sizes = [block.size for block in blocks]
+    candidates = rules.candidates(blocks, search=fitter is not None)
+    firsts = np.cumsum([0, *sizes[:-1]])
+    tables = [
+        _Table(rules, index, candidates, first, fitter)
+        for index, first in zip(indices, firsts, strict=True)
+    ]
+    choice = choose(np.concatenate([table.errors for table in tables]), sizes, candidates, rules)
+    neurons = np.arange(len(choice))
+    scales, shift = candidates.scales[neurons, choice], int(candidates.shifts[0, choice[0]])
+    unit, thresholds = _in_chip_units(rules, scales, shift)
+    inhibition = float(rules.inhibition(shift)) if rules.inhibited else 0.0
+    levels = []
+    for block, table, first in zip(blocks, tables, firsts, strict=True):
+        own = slice(first, first + block.size)
+        whole = table.chosen(choice[own])
+        synapses = block.keeping(whole > 0, whole * unit)
+        levels.append(ChipLevel(synapses, thresholds[own], unit, inhibition))
+    return levels
+
+
+def _in_chip_units(rules: ScaleRules, scales: Floats, shift: int) -> tuple[float, Floats]:
+    """What one step of weight is worth, and the thresholds."""
+    continuous = rules.profile.continuous
+    if continuous is None:
+        return 2.0**shift, np.rint(rules.thresholds(scales, shift))
+    volts = continuous.threshold / scales.max()
+    return volts * (1 + rules.profile.noise.threshold_bias) / continuous.window, scales * volts
+
+
+class _Table:
+    """One level's whole weights at every candidate scale, and the error of each."""
+
+    def __init__(
+        self, rules: ScaleRules, index: int, offered: Candidates, first: int, fitter: _Fitter | None
+    ) -> None:
+        self.block = block = rules.plan.levels[index]
+        own = slice(first, first + block.size)
+        self.scales, self.row_caps = offered.scales[own], offered.row_caps[own]
+        self.largest = rules.largest_weight
+        self.weights = block.weights * rules.plan.chip_window
+        shape = (len(block.weights), self.scales.shape[1])
+        self.whole = np.empty(shape, np.min_scalar_type(self.largest))
+        if fitter:
+            self.losses = fitter.current_loss / 2.0 ** offered.shifts[own]
+            self.errors = np.empty(self.scales.shape)
+            fitter.each_neuron(index, self._fit)
+            return
+        # Without samples, the best scale is the largest that clips nothing.
+        octaves = np.log2(self.scales / rules.full_scales(block)[:, None])
+        self.errors = np.where(octaves > 1e-9, 1e3 * (1 + octaves), -octaves)
+        for j in range(block.size):
+            wanted = np.outer(self.weights[block.row(j)], self.scales[j])
+            self._store(j, np.minimum(np.rint(wanted), self.largest))
+
+    def _fit(self, j: int, fit: NeuronFit) -> None:
+        scales, losses = self.scales[j], self.losses[j]
+        wanted = np.outer(fit.best, scales) + np.outer(fit.per_loss, losses)
+        cap = np.minimum(_water_level(np.maximum(wanted, 0), self.row_caps[j]), self.largest)
+        whole = self._store(j, fit.nearest(wanted, np.zeros(1), np.maximum(cap, 1), whole=True))
+        self.errors[j] = fit.timing_errors(whole / scales, losses / scales)
+
+    def _store(self, j: int, whole: Floats) -> Floats:
+        row = self.block.row(j)
+        whole = np.minimum(whole, _water_level(whole, self.row_caps[j]))
+        whole[self.weights[row].argmax(), ~whole.any(axis=0)] = 1  # a neuron keeps one synapse
+        self.whole[row] = whole
+        return whole
+
+    def chosen(self, choice: Ints) -> Any:
+        return self.whole[np.arange(len(self.whole)), choice[self.block.targets]].astype(np.float64)
+
+
+def _water_level(values: Floats, totals: Floats) -> Floats:
+    """For each column, the highest whole cap on its values that keeps their sum within a total."""
+    over = values.sum(axis=0) > totals
+    if not over.any():
+        return np.full(len(totals), np.inf)
+    ordered = np.sort(values, axis=0)
+    below = np.cumsum(ordered, axis=0) - ordered
+    levels = (totals - below) / np.arange(len(values), 0, -1)[:, None]
+    return np.where(over, np.floor(levels.max(axis=0)), np.inf)
