@@ -1,0 +1,151 @@
+"""The continuous neuron in Brian2, with spikes that carry their time stamps.
+
+Brian2 puts spikes on its grid, half a step late at each level. Here a neuron works out the
+`phase` of its step at which it crossed, and a synapse adds the potential and current that have
+accrued since that moment plus its delay. Brian2 still integrates the equations.
+
+Each level runs behind the one before it, so that every input is applied within the step of its
+arrival, ahead of that step's threshold test.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mapper import Block, Deployment, Floats, Ints
+from simulator.brian.library import b2
+from simulator.brian.runner import Model
+from simulator.chip import Circuits
+from simulator.recording import Spikes
+
+_NEURON = """
+dv/dt = -v * rate_mem + I : volt
+dI/dt = -I * rate_syn : volt/second
+rate_mem : Hz (constant)
+rate_syn : Hz (constant)
+theta : volt
+v_before : volt
+slope_before : volt/second
+phase : 1
+stamp : 1
+spikes : integer
+closes : integer
+"""
+_REMEMBER = "v_before = v\nslope_before = I - v * rate_mem"
+# Inputs only steepen the potential, so the tangents at both ends of the step reach threshold
+# no sooner than it does: the earlier of the two is the better estimate.
+_STAMP = """
+forward = (theta - v_before) / clip(slope_before * dt, 1e-30 * volt, inf * volt)
+backward = 1 - (v - theta) / clip((I - v * rate_mem) * dt, 1e-30 * volt, inf * volt)
+phase = clip(backward, 0, clip(forward, 0, 1))
+"""
+_RESET = """
+stamp = int(spikes > 0) * stamp + int(spikes == 0) * (t_in_timesteps + phase)
+spikes += 1
+v = 0 * volt
+"""
+# `age` runs from the arrival to the end of this step. A stamp plus a delay falls in either of
+# two steps, so a delayed synapse has two pathways, of which `due` picks one.
+_DELIVER = """
+due = {due}
+age = ({steps} - phase_pre - fraction) * dt
+v_post += due * w * age * exp(-0.5 * (rate_mem_post + rate_syn_post) * age)
+I_post += due * w * exp(-rate_syn_post * age)
+"""
+_ONE_PATHWAY = {"pre": _DELIVER.format(due="1", steps=1)}
+_TWO_PATHWAYS = {
+    "pre": _DELIVER.format(due="int(phase_pre + fraction <= 1)", steps=1),
+    "late": _DELIVER.format(due="int(phase_pre + fraction > 1)", steps=2),
+}
+
+
+class ContinuousModel(Model):
+    schedule = ("start", "groups", "synapses", "thresholds", "resets", "end")
+
+    def __init__(self, deployment: Deployment, real: Circuits, steps: int, stamped: bool) -> None:
+        super().__init__(deployment)
+        self.real, self.stamped = real, stamped
+        self.dt_s = deployment.chip_window / steps
+        self.steps = math.ceil(deployment.duration / self.dt_s) + 1
+        jitter_s = 0.0 if real.jitter is None else float(np.abs(real.jitter).max())
+        # Negative jitter sends a spike into the past, which the next level must not have reached.
+        self.lag = 1 + math.ceil(jitter_s / self.dt_s)
+        longest_s = max(block.all_delays.max() for block in real.levels)
+        in_flight = math.ceil(min(longest_s, deployment.duration) / self.dt_s) + self.lag + 2
+        self.period = 1 + self.steps + len(real.levels) * self.lag + in_flight
+
+    def build(self, clock: Any) -> list[Any]:
+        self.groups = [self.input_group(clock)]
+        synapses = []
+        for level, block in enumerate(self.real.levels, start=1):
+            self._add_group(level, clock)
+            for origin, chosen in self.projections(level, block):
+                synapses.append(self._synapses(origin, level, block, chosen, clock))
+        return synapses
+
+    def _add_group(self, level: int, clock: Any) -> None:
+        own = self.deployment.level_slices[level]
+        group = b2.NeuronGroup(
+            self.copies * (own.stop - own.start),
+            _NEURON + "rest : second (shared, constant)",
+            threshold="v >= theta and t_in_timesteps < closes",
+            reset=(_STAMP if self.stamped else "phase = 1") + _RESET,
+            refractory="rest",
+            method="rk4",  # the exact solution would divide by τ_mem − τ_syn
+            clock=clock,
+            name=f"spikeport_level{level}",
+        )
+        if self.stamped:
+            group.run_regularly(_REMEMBER, when="before_groups", name=f"{group.name}_remember")
+        group.rest_ = self.steps * self.dt_s
+        self.groups.append(group)
+        self.state(level, "rate_mem")[:] = self.real.rates_mem[own]
+        self.state(level, "rate_syn")[:] = self.real.rates_syn[own]
+
+    def _synapses(self, origin: int, level: int, block: Block, chosen: Ints, clock: Any) -> Any:
+        sources, count = block.sources[chosen], len(chosen)
+        # A delay of the whole run already means "never".
+        delays_s = np.minimum(block.all_delays[chosen], self.deployment.duration)
+        if self.real.jitter is not None:
+            delays_s = delays_s + self.real.jitter[:, sources]
+        steps = delays_s / self.dt_s if self.stamped else np.rint(delays_s / self.dt_s)
+        fraction, whole = steps % 1, np.floor(steps) + (level - origin) * self.lag - 1
+        pathways = _TWO_PATHWAYS if fraction.any() else _ONE_PATHWAY
+        synapses = b2.Synapses(
+            self.groups[origin],
+            self.groups[level],
+            "w : volt/second (constant)\nfraction : 1 (constant)",
+            on_pre=pathways if self.stamped else "I_post += w",
+            clock=clock,
+            name=f"spikeport_synapses{origin}_{level}",
+        )
+        self.connect(synapses, origin, sources, block.targets[chosen])
+        synapses.w_ = self.per_synapse(block.weights[chosen], count)
+        synapses.fraction = self.per_synapse(fraction, count)
+        for extra, name in enumerate(pathways):
+            getattr(synapses, name).delay_ = self.per_synapse((whole + extra) * self.dt_s, count)
+        return synapses
+
+    def start(self, step: int, samples: Ints, inputs: Floats) -> None:
+        # Chip time 0 is one step into the slot: on the grid, a spike then is sent a step before.
+        sent = np.isfinite(inputs)
+        moments = np.where(sent, inputs, 0) / self.dt_s + 1
+        due = np.floor(moments) if self.stamped else np.rint(moments) - 1
+        self.state(0, "due")[:] = np.where(sent, step + due, -1)
+        self.state(0, "phase")[:] = moments - due
+        for level, own in enumerate(self.deployment.level_slices[1:], start=1):
+            for name in ("v", "I", "spikes"):
+                self.state(level, name)[:] = 0
+            self.state(level, "lastspike")[:] = -2 * self.steps * self.dt_s
+            self.state(level, "theta")[:] = self.real.thresholds[samples, own]
+            self.state(level, "closes")[:] = step + level * self.lag + self.steps
+
+    def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
+        for level, own in enumerate(self.deployment.level_slices[1:], start=1):
+            times = (self.state(level, "stamp") - step - 1 - level * self.lag) * self.dt_s
+            counts = self.state(level, "spikes") * (times <= self.deployment.duration)
+            if self.real.jitter is not None:
+                times += self.real.jitter[samples, own]
+            spikes.chip_times[samples, own] = np.where(counts > 0, times, np.inf)
+            spikes.counts[samples, own] = counts

@@ -1,0 +1,62 @@
+"""Brian2, imported without its side effects on the process."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+from unittest.mock import patch
+
+from simulator.recording import SimulationError
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Brian2 2.9 calls names that its parser has deprecated, thousands of times a run."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=DeprecationWarning)
+        warnings.filterwarnings("ignore", module=r"brian2|pyparsing")
+        yield
+
+
+def _import() -> Any:
+    hook, show = sys.excepthook, warnings.showwarning
+    # Its Ctrl-C handler would end a run early without an error, and fails off the main thread.
+    with quietly(), patch("signal.signal"):
+        try:
+            import brian2
+        except (ImportError, AttributeError, OSError) as error:
+            raise SimulationError(
+                f"Brian2 cannot be imported ({error}). Reinstall Spikeport, which picks matching "
+                "versions of Brian2 and NumPy, or pass --cross-check 0."
+            ) from None
+    sys.excepthook, warnings.showwarning = hook, show
+    return brian2
+
+
+b2 = _import()
+
+
+@cache
+def has_compiler() -> bool:
+    logger = logging.getLogger("brian2")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        return bool(b2.CythonCodeObject.is_available())
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def code_target(compiled: bool) -> Iterator[None]:
+    """Use Cython or NumPy code inside, and leave the user's own preference as it was."""
+    chosen = b2.prefs.codegen.target
+    b2.prefs.codegen.target = "cython" if compiled and has_compiler() else "numpy"
+    try:
+        with quietly():
+            yield
+    finally:
+        b2.prefs.codegen.target = chosen

@@ -1,0 +1,149 @@
+"""A clocked chip's integer rule in Brian2.
+
+The state is held in doubles, which are exact here: the schema keeps every product below 2^52.
+This is written apart from the integer engine, so that each checks the other.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles.schema import Decay, Register, Stepped
+from mapper import Deployment, Floats, Ints
+from simulator.brian.library import b2
+from simulator.brian.runner import Model
+from simulator.recording import Spikes
+
+_STATE = "arriving u v theta most burst rest spikes first overflows active opens closes"
+_RUNNING = "t_in_timesteps >= opens and t_in_timesteps < closes"
+
+
+def _loss(x: str, decay: Decay) -> str:
+    share = f"({x}) * {decay.fraction!r}"
+    if not decay.numerator:
+        return "0"
+    return {
+        "away-from-zero": f"sign({x}) * ceil(abs({share}))",
+        "up": f"ceil({share})",
+        "down-at-least-one": f"(floor({share}) + int({share} > 0 and {share} < 1))",
+    }[decay.rounding]
+
+
+def _held(x: str, register: Register | None) -> str:
+    if register is None:
+        return x
+    half = float(register.largest + 1)
+    if register.overflow == "saturate":
+        return f"clip({x}, {-half}, {half - 1})"
+    return f"({x} - {2 * half} * floor(({x} + {half}) / {2 * half}))"
+
+
+def _update(rule: Stepped) -> str:
+    before = rule.decay_order == "before-input"
+    if rule.membrane == "relax":
+        rise = _loss("u - v", rule.potential_decay)
+    else:
+        rise = f"u - {_loss('v', rule.potential_decay)}"
+    wrapped = "or held_v != raw_v" if rule.potential.overflow == "wrap" else ""
+    return f"""
+    running = int({_RUNNING})
+    summed = {_held("arriving", rule.input_sum)}
+    raw_u = u - {_loss("u", rule.current_decay) if before else 0} + summed
+    raw_u = raw_u - {_loss("summed", rule.input_loss)}
+    held_u = {_held("raw_u", rule.current)}
+    u = held_u - {0 if before else _loss("held_u", rule.current_decay)}
+    raw_v = v + {rise} + {rule.bias}
+    held_v = {_held("raw_v", rule.potential)}
+    overflows += running * int(spikes == 0 and (summed != arriving or held_u != raw_u {wrapped}))
+    active += running * int(arriving != 0 or v != 0)
+    v = running * int(rest == 0) * held_v
+    rest = clip(rest - 1, 0, inf)
+    arriving = 0
+    burst = clip(floor((v - {int(rule.fires == ">")}) / theta), 0, most)
+    """
+
+
+class SteppedModel(Model):
+    schedule = ("start", "groups", "thresholds", "synapses", "resets", "end")
+    dt_s = 1e-3  # only counts steps
+
+    def __init__(self, deployment: Deployment) -> None:
+        super().__init__(deployment)
+        assert deployment.profile.stepped is not None
+        self.rule, self.steps = deployment.profile.stepped, int(deployment.duration)
+        longest = min(max(block.all_delays.max() for block in deployment.levels), self.steps)
+        self.period = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
+
+    def build(self, clock: Any) -> list[Any]:
+        self.groups = [self.input_group(clock)]
+        synapses = []
+        for level, block in enumerate(self.deployment.levels, start=1):
+            own = self.deployment.level_slices[level]
+            self._add_group(level, own, clock)
+            for origin, chosen in self.projections(level, block):
+                columns = (block.sources, block.targets, block.weights, block.all_delays)
+                synapses.append(self._synapses(origin, level, clock, *(c[chosen] for c in columns)))
+            inhibition = self.deployment.inhibition[own]
+            if len(neurons := np.flatnonzero(inhibition)):
+                loop = (own.start + neurons, neurons, -inhibition[neurons], np.zeros(len(neurons)))
+                synapses.append(self._synapses(level, level, clock, *loop))
+        return synapses
+
+    def _add_group(self, level: int, own: slice, clock: Any) -> None:
+        group = b2.NeuronGroup(
+            self.copies * (own.stop - own.start),
+            "\n".join(f"{name} : 1" for name in _STATE.split()),
+            threshold=f"v {self.rule.fires} theta",
+            reset=f"""
+            first += int(spikes == 0) * (t_in_timesteps - opens)
+            spikes += burst
+            v = {"v - burst * theta" if self.rule.reset == "subtract" else 0}
+            rest = {self.deployment.refractory}
+            """,
+            clock=clock,
+            name=f"spikeport_level{level}",
+        )
+        group.run_regularly(_update(self.rule), when="groups", name=f"{group.name}_update")
+        self.groups.append(group)
+        self.state(level, "theta")[:] = self.deployment.thresholds[own]
+        most = np.where(self.deployment.readouts[own], 1, self.rule.spikes_per_step)
+        self.state(level, "most")[:] = most
+
+    def _synapses(self, origin: int, level: int, clock: Any, *columns: Any) -> Any:
+        sources, targets, weights, delays = columns
+        synapses = b2.Synapses(
+            self.groups[origin],
+            self.groups[level],
+            "w : 1 (constant)",
+            on_pre="arriving_post += w * burst_pre" if origin else "arriving_post += w",
+            clock=clock,
+            name=f"spikeport_synapses{origin}_{level}",
+        )
+        self.connect(synapses, origin, sources, targets)
+        synapses.w = self.per_synapse(weights, len(weights))
+        # Brian2 delivers after a step's update, which is one step of latency. The inputs are sent
+        # a step early, so that they can have none.
+        latency = self.rule.latency - 1 if origin else self.rule.input_latency
+        steps = np.minimum(delays, self.steps) + latency
+        synapses.delay_ = self.per_synapse(steps * self.dt_s, len(weights))
+        return synapses
+
+    def start(self, step: int, samples: Ints, inputs: Floats) -> None:
+        self.state(0, "due")[:] = np.where(np.isfinite(inputs), step + inputs, -1)
+        for level in range(1, len(self.groups)):
+            for name in ("arriving", "u", "v", "rest", "spikes", "first", "overflows", "active"):
+                self.state(level, name)[:] = 0
+            self.state(level, "opens")[:] = step + 1
+            self.state(level, "closes")[:] = step + 1 + self.steps
+
+    def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
+        levels = range(1, len(self.groups))
+        first, counts, overflows, active = (
+            np.hstack([self.state(level, name) for level in levels])
+            for name in ("first", "spikes", "overflows", "active")
+        )
+        spiking = slice(self.deployment.n_inputs, None)
+        spikes.chip_times[samples, spiking] = np.where(counts > 0, first, np.inf)
+        spikes.counts[samples, spiking] = counts
+        spikes.overflows[samples] = overflows.sum(axis=1)
+        spikes.active_updates[samples] = active.sum(axis=1)

@@ -1,0 +1,231 @@
+"""A clocked chip's integer rule, bit for bit, as its profile states it.
+
+A spike sent in step t through a delay d arrives in step t + latency + d. It raises the current,
+and through it the potential, in the step of its arrival.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hardware_profiles.schema import Decay, Register, Stepped
+from mapper import Deployment, Floats, Ints, kernel
+from simulator.recording import Spikes
+
+_ROUNDINGS = ("away-from-zero", "up", "down-at-least-one")
+_AWAY, _UP, _AT_LEAST_ONE = range(3)
+_WIDE = Register(bits=48, overflow="saturate")
+
+
+class _Rule(NamedTuple):
+    """`Stepped` as plain integers. A decay is (numerator, bits, rounding), a register (largest,
+    wraps)."""
+
+    current_decay: tuple[int, int, int]
+    potential_decay: tuple[int, int, int]
+    input_loss: tuple[int, int, int]
+    current: tuple[int, bool]
+    potential: tuple[int, bool]
+    input_sum: tuple[int, bool]
+    decay_first: bool
+    relax: bool
+    bias: int
+    margin: int  # 1 where the potential must exceed the threshold
+    subtract: bool
+    refractory: int
+
+
+class _Wiring(NamedTuple):
+    """Synapses by source. `slots` is delivery time × neurons + target, within the ring."""
+
+    starts: Ints
+    slots: Ints
+    weights: Ints
+    contiguous: Any  # [source] its slots are consecutive, so delivery is one vector addition
+    ring_steps: int
+
+
+class IntegerEngine:
+    """A deployment laid out for the kernel; one serves all threads."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        stepped = deployment.profile.stepped
+        assert stepped is not None
+        self.deployment = deployment
+        self.rule = _rule(stepped, int(deployment.refractory))
+        self.wiring = _wiring(deployment, stepped)
+        spiking = slice(deployment.n_inputs, None)
+        self.thresholds = deployment.thresholds[spiking].astype(np.int64)
+        self.most = np.where(deployment.readouts[spiking], 1, stepped.spikes_per_step)
+
+    def run(self, inputs: Floats, trace: Ints | None = None) -> Spikes:
+        """`trace` receives the last sample's potentials, [step, spiking neuron]."""
+        trace = np.zeros((0, 0), np.int64) if trace is None else trace
+        neurons = (self.thresholds, self.most, int(self.deployment.duration))
+        return Spikes(*_run(inputs, self.rule, self.wiring, *neurons, trace))
+
+
+def _rule(stepped: Stepped, refractory: int) -> _Rule:
+    def decay(own: Decay) -> tuple[int, int, int]:
+        return own.numerator, own.bits, _ROUNDINGS.index(own.rounding)
+
+    def register(own: Register) -> tuple[int, bool]:
+        return own.largest, own.overflow == "wrap"
+
+    return _Rule(
+        current_decay=decay(stepped.current_decay),
+        potential_decay=decay(stepped.potential_decay),
+        input_loss=decay(stepped.input_loss),
+        current=register(stepped.current),
+        potential=register(stepped.potential),
+        input_sum=register(stepped.input_sum or _WIDE),
+        decay_first=stepped.decay_order == "before-input",
+        relax=stepped.membrane == "relax",
+        bias=stepped.bias,
+        margin=int(stepped.fires == ">"),
+        subtract=stepped.reset == "subtract",
+        refractory=refractory,
+    )
+
+
+def _wiring(deployment: Deployment, stepped: Stepped) -> _Wiring:
+    first, size = deployment.n_inputs, deployment.n_total - deployment.n_inputs
+    inhibited = np.flatnonzero(deployment.inhibition)
+    parts = [(inhibited, inhibited, -deployment.inhibition[inhibited], np.zeros(len(inhibited)))]
+    for block, own in zip(deployment.levels, deployment.level_slices[1:], strict=True):
+        parts.append((block.sources, block.targets + own.start, block.weights, block.all_delays))
+    sources, targets, weights, delays = (np.concatenate(p) for p in zip(*parts, strict=True))
+    delays = delays + np.where(sources < first, stepped.input_latency, stepped.latency)
+    # Whatever takes longer than the run never arrives.
+    delays = np.minimum(delays, deployment.duration).astype(np.int64)
+    slots = delays * size + targets - first
+    order = np.lexsort((slots, sources))
+    sources, slots, weights = sources[order], slots[order], weights[order].astype(np.int64)
+    return _padded(sources, slots, weights, deployment.n_total, int(delays.max()) + 1)
+
+
+def _padded(sources: Ints, slots: Ints, weights: Ints, n_total: int, ring_steps: int) -> _Wiring:
+    """Fill the gaps between a source's slots with zeros, where at least a quarter are used."""
+    counts = np.bincount(sources, minlength=n_total)
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    lowest = slots[np.minimum(starts[:-1], len(slots) - 1)]
+    spans = np.where(counts > 0, slots[starts[1:] - 1] - lowest + 1, 0)
+    contiguous = (spans <= 4 * counts) & (counts > 0)
+    new_starts = np.concatenate([[0], np.cumsum(np.where(contiguous, spans, counts))])
+    ranks = np.arange(len(slots)) - starts[sources]
+    places = new_starts[sources] + np.where(contiguous[sources], slots - lowest[sources], ranks)
+    new_slots, new_weights = np.zeros((2, new_starts[-1]), np.int64)
+    new_slots[places], new_weights[places] = slots, weights
+    return _Wiring(new_starts, new_slots, new_weights, contiguous, ring_steps)
+
+
+@kernel
+def _loss(x: int, decay: tuple[int, int, int]) -> int:
+    numerator, bits, rounding = decay
+    product = x * numerator
+    down, up = product >> bits, -(-product >> bits)
+    if rounding == _AT_LEAST_ONE:
+        return max(down, 1) if product > 0 else down
+    return up if rounding == _UP or x > 0 else down
+
+
+@kernel
+def _held(x: int, register: tuple[int, bool]) -> int:
+    largest, wraps = register
+    wrapped = ((x + largest + 1) & (2 * largest + 1)) - largest - 1
+    return wrapped if wraps else min(max(x, -largest - 1), largest)
+
+
+@kernel
+def _send(wiring: _Wiring, source: int, spikes: int, ring: Ints) -> None:
+    """`ring` starts at the present step."""
+    first, last = wiring.starts[source], wiring.starts[source + 1]
+    weights = wiring.weights[first:last]
+    if wiring.contiguous[source]:
+        targets = ring[wiring.slots[first] :]
+        for _ in range(spikes):
+            for k in range(len(weights)):
+                targets[k] += weights[k]
+    else:
+        for k in range(len(weights)):
+            ring[wiring.slots[first + k]] += spikes * weights[k]
+
+
+@kernel
+def _integrate(rule: _Rule, arriving: Ints, u: Ints, v: Ints, rest: Ints, fired: Ints) -> Any:
+    """One step of every neuron, up to the threshold test. Returns overflows and active updates."""
+    overflows, active = 0, 0
+    for j in range(len(u)):
+        summed = _held(arriving[j], rule.input_sum)
+        lost = summed != arriving[j]
+        summed -= _loss(summed, rule.input_loss)
+        raw = u[j] + summed - (_loss(u[j], rule.current_decay) if rule.decay_first else 0)
+        current = _held(raw, rule.current)
+        lost |= current != raw
+        current -= 0 if rule.decay_first else _loss(current, rule.current_decay)
+        old = v[j]
+        if rule.relax:
+            raw = old + _loss(current - old, rule.potential_decay) + rule.bias
+        else:
+            raw = old - _loss(old, rule.potential_decay) + current + rule.bias
+        potential = _held(raw, rule.potential)
+        # A potential that saturates upwards fires all the same.
+        lost |= (potential != raw) & rule.potential[1]
+        resting = rest[j] > 0
+        overflows += lost & (fired[j] == 0)
+        active += (arriving[j] != 0) | (old != 0)
+        u[j], v[j], rest[j] = current, 0 if resting else potential, rest[j] - resting
+    return overflows, active
+
+
+@kernel
+def _run(
+    inputs: Floats,
+    rule: _Rule,
+    wiring: _Wiring,
+    thresholds: Ints,
+    most: Ints,
+    steps: int,
+    trace: Ints,
+) -> Any:
+    samples, first = inputs.shape
+    size, depth = len(thresholds), wiring.ring_steps
+    times = np.full((samples, first + size), np.inf)
+    counts = np.zeros((samples, first + size), np.int32)
+    overflows, active = np.zeros(samples, np.int64), np.zeros(samples, np.int64)
+    # Twice as long as the longest delay, and moved back when half is used: no slot ever wraps.
+    ring = np.empty(2 * depth * size, np.int64)
+    u, v, rest = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
+    heads, links = np.empty(steps, np.int64), np.empty(first, np.int64)
+    for sample in range(samples):
+        ring[:], u[:], v[:], rest[:], heads[:] = 0, 0, 0, 0, -1
+        fired = counts[sample, first:]
+        for source in range(first):
+            if inputs[sample, source] < steps:
+                step = int(inputs[sample, source])
+                links[source], heads[step] = heads[step], source
+                times[sample, source], counts[sample, source] = step, 1
+        for step in range(steps):
+            if step and step % depth == 0:
+                for k in range(depth * size):
+                    ring[k], ring[depth * size + k] = ring[depth * size + k], 0
+            now = ring[step % depth * size :]
+            source = heads[step]
+            while source >= 0:
+                _send(wiring, source, 1, now)
+                source = links[source]
+            lost, updated = _integrate(rule, now, u, v, rest, fired)
+            overflows[sample] += lost
+            active[sample] += updated
+            if len(trace):
+                trace[step] = v
+            for j in range(size):
+                if v[j] >= thresholds[j] + rule.margin:
+                    spikes = min((v[j] - rule.margin) // thresholds[j], most[j])
+                    v[j] = v[j] - spikes * thresholds[j] if rule.subtract else 0
+                    rest[j] = rule.refractory
+                    if fired[j] == 0:
+                        times[sample, first + j] = step
+                    fired[j] += spikes
+                    _send(wiring, first + j, spikes, now)
+    return times, counts, overflows, active
