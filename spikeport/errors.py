@@ -1,0 +1,40 @@
+"""What Spikeport raises and warns of, beyond the errors of the packages under it."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """A file, some data or an argument cannot be used. Commands exit with status 2."""
+
+
+class VerdictError(ValueError):
+    """The run finished and failed a check. `report` holds all that it measured."""
+
+    def __init__(self, message: str, report: Any = None) -> None:
+        super().__init__(message)
+        self.report = report
+
+
+class ToleranceError(VerdictError):
+    """A tolerance that the user gave is broken. Commands exit with status 1."""
+
+
+class CrossCheckError(VerdictError):
+    """Brian2 disagrees with the native engine. Commands exit with status 4."""
+
+
+class SpikeportWarning(UserWarning):
+    """A result may not mean what it seems to."""
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, SpikeportWarning, stacklevel=3)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote."""
+    lines = str(getattr(error, "strerror", None) or error).strip().splitlines()
+    return lines[0][:200].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,83 @@
+"""Opening files with clear errors, and writing them whole or not at all."""
+
+import io
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spikeport.errors import InputError, first_line
+
+PathLike = str | os.PathLike[str]
+
+# No file may unpack to more than this.
+MAX_BYTES = 8 << 30
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Parsers of other libraries raise anything at all on a damaged file."""
+    if not path.is_file():
+        found = "is a folder" if path.is_dir() else "does not exist"
+        raise InputError(f"{path} {found}; give the path of {kind}.")
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{path} cannot be read as {kind} ({first_line(error)}). "
+            "It may be truncated or of another kind; save or copy it again."
+        ) from None
+
+
+def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise InputError(
+            f"{path} holds {size / 2**30:.1f} GiB; the limit is {limit >> 30} GiB. "
+            "Save large data as .npy, which is read a piece at a time."
+        )
+
+
+def check_writable(path: PathLike, *, folder: bool = False) -> None:
+    """Fail before the long work, not after it."""
+    path = Path(path)
+    if path.exists() and path.is_dir() != folder:
+        found, wanted = ("file", "folder") if folder else ("folder", "file")
+        raise InputError(f"{path} is a {found}; give the path of a {wanted}.")
+    start = path if folder else path.parent
+    nearest = next(p for p in (start, *start.absolute().parents) if p.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"{path} cannot be written: {nearest} is not a writable folder.")
+
+
+def write(path: PathLike, content: bytes | str) -> None:
+    """Replace the file in one step, so that a failure leaves the old one as it was."""
+    path = Path(path)
+    check_writable(path)
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written ({first_line(error)}); any earlier version is untouched. "
+            "Free some space or choose another path."
+        ) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_npz(path: PathLike, arrays: Mapping[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    write(path, buffer.getvalue())

@@ -1,0 +1,52 @@
+"""The plain layered form: `encoder.*`, `layers.K.*` and `decoder.*`, every matrix [out, in]."""
+
+import re
+
+import numpy as np
+
+from affine_snn import Network, NetworkError
+from spikeport.errors import InputError
+from spikeport.files.arrays import Arrays
+
+_KEY = re.compile(r"(encoder|decoder)\.(weight|bias)|layers\.(0|[1-9]\d{0,5})\.(weight|delay)")
+_KEYS = "encoder.weight, encoder.bias, layers.K.weight, layers.K.delay, decoder.weight, decoder.bias"
+
+
+def from_layered(arrays: Arrays, origin: str) -> Network:
+    arrays = {key.removeprefix("module."): value for key, value in arrays.items()}
+    # An array that we skipped could be part of the model, and every result would then be wrong.
+    if unknown := [key for key in arrays if not _KEY.fullmatch(key)]:
+        raise InputError(f"{origin} has the key {unknown[0]!r}; a model has only {_KEYS}.")
+    last = max((int(key.split(".")[1]) for key in arrays if key.startswith("layers.")), default=0)
+    layers = [f"layers.{index}" for index in range(last + 1)]
+    for part in ("encoder", *layers, "decoder"):
+        if f"{part}.weight" not in arrays:
+            raise InputError(f"{origin} has no {part}.weight; a model has {_KEYS}, K from 0.")
+    try:
+        return Network.from_layers(
+            (arrays["encoder.weight"], arrays.get("encoder.bias")),
+            [arrays[f"{layer}.weight"] for layer in layers],
+            (arrays["decoder.weight"], arrays.get("decoder.bias")),
+            delays=[arrays.get(f"{layer}.delay") for layer in layers],
+        )
+    except NetworkError as error:
+        raise NetworkError(f"{origin}: {error}") from None
+
+
+def to_layered(network: Network) -> Arrays:
+    """The matrices of a network that is a chain of layers."""
+    slices = network.level_slices
+    skips = any(b.sources.min() < s.start for b, s in zip(network.levels, slices, strict=False))
+    if skips or network.clip or list(network.outputs) != list(range(slices[-1].stop)[slices[-1]]):
+        raise InputError(
+            "The layered form holds neither skip edges, clipping, nor outputs other than the last "
+            "layer in order. Keep this network in a .safetensors file."
+        )
+    arrays = {"encoder.weight": network.encoder.weight, "encoder.bias": network.encoder.bias}
+    for index, (block, before) in enumerate(zip(network.levels, slices, strict=False)):
+        for name, values in (("weight", block.weights), ("delay", block.delays)):
+            if values is not None:
+                matrix = np.zeros((block.size, before.stop - before.start))
+                matrix[block.targets, block.sources - before.start] = values
+                arrays[f"layers.{index}.{name}"] = matrix
+    return arrays | {"decoder.weight": network.decoder.weight, "decoder.bias": network.decoder.bias}

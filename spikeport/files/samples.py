@@ -1,0 +1,111 @@
+"""Data as it is held in memory: unconverted, and turned into floats a chunk at a time."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affine_snn.values import Floats, Ints
+from spikeport.errors import InputError
+
+# Beyond this, squares and sums of spike times can overflow.
+MAX_VALUE = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`x` and `y` are the whole split; `chosen` picks samples from it without copying them."""
+
+    name: str
+    x: NDArray[Any]
+    y: NDArray[Any] | None = None
+    divisor: float = 1.0
+    chosen: Ints | None = None
+    hint: str = ""  # how to mend a wrong number of features, in this kind of file
+
+    def __post_init__(self) -> None:
+        for label, array in (("x", self.x), ("y", self.y)):
+            if array is not None and (array.dtype.kind not in "biuf" or array.ndim == 0):
+                raise InputError(
+                    f"{self.name}: {label} has type {array.dtype} and shape {array.shape}; it must "
+                    "be an array of real numbers. Number any classes from 0."
+                )
+        if self.x.size == 0:
+            raise InputError(f"{self.name} is empty (shape {self.x.shape}); give at least a sample.")
+        if self.y is not None and len(self.y) != len(self.x):
+            raise InputError(
+                f"{self.name} has {len(self.x)} samples but {len(self.y)} targets; give one each."
+            )
+
+    def __len__(self) -> int:
+        return len(self.x if self.chosen is None else self.chosen)
+
+    @property
+    def n_features(self) -> int:
+        return math.prod(self.x.shape[1:])
+
+    @property
+    def indices(self) -> Ints:
+        return np.arange(len(self.x)) if self.chosen is None else self.chosen
+
+    @property
+    def targets(self) -> Floats | None:
+        """[sample, target]"""
+        if self.y is None:
+            return None
+        return self._checked(self.y[self.indices].astype(np.float64), self.indices, "target")
+
+    def subset(self, positions: Ints | slice, name: str | None = None) -> "Samples":
+        return replace(self, chosen=self.indices[positions], name=name or self.name)
+
+    def rows(self, part: slice | Ints = slice(None)) -> Floats:
+        """[sample, feature] as the network takes them."""
+        indices = self.indices[part]
+        rows = np.divide(self.x[indices], self.divisor, dtype=np.float64)
+        return self._checked(np.asarray(rows), indices, "feature")
+
+    def chunks(self, size: int) -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(self), size):
+            part = slice(start, min(start + size, len(self)))
+            yield part, self.rows(part)
+
+    def for_features(self, count: int) -> "Samples":
+        """These samples, if they have `count` features."""
+        if self.x.shape == (count,) and count > 1 and self.y is None:
+            return replace(self, x=self.x[None, :])
+        if self.n_features != count:
+            raise InputError(
+                f"{self.name} has {self.n_features} features a sample (shape {self.x.shape}), but "
+                f"the network takes {count}. {self.hint or 'Give one sample a row.'}"
+            )
+        return self
+
+    def _checked(self, values: Floats, indices: Ints, noun: str) -> Floats:
+        values = values.reshape(len(values), -1)
+        if values.size and not -MAX_VALUE <= values.min() <= values.max() <= MAX_VALUE:
+            row, column = np.argwhere(~(np.abs(values) <= MAX_VALUE))[0]
+            raise InputError(
+                f"{self.name}: {noun} {column} of sample {indices[row]} is {values[row, column]}; "
+                f"values must be finite, within ±{MAX_VALUE:g}. Remove or fill that sample."
+            )
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """`test` is what gets scored: the test split, or all the samples if there are no splits."""
+
+    test: Samples
+    train: Samples | None = None
+    validation: Samples | None = None
+
+
+def sample_hashes(rows: Floats) -> Ints:
+    """One 64-bit hash a sample, the same whether it was stored in single or double precision."""
+    singles = np.ascontiguousarray(rows, dtype="<f4") + np.float32(0)  # −0 becomes 0
+    digests = b"".join(hashlib.sha256(row).digest()[:8] for row in singles)
+    return np.frombuffer(digests, dtype="<i8")

@@ -1,0 +1,159 @@
+"""Tables of numbers in CSV, as people and spreadsheets save them."""
+
+import csv
+import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from affine_snn.values import Floats
+from spikeport.errors import InputError
+from spikeport.files.access import check_size, reading
+
+MAX_CSV_BYTES = 1 << 30
+_LOOK_AHEAD = 50
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_MISSING = ("nan", "na", "n/a", "inf", "-inf", "null", "none", "?")
+_INDEX_NAMES = re.compile(r"|unnamed: ?\d+|index")
+
+_Row = tuple[int, list[str]]  # a line number and its cells
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str] | None  # in lower case; `None` without a header
+    values: Floats
+
+
+def read_table(path: Path) -> Table:
+    """Takes commas, semicolons, tabs or spaces, decimal commas, title lines and empty rows."""
+    with reading(path, "a CSV file"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        check_size(path, path.stat().st_size, MAX_CSV_BYTES)
+        lines = ((n, line.strip(" \n")) for n, line in enumerate(file, 1) if line.strip(" \t\n,;"))
+        head = list(islice(lines, _LOOK_AHEAD))
+        if any("\0" in line for _, line in head):
+            raise InputError(f"{path} is not UTF-8 text (UTF-16, perhaps); save it as CSV UTF-8.")
+        separator = _separator([line for _, line in head if not line.startswith("#")])
+        rows = ((n, _cells(line, separator)) for n, line in chain(head, lines))
+        names, body = _header(path, ((n, cells) for n, cells in rows if cells))
+        return _without_index(path, names, _numbers(path, body, names))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _separator(lines: list[str]) -> str:
+    """A comma is the separator only where nothing else is, as it may be the decimal mark."""
+    numeric = [line for line in lines if re.match(r'[\s",;]*[-+−.]?\d', line)] or lines
+    for separator in "\t;":
+        if 2 * sum(separator in line for line in numeric) > len(numeric):
+            return separator
+    spaced = all(re.search(r"\d +[-+−.\d]", line) for line in numeric)
+    return " " if spaced else ","
+
+
+def _header(path: Path, rows: Iterator[_Row]) -> tuple[list[str] | None, Iterator[_Row]]:
+    """Skip to the first row of values; a row above it names the columns if it is as wide."""
+    above: list[list[str]] = []
+    for number, cells in rows:
+        headers = [row for row in above if len(row) == len(cells)]
+        if not _holds_values(cells, below_header=bool(headers)):
+            above.append([cell.lstrip("# ").lower() for cell in cells])
+            continue
+        names = None
+        if headers:  # there may be a row of units as well
+            names = next((row for row in headers if "label" in row), headers[-1])
+        elif above and len(above[-1]) > 1 and len(above[-1][0].split()) == 1:
+            raise InputError(
+                f"{path}: line {number} has {len(cells)} cells, but the header above it has "
+                f"{len(above[-1])}. With decimal commas, separate the cells by semicolons."
+            )
+        return names, chain([(number, cells)], rows)
+    raise InputError(f"{path} has no row of numbers; give at least one sample.")
+
+
+def _holds_values(cells: list[str], below_header: bool) -> bool:
+    """A damaged first sample must be reported, and not skipped as a title."""
+    values = [cell for cell in cells if _NUMBER.fullmatch(cell) or cell.lower() in _MISSING]
+    if cells[0].startswith("#") or not values:
+        return False
+    if below_header:
+        return True
+    # pandas numbers unnamed columns, beside an index or a named one.
+    counted = len(values) < len(cells) and values == [str(k) for k in range(len(values))]
+    return not counted and 2 * len(values) >= len(cells)
+
+
+def _numbers(path: Path, rows: Iterator[_Row], names: list[str] | None) -> Floats:
+    values, width, marks = array("d"), 0, _DecimalMarks(path)
+    for number, cells in rows:
+        if cells[0].startswith("#"):
+            continue
+        width = width or len(cells)
+        if len(cells) != width:
+            raise InputError(
+                f"{path}: line {number} has {len(cells)} cells, but the first row has {width}. "
+                "Fill or remove that line."
+            )
+        for column, cell in enumerate(cells):
+            if not _NUMBER.fullmatch(cell):
+                name = repr(names[column]) if names else column + 1
+                raise InputError(
+                    f"{path}: line {number}, column {name} is {cell[:40]!r}; it must be a plain "
+                    "finite number. Fill or remove that line, and number any classes from 0."
+                )
+        marks.see(number, cells)
+        values.extend([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])
+    marks.check()
+    return np.frombuffer(values).reshape(-1, width)
+
+
+class _DecimalMarks:
+    """Refuses a file in which a comma may be a thousands separator."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.example = ""
+        self.points = self.surely_decimal = False
+
+    def see(self, number: int, cells: list[str]) -> None:
+        text = "".join(cells)
+        self.points |= "." in text
+        if "," in text and not self.surely_decimal:
+            commas = [cell for cell in cells if "," in cell]
+            self.example = self.example or f"line {number} has {commas[0]!r}"
+            self.surely_decimal = not all(map(_GROUPED.fullmatch, commas))
+
+    def check(self) -> None:
+        if self.example and (self.points or not self.surely_decimal):
+            raise InputError(
+                f"{self.path}: {self.example}, and it is unclear whether commas or points mark "
+                "the decimals. Save it with decimal points and no thousands separators."
+            )
+
+
+def _without_index(path: Path, names: list[str] | None, values: Floats) -> Table:
+    if names is None:
+        width = values.shape[1]
+        if width > 1 and len(values) > 1 and np.array_equal(values[0], np.arange(width)):
+            raise InputError(
+                f"{path} starts with the row 0, 1, …, which may be a header or a sample. "
+                "Put a header of names in its place or above it."
+            )
+        return Table(None, values)
+    first = 0
+    while first < len(names) - 1 and _INDEX_NAMES.fullmatch(names[first]):
+        if (values[:, first] % 1).any():
+            break
+        first += 1
+    return Table(names[first:], values[:, first:])

@@ -1,0 +1,34 @@
+"""The Yin-Yang data set (Kriener, Göltz and Petrovici 2022), generated from its definition."""
+
+import math
+
+import numpy as np
+
+from affine_snn.values import Floats, Ints
+from spikeport.errors import InputError
+
+_SPLITS = {"train": (5000, 42), "validation": (1000, 41), "test": (1000, 40)}
+
+
+def yin_yang(split: str = "train") -> tuple[Floats, Ints]:
+    """Features (x, y, 1 − x, 1 − y) and labels of the published train, validation or test split."""
+    if split not in _SPLITS:
+        raise InputError(f"The split is {split!r}; it must be one of: {', '.join(_SPLITS)}.")
+    size, seed = _SPLITS[split]
+    random = np.random.RandomState(seed)  # the published splits come from the legacy generator
+    points, labels = np.empty((size, 2)), np.empty(size, dtype=np.int64)
+    for index in range(size):
+        labels[index] = random.randint(3)
+        points[index] = random.rand(2)
+        while _label(*points[index]) != labels[index]:
+            points[index] = random.rand(2)
+    return np.hstack([points, 1 - points]), labels
+
+
+def _label(x: float, y: float) -> int | None:
+    if math.hypot(x - 0.5, y - 0.5) > 0.5:
+        return None
+    left, right = math.hypot(x - 0.25, y - 0.5), math.hypot(x - 0.75, y - 0.5)
+    if left < 0.1 or right < 0.1:
+        return 2
+    return int(right <= 0.1 or 0.1 < left <= 0.25 or (y > 0.5 and right > 0.25))

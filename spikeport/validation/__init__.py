@@ -1,0 +1,1 @@
+"""Comparing what a deployment does with what its model means."""

@@ -1,0 +1,130 @@
+"""Deployed against analytic outputs, and both against the targets."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from affine_snn.values import Floats
+from spikeport.errors import InputError
+from spikeport.validation.deviation import ErrorSums
+from spikeport.validation.report import Accuracy, Chips, Mse, Spread, Task, Ties
+
+_Z_95 = 1.959963984540054
+
+
+def settle_task(task: str | None, targets: Floats | None, n_outputs: int, name: str) -> Task:
+    """Regression if there is one output or the targets are not class labels."""
+    if task not in (None, "classify", "regress"):
+        raise InputError(f"--task is {task!r}; it must be classify or regress.")
+    labelled = targets is None or _are_labels(targets)
+    if task is None:
+        task = "classify" if n_outputs > 1 and labelled else "regress"
+    if task == "regress":
+        if targets is not None and targets.shape[1] != n_outputs:
+            raise InputError(
+                f"{name} has {targets.shape[1]} target(s) a sample, but the network has "
+                f"{n_outputs} outputs. Regression needs one each; class labels are whole numbers."
+            )
+        return "regress"
+    if n_outputs == 1 or not labelled:
+        raise InputError(
+            "--task classify needs two or more outputs, and labels that are whole numbers or "
+            "one-hot rows. Use --task regress."
+        )
+    if targets is not None:
+        check_labels(targets, n_outputs, name)
+    return "classify"
+
+
+def labels_of(targets: Floats) -> Any:
+    return targets[:, 0].astype(np.int64) if targets.shape[1] == 1 else targets.argmax(axis=1)
+
+
+def check_labels(targets: Floats, classes: int, name: str) -> None:
+    low, high = (targets.min(), targets.max()) if targets.shape[1] == 1 else (0, targets.shape[1] - 1)
+    if low < 0 or high >= classes:
+        raise InputError(
+            f"{name} has labels from {low:g} to {high:g}, but with {classes} outputs they must "
+            f"lie from 0 to {classes - 1}. Renumber them."
+        )
+
+
+def _are_labels(targets: Floats) -> bool:
+    if targets.shape[1] == 1:
+        return not (targets % 1).any()
+    return bool(np.isin(targets, (0, 1)).all() and (targets.sum(axis=1) == 1).all())
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """The 95 % score interval, which stays honest near 0 and 1."""
+    pull = _Z_95**2 / count
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return max(0.0, min(centre - half, share)), min(1.0, max(centre + half, share))
+
+
+class Answers:
+    """Sums over samples, with an entry for each chip instance."""
+
+    def __init__(self, task: Task, targets: Floats | None, samples: int, chips: int) -> None:
+        self.classify, self.targets, self.samples = task == "classify", targets, samples
+        self.errors = ErrorSums(chips)
+        self.agreed, self.agreed_original = np.zeros((2, chips))
+        # Row 0 is analytic, row 1 deployed. A score is a correct label, or a squared error.
+        self.scores, self.ties = np.zeros((2, 2, chips))
+
+    def add(self, chip: int, part: slice, analytic: Floats, deployed: Floats, plain: Floats) -> None:
+        """`plain` is what the original decoder makes of the deployed spikes."""
+        self.errors.add((deployed - analytic).reshape(-1, 1), first=chip)
+        if self.classify:
+            labels = analytic.argmax(axis=1)
+            self.agreed[chip] += (deployed.argmax(axis=1) == labels).sum()
+            self.agreed_original[chip] += (plain.argmax(axis=1) == labels).sum()
+        for row, outputs in enumerate((analytic, deployed)):
+            best = outputs == outputs.max(axis=1, keepdims=True)
+            self.ties[row, chip] += (best.sum(axis=1) > 1).sum()
+            if self.targets is not None:
+                self.scores[row, chip] += self._score(outputs, self.targets[part])
+
+    def _score(self, outputs: Floats, targets: Floats) -> float:
+        if self.classify:
+            return float((outputs.argmax(axis=1) == labels_of(targets)).sum())
+        return float(((outputs - targets) ** 2).mean(axis=1).sum())
+
+    def fields(self) -> dict[str, Any]:
+        """This part of a `Report`: means over the chip instances."""
+        analytic, deployed = self.scores.mean(axis=1) / self.samples
+        fields: dict[str, Any] = {"agreement": None, "agreement_original_decoder": None}
+        fields |= {"accuracy": Accuracy(), "mse": Mse(), "ties": Ties()}
+        if self.classify:
+            fields["agreement"] = self.agreed.mean() / self.samples
+            fields["agreement_original_decoder"] = self.agreed_original.mean() / self.samples
+            fields["ties"] = Ties(analytic=self.ties[0, 0], deployed=self.ties[1].max())
+        if self.targets is not None and self.classify:
+            fields["accuracy"] = Accuracy(
+                analytic=analytic,
+                deployed=deployed,
+                analytic_interval=wilson_interval(analytic, self.samples),
+                deployed_interval=wilson_interval(deployed, self.samples),
+            )
+        elif self.targets is not None:
+            fields["mse"] = Mse(analytic=analytic, deployed=deployed)
+        return fields | {"output_error": self.errors.summary()}
+
+    def chips(self, calibrated_per_chip: bool) -> Chips:
+        scored = self.classify and self.targets is not None
+        return Chips(
+            count=len(self.agreed),
+            calibrated_per_chip=calibrated_per_chip,
+            agreement=_spread(self.agreed / self.samples) if self.classify else None,
+            accuracy=_spread(self.scores[1] / self.samples) if scored else None,
+            output_error_rms=_spread(np.sqrt(self.errors.squares / self.errors.count)),
+        )
+
+
+def _spread(values: Floats) -> Spread:
+    std = values.std(ddof=1) if len(values) > 1 else None
+    return Spread(
+        mean=values.mean(), std=std, min=values.min(), max=values.max(), values=values.tolist()
+    )

@@ -1,0 +1,93 @@
+"""The warnings of a report: every reason to doubt its numbers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from affine_snn.values import Floats
+from mapper import Deployment
+from mapper.pipeline import MIN_FIT_SAMPLES
+from spikeport.validation.report import Report
+
+_FEW_CALIBRATION_SAMPLES = 100
+_IMAGE_FEATURES = 64
+# Inputs whose range is this many times wider or narrower than in calibration are suspect.
+_RANGE_FACTOR = 3
+
+
+class InputSurvey:
+    """The range of the scored inputs."""
+
+    def __init__(self) -> None:
+        self.low, self.high, self.like_pixels = np.inf, -np.inf, True
+
+    def add(self, rows: Floats) -> None:
+        self.low, self.high = min(self.low, rows.min()), max(self.high, rows.max())
+        self.like_pixels &= rows.shape[1] >= _IMAGE_FEATURES and not (rows[:16] % 1).any()
+
+
+def cautions(report: Report, deployment: Deployment, survey: InputSurvey) -> tuple[str, ...]:
+    found = (*_on_inputs(report, deployment, survey), *_on_spikes(report, deployment))
+    return (*mapping_cautions(deployment), *found)
+
+
+def mapping_cautions(deployment: Deployment) -> Iterator[str]:
+    assert deployment.source is not None
+    count, options = len(deployment.source.sample_hashes), deployment.source.options
+    if count < _FEW_CALIBRATION_SAMPLES and not (options.window and options.plain):
+        fits = "nothing was fitted" if count < MIN_FIT_SAMPLES else "the fits are rough"
+        yield (
+            f"Calibration had only {count} sample(s), so the window may be too short and {fits}. "
+            f"Give --calibration with {_FEW_CALIBRATION_SAMPLES} or more."
+        )
+
+
+def _on_inputs(report: Report, deployment: Deployment, survey: InputSurvey) -> Iterator[str]:
+    assert deployment.source is not None
+    low, high = deployment.source.input_range
+    span, seen = high - low, survey.high - survey.low
+    wider = max(high, survey.high) - min(low, survey.low) > _RANGE_FACTOR * span > 0
+    narrower = report.samples >= 20 and 10 * _RANGE_FACTOR * seen < span
+    if wider or narrower:
+        yield (
+            f"The inputs range from {survey.low:.3g} to {survey.high:.3g}, but calibration saw "
+            f"{low:.3g} to {high:.3g}. Scale them as in training; pixels are divided by 255."
+        )
+    elif survey.like_pixels and survey.low >= 0 and 128 <= survey.high <= 255:
+        yield (
+            f"The inputs are whole numbers up to {survey.high:g}, like raw pixels. If the model "
+            "was trained on 0 to 1, divide them by 255."
+        )
+    if seen_before := report.samples_seen_in_calibration:
+        yield (
+            f"{seen_before} of the {report.samples} scored samples were also used in calibration, "
+            "so the result may be too good. Calibrate on other data."
+        )
+
+
+def _on_spikes(report: Report, deployment: Deployment) -> Iterator[str]:
+    counts = report.counts
+    if counts.silent:
+        yield (
+            f"{counts.silent:.3g} output neurons a sample stayed silent, and the decoder read the "
+            f"window's end for them; {report.window_use.samples_past} sample(s) need a longer "
+            "--window even analytically."
+        )
+    # A chip's own output neurons cannot be stopped, and nothing listens to them.
+    harmless = report.levels[-1].repeated if deployment.readouts.any() else 0.0
+    if counts.repeated > harmless + 1e-9:
+        yield (
+            f"Neurons fired {counts.repeated - harmless:.3g} repeated spikes a sample, which make "
+            "later levels early."
+        )
+    if counts.overflows:
+        yield f"Registers overflowed {counts.overflows:.3g} times a sample before a neuron's spike."
+    if report.ties.analytic or report.ties.deployed:
+        yield (
+            f"The best outputs tie on {report.ties.analytic} sample(s) analytically and "
+            f"{report.ties.deployed} deployed; the lowest class number wins a tie."
+        )
+    if report.chips and report.chips.count == 1:
+        yield "This is one random chip instance; --chips 5 shows how instances differ."
+    if report.chips and report.chips.calibrated_per_chip:
+        yield "The decoder was fitted to each scored chip instance (--calibrate-per-chip)."

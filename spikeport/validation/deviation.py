@@ -1,0 +1,91 @@
+"""Deployed against analytic spike times, accumulated a chunk at a time."""
+
+import numpy as np
+
+from affine_snn import Network
+from affine_snn.compiled import kernel
+from affine_snn.values import Floats
+from spikeport.validation.report import Errors, Histogram, WindowUse
+
+_EDGES = 10.0 ** (np.arange(-68, 3) / 4)
+
+
+class ErrorSums:
+    """Running sums of one error a column, from which any group of columns is summarised."""
+
+    def __init__(self, columns: int) -> None:
+        self.count, self.total, self.squares, self.largest = np.zeros((4, columns))
+
+    def add(self, errors: Floats, first: int = 0) -> None:
+        """[sample, column], from column `first` on; NaN is left out."""
+        sums = (self.count, self.total, self.squares, self.largest)
+        _accumulate(np.ascontiguousarray(errors), *(own[first:] for own in sums))
+
+    def summary(self, columns: slice | np.ndarray = slice(None)) -> Errors:
+        count = self.count[columns].sum()
+        if not count:
+            return Errors(max=None, rms=None, bias=None)
+        return Errors(
+            max=self.largest[columns].max(),
+            rms=np.sqrt(self.squares[columns].sum() / count),
+            bias=self.total[columns].sum() / count,
+        )
+
+
+@kernel
+def _accumulate(
+    errors: Floats, count: Floats, total: Floats, squares: Floats, largest: Floats
+) -> None:
+    for row in errors:
+        for column in range(len(row)):
+            error = row[column]
+            if error == error:
+                count[column] += 1
+                total[column] += error
+                squares[column] += error * error
+                largest[column] = max(largest[column], abs(error))
+
+
+class Deviations:
+    """Times come as [sample, spiking neuron] arrays in windows, `inf` for silence."""
+
+    def __init__(self, network: Network) -> None:
+        self.outputs = network.outputs - network.n_inputs
+        self.hidden = np.ones(network.n_neurons, dtype=bool)
+        self.hidden[self.outputs] = False
+        self.sums = ErrorSums(network.n_neurons)
+        self.silent, self.outside = np.zeros((2, network.n_neurons))
+        self.early, self.late = np.zeros((2, len(_EDGES) - 1), dtype=np.int64)
+        self.samples = self.samples_past = 0
+        self.use_total = self.use_max = 0.0
+
+    def add(self, analytic: Floats, deployed: Floats) -> Floats:
+        """Returns each sample's largest output deviation."""
+        silent, outside = np.isinf(deployed), analytic > 1
+        errors = np.where(silent, 1.0, deployed)
+        # The chip stops at the window's end, and a hidden spike after that harms nothing.
+        errors -= np.where(outside & self.hidden, 1.0, analytic)
+        errors[silent & outside & self.hidden] = np.nan
+        self.sums.add(errors)
+        self.silent += silent.sum(axis=0)
+        self.outside += outside.sum(axis=0)
+        use = analytic[:, self.outputs].max(axis=1)
+        self.samples += len(use)
+        self.samples_past += int((use > 1).sum())
+        self.use_total, self.use_max = self.use_total + use.sum(), max(self.use_max, use.max())
+        errors = errors[:, self.outputs]
+        for bins, sizes in ((self.early, -errors[errors < 0]), (self.late, errors[errors > 0])):
+            bins += np.histogram(np.clip(sizes, _EDGES[0], _EDGES[-1]), _EDGES)[0]
+        return np.abs(errors).max(axis=1)
+
+    def window_use(self, chips: int) -> WindowUse:
+        return WindowUse(
+            mean=self.use_total / self.samples,
+            max=self.use_max,
+            samples_past=self.samples_past // chips,
+            spikes_outside=self.outside.mean() / self.samples,
+        )
+
+    def histogram(self) -> Histogram:
+        exact = self.samples * len(self.outputs) - int(self.early.sum() + self.late.sum())
+        return Histogram(_EDGES, self.early, self.late, exact)

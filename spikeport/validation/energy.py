@@ -1,0 +1,66 @@
+"""A sample's energy, from its events and the profile's figures."""
+
+from mapper import Deployment
+from spikeport.validation.events import Events
+from spikeport.validation.report import Energy
+
+
+def seconds(deployment: Deployment, chip_time: float) -> float | None:
+    stepped = deployment.profile.stepped
+    if stepped is None:
+        return chip_time
+    return None if stepped.step is None else chip_time * stepped.step
+
+
+def chips_used(deployment: Deployment) -> int:
+    cores = deployment.profile.cores
+    return 1 if cores is None else int(deployment.cores.max()) // cores.per_chip + 1
+
+
+def estimate(deployment: Deployment, events: Events, chip_time: float) -> Energy:
+    """One unknown part leaves the total unknown."""
+    figures = deployment.profile.energy
+    units = chips_used(deployment)
+    if figures.power_per == "core":
+        units = max(int(deployment.cores.max()) + 1, 1)
+    power_w = None if figures.power is None else figures.power * units
+    parts = event_parts(deployment, events)
+    name = "static" if figures.model == "events" else "power × time"
+    parts[name] = _cost(seconds(deployment, chip_time), power_w)
+    if events.chip_crossings:
+        parts["between chips"] = None  # no source gives a figure for the links
+    total = known_sum(parts)
+    return Energy(
+        joules=None if None in parts.values() else total, lower_bound_joules=total, parts=parts
+    )
+
+
+def event_parts(deployment: Deployment, events: Events) -> dict[str, float | None]:
+    figures = deployment.profile.energy
+    if figures.model == "power":
+        return {}
+    parts = {
+        "synaptic events": _cost(events.synaptic_events, figures.synaptic_event),
+        "spikes": _cost(events.spikes, figures.spike),
+    }
+    if events.neuron_updates is not None:
+        parts["neuron updates"] = _cost(events.neuron_updates, figures.neuron_update)
+        if figures.active_update is not None:
+            parts["active updates"] = _cost(events.active_updates, figures.active_update)
+    if events.messages is not None:
+        parts["messages"] = _cost(events.messages, figures.message)
+        if events.hops is not None:
+            parts["hops east-west"] = _cost(events.hops[0], figures.hop_east_west)
+            parts["hops north-south"] = _cost(events.hops[1], figures.hop_north_south)
+        elif events.remote_messages:
+            parts["hops"] = None
+    return parts
+
+
+def known_sum(parts: dict[str, float | None]) -> float | None:
+    known = [joules for joules in parts.values() if joules is not None]
+    return sum(known) if any(known) or len(known) == len(parts) > 0 else None
+
+
+def _cost(count: float | None, each: float | None) -> float | None:
+    return None if count is None or each is None else count * each

@@ -1,0 +1,116 @@
+"""What happens on the chip in a mean sample: spikes, synaptic events, updates and traffic."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from affine_snn.values import Floats, Ints
+from mapper import Deployment
+from mapper.placement import routes
+from simulator import Recording
+
+
+@dataclass(frozen=True)
+class Events:
+    """Means a sample, for some levels. What the chip has no notion of is `None`."""
+
+    spikes: float
+    synaptic_events: float
+    neuron_updates: float | None
+    active_updates: float | None
+    messages: float | None
+    hops: tuple[float, float] | None  # east-west and north-south
+    remote_messages: float  # those that leave their core, or come from the host
+    chip_crossings: float
+
+    @property
+    def total_hops(self) -> float | None:
+        return None if self.hops is None else sum(self.hops)
+
+
+class Activity:
+    """Spikes a neuron, summed over samples: in whole runs, and up to the last output spike."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self.deployment = deployment
+        self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, deployment.n_total))
+        self.last_spikes = np.zeros(len(deployment.level_slices))
+        self.samples = 0
+        self.early_time = self.overflows = self.active_updates = 0.0
+
+    def add(self, recording: Recording) -> None:
+        deployment, times = self.deployment, recording.chip_times
+        last = times[:, deployment.outputs].max(axis=1)
+        # Step k ends at time k + 1.
+        ends = np.minimum(last + (deployment.profile.stepped is not None), deployment.duration)
+        fired = recording.counts > 0
+        self.samples += len(times)
+        self.spikes += recording.counts.sum(axis=0)
+        self.first_spikes += fired.sum(axis=0)
+        self.early_spikes += recording.counts.sum(axis=0, where=times <= last[:, None])
+        for level, own in enumerate(deployment.level_slices):
+            self.last_spikes[level] += times[:, own].max(axis=1, where=fired[:, own], initial=0).sum()
+        self.early_time += ends.sum()
+        self.overflows += recording.overflows.sum()
+        self.active_updates += recording.active_updates.sum()
+
+    def time(self, early: bool = False) -> float:
+        """The chip time of a mean run."""
+        return self.early_time / self.samples if early else self.deployment.duration
+
+    def events(self, levels: range | None = None, early: bool = False) -> Events:
+        """Of the chip's `levels`, or all. Events belong to the level that sends a spike, but
+        synaptic events to the level that receives it."""
+        deployment = self.deployment
+        everything = levels is None
+        levels = range(len(deployment.level_slices)) if levels is None else levels
+        rates = (self.early_spikes if early else self.spikes) / self.samples
+        first, stop = (deployment.level_slices[levels[0]].start, deployment.level_slices[levels[-1]].stop)
+        spiking = slice(max(first, deployment.n_inputs), stop)
+        blocks = [deployment.levels[level - 1] for level in levels if level]
+        loops = rates[spiking] @ (deployment.inhibition[spiking] > 0)
+        updates = active = None
+        if deployment.profile.stepped:
+            updates = len(rates[spiking]) * self.time(early)
+            # The engine counts active updates for the whole run; parts get their share.
+            share = updates / ((deployment.n_total - deployment.n_inputs) * deployment.duration)
+            active = self.active_updates / self.samples * (1 if everything and not early else share)
+        sent = np.where((self._routes[0] >= first) & (self._routes[0] < stop), 1.0, 0.0)
+        return Events(
+            rates[spiking].sum(),
+            sum(rates[block.sources].sum() for block in blocks) + loops,
+            updates,
+            active,
+            *self._traffic(rates[self._routes[0]] * sent),
+        )
+
+    @cached_property
+    def _routes(self) -> tuple[Ints, Ints]:
+        return routes(self.deployment, self.deployment.cores)
+
+    def _traffic(
+        self, messages: Floats
+    ) -> tuple[float | None, tuple[float, float] | None, float, float]:
+        cores = self.deployment.profile.cores
+        if cores is None:
+            return None, None, 0.0, 0.0
+        target = self._routes[1]
+        source = self.deployment.cores[self._routes[0]]
+        crossing = (source >= 0) & (source // cores.per_chip != target // cores.per_chip)
+        hops = None
+        if cores.mesh_height is not None:
+            # The host's spikes, and another chip's, enter a chip at its first tile.
+            start = np.where((source < 0) | crossing, 0, source % cores.per_chip)
+            ends = np.array([start, target % cores.per_chip]) // cores.per_tile
+            east, north = (np.ptp(axis, axis=0) for axis in np.divmod(ends, cores.mesh_height))
+            hops = (float(messages @ east), float(messages @ north))
+        return messages.sum(), hops, messages[source != target].sum(), messages[crossing].sum()
+
+    def between_cores(self) -> list[tuple[int, int, float]]:
+        """(source core, or −1 for the host; target core; messages a sample)."""
+        neurons, targets = self._routes
+        ends = np.array([self.deployment.cores[neurons], targets])
+        pairs, index = np.unique(ends, axis=1, return_inverse=True)
+        totals = np.bincount(index, self.spikes[neurons] / self.samples)
+        return list(zip(*pairs.tolist(), totals.tolist(), strict=True))

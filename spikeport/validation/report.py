@@ -1,0 +1,230 @@
+"""The result of a validation. `docs/report.md` defines every key; unknown is `None`, never 0."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from affine_snn.values import Floats, Ints
+
+Task = Literal["classify", "regress"]
+
+
+class Record(BaseModel):
+    """Immutable results, read as attributes or by key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in type(self).model_fields:
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=2)
+
+
+class Errors(Record):
+    max: float | None
+    rms: float | None
+    bias: float | None
+
+
+class Accuracy(Record):
+    analytic: float | None = None
+    deployed: float | None = None
+    analytic_interval: tuple[float, float] | None = None
+    deployed_interval: tuple[float, float] | None = None
+
+
+class Mse(Record):
+    analytic: float | None = None
+    deployed: float | None = None
+
+
+class Ties(Record):
+    analytic: int | None = None
+    deployed: int | None = None
+
+
+class Level(Record):
+    level: int
+    neurons: int
+    deviation: Errors
+    spikes: float
+    silent: float
+    repeated: float
+    outside_window: float
+    synaptic_events: float
+    neuron_updates: float | None
+    messages: float | None
+    hops: float | None
+    latency: float | None
+    energy_lower_bound_joules: float | None
+
+
+class Counts(Record):
+    input_spikes: float
+    spikes: float
+    silent: float
+    repeated: float
+    synaptic_events: float
+    neuron_updates: float | None
+    active_updates: float | None
+    messages: float | None
+    hops: float | None
+    overflows: float | None
+    host_macs: int
+
+
+class Energy(Record):
+    joules: float | None
+    lower_bound_joules: float | None
+    parts: dict[str, float | None]
+
+
+class EarlyStop(Record):
+    time_saved: float
+    synaptic_events: float
+    neuron_updates: float | None
+    energy: Energy
+
+
+class Timing(Record):
+    steps: int | None
+    run_steps: int | None
+    run_seconds: float | None
+    latency_seconds: float | None
+
+
+class WindowUse(Record):
+    mean: float
+    max: float
+    samples_past: int
+    spikes_outside: float
+
+
+class Traffic(Record):
+    source: int | None  # `None` is the host
+    target: int
+    messages: float
+
+
+class Placement(Record):
+    cores: int
+    chips: int
+    limits: dict[str, int | None]
+    use: tuple[dict[str, int], ...]
+    traffic: tuple[Traffic, ...] = ()
+
+
+class Spread(Record):
+    mean: float
+    std: float | None
+    min: float
+    max: float
+    values: tuple[float, ...]
+
+
+class Chips(Record):
+    count: int
+    calibrated_per_chip: bool
+    agreement: Spread | None
+    accuracy: Spread | None
+    output_error_rms: Spread
+
+
+class CrossCheck(Record):
+    verdict: Literal["agrees", "disagrees", "skipped"]
+    samples: int = 0
+    steps: int | None = None
+    max_difference: float | None = None
+    tolerance: float | None = None
+
+
+class Expectation(Record):
+    matches: bool
+    max_difference: float
+    samples_differing: int
+
+
+class MappingSummary(Record):
+    options: dict[str, Any]
+    passes: tuple[str, ...]
+    calibration: str
+    calibration_samples: int
+    neurons: int
+    relays: int
+    synapses: int
+    pruned_synapses: int
+    firing_once: str
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One sample's spikes and potentials, in windows, for the figures."""
+
+    sample: int
+    analytic: Floats
+    deployed: Floats
+    level_ends: tuple[int, ...]
+    trace_neurons: Ints
+    trace_times: Floats  # [time, traced neuron]
+    potentials: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Output spikes by the size of their deviation, in windows."""
+
+    edges: Floats
+    early: Ints
+    late: Ints
+    exact: int
+
+
+class Report(Record):
+    """How far a deployment's spikes and answers are from its model's, and what they cost."""
+
+    profile: str
+    checked_against: str
+    engine: str
+    data: str
+    task: Task
+    seed: int
+    samples: int
+    samples_seen_in_calibration: int
+    window: float
+    agreement: float | None
+    agreement_original_decoder: float | None
+    accuracy: Accuracy
+    ties: Ties
+    deviation: Errors
+    output_error: Errors
+    mse: Mse
+    levels: tuple[Level, ...]
+    window_use: WindowUse
+    counts: Counts
+    timing: Timing
+    energy: Energy
+    early_stop: EarlyStop
+    placement: Placement | None
+    chips: Chips | None
+    mapping: MappingSummary
+    cross_check: CrossCheck
+    expect: Expectation | None
+    failures: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    version: str
+    # Arrays, which stay out of the JSON.
+    spikes: Any = Field(None, exclude=True, repr=False)
+    example: Any = Field(None, exclude=True, repr=False)
+    histogram: Any = Field(None, exclude=True, repr=False)
+
+    def __str__(self) -> str:
+        from spikeport.reports.terminal import summary
+
+        return summary(self)
