@@ -38,7 +38,7 @@ def from_tree(tree: Mapping[str, Any], origin: str) -> Profile:
     plain: dict[str, Any] = dict(tree)
     if "figures" in plain:
         raise ProfileError(f"{origin}: figures is not a key of a profile; remove it.")
-    figures = {}
+    figures: dict[str, Figure] = {}
     for section in _SECTIONS:
         if isinstance(table := plain.get(section), dict):
             own = {key: _figure(entry, origin, section, key) for key, entry in table.items()}

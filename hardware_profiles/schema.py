@@ -34,10 +34,10 @@ class Continuous(Section):
     tau_mem: TimeConstant
     tau_syn: TimeConstant
     threshold: Volts
-    threshold_ratio: float | None = Field(None, ge=1, le=1e9)
+    threshold_ratio: float | None = Field(default=None, ge=1, le=1e9)
     refractory_max: Seconds | None = None
     tick: Seconds | None = None
-    delays: bool = Field(True, strict=True)
+    delays: bool = Field(default=True, strict=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -65,7 +65,7 @@ class Decay(Section):
     """Each step, x loses x · numerator / 2^bits, rounded as stated."""
 
     numerator: Whole = 0
-    bits: int = Field(0, ge=0, le=32, strict=True)
+    bits: int = Field(default=0, ge=0, le=32, strict=True)
     rounding: Literal["away-from-zero", "up", "down-at-least-one"] = "away-from-zero"
 
     @model_validator(mode="after")
@@ -92,22 +92,22 @@ class Stepped(Section):
     input_loss: Decay = Decay()
     decay_order: Literal["before-input", "after-input"] = "before-input"
     membrane: Literal["sum", "relax"] = "sum"
-    bias: int = Field(0, ge=0, le=1, strict=True)
+    bias: int = Field(default=0, ge=0, le=1, strict=True)
     fires: Literal[">", ">="]
     reset: Literal["zero", "subtract"] = "zero"
-    spikes_per_step: int = Field(1, ge=1, le=255, strict=True)
-    latency: int = Field(1, ge=1, le=16, strict=True)
-    input_latency: int = Field(1, ge=0, le=16, strict=True)
+    spikes_per_step: int = Field(default=1, ge=1, le=255, strict=True)
+    latency: int = Field(default=1, ge=1, le=16, strict=True)
+    input_latency: int = Field(default=1, ge=0, le=16, strict=True)
     threshold_min: Count
     threshold_max: Count
     threshold_unit: Count = 1
     weight_shifts: tuple[Annotated[int, Field(ge=0, le=24, strict=True)], ...] = Field(
-        (0,), min_length=1
+        default=(0,), min_length=1
     )
     refractory_max: Whole = 0
     inhibition_max: Whole = 0
     delay_max: Whole
-    readout_neurons: bool = Field(False, strict=True)
+    readout_neurons: bool = Field(default=False, strict=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -132,13 +132,13 @@ class Stepped(Section):
 class Weights(Section):
     """Weights are whole numbers from 0 to 2^bits − 1, or real if `bits` is absent."""
 
-    bits: int | None = Field(None, ge=1, le=24, strict=True)
+    bits: int | None = Field(default=None, ge=1, le=24, strict=True)
 
 
 class Noise(Section):
     """Faults of analog circuits. Spreads are standard deviations, as shares of the setting."""
 
-    threshold_bias: float = Field(0.0, ge=-0.5, le=1, strict=True)
+    threshold_bias: float = Field(default=0.0, ge=-0.5, le=1, strict=True)
     threshold_spread: Spread = 0.0
     weight_spread: Spread = 0.0
     tau_spread: Spread = 0.0
@@ -165,6 +165,7 @@ class Cores(Section):
     thresholds: Count | None = None
     memory_bits: Count | None = None
     synapse_bits: Whole = 0
+    index_bits: Whole = 0
     neuron_bits: Whole = 0
     delay_slots: Count | None = None
     inputs: Count | None = None
@@ -210,7 +211,7 @@ class Profile(Section):
     noise: Noise = Noise()
     cores: Cores | None = None
     energy: Energy = Energy()
-    figures: dict[str, Figure] = Field({}, repr=False)
+    figures: dict[str, Figure] = Field(default={}, repr=False)
 
     @model_validator(mode="after")
     def _one_neuron(self) -> Self:

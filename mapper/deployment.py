@@ -204,7 +204,7 @@ class Deployment(Value):
 def uses_readouts(
     profile: Profile, n_inputs: int, levels: tuple[Block, ...], outputs: Ints
 ) -> bool:
-    """Whether the last level can live in the chip's own output neurons, which inputs never reach."""
+    """Whether the last level can be the chip's own output neurons, which no input reaches."""
     if not (profile.stepped and profile.stepped.readout_neurons) or len(levels) < 2:
         return False
     last = level_slices(n_inputs, levels)[-1]

@@ -39,8 +39,8 @@ class NeuronFit:
     def nearest(self, wanted: Floats, low: Floats, high: Floats, whole: bool) -> Floats:
         """Weights in [low, high] that act most like `wanted`; all are [synapse, candidate]."""
         chosen = np.clip(np.rint(wanted) if whole else wanted, low, high)
-        limits = (np.broadcast_to(limit, wanted.shape)[self.order] for limit in (low, high))
-        chosen[self.order] = _one_at_a_time(self.factor, wanted[self.order], *limits, whole)
+        low, high = (np.broadcast_to(limit, wanted.shape)[self.order] for limit in (low, high))
+        chosen[self.order] = _one_at_a_time(self.factor, wanted[self.order], low, high, whole)
         return chosen
 
     def timing_errors(self, weights: Floats, losses: Floats) -> Floats:

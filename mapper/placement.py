@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from affine_snn import Block
-from affine_snn.values import Ints
+from affine_snn.values import Ints, Mask
 from hardware_profiles.schema import Cores
 from mapper.deployment import Deployment
 from mapper.errors import DoesNotFitError
@@ -21,6 +21,7 @@ RESOURCES = {
     "delay_slots": "delay slots",
 }
 _SMALLEST_DELAY_BUFFER = 8
+_REMEDY = "Train narrower layers, or choose another chip."
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class _Load:
 
     circuits: int = 0
     synapses: int = 0
+    memory_bits: int = 0
     output_axons: int = 0
     longest_delay: int = 0
     sources: frozenset[int] = field(default_factory=frozenset)
@@ -38,13 +40,14 @@ class _Load:
         return _Load(
             self.circuits + other.circuits,
             self.synapses + other.synapses,
+            self.memory_bits + other.memory_bits,
             self.output_axons + other.output_axons,
             max(self.longest_delay, other.longest_delay),
             self.sources | other.sources,
             self.thresholds | other.thresholds,
         )
 
-    def demands(self, cores: Cores) -> dict[str, int]:
+    def demands(self) -> dict[str, int]:
         # A ring buffer of 2^k steps holds delays up to 2^k − 2.
         buffer = max(_SMALLEST_DELAY_BUFFER, 1 << (self.longest_delay + 1).bit_length())
         return {
@@ -52,14 +55,16 @@ class _Load:
             "input_axons": len(self.sources),
             "output_axons": self.output_axons,
             "thresholds": len(self.thresholds),
-            "memory_bits": self.synapses * cores.synapse_bits + self.circuits * cores.neuron_bits,
+            "memory_bits": self.memory_bits,
             "delay_slots": self.circuits * buffer,
         }
 
     def excess(self, cores: Cores) -> str | None:
         """The first resource of which a core has too little."""
-        demands = self.demands(cores)
-        return next((key for key in demands if demands[key] > (getattr(cores, key) or np.inf)), None)
+        demands = self.demands()
+        return next(
+            (key for key in demands if demands[key] > (getattr(cores, key) or np.inf)), None
+        )
 
 
 def place(deployment: Deployment) -> Ints:
@@ -76,6 +81,7 @@ def place(deployment: Deployment) -> Ints:
     for level in range(len(deployment.levels), 0, -1):
         own = deployment.level_slices[level]
         loads = _loads(deployment, cores, level, placed)
+        _check_fan_out(deployment, cores, int(deployment.fan_out[own].max()), names[level])
         for j in np.argsort(deployment.thresholds[own], kind="stable"):
             _check_neuron(deployment, cores, loads[j], names[level])
             held += loads[j]
@@ -96,7 +102,7 @@ def core_use(deployment: Deployment) -> list[dict[str, int]]:
         loads = _loads(deployment, cores, level, deployment.cores)
         for core, load in zip(deployment.cores[own], loads, strict=True):
             held[core] += load
-    return [{**load.demands(cores), "synapses": load.synapses} for load in held]
+    return [{**load.demands(), "synapses": load.synapses} for load in held]
 
 
 def routes(deployment: Deployment, placed: Ints) -> tuple[Ints, Ints]:
@@ -119,15 +125,24 @@ def _loads(deployment: Deployment, cores: Cores, level: int, placed: Ints) -> li
     later = np.where(np.arange(len(placed)) >= own.stop, placed, -1)
     axons = np.bincount(routes(deployment, later)[0], minlength=len(placed))[own] + inhibited
     delays = block.per_neuron(np.maximum, block.all_delays) if deployment.profile.stepped else 0
-    columns = np.broadcast_arrays(circuits(fan_in, cores), fan_in, axons, np.int64(delays))
+    memory = _memory_bits(block, inhibited, cores)
+    columns = np.broadcast_arrays(circuits(fan_in, cores), fan_in, memory, axons, delays)
     return [
         _Load(
             *counts,  # type: ignore[misc]
             sources=_sources(block, j, own.start + j if inhibited[j] else None),
             thresholds=frozenset([deployment.thresholds[own.start + j]]),
         )
-        for j, counts in enumerate(np.column_stack(columns).tolist())
+        for j, counts in enumerate(np.column_stack(columns).astype(np.int64).tolist())
     ]
+
+
+def _memory_bits(block: Block, inhibited: Mask, cores: Cores) -> Ints:
+    """Synapses are stored as a dense run, zeros included, or each with an index."""
+    run = block.sources[block.starts[1:] - 1] - block.sources[block.starts[:-1]] + 1
+    indexed = cores.synapse_bits + cores.index_bits
+    stored = np.minimum(run * cores.synapse_bits, block.fan_in * indexed)
+    return stored + inhibited * indexed + cores.neuron_bits
 
 
 def _sources(block: Block, j: int, itself: int | None) -> frozenset[int]:
@@ -135,13 +150,18 @@ def _sources(block: Block, j: int, itself: int | None) -> frozenset[int]:
 
 
 def _check_neuron(deployment: Deployment, cores: Cores, load: _Load, name: str) -> None:
-    remedy = "Train narrower layers, or choose another chip."
     if key := load.excess(cores):
-        demand = f"{load.demands(cores)[key]} {RESOURCES[key]} for one neuron"
-        raise refusal(deployment.profile, name, demand, getattr(cores, key), remedy)
+        demand = f"{load.demands()[key]} {RESOURCES[key]} for one neuron"
+        raise refusal(deployment.profile, name, demand, getattr(cores, key), _REMEDY)
     if cores.fan_in is not None and load.synapses > cores.fan_in:
         demand = f"{load.synapses} inputs a neuron, with its self-inhibition"
-        raise refusal(deployment.profile, name, demand, cores.fan_in, remedy)
+        raise refusal(deployment.profile, name, demand, cores.fan_in, _REMEDY)
+
+
+def _check_fan_out(deployment: Deployment, cores: Cores, reach: int, name: str) -> None:
+    if cores.fan_out is not None and reach > cores.fan_out:
+        demand = f"{reach} targets a neuron, with its self-inhibition"
+        raise refusal(deployment.profile, name, demand, cores.fan_out, _REMEDY)
 
 
 def _check_system(deployment: Deployment, cores: Cores, used: int, name: str) -> None:

@@ -61,8 +61,8 @@ class ScaleRules:
         scales = self._grid(full, factors)[None, :] if shared else np.outer(full, factors)
         scales, shifts = self._settable(scales)
         shape = (len(full), scales.shape[1])
-        arrays = (np.broadcast_to(a, shape) for a in (scales, shifts, self._row_caps(shifts)))
-        return Candidates(*arrays, shared=shared)  # type: ignore[misc]
+        scales, shifts = np.broadcast_to(scales, shape), np.broadcast_to(shifts, shape)
+        return Candidates(scales, shifts, self._row_caps(shifts), shared)
 
     def full_scales(self, block: Block) -> Floats:
         """The largest scale at which nothing is clipped."""

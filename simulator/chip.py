@@ -49,7 +49,9 @@ def circuits(deployment: Deployment, chip: Chip | None, trials: range) -> Circui
     levels, jitter = deployment.levels, None
     if chip is not None and noise.random:
         fixed = chip.random(0)
-        thresholds = thresholds * _factors(fixed, noise.threshold_spread, noise.threshold_bias, size)
+        thresholds = thresholds * _factors(
+            fixed, noise.threshold_spread, noise.threshold_bias, size
+        )
         rates = rates / (1 + noise.tau_spread * _gaussian(fixed, 2, size))
         if noise.weight_spread:
             levels = tuple(_mismatched(block, fixed, noise.weight_spread) for block in levels)

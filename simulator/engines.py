@@ -87,7 +87,7 @@ def traces(
     inputs = deployment.encode(row[None, :])[1]
     spiking = slice(deployment.n_inputs, None)
     if deployment.profile.stepped:
-        at = np.arange(deployment.duration)
+        at: Floats = np.arange(deployment.duration, dtype=np.float64)
         trace = np.zeros((len(at), deployment.n_total - deployment.n_inputs), np.int64)
         IntegerEngine(deployment).run(inputs, trace)
         potentials = np.zeros((len(at), deployment.n_total))

@@ -3,7 +3,7 @@
 import io
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -43,9 +43,12 @@ def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
         )
 
 
-def check_writable(path: PathLike, *, folder: bool = False) -> None:
-    """Fail before the long work, not after it."""
+def check_writable(path: PathLike, *, folder: bool = False, inputs: Iterable[Any] = ()) -> None:
+    """Fail before the long work, not after it. No output may replace one of the `inputs`."""
     path = Path(path)
+    given = (Path(own) for own in inputs if isinstance(own, str | os.PathLike))
+    if path.is_file() and any(own.is_file() and path.samefile(own) for own in given):
+        raise InputError(f"{path} is also an input, which would be lost; write to another file.")
     if path.exists() and path.is_dir() != folder:
         found, wanted = ("file", "folder") if folder else ("folder", "file")
         raise InputError(f"{path} is a {found}; give the path of a {wanted}.")

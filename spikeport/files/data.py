@@ -78,7 +78,9 @@ def _from_mapping(arrays: Mapping[str, Any], name: str) -> Data:
     for title, suffixes in _SPLITS.items():
         found = [suffix for suffix in suffixes if f"x{suffix}" in lowered]
         if len(found) > 1 or len(lowered) < len(arrays):
-            raise InputError(f"{name} has two arrays for one split ({', '.join(arrays)}); keep one.")
+            raise InputError(
+                f"{name} has two arrays for one split ({', '.join(arrays)}); keep one."
+            )
         for suffix in found:
             y = lowered.get(f"y{suffix}")
             own = f"{name} ({title} split)" if suffix else name

@@ -9,7 +9,9 @@ from spikeport.errors import InputError
 from spikeport.files.arrays import Arrays
 
 _KEY = re.compile(r"(encoder|decoder)\.(weight|bias)|layers\.(0|[1-9]\d{0,5})\.(weight|delay)")
-_KEYS = "encoder.weight, encoder.bias, layers.K.weight, layers.K.delay, decoder.weight, decoder.bias"
+_KEYS = (
+    "encoder.weight, encoder.bias, layers.K.weight, layers.K.delay, decoder.weight, decoder.bias"
+)
 
 
 def from_layered(arrays: Arrays, origin: str) -> Network:

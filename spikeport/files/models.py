@@ -29,11 +29,16 @@ def save(value: Network | Deployment | Profile, path: PathLike) -> None:
         write(path, to_toml(value))
         return
     value = as_model(value)
-    if Path(path).suffix.lower() != ".npz":
-        write(path, own_format.to_bytes(value))
-    elif isinstance(value, Network):
+    if isinstance(value, Deployment):
+        check_deployment_path(path)
+    if isinstance(value, Network) and Path(path).suffix.lower() == ".npz":
         write_npz(path, to_layered(value))
     else:
+        write(path, own_format.to_bytes(value))
+
+
+def check_deployment_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() == ".npz":
         raise InputError(f"{path}: an .npz file cannot hold a deployment; name it .safetensors.")
 
 

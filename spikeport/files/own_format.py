@@ -109,8 +109,7 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
             passes=tuple(map(str, stored["passes"])),
         )
     return Deployment(
-        **_graph(arrays, header, ""),
-        **{name: arrays[name] for name in _NEURONS},
+        **_graph(arrays, header, "") | {name: arrays[name] for name in _NEURONS},
         profile=from_tree(header["profile"], "its profile"),
         original_decoder=_affine(arrays, "original_decoder"),
         window=float(header["window"]),

@@ -35,7 +35,9 @@ class Samples:
                     "be an array of real numbers. Number any classes from 0."
                 )
         if self.x.size == 0:
-            raise InputError(f"{self.name} is empty (shape {self.x.shape}); give at least a sample.")
+            raise InputError(
+                f"{self.name} is empty (shape {self.x.shape}); give at least a sample."
+            )
         if self.y is not None and len(self.y) != len(self.x):
             raise InputError(
                 f"{self.name} has {len(self.x)} samples but {len(self.y)} targets; give one each."
@@ -85,7 +87,7 @@ class Samples:
         return self
 
     def _checked(self, values: Floats, indices: Ints, noun: str) -> Floats:
-        values = values.reshape(len(values), -1)
+        values = values.reshape(len(values), math.prod(values.shape[1:]))
         if values.size and not -MAX_VALUE <= values.min() <= values.max() <= MAX_VALUE:
             row, column = np.argwhere(~(np.abs(values) <= MAX_VALUE))[0]
             raise InputError(

@@ -42,7 +42,9 @@ def labels_of(targets: Floats) -> Any:
 
 
 def check_labels(targets: Floats, classes: int, name: str) -> None:
-    low, high = (targets.min(), targets.max()) if targets.shape[1] == 1 else (0, targets.shape[1] - 1)
+    low, high = (
+        (targets.min(), targets.max()) if targets.shape[1] == 1 else (0, targets.shape[1] - 1)
+    )
     if low < 0 or high >= classes:
         raise InputError(
             f"{name} has labels from {low:g} to {high:g}, but with {classes} outputs they must "
@@ -74,7 +76,9 @@ class Answers:
         # Row 0 is analytic, row 1 deployed. A score is a correct label, or a squared error.
         self.scores, self.ties = np.zeros((2, 2, chips))
 
-    def add(self, chip: int, part: slice, analytic: Floats, deployed: Floats, plain: Floats) -> None:
+    def add(
+        self, chip: int, part: slice, analytic: Floats, deployed: Floats, plain: Floats
+    ) -> None:
         """`plain` is what the original decoder makes of the deployed spikes."""
         self.errors.add((deployed - analytic).reshape(-1, 1), first=chip)
         if self.classify:

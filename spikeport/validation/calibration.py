@@ -35,6 +35,8 @@ def chunk_size(network: Network, neurons: int = 0) -> int:
 
 def calibration_samples(source: Any, network: Network, target: Columns) -> Samples:
     """The training split of `--calibration`, or all of it."""
+    if source is None:
+        raise InputError("Mapping needs calibration data, such as the training inputs.")
     data = load_data(source, target, optional_target=True)
     return (data.train or data.test).for_features(network.n_features)
 

@@ -124,7 +124,8 @@ def _levels(activity: Activity, deviations: Deviations) -> tuple[Level, ...]:
                 deviation=deviations.sums.summary(columns),
                 spikes=events.spikes,
                 silent=deviations.silent[columns].sum() / samples,
-                repeated=np.sum(activity.spikes[neurons] - activity.first_spikes[neurons]) / samples,
+                repeated=np.sum(activity.spikes[neurons] - activity.first_spikes[neurons])
+                / samples,
                 outside_window=deviations.outside[columns].mean() / samples,
                 synaptic_events=events.synaptic_events,
                 neuron_updates=events.neuron_updates,

@@ -26,7 +26,9 @@ def cross_check(deployment: Deployment, rows: Floats, chip: Chip | None) -> Cros
         return _compare(native, rows, chip, deployment.steps, 0.0)
     check = _compare(native, rows, chip, _STEPS, TOLERANCE_WINDOWS)
     if check.verdict == "disagrees":
-        check = _compare(native, rows, chip, 10 * _STEPS, TOLERANCE_WINDOWS * len(deployment.levels))
+        check = _compare(
+            native, rows, chip, 10 * _STEPS, TOLERANCE_WINDOWS * len(deployment.levels)
+        )
     return check
 
 

@@ -48,7 +48,8 @@ def event_parts(deployment: Deployment, events: Events) -> dict[str, float | Non
         if figures.active_update is not None:
             parts["active updates"] = _cost(events.active_updates, figures.active_update)
     if events.messages is not None:
-        parts["messages"] = _cost(events.messages, figures.message)
+        if figures.message is not None:  # without a figure of their own, spikes include them
+            parts["messages"] = events.messages * figures.message
         if events.hops is not None:
             parts["hops east-west"] = _cost(events.hops[0], figures.hop_east_west)
             parts["hops north-south"] = _cost(events.hops[1], figures.hop_north_south)

@@ -50,7 +50,9 @@ class Activity:
         self.first_spikes += fired.sum(axis=0)
         self.early_spikes += recording.counts.sum(axis=0, where=times <= last[:, None])
         for level, own in enumerate(deployment.level_slices):
-            self.last_spikes[level] += times[:, own].max(axis=1, where=fired[:, own], initial=0).sum()
+            self.last_spikes[level] += (
+                times[:, own].max(axis=1, where=fired[:, own], initial=0).sum()
+            )
         self.early_time += ends.sum()
         self.overflows += recording.overflows.sum()
         self.active_updates += recording.active_updates.sum()
@@ -66,7 +68,10 @@ class Activity:
         everything = levels is None
         levels = range(len(deployment.level_slices)) if levels is None else levels
         rates = (self.early_spikes if early else self.spikes) / self.samples
-        first, stop = (deployment.level_slices[levels[0]].start, deployment.level_slices[levels[-1]].stop)
+        first, stop = (
+            deployment.level_slices[levels[0]].start,
+            deployment.level_slices[levels[-1]].stop,
+        )
         spiking = slice(max(first, deployment.n_inputs), stop)
         blocks = [deployment.levels[level - 1] for level in levels if level]
         loops = rates[spiking] @ (deployment.inhibition[spiking] > 0)
@@ -79,7 +84,7 @@ class Activity:
         sent = np.where((self._routes[0] >= first) & (self._routes[0] < stop), 1.0, 0.0)
         return Events(
             rates[spiking].sum(),
-            sum(rates[block.sources].sum() for block in blocks) + loops,
+            float(sum(rates[block.sources].sum() for block in blocks) + loops),
             updates,
             active,
             *self._traffic(rates[self._routes[0]] * sent),

@@ -43,5 +43,7 @@ class Expected:
 
     def result(self) -> Expectation:
         return Expectation(
-            matches=not self.differing, max_difference=self.largest, samples_differing=self.differing
+            matches=not self.differing,
+            max_difference=self.largest,
+            samples_differing=self.differing,
         )

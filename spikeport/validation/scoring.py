@@ -35,6 +35,7 @@ class Scoring:
     seed: int = 0
     chips: int = 1
     cross_check: int = 0
+    notes: tuple[str, ...] = ()  # warnings from before the run
     save_spikes: bool = False
     expected: Expected | None = None
     per_chip_rows: Floats | None = None  # calibration samples, to fit a decoder to each instance
@@ -46,7 +47,8 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
         for part, rows in samples.chunks(chunk_size(run.network, deployment.n_total)):
             run.add(part, rows, advance)
     report = run.report()
-    return report.model_copy(update={"warnings": cautions(report, deployment, run.survey)})
+    warnings = scoring.notes + cautions(report, deployment, run.survey)
+    return report.model_copy(update={"warnings": warnings})
 
 
 class _Run:
@@ -78,8 +80,14 @@ class _Run:
         analytic = times[:, network.n_inputs :] / window
         spiking = self.deployment.model_neurons[network.n_inputs :]
         for chip, own in zip(self.chips, self.on_chips, strict=True):
-            settings = {"engine": self.scoring.engine, "first_trial": part.start}
-            recording = simulate(own, rows, chip=chip, advance=advance, **settings)  # type: ignore[arg-type]
+            recording = simulate(
+                own,
+                rows,
+                engine=self.scoring.engine,
+                chip=chip,
+                first_trial=part.start,
+                advance=advance,
+            )
             deployed = own.model_times(recording.chip_times, spiking) / window
             largest = self.deviations.add(analytic, deployed)
             self.activity.add(recording)
@@ -123,7 +131,9 @@ class _Run:
             cross_check=cross_check(deployment, checked, self.chips[0]),
             expect=scoring.expected.result() if scoring.expected else None,
             version=version("spikeport"),
-            spikes={k: np.concatenate([own[k] for own in saved]) for k in saved[0]} if saved else None,
+            spikes={k: np.concatenate([own[k] for own in saved]) for k in saved[0]}
+            if saved
+            else None,
             example=self._example(),
             histogram=self.deviations.histogram(),
             **self.answers.fields(),

@@ -1,0 +1,5 @@
+"""`python -m spikeport`."""
+
+from spikeport.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""The names that `import spikeport` offers, but for those that need torch."""
+
+from affine_snn import Network, NetworkError
+from hardware_profiles import Profile, ProfileError
+from mapper import Deployment, DoesNotFitError, MappingError
+from simulator import Recording, SimulationError
+from spikeport.commands.compare import compare
+from spikeport.commands.demo import demo
+from spikeport.commands.inspect import inspect, profiles
+from spikeport.commands.map import map
+from spikeport.commands.simulate import simulate
+from spikeport.commands.validate import validate
+from spikeport.errors import CrossCheckError, InputError, SpikeportWarning, ToleranceError
+from spikeport.files.models import load, save
+from spikeport.files.yin_yang import yin_yang
+from spikeport.reports.figures import figures
+from spikeport.validation.report import Report
+
+__all__ = [
+    "CrossCheckError",
+    "Deployment",
+    "DoesNotFitError",
+    "InputError",
+    "MappingError",
+    "Network",
+    "NetworkError",
+    "Profile",
+    "ProfileError",
+    "Recording",
+    "Report",
+    "SimulationError",
+    "SpikeportWarning",
+    "ToleranceError",
+    "compare",
+    "demo",
+    "figures",
+    "inspect",
+    "load",
+    "map",
+    "profiles",
+    "save",
+    "simulate",
+    "validate",
+    "yin_yang",
+]

@@ -1,0 +1,167 @@
+"""The commands and their flags. Each passes its arguments on by name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import spikeport
+from spikeport.cli import flags
+from spikeport.errors import InputError, VerdictError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit status: 0 fine, 1 a tolerance is broken, 2 bad input, 3 the network does not fit, "
+    "4 Brian2 disagrees with the native engine.",
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"spikeport {spikeport.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Map an affine spiking network to neuromorphic hardware, and measure what that costs."""
+
+
+def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> None:
+    """Print the result, even one that fails its checks."""
+    arguments = dict(arguments)
+    as_json = arguments.pop("json")
+    try:
+        result = function(**arguments)
+    except VerdictError as error:
+        if error.report is not None:
+            _show(error.report, as_json, arguments.get("out"))
+        raise
+    _show(result, as_json, arguments.get("out") or arguments.get("output"))
+
+
+def _show(result: Any, as_json: bool, written: Path | None) -> None:
+    typer.echo(result.to_json() if as_json else str(result))
+    if written is not None and not as_json:
+        typer.echo(f"\nWrote {written}")
+
+
+@app.command()
+def demo(out: flags.Out = Path("demo-output"), seed: flags.Seed = 0) -> None:
+    """Train on Yin-Yang, validate, and compare the chips. Needs no download."""
+    _show(spikeport.demo(out, seed=seed), False, out)
+
+
+@app.command()
+def map(
+    model: flags.Model,
+    calibration: Annotated[str, Option(help="DATA to calibrate on: its training split, or all.")],
+    output: Annotated[Path, Option("--output", "-o", help="The deployment file to write.")],
+    profile: Annotated[str, Option(help="A built-in profile or a TOML file.")] = "lif",
+    target: flags.Target = None,
+    window: flags.Window = None,
+    steps: flags.Steps = None,
+    weight_bits: flags.WeightBits = None,
+    tau_ratio: flags.TauRatio = None,
+    plain: flags.Plain = False,
+    seed: flags.Seed = 0,
+    json: flags.Json = False,
+) -> None:
+    """Map a model to a chip, and save the deployment."""
+    _run(lambda **given: spikeport.inspect(spikeport.map(**given)), locals())
+
+
+@app.command()
+def validate(
+    model: flags.ModelOrDeployment,
+    data: flags.Data,
+    profile: flags.Profile = None,
+    engine: Annotated[str, Option(help="native, brian2, or brian2-grid.")] = "native",
+    cross_check: Annotated[
+        int | None, Option(help="Samples that Brian2 reruns (default: 4; 0 skips it).")
+    ] = None,
+    expect: Annotated[
+        Path | None, Option(help="An .npy file of your own code's outputs on DATA.")
+    ] = None,
+    min_agreement: Annotated[float | None, Option(help="Exit 1 below this fraction.")] = None,
+    max_deviation: Annotated[float | None, Option(help="Exit 1 above this, in windows.")] = None,
+    max_output_error: Annotated[float | None, Option(help="Exit 1 above this.")] = None,
+    save_spikes: Annotated[bool, Option("--save-spikes", help="Add spikes.npz to --out.")] = False,
+    calibration: flags.Calibration = None,
+    limit: flags.Limit = None,
+    chips: flags.Chips = 1,
+    calibrate_per_chip: Annotated[
+        bool, Option("--calibrate-per-chip", help="Fit the decoder to each chip instance.")
+    ] = False,
+    task: flags.Task = None,
+    target: flags.Target = None,
+    window: flags.Window = None,
+    steps: flags.Steps = None,
+    weight_bits: flags.WeightBits = None,
+    tau_ratio: flags.TauRatio = None,
+    plain: flags.Plain = False,
+    seed: flags.Seed = 0,
+    out: flags.Out = None,
+    json: flags.Json = False,
+) -> None:
+    """Simulate a model or a deployment, and report how far its spikes and answers move."""
+    if save_spikes and out is None:
+        raise InputError("--save-spikes needs a folder to write to; add --out DIR.")
+    _run(spikeport.validate, locals())
+
+
+@app.command()
+def compare(
+    model: flags.Model,
+    data: flags.Data,
+    profiles: Annotated[
+        str | None, Option(help="Names or files, with commas (default: all).")
+    ] = None,
+    calibration: flags.Calibration = None,
+    limit: flags.Limit = None,
+    chips: flags.Chips = 5,
+    task: flags.Task = None,
+    target: flags.Target = None,
+    window: flags.Window = None,
+    steps: flags.Steps = None,
+    weight_bits: flags.WeightBits = None,
+    tau_ratio: flags.TauRatio = None,
+    plain: flags.Plain = False,
+    seed: flags.Seed = 0,
+    out: flags.Out = None,
+    json: flags.Json = False,
+) -> None:
+    """Fit, accuracy and energy of one model on every chip."""
+    _run(spikeport.compare, locals())
+
+
+@app.command()
+def inspect(model: flags.ModelOrDeployment, json: flags.Json = False) -> None:
+    """Describe a model or a deployment."""
+    _run(spikeport.inspect, locals())
+
+
+@app.command()
+def profiles(
+    name: Annotated[str | None, Argument(help="A built-in profile or a TOML file.")] = None,
+    toml: Annotated[bool, Option("--toml", help="Print it as a file to start from.")] = False,
+) -> None:
+    """List the profiles, or show one with the source of each figure."""
+    from hardware_profiles import to_toml
+    from spikeport.reports import terminal
+
+    if name is not None:
+        typer.echo((to_toml if toml else terminal.profile)(spikeport.profiles(name)))
+    elif toml:
+        raise InputError("--toml needs a profile's name, as in: spikeport profiles lif --toml")
+    else:
+        typer.echo(terminal.lines((p.name, p.description) for p in spikeport.profiles().values()))

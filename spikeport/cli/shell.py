@@ -1,0 +1,43 @@
+"""Runs a command, and turns what it raises into one line and an exit status."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+import spikeport
+from spikeport.cli.commands import app
+from spikeport.errors import SpikeportWarning
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", SpikeportWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="spikeport")
+        except MemoryError:
+            _fail("There is not enough memory. Try --limit, fewer --steps or a smaller network.", 2)
+        except ValueError as error:
+            if (status := _status(error)) is None:
+                raise
+            _fail(str(error), status)
+
+
+def _status(error: ValueError) -> int | None:
+    bad_input = ("InputError", "NetworkError", "ProfileError", "MappingError", "SimulationError")
+    statuses = {"ToleranceError": 1, "DoesNotFitError": 3, "CrossCheckError": 4}
+    for name, status in (statuses | dict.fromkeys(bad_input, 2)).items():
+        if isinstance(error, getattr(spikeport, name)):
+            return status
+    return None
+
+
+def _show_warning(message: Any, *details: Any, **more: Any) -> None:
+    typer.echo(f"Warning: {message}", err=True)
+
+
+def _fail(message: str, status: int) -> None:
+    typer.echo(f"Error: {' '.join(message.split())}", err=True)
+    sys.exit(status)

@@ -1,0 +1,99 @@
+"""`spikeport compare`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hardware_profiles import Profile, builtin_names, load_profile
+from mapper import DoesNotFitError, Options
+from mapper.options import in_range
+from spikeport.commands.validate import MAX_CHIPS, limited
+from spikeport.errors import InputError, warn
+from spikeport.files.access import PathLike, check_writable
+from spikeport.files.data import Columns, load_data
+from spikeport.files.models import as_network
+from spikeport.progress import progress
+from spikeport.reports.folder import write_comparison
+from spikeport.validation.answers import settle_task
+from spikeport.validation.calibration import Calibration, split
+from spikeport.validation.comparison import Comparison, Row
+from spikeport.validation.scoring import Scoring, score
+
+
+def compare(
+    model: Any,
+    data: Any,
+    *,
+    profiles: str | Sequence[PathLike | Profile] | None = None,
+    calibration: Any = None,
+    chips: int = 5,
+    limit: int | None = None,
+    seed: int = 0,
+    task: str | None = None,
+    target: Columns = None,
+    window: float | None = None,
+    steps: int | None = None,
+    weight_bits: int | None = None,
+    tau_ratio: float | None = None,
+    plain: bool = False,
+    out: PathLike | None = None,
+) -> Comparison:
+    """Map and validate a model on several profiles, by default all the built-in ones.
+
+    A chip that the network does not fit gets a row that says why. `weight_bits` and `tau_ratio`
+    apply to the chips that can take them.
+    """
+    options = Options(
+        window=window,
+        steps=steps,
+        weight_bits=weight_bits,
+        tau_ratio=tau_ratio,
+        plain=plain,
+        seed=seed,
+    )
+    chips = in_range("--chips", chips, int, 1, MAX_CHIPS)
+    if out is not None:
+        check_writable(out, folder=True)
+    network, chosen = as_network(model), _profiles(profiles)
+    calibrating, scored = split(load_data(data, target), calibration, network, target, options.seed)
+    scored = limited(scored, limit)
+    settled = settle_task(task, scored.targets, network.decoder.n_out, scored.name)
+    scoring = Scoring(task=settled, seed=options.seed, chips=chips)
+    calibrated, rows = Calibration(network, calibrating, options), []
+    with progress("Comparing profiles", len(chosen)) as advance:
+        for profile in chosen:
+            own, notes = _options_for(profile, options)
+            try:
+                report = score(
+                    calibrated.deploy(profile, own), scored, replace(scoring, notes=notes)
+                )
+                rows.append(Row(profile=profile.name, fits=True, report=report))
+            except DoesNotFitError as error:
+                rows.append(Row(profile=profile.name, fits=False, reason=str(error)))
+            advance(1)
+    comparison = Comparison(data=scored.name, samples=len(scored), task=settled, rows=tuple(rows))
+    if out is not None:
+        write_comparison(comparison, out)
+    warn(comparison.warnings)
+    return comparison
+
+
+def _profiles(given: str | Sequence[PathLike | Profile] | None) -> list[Profile]:
+    if given is None:
+        given = builtin_names()
+    if isinstance(given, str):
+        given = [name.strip() for name in given.split(",") if name.strip()]
+    if not given:
+        raise InputError("--profiles is empty; list some, such as loihi1,spinnaker2.")
+    return [load_profile(profile) for profile in given]
+
+
+def _options_for(profile: Profile, options: Options) -> tuple[Options, tuple[str, ...]]:
+    notes = []
+    if options.tau_ratio is not None and profile.stepped:
+        options = replace(options, tau_ratio=None)
+        notes.append("--tau-ratio was not applied: the chip's integer rule sets its decay.")
+    if options.weight_bits and options.weight_bits > (profile.weights.bits or options.weight_bits):
+        options = replace(options, weight_bits=None)
+        notes.append("--weight-bits was not applied: the chip has fewer.")
+    return options, tuple(notes)

@@ -1,0 +1,37 @@
+"""`spikeport demo`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from affine_snn import Network
+from spikeport.commands.compare import compare
+from spikeport.commands.validate import validate
+from spikeport.files.access import PathLike, check_writable
+from spikeport.files.data import load_data
+from spikeport.files.models import save
+from spikeport.validation.comparison import Comparison
+from spikeport.validation.report import Report
+
+
+@dataclass(frozen=True)
+class Demo:
+    network: Network
+    report: Report
+    comparison: Comparison
+
+    def __str__(self) -> str:
+        return f"{self.report}\n\n{self.comparison}"
+
+
+def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
+    """Train a small network on Yin-Yang, validate it on `lif`, and compare the chips."""
+    from spikeport.training.loop import fit
+
+    if out is not None:
+        check_writable(out, folder=True)
+    data = load_data("yin-yang")
+    network = fit(data, seed)
+    if out is not None:
+        save(network, Path(out) / "model.safetensors")
+    report = validate(network, data, profile="lif", seed=seed, out=out)
+    return Demo(network, report, compare(network, data, seed=seed, out=out))

@@ -1,0 +1,32 @@
+"""`spikeport.simulate`: spikes alone, without the comparison."""
+
+from typing import Any
+
+import simulator
+from mapper import Deployment
+from mapper.options import in_range
+from simulator import Chip, Recording
+from spikeport.errors import InputError
+from spikeport.files.data import load_data
+from spikeport.files.models import as_model
+from spikeport.progress import progress
+
+
+def simulate(
+    deployment: Any, data: Any, *, engine: str = "native", seed: int = 0, chip: int | None = 0
+) -> Recording:
+    """Run a deployment on all of `data` at once.
+
+    On an analog profile, `seed` and `chip` name the instance; `chip=None` has no random faults.
+    """
+    deployment = as_model(deployment)
+    if not isinstance(deployment, Deployment):
+        raise InputError("simulate takes a deployment; make one with spikeport.map.")
+    rows = load_data(data).test.for_features(deployment.encoder.n_in).rows()
+    instance = None
+    if chip is not None:
+        instance = Chip(
+            *(in_range(n, v, int, 0, 2**63 - 1) for n, v in [("seed", seed), ("chip", chip)])
+        )
+    with progress("Simulating", len(rows)) as advance:
+        return simulator.simulate(deployment, rows, engine=engine, chip=instance, advance=advance)

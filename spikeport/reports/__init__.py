@@ -1,0 +1,1 @@
+"""Results for people: terminal text, tables, figures and the HTML page."""

@@ -1,0 +1,176 @@
+"""Results as tables, which the terminal, the page, CSV and LaTeX all draw on."""
+
+import csv
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+from spikeport.reports.wording import UNKNOWN, energy, number, percent, quantity
+from spikeport.validation.comparison import Comparison
+from spikeport.validation.report import Placement, Report
+
+_LATEX = str.maketrans(
+    {
+        **{character: "\\" + character for character in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "*": "{*}",
+        "\n": " ",
+        "\r": " ",
+        "µ": r"$\mu$",
+        "≥": r"$\geq$",
+        UNKNOWN: "--",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str  # its name in CSV
+    title: str
+    show: Callable[[Any], str] = number
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Any]]
+
+    @property
+    def titles(self) -> list[str]:
+        return [column.title for column in self.columns]
+
+    @property
+    def shown(self) -> list[list[str]]:
+        pairs = (zip(self.columns, row, strict=True) for row in self.rows)
+        return [[UNKNOWN if v is None else column.show(v) for column, v in row] for row in pairs]
+
+    def to_csv(self) -> str:
+        """Full precision; unknown is an empty cell."""
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(column.key for column in self.columns)
+        writer.writerows([_inert(cell) for cell in row] for row in self.rows)
+        return text.getvalue()
+
+    def to_latex(self) -> str:
+        head, *body = (
+            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
+            for row in (self.titles, *self.shown)
+        )
+        start = rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}"
+        return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", "\\end{tabular}\n"])
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return "'" + cell if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+
+
+def _joules(value: float) -> str:
+    return quantity(value, "J")
+
+
+def _of_records(name: str, title: str, columns: list[Column], records: Sequence[Any]) -> Table:
+    getters = [attrgetter(column.key) for column in columns]
+    rows = [[None if record is None else get(record) for get in getters] for record in records]
+    return Table(name, title, columns, rows)
+
+
+def levels(report: Report) -> Table:
+    columns = [
+        Column("level", "Level"),
+        Column("neurons", "Neurons"),
+        Column("deviation.max", "Largest"),
+        Column("deviation.rms", "RMS"),
+        Column("deviation.bias", "Bias"),
+        Column("silent", "Silent"),
+        Column("repeated", "Repeated"),
+        Column("outside_window", "Past window", percent),
+    ]
+    return _of_records("levels", "Deviation by level, in windows", columns, report.levels)
+
+
+def _counts(report: Report) -> Table:
+    columns = [
+        Column("level", "Level"),
+        Column("spikes", "Spikes"),
+        Column("synaptic_events", "Synaptic events"),
+        Column("neuron_updates", "Neuron updates"),
+        Column("messages", "Messages"),
+        Column("hops", "Hops"),
+        Column("latency", "Last spike (windows)"),
+        Column("energy_lower_bound_joules", "Known event energy", _joules),
+    ]
+    return _of_records("counts", "Counts a sample, by level", columns, report.levels)
+
+
+def _energy(report: Report) -> Table:
+    columns = [
+        Column("part", "Part", str),
+        Column("joules", "Whole run", _joules),
+        Column("early_stop_joules", "Stopping at the last output spike", _joules),
+    ]
+    early = report.early_stop.energy.parts
+    rows = [(part, joules, early.get(part)) for part, joules in report.energy.parts.items()]
+    return Table("energy", f"Energy a sample ({UNKNOWN} is unknown)", columns, rows)
+
+
+def cores(placement: Placement) -> Table:
+    columns = [Column("core", "Core"), Column("synapses", "Synapses")]
+    for key, limit in placement.limits.items():
+        columns.append(Column(key, f"{key.replace('_', ' ').capitalize()} (of {limit:,})"))
+    rows = [[k, *(use[c.key] for c in columns[1:])] for k, use in enumerate(placement.use)]
+    return Table("cores", "Use of each core", columns, rows)
+
+
+def _traffic(placement: Placement) -> Table:
+    columns = [
+        Column("source", "From", str),
+        Column("target", "To"),
+        Column("messages", "Messages"),
+    ]
+    rows = [
+        ("host" if t.source is None else t.source, t.target, t.messages) for t in placement.traffic
+    ]
+    return Table("traffic", "Messages between cores, a sample", columns, rows)
+
+
+def of_report(report: Report) -> list[Table]:
+    tables = [levels(report), _counts(report)]
+    if report.energy.lower_bound_joules is not None:
+        tables.append(_energy(report))
+    return tables + (
+        [cores(report.placement), _traffic(report.placement)] if report.placement else []
+    )
+
+
+def of_comparison(comparison: Comparison, *, for_csv: bool = False) -> Table:
+    """A total and a lower bound share a cell only where words can tell them apart."""
+    columns = [Column("mse.deployed", "MSE"), Column("output_error.rms", "RMS error")]
+    if comparison.task == "classify":
+        columns = [Column("accuracy.deployed", "Accuracy", percent)]
+        columns.append(Column("agreement", "Agreement", percent))
+    columns += [Column("deviation.rms", "RMS dev."), Column("deviation.max", "Max dev.")]
+    columns.append(Column("timing.steps", "Steps"))
+    costs = [Column("energy", "Energy", energy)]
+    if for_csv:
+        costs = [Column(key, key) for key in ("energy.joules", "energy.lower_bound_joules")]
+    reports = [row.report for row in comparison.rows]
+    figures, spent = (_of_records("", "", own, reports).rows for own in (columns, costs))
+    rows = []
+    for row, middle, end in zip(comparison.rows, figures, spent, strict=True):
+        used = row.report.placement.cores if row.report and row.report.placement else None
+        rows.append([row.profile, row.fits, *middle, used, *end])
+    first = [Column("profile", "Profile", str), Column("fits", "Fits", ("no", "yes").__getitem__)]
+    title = f"{comparison.samples:,} samples of {comparison.data}; deviation in windows"
+    return Table("compare", title, [*first, *columns, Column("cores", "Cores"), *costs], rows)

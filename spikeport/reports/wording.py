@@ -1,0 +1,150 @@
+"""How figures are put into words, the same in the terminal and on the page."""
+
+from collections.abc import Iterator
+
+from hardware_profiles.units import with_prefix
+from spikeport.validation.report import (
+    CrossCheck,
+    Energy,
+    Errors,
+    MappingSummary,
+    Placement,
+    Report,
+    Spread,
+    Timing,
+)
+
+Line = tuple[str, str]
+UNKNOWN = "–"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds up to 100 %, or down to 0 %."""
+    if share is None:
+        return UNKNOWN
+    digits = 2
+    while digits < 8 and 0 < share < 1 and round(100 * share, digits) in (0, 100):
+        digits += 1
+    return f"{100 * share:.{digits}f} %"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    if abs(value) >= 1000 and abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.2e}" if 0 < abs(value) < 1e-3 else f"{value:.3g}".replace("1e+03", "1,000")
+
+
+def quantity(value: float | None, unit: str) -> str:
+    return "unknown" if value is None else with_prefix(value, unit)
+
+
+def energy(own: Energy) -> str:
+    if own.joules is None and own.lower_bound_joules is not None:
+        return f"unknown (≥ {quantity(own.lower_bound_joules, 'J')})"
+    return quantity(own.joules, "J")
+
+
+def headline(report: Report) -> str:
+    return f"{report.profile}: {report.samples:,} samples of {report.data}, {report.engine} engine"
+
+
+def main_lines(report: Report) -> list[Line]:
+    return [
+        *_answers(report),
+        ("Deviation", f"{_errors(report.deviation)} windows, output neurons"),
+        ("Output error", _errors(report.output_error)),
+        *_costs(report),
+        *mapping_lines(report.mapping, report.timing, report.placement),
+        ("Cross-check", _cross_check(report.cross_check)),
+        *([("Expected", "our analytic outputs match")] if _matches(report) else []),
+    ]
+
+
+def _matches(report: Report) -> bool:
+    return report.expect is not None and report.expect.matches
+
+
+def _errors(errors: Errors) -> str:
+    return f"largest {number(errors.max)}, RMS {number(errors.rms)}, bias {number(errors.bias)}"
+
+
+def _answers(report: Report) -> Iterator[Line]:
+    if report.agreement is not None:
+        text = f"{percent(report.agreement)} of the analytic labels"
+        if report.agreement_original_decoder != report.agreement:
+            text += f" ({percent(report.agreement_original_decoder)} with the original decoder)"
+        yield "Agreement", text
+    accuracy = report.accuracy
+    if accuracy.deployed_interval:
+        low, high = map(percent, accuracy.deployed_interval)
+        deployed = f"{percent(accuracy.deployed)} deployed (95 % interval {low} to {high})"
+        yield "Accuracy", f"{deployed}, {percent(accuracy.analytic)} analytic"
+    if report.mse.deployed is not None:
+        yield (
+            "MSE",
+            f"{number(report.mse.deployed)} deployed, {number(report.mse.analytic)} analytic",
+        )
+    if (chips := report.chips) and chips.count > 1:
+        spread = _spread(chips.agreement, chips.output_error_rms)
+        yield "Instances", f"means of {chips.count}; {spread}"
+
+
+def _spread(agreement: Spread | None, error: Spread) -> str:
+    if agreement:
+        return f"agreement from {percent(agreement.min)} to {percent(agreement.max)}"
+    return f"RMS output error from {number(error.min)} to {number(error.max)}"
+
+
+def _costs(report: Report) -> Iterator[Line]:
+    counts, use, early = report.counts, report.window_use, report.early_stop
+    used = f"outputs need {use.mean:.0%} of it on average, {use.max:.0%} at most"
+    outside = f"; {percent(use.spikes_outside)} of spikes fall outside" * bool(use.spikes_outside)
+    yield "Window", f"{report.window:.4g} in model time; {used}{outside}"
+    sent = f"{number(counts.input_spikes)} input and {number(counts.spikes)} neuron spikes"
+    faults = f"{number(counts.silent)} silent outputs, {number(counts.repeated)} repeated"
+    yield "Spikes", f"{sent} a sample; {faults}"
+    work = f"{number(counts.synaptic_events)} synaptic events"
+    if counts.neuron_updates is not None:
+        work += f", {number(counts.neuron_updates)} neuron updates"
+    yield "Work", f"chip: {work}; host: {counts.host_macs:,} multiply-adds"
+    missing = [name for name, joules in report.energy.parts.items() if joules is None]
+    if report.energy.lower_bound_joules is None:
+        yield "Energy", "unknown: the profile has no figures"
+    else:
+        gaps = f"; no figure for {', '.join(missing)}" if missing else ""
+        yield "Energy", f"{energy(report.energy)} a sample, estimated, chip only{gaps}"
+    left = f", energy {energy(early.energy)}" if early.energy.lower_bound_joules else ""
+    yield (
+        "Early stop",
+        (
+            f"ending at the last output spike saves {early.time_saved:.0%} of the time; "
+            f"{number(early.synaptic_events)} synaptic events{left}"
+        ),
+    )
+
+
+def mapping_lines(
+    mapping: MappingSummary, timing: Timing, placement: Placement | None
+) -> list[Line]:
+    run = f"{quantity(timing.run_seconds, 's')} a sample" if timing.run_seconds else ""
+    if timing.steps:
+        run = f"{timing.steps} steps a window, {timing.run_steps} a run" + (run and f", {run}")
+    if placement:
+        run += f", on {placement.cores} core(s) of {placement.chips} chip(s)"
+    done = list(mapping.passes) or ["plain"]
+    done += [f"{mapping.pruned_synapses:,} synapses pruned"] if mapping.pruned_synapses else []
+    done += [f"{mapping.relays:,} relay neurons"] if mapping.relays else []
+    return [
+        ("Chip", run),
+        ("Mapping", f"{', '.join(done)}; one spike by {mapping.firing_once}"),
+        ("Calibration", f"{mapping.calibration_samples:,} samples of {mapping.calibration}"),
+    ]
+
+
+def _cross_check(check: CrossCheck) -> str:
+    if check.verdict == "skipped":
+        return "skipped"
+    difference = f"largest difference {number(check.max_difference)} windows"
+    return f"Brian2 {check.verdict} on {check.samples} sample(s), {difference}"

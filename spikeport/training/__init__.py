@@ -1,0 +1,1 @@
+"""Training affine spiking networks in torch."""

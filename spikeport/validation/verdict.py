@@ -1,0 +1,65 @@
+"""Whether a report passes the user's tolerances and our own checks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mapper.options import in_range
+from spikeport.errors import CrossCheckError, InputError, ToleranceError
+from spikeport.validation.report import Report, Task
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    min_agreement: float | None = None
+    max_deviation: float | None = None
+    max_output_error: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None:
+                highest = 1 if name == "min_agreement" else math.inf
+                in_range("--" + name.replace("_", "-"), value, float, 0, highest)
+
+    def check_task(self, task: Task) -> None:
+        if task == "regress" and self.min_agreement is not None:
+            raise InputError(
+                "--min-agreement needs labels, but this task is regression. "
+                "Use --max-output-error, or --task classify."
+            )
+
+    def judged(self, report: Report) -> Report:
+        return report.model_copy(update={"failures": (*_own(report), *self.broken(report))})
+
+    def broken(self, report: Report) -> Iterator[str]:
+        least, agreement = self.min_agreement, report.agreement
+        if least is not None and agreement is not None and agreement < least:
+            yield f"Agreement is {agreement:.6g}, below --min-agreement {least:g}."
+        for name, flag, found, limit in (
+            ("deviation", "--max-deviation", report.deviation.max, self.max_deviation),
+            ("output error", "--max-output-error", report.output_error.max, self.max_output_error),
+        ):
+            if limit is not None and found is not None and found > limit:
+                yield f"The largest {name} is {found:.6g}, above {flag} {limit:g}."
+
+
+def _own(report: Report) -> Iterator[str]:
+    check = report.cross_check
+    if check.verdict == "disagrees":
+        yield (
+            f"Brian2 disagrees with the native engine, by {check.max_difference:.3g} windows where "
+            f"{check.tolerance:g} is allowed, or in the number of spikes. Do not use these "
+            "figures; try --engine brian2, and report the fault."
+        )
+    if report.expect and not report.expect.matches:
+        yield (
+            f"Our analytic outputs differ from --expect on {report.expect.samples_differing} "
+            f"sample(s), by up to {report.expect.max_difference:.3g}, so the model or data was "
+            "misread. Check that matrices are [out, in], weights effective, and inputs scaled."
+        )
+
+
+def raise_failures(report: Report) -> None:
+    if report.failures:
+        kind = CrossCheckError if report.cross_check.verdict == "disagrees" else ToleranceError
+        raise kind(" ".join(report.failures), report)
