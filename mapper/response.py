@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from affine_snn.values import Floats
 from hardware_profiles import Profile
 
 
@@ -13,7 +16,7 @@ class Response:
     rate_mem: float
     rate_syn: float
     gain: float = 1.0  # the potential's rise per unit of current and time
-    current_loss: float = 0.0  # what rounding takes from the current each step, in its units
+    rounds_up: bool = False  # whether the current's loss is at least 1 a step
 
     @classmethod
     def of(cls, profile: Profile) -> "Response":
@@ -29,11 +32,15 @@ class Response:
         if not decay.numerator:
             return cls(rate_mem, 0.0, gain)
         if decay.rounding != "down-at-least-one":
-            return cls(rate_mem, rate_syn, gain, 0.5)
+            return cls(rate_mem, rate_syn, gain, True)
         if decay.fraction * rule.current.largest < 2:  # then the loss is always exactly 1
-            return cls(0.0 if rule.bias else rate_mem, 0.0, gain, 1.0)
+            return cls(0.0 if rule.bias else rate_mem, 0.0, gain, True)
         return cls(rate_mem, rate_syn, gain)
 
     @property
     def leaks(self) -> bool:
-        return bool(self.rate_mem or self.rate_syn or self.current_loss)
+        return bool(self.rate_mem or self.rate_syn or self.rounds_up)
+
+    def rounding_loss(self, currents: Floats) -> Floats:
+        """What rounding takes from each current a step, beyond its decay."""
+        return self.rounds_up * np.maximum(1 - currents * self.rate_syn, 0.5)

@@ -69,7 +69,7 @@ class _Fitter:
         self.plan, self.advance = plan, advance
         response, window = Response.of(profile), plan.chip_window
         self.rates = (response.rate_mem * window, response.rate_syn * window)
-        self.current_loss = response.current_loss * window
+        self.response = response
         reported = times.take(plan.origins, axis=1) * plan.time_scale + plan.lags
         self.sent = (reported + plan.transits) / window
         self.crossings = np.minimum(reported - plan.report_lag, plan.duration) / window
@@ -155,7 +155,7 @@ class _Table:
         shape = (len(block.weights), self.scales.shape[1])
         self.whole = np.empty(shape, np.min_scalar_type(self.largest))
         if fitter:
-            self.losses = fitter.current_loss / 2.0 ** offered.shifts[own]
+            self.fitter, self.units = fitter, 2.0 ** offered.shifts[own]
             self.errors = np.empty(self.scales.shape)
             fitter.each_neuron(index, self._fit)
             return
@@ -167,7 +167,10 @@ class _Table:
             self._store(j, np.minimum(np.rint(wanted), self.largest))
 
     def _fit(self, j: int, fit: NeuronFit) -> None:
-        scales, losses = self.scales[j], self.losses[j]
+        scales, units = self.scales[j], self.units[j]
+        # The current is about half its final value, on average over the ramp.
+        lost = self.fitter.response.rounding_loss(np.median(fit.slopes) * scales * units / 2)
+        losses = lost * self.fitter.plan.chip_window / units
         wanted = np.outer(fit.best, scales) + np.outer(fit.per_loss, losses)
         cap = np.minimum(_water_level(np.maximum(wanted, 0), self.row_caps[j]), self.largest)
         whole = self._store(j, fit.nearest(wanted, np.zeros(1), np.maximum(cap, 1), whole=True))

@@ -153,29 +153,37 @@ def _send(wiring: _Wiring, source: int, spikes: int, ring: Ints) -> None:
 
 
 @kernel
-def _integrate(rule: _Rule, arriving: Ints, u: Ints, v: Ints, rest: Ints, fired: Ints) -> Any:
+def _harmed(raw: int, held: int, register: tuple[int, bool], fires: bool) -> bool:
+    """Saturating in the step of the spike changes nothing."""
+    return (raw != held) & (register[1] | (not fires))
+
+
+@kernel
+def _integrate(
+    rule: _Rule, arriving: Ints, u: Ints, v: Ints, rest: Ints, fired: Ints, thresholds: Ints
+) -> tuple[int, int]:
     """One step of every neuron, up to the threshold test. Returns overflows and active updates."""
     overflows, active = 0, 0
     for j in range(len(u)):
-        summed = _held(arriving[j], rule.input_sum)
-        lost = summed != arriving[j]
-        summed -= _loss(summed, rule.input_loss)
-        raw = u[j] + summed - (_loss(u[j], rule.current_decay) if rule.decay_first else 0)
-        current = _held(raw, rule.current)
-        lost |= current != raw
-        current -= 0 if rule.decay_first else _loss(current, rule.current_decay)
-        old = v[j]
+        old_u, old_v, arrived = u[j], v[j], arriving[j]
+        summed = _held(arrived, rule.input_sum)
+        raw_u = old_u + summed - _loss(summed, rule.input_loss)
+        raw_u -= _loss(old_u, rule.current_decay) if rule.decay_first else 0
+        held_u = _held(raw_u, rule.current)
+        new_u = held_u - (0 if rule.decay_first else _loss(held_u, rule.current_decay))
         if rule.relax:
-            raw = old + _loss(current - old, rule.potential_decay) + rule.bias
+            raw_v = old_v + _loss(new_u - old_v, rule.potential_decay) + rule.bias
         else:
-            raw = old - _loss(old, rule.potential_decay) + current + rule.bias
-        potential = _held(raw, rule.potential)
-        # A potential that saturates upwards fires all the same.
-        lost |= (potential != raw) & rule.potential[1]
+            raw_v = old_v - _loss(old_v, rule.potential_decay) + new_u + rule.bias
+        held_v = _held(raw_v, rule.potential)
+        fires = held_v >= thresholds[j] + rule.margin
+        harmed = _harmed(arrived, summed, rule.input_sum, fires)
+        harmed |= _harmed(raw_u, held_u, rule.current, fires)
+        harmed |= _harmed(raw_v, held_v, rule.potential, fires)
+        overflows += harmed & (fired[j] == 0)
+        active += (arrived != 0) | (old_v != 0)
         resting = rest[j] > 0
-        overflows += lost & (fired[j] == 0)
-        active += (arriving[j] != 0) | (old != 0)
-        u[j], v[j], rest[j] = current, 0 if resting else potential, rest[j] - resting
+        u[j], v[j], rest[j] = new_u, 0 if resting else held_v, rest[j] - resting
     return overflows, active
 
 
@@ -215,7 +223,7 @@ def _run(
             while source >= 0:
                 _send(wiring, source, 1, now)
                 source = links[source]
-            lost, updated = _integrate(rule, now, u, v, rest, fired)
+            lost, updated = _integrate(rule, now, u, v, rest, fired, thresholds)
             overflows[sample] += lost
             active[sample] += updated
             if len(trace):

@@ -44,7 +44,16 @@ def _update(rule: Stepped) -> str:
         rise = _loss("u - v", rule.potential_decay)
     else:
         rise = f"u - {_loss('v', rule.potential_decay)}"
-    wrapped = "or held_v != raw_v" if rule.potential.overflow == "wrap" else ""
+    registers = {
+        "summed != arriving": rule.input_sum,
+        "held_u != raw_u": rule.current,
+        "held_v != raw_v": rule.potential,
+    }
+    harmed = " or ".join(
+        changed if register.overflow == "wrap" else f"({changed} and not held_v {rule.fires} theta)"
+        for changed, register in registers.items()
+        if register
+    )
     return f"""
     running = int({_RUNNING})
     summed = {_held("arriving", rule.input_sum)}
@@ -54,7 +63,7 @@ def _update(rule: Stepped) -> str:
     u = held_u - {0 if before else _loss("held_u", rule.current_decay)}
     raw_v = v + {rise} + {rule.bias}
     held_v = {_held("raw_v", rule.potential)}
-    overflows += running * int(spikes == 0 and (summed != arriving or held_u != raw_u {wrapped}))
+    overflows += running * int(spikes == 0 and ({harmed}))
     active += running * int(arriving != 0 or v != 0)
     v = running * int(rest == 0) * held_v
     rest = clip(rest - 1, 0, inf)
@@ -71,6 +80,9 @@ class SteppedModel(Model):
         super().__init__(deployment)
         assert deployment.profile.stepped is not None
         self.rule, self.steps = deployment.profile.stepped, int(deployment.duration)
+        # Brian2 has one spike a step, so several travel as an event for each binary digit.
+        digits = self.rule.spikes_per_step.bit_length() if self.rule.spikes_per_step > 1 else 0
+        self.bursts = {f"burst{2**digit}": 2**digit for digit in range(digits)}
         longest = min(max(block.all_delays.max() for block in deployment.levels), self.steps)
         self.period = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
 
@@ -94,6 +106,7 @@ class SteppedModel(Model):
             self.copies * (own.stop - own.start),
             "\n".join(f"{name} : 1" for name in _STATE.split()),
             threshold=f"v {self.rule.fires} theta",
+            events={name: f"floor(burst / {size}) % 2 == 1" for name, size in self.bursts.items()},
             reset=f"""
             first += int(spikes == 0) * (t_in_timesteps - opens)
             spikes += burst
@@ -111,11 +124,13 @@ class SteppedModel(Model):
 
     def _synapses(self, origin: int, level: int, clock: Any, *columns: Any) -> Any:
         sources, targets, weights, delays = columns
+        events = self.bursts if origin and self.bursts else {"spike": 1}
         synapses = b2.Synapses(
             self.groups[origin],
             self.groups[level],
             "w : 1 (constant)",
-            on_pre="arriving_post += w * burst_pre" if origin else "arriving_post += w",
+            on_pre={f"on_{name}": f"arriving_post += w * {size}" for name, size in events.items()},
+            on_event={f"on_{name}": name for name in events},
             clock=clock,
             name=f"spikeport_synapses{origin}_{level}",
         )
@@ -125,7 +140,10 @@ class SteppedModel(Model):
         # a step early, so that they can have none.
         latency = self.rule.latency - 1 if origin else self.rule.input_latency
         steps = np.minimum(delays, self.steps) + latency
-        synapses.delay_ = self.per_synapse(steps * self.dt_s, len(weights))
+        for name in events:
+            getattr(synapses, f"on_{name}").delay_ = self.per_synapse(
+                steps * self.dt_s, len(weights)
+            )
         return synapses
 
     def start(self, step: int, samples: Ints, inputs: Floats) -> None:

@@ -108,8 +108,9 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
             input_range=(float(low), float(high)),
             passes=tuple(map(str, stored["passes"])),
         )
+    neurons: dict[str, Any] = {name: arrays[name] for name in _NEURONS}
     return Deployment(
-        **_graph(arrays, header, "") | {name: arrays[name] for name in _NEURONS},
+        **_graph(arrays, header, "") | neurons,
         profile=from_tree(header["profile"], "its profile"),
         original_decoder=_affine(arrays, "original_decoder"),
         window=float(header["window"]),

@@ -1,0 +1,50 @@
+"""Usage: python run_brian2_loihi.py IN.npz OUT.npz. Writes a [sample, step, neuron] raster."""
+
+import sys
+
+import brian2
+import numpy as np
+from brian2_loihi import (
+    LoihiNetwork,
+    LoihiNeuronGroup,
+    LoihiSpikeGeneratorGroup,
+    LoihiSpikeMonitor,
+    LoihiSynapses,
+    synapse_sign_mode,
+)
+
+brian2.prefs.codegen.target = "numpy"
+given = dict(np.load(sys.argv[1]))
+inputs, steps = given["inputs"], int(given["duration"])
+(copies, first), size = inputs.shape, len(given["thresholds"])
+sample, source = np.nonzero(np.isfinite(inputs))
+# Its generator acts in the step of sending, where a neuron's spike acts in the next.
+sent = inputs[sample, source].astype(int) + 1
+groups = [LoihiSpikeGeneratorGroup(copies * first, source * copies + sample, sent)]
+# A group has one threshold, and a set of synapses one delay and exponent.
+values, kinds = np.unique(given["thresholds"][first:], return_inverse=True)
+kinds = np.concatenate([np.zeros(first, int), kinds + 1])
+members = [np.flatnonzero(kinds == kind) for kind in range(len(values) + 1)]
+for own, value in zip(members[1:], values, strict=True):
+    rest = int(given["refractory"]) + 1
+    groups.append(LoihiNeuronGroup(copies * len(own), rest, int(value // 64), 0, 0))
+ranks = np.array([np.searchsorted(members[kind], n) for n, kind in enumerate(kinds)])
+keys = [kinds[given["sources"]], kinds[given["targets"]], given["delays"], given["weights"] < 0]
+sets, belongs = np.unique(np.array(keys, int), axis=1, return_inverse=True)
+synapses = []
+for index, (before, after, delay, inhibits) in enumerate(sets.T.tolist()):
+    sign = synapse_sign_mode.INHIBITORY if inhibits else synapse_sign_mode.EXCITATORY
+    own = LoihiSynapses(groups[before], groups[after], delay, w_exp=7 * inhibits, sign_mode=sign)
+    i, j = (ranks[given[end][belongs == index], None] * copies for end in ("sources", "targets"))
+    own.connect(i=(i + np.arange(copies)).ravel(), j=(j + np.arange(copies)).ravel())
+    own.w = np.repeat(given["weights"][belongs == index] / 2 ** (6 + 7 * inhibits), copies).astype(
+        int
+    )
+    synapses.append(own)
+monitors = [LoihiSpikeMonitor(group) for group in groups[1:]]
+LoihiNetwork(*groups, *synapses, *monitors).run(steps)
+raster = np.zeros((copies, steps, size), int)
+for own, monitor in zip(members[1:], monitors, strict=True):
+    fired = np.asarray(monitor.i)
+    raster[fired % copies, np.asarray(monitor.t), own[fired // copies]] = 1
+np.savez(sys.argv[2], raster=raster)

@@ -1,0 +1,43 @@
+"""Usage: python run_xylosim.py IN.npz OUT.npz. Writes a [sample, step, neuron] raster."""
+
+import sys
+
+import numpy as np
+from xylosim.v2 import XyloLayer, XyloSynapse
+
+given = dict(np.load(sys.argv[1]))
+inputs, steps = given["inputs"], int(given["duration"])
+first, size = inputs.shape[1], len(given["thresholds"])
+last = size - int(given["readouts"].sum())
+groups = np.where(given["sources"] < first, 0, np.where(given["targets"] < last, 1, 2))
+# The synapses must outlive the layer, which only points to them.
+tables, shifts = [[[] for _ in range(n)] for n in (first, last - first, last - first)], []
+for group, table in enumerate(tables):
+    own = {
+        key: given[key][groups == group].astype(int) for key in ("sources", "targets", "weights")
+    }
+    shift = next(s for s in range(9) if all(-128 <= w >> s <= 127 for w in own["weights"]))
+    assert not (own["weights"] % 2**shift).any(), "the weights do not fit 8 bits and a shift"
+    shifts.append(shift)
+    for i, j, w in zip(*own.values(), strict=True):
+        target = j - (last if group == 2 else first)
+        table[i - (first if group else 0)].append(XyloSynapse(target, 0, w >> shift))
+thresholds, counts = given["thresholds"].astype(int).tolist(), (last - first, size - last)
+layer = XyloLayer(
+    *tables,
+    [[]] * counts[0],
+    thresholds[first:last],
+    thresholds[last:],
+    True,
+    *([1] * n for n in counts),
+    *shifts,
+    *([15] * n for n in counts),
+    *([[15]] * n for n in counts),
+    "test",
+)
+raster = np.zeros((len(inputs), steps, size), int)
+for sample, row in enumerate(inputs):
+    layer.reset_all()
+    raster[sample, :, last:] = layer.evolve((np.arange(steps)[:, None] == row).astype(int).tolist())
+    raster[sample, :, first:last] = layer.rec_recurrent_spikes
+np.savez(sys.argv[2], raster=raster)

@@ -1,0 +1,95 @@
+"""Networks to test on, and references that share no code with the product."""
+
+from pathlib import Path
+
+import mpmath
+import networkx as nx
+import numpy as np
+
+import spikeport
+from hardware_profiles import builtin_names, load_profile, overridden
+
+HERE = Path(__file__).parent
+TRAINED = HERE / "data" / "yin-yang-16-30.safetensors"
+PROFILES = builtin_names()
+STEPPED = [name for name in PROFILES if load_profile(name).stepped]
+
+
+def layered(sizes, seed=0, delay=0.0, features=4, outputs=3):
+    """A random chain; `sizes` starts with the input neurons."""
+    random = np.random.default_rng(seed)
+    shapes = list(zip(sizes[1:], sizes[:-1], strict=True))
+    return spikeport.Network.from_layers(
+        (random.normal(size=(sizes[0], features)), random.normal(size=sizes[0]) / 2),
+        [random.uniform(0.1, 1, shape) * 4 / shape[1] for shape in shapes],
+        (random.normal(size=(outputs, sizes[-1])), random.normal(size=outputs)),
+        delays=[random.uniform(0, delay, shape) for shape in shapes],
+    )
+
+
+def from_matrices(*weights, delays=None):
+    """Its inputs are the input times, and its outputs the last layer's times."""
+    ends = [(np.eye(size), None) for size in (np.shape(weights[0])[1], len(weights[-1]))]
+    return spikeport.Network.from_layers(ends[0], weights, ends[1], delays=delays)
+
+
+def inputs(count, seed=1, features=4):
+    return np.random.default_rng(seed).random((count, features))
+
+
+def random_graph(seed, weights=(1e-4, 1e3), delays=True, n_inputs=4, n_neurons=9):
+    """A graph with skip edges; its delays are few distinct values, so that arrivals tie."""
+    random = np.random.default_rng(seed)
+    graph = nx.DiGraph()
+    graph.add_nodes_from(range(n_inputs + n_neurons))
+    for target in range(n_inputs, n_inputs + n_neurons):
+        for source in random.choice(target, random.integers(1, min(target, 6) + 1), replace=False):
+            weight = float(np.exp(random.uniform(*np.log(weights))))
+            delay = float(random.choice([0, 0.25, 0.5, random.random()])) * delays
+            graph.add_edge(int(source), target, weight=weight, delay=delay)
+    return graph
+
+
+def changed(profile, **changes):
+    """A built-in profile with `section__key=value` replaced."""
+    dotted = {key.replace("__", "."): value for key, value in changes.items()}
+    return overridden(load_profile(profile), dotted, "a test")
+
+
+def bisected_times(graph, input_times):
+    """Each node's spike time, by bisection on the potential itself, in extended precision."""
+    roots = [node for node in graph if not graph.in_degree(node)]
+    times = dict(zip(roots, np.asarray(input_times, np.longdouble), strict=True))
+    for node in nx.topological_sort(graph):
+        if node in times:
+            continue
+        edges = list(graph.in_edges(node, data=True))
+        arrivals = np.array([times[source] + data["delay"] for source, _, data in edges])
+        weights = np.array([data["weight"] for *_, data in edges], np.longdouble)
+        low, high = arrivals.min(), (arrivals + 2 / weights).min()
+        for _ in range(100):
+            middle = (low + high) / 2
+            below = weights @ np.maximum(middle - arrivals, 0) < 1
+            low, high = (middle, high) if below else (low, middle)
+        times[node] = high
+    return times
+
+
+def leaky_response(age, tau_mem, tau_syn):
+    """The textbook potential after a unit step of current, as an mpmath number."""
+    age, tau_mem, tau_syn = map(mpmath.mpf, (age, tau_mem, tau_syn))
+    if age <= 0:
+        return mpmath.mpf(0)
+    if tau_mem == tau_syn:
+        return age * mpmath.exp(-age / tau_mem)
+    return (mpmath.exp(-age / tau_mem) - mpmath.exp(-age / tau_syn)) / (1 / tau_syn - 1 / tau_mem)
+
+
+def synapse_arrays(deployment):
+    """All synapses, self-inhibition among them, as plain arrays for an outside simulator."""
+    loops = np.flatnonzero(deployment.inhibition)
+    parts = [(loops, loops, -deployment.inhibition[loops], np.zeros(len(loops)))]
+    for block, own in zip(deployment.levels, deployment.level_slices[1:], strict=True):
+        parts.append((block.sources, block.targets + own.start, block.weights, block.all_delays))
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip(("sources", "targets", "weights", "delays"), columns, strict=True))

@@ -1,0 +1,122 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import spikeport
+from tests.support import PROFILES, changed, from_matrices, inputs, layered, random_graph
+
+
+def scored(network, data, **options):
+    return spikeport.validate(network, data, cross_check=0, **options)
+
+
+def test_the_window_is_the_longest_span_plus_a_tenth():
+    # The spans from the earliest input are 0.5 and 1.
+    deployment = spikeport.map(from_matrices([[1.0, 1.0]]), "ideal", [[100, 100], [-7, -4]])
+    assert deployment.window == pytest.approx(1.1)
+
+
+def test_ten_times_the_time_constants_give_a_tenth_of_the_deviation(trained, yin_yang):
+    reports = [scored(trained, yin_yang, plain=True, tau_ratio=ratio) for ratio in (100, 1e3, 1e4)]
+    for short, long in zip(reports, reports[1:], strict=False):
+        assert short.deviation.max / long.deviation.max == pytest.approx(10, rel=0.02)
+        assert short.deviation.rms / long.deviation.rms == pytest.approx(10, rel=0.02)
+    assert reports[0].deviation.bias > 0  # leak only ever delays
+
+
+def test_leak_compensation_helps(trained, yin_yang):
+    plain, fitted = (scored(trained, yin_yang, plain=p, tau_ratio=10) for p in (True, False))
+    assert fitted.deviation.rms < plain.deviation.rms / 3
+
+
+def test_calibrated_rounding_helps(trained, yin_yang):
+    plain, fitted = (scored(trained, yin_yang, plain=p, weight_bits=4) for p in (True, False))
+    assert "calibrated rounding" in fitted.mapping.passes
+    assert fitted.deviation.rms < plain.deviation.rms / 2
+    assert plain.mapping.passes == ()
+    assert plain.agreement == plain.agreement_original_decoder
+
+
+def test_plain_is_nearest_rounding_with_a_scale_a_neuron():
+    network = from_matrices([[7.0, 2.4, 0.4], [0.07, 0.026, 0.01]])
+    deployment = spikeport.map(network, "ideal", np.eye(3), weight_bits=3, plain=True)
+    whole = deployment.levels[0].weights / deployment.weight_units[0]
+    assert whole == pytest.approx([7, 2, 7, 3, 1])  # the 0.4 is pruned
+
+
+@pytest.mark.parametrize("name", PROFILES)
+def test_the_default_is_no_worse_than_plain_and_within_the_chips_ranges(name):
+    network, data = layered([10, 12, 6]), {"x": inputs(400, 2), "x_train": inputs(1000)}
+    profile, errors = spikeport.profiles(name), []
+    for plain in (True, False):
+        deployment = spikeport.map(network, name, data, plain=plain)
+        report = scored(deployment, data, chips=10)
+        errors.append(report.output_error.rms)
+        assert not report.counts.overflows and report.levels[0].repeated == 0
+        thresholds = deployment.thresholds[deployment.n_inputs :]
+        if rule := profile.stepped:
+            assert rule.threshold_min <= thresholds.min() <= thresholds.max() <= rule.threshold_max
+            assert not (thresholds % rule.threshold_unit).any()
+        elif ratio := profile.continuous.threshold_ratio:
+            assert thresholds.max() <= ratio * thresholds.min()
+        for block, unit in zip(deployment.levels, deployment.weight_units, strict=True):
+            if profile.weights.bits:
+                whole = block.weights / unit
+                assert whole == pytest.approx(np.rint(whole))
+                assert whole.max() < 2**profile.weights.bits - 0.5
+    assert errors[1] <= errors[0]
+
+
+def test_mapping_never_sees_the_labels(trained, yin_yang):
+    wrong = yin_yang | {"y_train": (yin_yang["y_train"] + 1) % 3}
+    assert spikeport.map(trained, "loihi1", wrong) == spikeport.map(trained, "loihi1", yin_yang)
+
+
+def test_delays_of_whole_neurons_fold_away():
+    random, plain = np.random.default_rng(0), layered([5, 4])
+    delay = random.random((4, 1)) + random.random((1, 5))
+    weight = plain.levels[0].weights.reshape(4, 5)
+    network = spikeport.Network.from_layers(plain.encoder, [weight], plain.decoder, delays=[delay])
+    report = scored(network, inputs(200), profile=changed("ideal", continuous__delays=False))
+    assert report.mapping.relays == 0
+    assert report.deviation.max < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_other_delays_become_relays(seed):
+    network = spikeport.Network.from_networkx(random_graph(seed, (0.5, 3)))
+    data = {"x": inputs(100), "x_train": inputs(100)}
+    continuous = scored(network, data, profile=changed("ideal", continuous__delays=False))
+    assert continuous.mapping.relays > 0
+    assert continuous.deviation.max < network.depth / 128
+    stepped = scored(network, data, profile="spinnaker2", plain=True)
+    assert stepped.mapping.relays > 0
+    # Half a step for the inputs, and for each level's delays and spikes.
+    assert stepped.deviation.max <= (network.depth + 0.5) / 128
+    assert stepped.counts.repeated == 0
+
+
+def test_a_chip_that_cannot_stop_a_second_spike_is_refused():
+    profile = changed("loihi1", stepped__inhibition_max=0)
+    assert spikeport.map(layered([3, 2]), profile, inputs(9), steps=62).refractory == 62
+    with pytest.raises(spikeport.DoesNotFitError, match="fewer --steps"):
+        spikeport.map(layered([3, 2]), profile, inputs(9), steps=63)
+
+
+def test_corrupt_weights_raise_the_deviation(trained, yin_yang):
+    deployment = spikeport.map(trained, "lif", yin_yang)
+    (block,) = deployment.levels
+    corrupt = replace(deployment, levels=(replace(block, weights=0.9 * block.weights),))
+    assert scored(corrupt, yin_yang).deviation.rms > 50 * scored(deployment, yin_yang).deviation.rms
+
+
+def test_fitting_the_decoder_to_each_chip_helps_and_is_declared(trained, yin_yang):
+    deployment = spikeport.map(trained, "brainscales2", yin_yang)
+    blind, fitted = (
+        scored(deployment, yin_yang, chips=4, calibrate_per_chip=p) for p in (False, True)
+    )
+    assert fitted.output_error.rms < blind.output_error.rms
+    assert (blind.chips.calibrated_per_chip, fitted.chips.calibrated_per_chip) == (False, True)
+    assert len(set(blind.chips.output_error_rms.values)) == 4
+    assert blind.agreement == pytest.approx(np.mean(blind.chips.agreement.values))
