@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ def test_the_window_is_the_longest_span_plus_a_tenth():
 
 def test_ten_times_the_time_constants_give_a_tenth_of_the_deviation(trained, yin_yang):
     reports = [scored(trained, yin_yang, plain=True, tau_ratio=ratio) for ratio in (100, 1e3, 1e4)]
-    for short, long in zip(reports, reports[1:], strict=False):
+    for short, long in pairwise(reports):
         assert short.deviation.max / long.deviation.max == pytest.approx(10, rel=0.02)
         assert short.deviation.rms / long.deviation.rms == pytest.approx(10, rel=0.02)
     assert reports[0].deviation.bias > 0  # leak only ever delays

@@ -36,9 +36,9 @@ def test_a_network_fits_at_a_limit_and_not_one_past_it(profile, sizes, limit, wo
         ends = (np.ones((own[0], 1)), None), (np.ones((1, own[-1])), None)
         return spikeport.Network.from_layers(ends[0], weights, ends[1])
 
-    assert placed(network(limit), profile).cores >= 1
+    assert placed(network(limit), profile, window=1.0).cores >= 1
     with pytest.raises(spikeport.DoesNotFitError, match=words):
-        placed(network(limit + 1), profile)
+        placed(network(limit + 1), profile, window=1.0)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_a_file_extends_a_built_in_profile(tmp_path):
         ('[continuous]\ntau_men = "1 s"', ["continuous.tau_men", "'tau_mem'"]),
         ('[continuous]\ntau_mem = "1 mV"', ["continuous.tau_mem", "'1 mV'", "unit of s"]),
         ("[continuous]\ntau_mem = 0.5", ["continuous.tau_mem", "unit of s"]),
-        ('[continuous]\nwindow = "-1 ms"', ["continuous.window", "'-1 ms'"]),
+        ('[continuous]\nwindow = "-1 ms"', ["continuous.window", "-0.001"]),
         ('[continuous]\ntau_syn = "1 us"', ["[continuous]", "tau_syn", "0.05 windows"]),
         ("[weights]\nbits = 0", ["weights.bits is 0", "1"]),
         ("[noise]\nthreshold_spread = nan", ["noise.threshold_spread is nan"]),

@@ -45,6 +45,8 @@ def read_table(path: Path) -> Table:
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    if separator == " " and line.startswith("# "):  # a header from numpy.savetxt
+        line = "#" + line[1:].lstrip()
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:

@@ -1,0 +1,40 @@
+"""What the benchmarks share. Run them from the repository's root, with `python -m`."""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import spikeport
+
+FASHION = "fashion-784-200.npz"
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    warnings.simplefilter("ignore", spikeport.SpikeportWarning)
+    own = argparse.ArgumentParser(description=description)
+    own.add_argument("--models", type=Path, help="the folder with the reference models")
+    own.add_argument("--fashion", default="fashion-mnist", help="Fashion-MNIST, as DATA")
+    return own
+
+
+def best_seconds(work: Callable[[], Any], repeats: int = 3) -> float:
+    """The fastest of several runs, so that compiling and other processes do not count."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def header(*titles: str) -> None:
+    row(titles)
+    row(["---"] * len(titles))
+
+
+def row(cells: Sequence[Any]) -> None:
+    """A line of a Markdown table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
