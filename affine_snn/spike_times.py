@@ -2,7 +2,8 @@
 
 With arrivals a, a neuron fires at t = (1 + Σ w·a) / Σ w over the inputs before t (equation 31
 of the paper). An input that arrives exactly at t is not among them. Every kernel measures time
-from the earliest arrival, so that a large common offset does not cancel.
+from the earliest arrival, so that a large common offset does not cancel. `thresholds`, where
+given as [sample, neuron], take the place of the 1.
 """
 
 import numpy as np
@@ -17,12 +18,14 @@ def level_times(block: Block, times: Floats) -> Floats:
     """[sample, neuron] spike times of a level, from those of all the neurons before it."""
     if block.dense is not None:
         columns, matrix = block.dense
-        return dense_times(times.take(columns, axis=1), matrix)[0]
-    return sparse_times(times, block.starts, block.sources, block.weights, block.delays)[0]
+        return dense_times(times.take(columns, axis=1), matrix, None)[0]
+    return sparse_times(times, block.starts, block.sources, block.weights, block.delays, None)[0]
 
 
 @kernel
-def dense_times(arrivals: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+def dense_times(
+    arrivals: Floats, matrix: Floats, thresholds: Floats | None
+) -> tuple[Floats, Floats]:
     """Spike times and final slopes, for a [source, neuron] matrix without delays."""
     n_sources, size = matrix.shape
     spikes = np.empty((len(arrivals), size))
@@ -30,7 +33,9 @@ def dense_times(arrivals: Floats, matrix: Floats) -> tuple[Floats, Floats]:
     slope, moment = np.empty(size), np.empty(size)
     queue, sources = np.empty(n_sources), np.empty(n_sources, np.int64)
     for sample in range(len(arrivals)):
-        slope[:], moment[:] = 0.0, 0.0
+        slope[:], moment[:] = 0.0, 1.0  # the threshold is carried with Σ w·a
+        if thresholds is not None:
+            moment[:] = thresholds[sample]
         for source in range(n_sources):
             queue[source], sources[source] = arrivals[sample, source], source
         heapify(queue, sources, n_sources)
@@ -40,7 +45,7 @@ def dense_times(arrivals: Floats, matrix: Floats) -> tuple[Floats, Floats]:
             if arrival == np.inf or not _add(matrix[source], arrival - earliest, slope, moment):
                 break
         for j in range(size):
-            spikes[sample, j] = earliest + (1.0 + moment[j]) / slope[j]
+            spikes[sample, j] = earliest + moment[j] / slope[j]
             slopes[sample, j] = slope[j]
     return spikes, slopes
 
@@ -50,7 +55,7 @@ def _add(weights: Floats, now: float, slope: Floats, moment: Floats) -> int:
     """Add one input to the neurons still below threshold, along the vector lanes; count them."""
     waiting = 0
     for j in range(len(weights)):
-        below = slope[j] * now - moment[j] < 1.0
+        below = slope[j] * now < moment[j]
         offered = weights[j]
         weight = offered if below else 0.0
         slope[j] += weight
@@ -61,7 +66,12 @@ def _add(weights: Floats, now: float, slope: Floats, moment: Floats) -> int:
 
 @kernel
 def sparse_times(
-    times: Floats, starts: Ints, sources: Ints, weights: Floats, delays: Floats | None
+    times: Floats,
+    starts: Ints,
+    sources: Ints,
+    weights: Floats,
+    delays: Floats | None,
+    thresholds: Floats | None,
 ) -> tuple[Floats, Floats]:
     """Spike times and final slopes, for synapses in the layout of `Block`."""
     size = len(starts) - 1
@@ -79,12 +89,16 @@ def sparse_times(
                     arrival += delays[first + k]
                 arrivals[k] = arrival
                 earliest = min(earliest, arrival)
-            spikes[sample, j], slopes[sample, j] = _newton(arrivals, own_weights, earliest)
+            threshold = 1.0 if thresholds is None else thresholds[sample, j]
+            found = _newton(arrivals, own_weights, earliest, threshold)
+            spikes[sample, j], slopes[sample, j] = found
     return spikes, slopes
 
 
 @kernel
-def _newton(arrivals: Floats, weights: Floats, earliest: float) -> tuple[float, float]:
+def _newton(
+    arrivals: Floats, weights: Floats, earliest: float, threshold: float
+) -> tuple[float, float]:
     """Newton's method from above. The potential is convex, so each round sheds inputs."""
     elapsed, final_slope = np.inf, 0.0
     while True:
@@ -94,7 +108,7 @@ def _newton(arrivals: Floats, weights: Floats, earliest: float) -> tuple[float, 
             causal = arrival < elapsed
             slope += weight if causal else 0.0
             moment += weight * arrival if causal else 0.0
-        estimate = (1.0 + moment) / slope
+        estimate = (threshold + moment) / slope
         if estimate <= elapsed:
             final_slope = slope
         if not estimate < elapsed:

@@ -17,19 +17,31 @@ _EVENTS_PER_TASK = 1 << 23
 
 
 def spike_times(
-    times: Tensor, weight: Tensor, delay: Tensor | None = None, *, compiled: bool | None = None
+    times: Tensor,
+    weight: Tensor,
+    delay: Tensor | None = None,
+    *,
+    threshold: Tensor | None = None,
+    compiled: bool | None = None,
 ) -> Tensor:
     """[..., out] spike times from [..., in] input times, with [out, in] weights and delays.
 
-    Gradients for all three are exact. A weight of 0 is no synapse. `compiled` chooses the Numba
-    kernels (the default on the CPU) or plain torch operations (the default elsewhere).
+    A weight of 0 is no synapse. `threshold` is 1, or positive and shaped like the result. All
+    gradients are exact. `compiled` chooses the Numba kernels (the default on the CPU) or plain
+    torch operations (the default elsewhere).
     """
     _check(times, weight, delay)
     if compiled is None:
         compiled = times.device.type == "cpu"
     function = _Compiled if compiled else _Portable
-    spikes = function.apply(times.reshape(-1, times.shape[-1]), weight, delay)
-    return spikes.reshape(*times.shape[:-1], len(weight))
+    shape = (*times.shape[:-1], len(weight))
+    if threshold is not None:
+        if not (threshold > 0).all():
+            raise NetworkError(f"Thresholds must be positive; one is {threshold.min().item():g}.")
+        threshold = threshold.expand(shape).reshape(-1, len(weight))
+    return function.apply(times.reshape(-1, times.shape[-1]), weight, delay, threshold).reshape(
+        shape
+    )
 
 
 def _check(times: Tensor, weight: Tensor, delay: Tensor | None) -> None:
@@ -58,7 +70,9 @@ def _doubles(tensor: Tensor) -> Floats:
 
 class _Compiled(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, times: Tensor, weight: Tensor, delay: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, times: Tensor, weight: Tensor, delay: Tensor | None, threshold: Tensor | None
+    ) -> Tensor:
         ctx.save_for_backward(times, weight, delay)
         inputs = _doubles(times)
         n_out, n_in = weight.shape
@@ -70,10 +84,11 @@ class _Compiled(torch.autograd.Function):
             synapses = (starts, sources, _doubles(weight).ravel(), _doubles(delay).ravel())
 
         def work(part: slice) -> None:
+            thresholds = None if threshold is None else _doubles(threshold[part])
             if delay is None:
-                found = kernels.dense_times(inputs[part], ctx.matrix)
+                found = kernels.dense_times(inputs[part], ctx.matrix, thresholds)
             else:
-                found = kernels.sparse_times(inputs[part], *synapses)
+                found = kernels.sparse_times(inputs[part], *synapses, thresholds)
             ctx.spikes[part], ctx.slopes[part] = found
 
         in_threads(work, len(inputs), ctx.grain)
@@ -81,7 +96,7 @@ class _Compiled(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         times, weight, delay = ctx.saved_tensors
         inputs, pull = _doubles(times), _doubles(grad) / ctx.slopes
         delays = None if delay is None else _doubles(delay.T)
@@ -102,6 +117,7 @@ class _Compiled(torch.autograd.Function):
             torch.from_numpy(for_times).to(times),
             torch.from_numpy(for_matrix).T.to(weight),
             None if delay is None else torch.from_numpy(for_delays).T.to(delay),
+            torch.from_numpy(pull).to(grad) if ctx.needs_input_grad[3] else None,
         )
 
 
@@ -122,14 +138,14 @@ def _arrivals(times: Tensor, delay: Tensor | None, rows: slice, neurons: slice) 
     return sent if delay is None else sent + delay[neurons]
 
 
-def _newton(arrivals: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+def _newton(arrivals: Tensor, weight: Tensor, threshold: Tensor | float) -> tuple[Tensor, Tensor]:
     """Newton's method from above, on all neurons at once; returns times and slopes."""
     slopes = weight.sum(dim=1).expand(len(arrivals), -1)
-    spikes = (1 + (weight * arrivals).sum(dim=2)) / slopes
+    spikes = (threshold + (weight * arrivals).sum(dim=2)) / slopes
     while True:
         causal = weight * (arrivals < spikes[..., None])
         slope = causal.sum(dim=2)
-        estimate = (1 + (causal * arrivals).sum(dim=2)) / slope
+        estimate = (threshold + (causal * arrivals).sum(dim=2)) / slope
         slopes = torch.where(estimate <= spikes, slope, slopes)
         if not (estimate < spikes).any():
             return spikes, slopes
@@ -138,20 +154,22 @@ def _newton(arrivals: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
 
 class _Portable(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, times: Tensor, weight: Tensor, delay: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, times: Tensor, weight: Tensor, delay: Tensor | None, threshold: Tensor | None
+    ) -> Tensor:
         earliest = times.amin(dim=1, keepdim=True)
         # Half precision cannot tell which inputs are causal.
         sent = (times - earliest).to(torch.promote_types(times.dtype, torch.float32))
         spikes, slopes = (sent.new_empty(len(sent), len(weight)) for _ in range(2))
         for tile in _tiles(len(sent), weight):
-            own = weight[tile[1]].to(sent)
-            spikes[tile], slopes[tile] = _newton(_arrivals(sent, delay, *tile), own)
+            own = weight[tile[1]].to(sent), 1.0 if threshold is None else threshold[tile]
+            spikes[tile], slopes[tile] = _newton(_arrivals(sent, delay, *tile), *own)
         ctx.save_for_backward(sent, weight, delay, spikes, slopes)
         return (spikes + earliest).to(times)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         sent, weight, delay, spikes, slopes = ctx.saved_tensors
         for_times, for_weight = torch.zeros_like(sent), torch.zeros_like(weight)
         for_delay = None if delay is None else torch.zeros_like(delay)
@@ -164,4 +182,4 @@ class _Portable(torch.autograd.Function):
             for_times[rows] += share.sum(dim=1)
             if for_delay is not None:
                 for_delay[neurons] += share.sum(dim=0)
-        return for_times.to(grad), for_weight, for_delay
+        return for_times.to(grad), for_weight, for_delay, pull if ctx.needs_input_grad[3] else None

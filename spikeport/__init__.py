@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _NEED_TORCH = {
     "AffineSNN": "spikeport.training.module",
     "SpikingLayer": "spikeport.training.module",
+    "event_penalty": "spikeport.training.penalties",
+    "window_penalty": "spikeport.training.penalties",
     "spike_times": "affine_snn.torch_function",
 }
 # Found without importing `_public`, which itself imports them.

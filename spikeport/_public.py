@@ -9,6 +9,7 @@ from spikeport.commands.demo import demo
 from spikeport.commands.inspect import inspect, profiles
 from spikeport.commands.map import map
 from spikeport.commands.simulate import simulate
+from spikeport.commands.train import train
 from spikeport.commands.validate import validate
 from spikeport.errors import CrossCheckError, InputError, SpikeportWarning, ToleranceError
 from spikeport.files.models import load, save
@@ -40,6 +41,7 @@ __all__ = [
     "profiles",
     "save",
     "simulate",
+    "train",
     "validate",
     "yin_yang",
 ]

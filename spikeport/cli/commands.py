@@ -62,6 +62,54 @@ def demo(out: flags.Out = Path("demo-output"), seed: flags.Seed = 0) -> None:
 
 
 @app.command()
+def train(
+    data: flags.Data,
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    inputs: Annotated[int | None, Option(help="Input neurons.")] = None,
+    hidden: Annotated[
+        str | None, Option(help="Widths of the spiking layers, such as 60,60.")
+    ] = None,
+    epochs: Annotated[int | None, Option(help="By default, enough for the data's size.")] = None,
+    batch_size: Annotated[int | None, Option(help="By default 100, or 200 for large data.")] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="By default 0.03; 0.01 with --init.")
+    ] = None,
+    recipe: Annotated[str, Option(help="log, or the paper's clamp.")] = "log",
+    delays: Annotated[str | None, Option(help="Train delays: synapse or neuron.")] = None,
+    weight_bounds: Annotated[str | None, Option(help="b,B (default: 0.0001,10).")] = None,
+    max_delay: Annotated[float | None, Option(help="The longest delay (default: 1).")] = None,
+    window: Annotated[float | None, Option(help="Penalise spikes later than this.")] = None,
+    window_weight: Annotated[float, Option(help="The strength of --window.")] = 0.1,
+    event_weight: Annotated[float, Option(help="Penalise synaptic events.")] = 0.0,
+    dropout: Annotated[float, Option(help="Dropout before the decoder.")] = 0.0,
+    shift: Annotated[int, Option(help="Move images by up to this many pixels.")] = 0,
+    profile: Annotated[
+        str | None, Option("--for", help="Train through this chip's faults.")
+    ] = None,
+    steps: flags.Steps = None,
+    weight_bits: flags.WeightBits = None,
+    init: Annotated[Path | None, Option(help="Start from this model.")] = None,
+    task: flags.Task = None,
+    target: flags.Target = None,
+    validation_share: Annotated[
+        float | None, Option(help="Hold out this share of the training samples.")
+    ] = None,
+    seed: flags.Seed = 0,
+    device: Annotated[str, Option(help="auto, cpu, cuda, or another torch device.")] = "auto",
+    restart: Annotated[bool, Option("--restart", help="Discard an unfinished run.")] = False,
+    json: flags.Json = False,
+) -> None:
+    """Train a model. After Ctrl-C, the same command resumes."""
+    _run(_train, locals())
+
+
+def _train(**arguments: Any) -> Any:
+    reports: list[Any] = []
+    spikeport.train(**arguments, on_report=reports.append)
+    return reports[0]
+
+
+@app.command()
 def map(
     model: flags.Model,
     calibration: Annotated[str, Option(help="DATA to calibrate on: its training split, or all.")],
@@ -73,6 +121,8 @@ def map(
     weight_bits: flags.WeightBits = None,
     tau_ratio: flags.TauRatio = None,
     plain: flags.Plain = False,
+    weight_bounds: flags.WeightBounds = None,
+    max_delay: flags.MaxDelay = None,
     seed: flags.Seed = 0,
     json: flags.Json = False,
 ) -> None:
@@ -109,6 +159,8 @@ def validate(
     weight_bits: flags.WeightBits = None,
     tau_ratio: flags.TauRatio = None,
     plain: flags.Plain = False,
+    weight_bounds: flags.WeightBounds = None,
+    max_delay: flags.MaxDelay = None,
     seed: flags.Seed = 0,
     out: flags.Out = None,
     json: flags.Json = False,
@@ -136,6 +188,8 @@ def compare(
     weight_bits: flags.WeightBits = None,
     tau_ratio: flags.TauRatio = None,
     plain: flags.Plain = False,
+    weight_bounds: flags.WeightBounds = None,
+    max_delay: flags.MaxDelay = None,
     seed: flags.Seed = 0,
     out: flags.Out = None,
     json: flags.Json = False,
@@ -145,7 +199,12 @@ def compare(
 
 
 @app.command()
-def inspect(model: flags.ModelOrDeployment, json: flags.Json = False) -> None:
+def inspect(
+    model: flags.ModelOrDeployment,
+    weight_bounds: flags.WeightBounds = None,
+    max_delay: flags.MaxDelay = None,
+    json: flags.Json = False,
+) -> None:
     """Describe a model or a deployment."""
     _run(spikeport.inspect, locals())
 

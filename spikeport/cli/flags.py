@@ -50,3 +50,11 @@ Plain = Annotated[
         "--plain", help="The baseline: nearest rounding, and no fits.", rich_help_panel=_MAPPING
     ),
 ]
+
+_AUTHORS = "Checkpoints in the style of the paper's authors"
+WeightBounds = Annotated[
+    str | None, Option(help="b,B: what their code clamps weights to.", rich_help_panel=_AUTHORS)
+]
+MaxDelay = Annotated[
+    float | None, Option(help="What their code clamps delays to.", rich_help_panel=_AUTHORS)
+]

@@ -1,5 +1,6 @@
 """Runs a command, and turns what it raises into one line and an exit status."""
 
+import logging
 import sys
 import warnings
 from typing import Any
@@ -11,7 +12,15 @@ from spikeport.cli.commands import app
 from spikeport.errors import SpikeportWarning
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(record.getMessage(), err=True)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("spikeport")
+    log.handlers, log.propagate = [_Notes()], False
+    log.setLevel(logging.INFO)
     with warnings.catch_warnings():
         warnings.simplefilter("always", SpikeportWarning)
         warnings.showwarning = _show_warning

@@ -10,6 +10,7 @@ from mapper.options import in_range
 from spikeport.commands.validate import MAX_CHIPS, limited
 from spikeport.errors import InputError, warn
 from spikeport.files.access import PathLike, check_writable
+from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.data import Columns, load_data
 from spikeport.files.models import as_network
 from spikeport.progress import progress
@@ -36,6 +37,8 @@ def compare(
     weight_bits: int | None = None,
     tau_ratio: float | None = None,
     plain: bool = False,
+    weight_bounds: Bounds = None,
+    max_delay: float | None = None,
     out: PathLike | None = None,
 ) -> Comparison:
     """Map and validate a model on several profiles, by default all the built-in ones.
@@ -54,7 +57,7 @@ def compare(
     chips = in_range("--chips", chips, int, 1, MAX_CHIPS)
     if out is not None:
         check_writable(out, folder=True)
-    network, chosen = as_network(model), _profiles(profiles)
+    network, chosen = as_network(model, Clamps(weight_bounds, max_delay)), _profiles(profiles)
     calibrating, scored = split(load_data(data, target), calibration, network, target, options.seed)
     scored = limited(scored, limit)
     settled = settle_task(task, scored.targets, network.decoder.n_out, scored.name)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from affine_snn import Network
 from spikeport.commands.compare import compare
+from spikeport.commands.train import train
 from spikeport.commands.validate import validate
 from spikeport.files.access import PathLike, check_writable
 from spikeport.files.data import load_data
@@ -25,12 +26,10 @@ class Demo:
 
 def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
     """Train a small network on Yin-Yang, validate it on `lif`, and compare the chips."""
-    from spikeport.training.loop import fit
-
     if out is not None:
         check_writable(out, folder=True)
     data = load_data("yin-yang")
-    network = fit(data, seed)
+    network = train(data, inputs=16, hidden=[30], seed=seed)
     if out is not None:
         save(network, Path(out) / "model.safetensors")
     report = validate(network, data, profile="lif", seed=seed, out=out)

@@ -6,6 +6,7 @@ from affine_snn import Block
 from hardware_profiles import Profile, builtin_names, load_profile
 from mapper import Deployment
 from spikeport.files.access import PathLike
+from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.models import as_model, as_network
 from spikeport.validation.costs import mapping_summary, placement, timing
 from spikeport.validation.report import MappingSummary, Placement, Record, Timing
@@ -49,9 +50,11 @@ class Inspection(Record):
         return inspection(self)
 
 
-def inspect(model: Any) -> Inspection:
+def inspect(
+    model: Any, *, weight_bounds: Bounds = None, max_delay: float | None = None
+) -> Inspection:
     """Describe a model or a deployment."""
-    given = as_model(model)
+    given = as_model(model, Clamps(weight_bounds, max_delay))
     network = as_network(given)
     return Inspection(
         features=network.n_features,

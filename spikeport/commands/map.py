@@ -6,6 +6,7 @@ from hardware_profiles import Profile, load_profile
 from mapper import Deployment, Options
 from spikeport.errors import warn
 from spikeport.files.access import PathLike, check_writable
+from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.data import Columns
 from spikeport.files.models import as_network, check_deployment_path, save
 from spikeport.validation.calibration import Calibration, calibration_samples, checked_profile
@@ -26,6 +27,8 @@ def map(
     weight_bits: int | None = None,
     tau_ratio: float | None = None,
     plain: bool = False,
+    weight_bounds: Bounds = None,
+    max_delay: float | None = None,
     seed: int = 0,
 ) -> Deployment:
     """Map a model to a profile, calibrating on the training split of `calibration`, or all of it.
@@ -43,7 +46,7 @@ def map(
     if output is not None:
         check_deployment_path(output)
         check_writable(output, inputs=(model, calibration))
-    network, chip = as_network(model), load_profile(profile)
+    network, chip = as_network(model, Clamps(weight_bounds, max_delay)), load_profile(profile)
     checked_profile(network, chip, options)
     samples = calibration_samples(calibration, network, target)
     deployment = Calibration(network, samples, options).deploy(chip, options)

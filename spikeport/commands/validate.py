@@ -12,6 +12,7 @@ from simulator.engines import check_engine
 from spikeport.commands.map import DEFAULT_PROFILE
 from spikeport.errors import InputError, warn
 from spikeport.files.access import PathLike, check_writable
+from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.data import Columns, load_data
 from spikeport.files.models import as_model, as_network
 from spikeport.files.samples import Samples
@@ -46,6 +47,8 @@ def validate(
     weight_bits: int | None = None,
     tau_ratio: float | None = None,
     plain: bool = False,
+    weight_bounds: Bounds = None,
+    max_delay: float | None = None,
     expect: Any = None,
     min_agreement: float | None = None,
     max_deviation: float | None = None,
@@ -71,7 +74,7 @@ def validate(
     cross_check = _cross_check_samples(cross_check, engine)
     if out is not None:
         check_writable(out, folder=True)
-    given = as_model(model)
+    given = as_model(model, Clamps(weight_bounds, max_delay))
     network, chip = as_network(given), _profile(given, profile, options)
     needs_calibration = isinstance(given, Network) or calibrate_per_chip
     own = load_data(data, target)

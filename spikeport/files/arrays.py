@@ -28,22 +28,25 @@ def read_npz(path: Path) -> Arrays:
             return {key: np.asarray(archive[key]) for key in archive.files}
 
 
-def read_model_file(path: Path) -> tuple[Arrays, dict[str, str]]:
-    """Arrays and metadata. The content decides the kind, as checkpoints have any extension."""
+def read_model_file(path: Path) -> tuple[Arrays, dict[str, str] | None]:
+    """Arrays, and metadata if it is safetensors. The content decides, not the extension."""
     with reading(path, "a model or deployment (.safetensors, .npz or a torch state dict)"):
         check_size(path, path.stat().st_size)
         with path.open("rb") as file:
             start = file.read(9)
         if start.startswith(b"PK"):
             is_torch = any(name.endswith("data.pkl") for name in _check_unpacked_size(path))
-            return _read_torch(path) if is_torch else read_npz(path), {}
+            return _read_torch(path) if is_torch else read_npz(path), None
         if start.startswith(b"\x80") and start[8:] != b"{":
-            return _read_torch(path), {}
+            return _read_torch(path), None
         return _read_safetensors(path)
 
 
 def as_arrays(tensors: Mapping[Any, Any], origin: str) -> Arrays:
     """A state dict's tensors as NumPy arrays, which have no bfloat16."""
+    for key in ("state_dict", "model_state_dict", "model"):
+        if isinstance(tensors.get(key), Mapping):
+            return as_arrays(tensors[key], origin)
     arrays = {}
     for key, value in tensors.items():
         if hasattr(value, "detach"):
@@ -86,7 +89,4 @@ def _read_torch(path: Path) -> Arrays:
         ) from None
     if not isinstance(content, Mapping):
         raise InputError(f"{path} holds a {type(content).__name__}; save a state dict instead.")
-    for key in ("state_dict", "model_state_dict", "model"):
-        if isinstance(content.get(key), Mapping):
-            return as_arrays(content[key], str(path))
     return as_arrays(content, str(path))

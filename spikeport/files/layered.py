@@ -15,8 +15,12 @@ _KEYS = (
 
 
 def from_layered(arrays: Arrays, origin: str) -> Network:
-    arrays = {key.removeprefix("module."): value for key, value in arrays.items()}
     # An array that we skipped could be part of the model, and every result would then be wrong.
+    if any(key.endswith("raw_weight") for key in arrays):
+        raise InputError(
+            f"{origin} is the state of an AffineSNN, which lacks its bounds and recipe. Load it "
+            "into that module, and call spikeport.save(module, path)."
+        )
     if unknown := [key for key in arrays if not _KEY.fullmatch(key)]:
         raise InputError(f"{origin} has the key {unknown[0]!r}; a model has only {_KEYS}.")
     last = max((int(key.split(".")[1]) for key in arrays if key.startswith("layers.")), default=0)
@@ -35,14 +39,18 @@ def from_layered(arrays: Arrays, origin: str) -> Network:
         raise NetworkError(f"{origin}: {error}") from None
 
 
-def to_layered(network: Network) -> Arrays:
+def to_layered(network: Network, *, with_clip: bool = True) -> Arrays:
     """The matrices of a network that is a chain of layers."""
     slices = network.level_slices
     skips = any(b.sources.min() < s.start for b, s in zip(network.levels, slices, strict=False))
-    if skips or network.clip or list(network.outputs) != list(range(slices[-1].stop)[slices[-1]]):
+    if (
+        skips
+        or (with_clip and network.clip)
+        or list(network.outputs) != list(range(slices[-1].stop)[slices[-1]])
+    ):
         raise InputError(
-            "The layered form holds neither skip edges, clipping, nor outputs other than the last "
-            "layer in order. Keep this network in a .safetensors file."
+            "This network is not a plain chain of layers: it has skip edges, clipping, or outputs "
+            "other than its last layer. Only our own .safetensors file holds that."
         )
     arrays = {"encoder.weight": network.encoder.weight, "encoder.bias": network.encoder.bias}
     for index, (block, before) in enumerate(zip(network.levels, slices, strict=False)):

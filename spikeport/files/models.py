@@ -11,16 +11,40 @@ from mapper import Deployment
 from spikeport.errors import InputError
 from spikeport.files import own_format
 from spikeport.files.access import PathLike, write, write_npz
-from spikeport.files.arrays import as_arrays, read_model_file
+from spikeport.files.arrays import Arrays, as_arrays, read_model_file
+from spikeport.files.author_style import Bounds, Clamps, is_author_style, to_plain
 from spikeport.files.layered import from_layered, to_layered
 
+_NO_CLAMPS = Clamps()
 
-def load(path: PathLike) -> Network | Deployment:
-    """Open a model or a deployment. Loading never runs code from the file."""
-    arrays, metadata = read_model_file(Path(path))
-    if own_format.is_ours(metadata):
+
+def load(
+    path: PathLike, *, weight_bounds: Bounds = None, max_delay: float | None = None
+) -> Network | Deployment:
+    """Open a model or a deployment. Loading never runs code from the file.
+
+    A checkpoint in the style of the paper's authors needs the bounds that its code clamps to.
+    """
+    return _from_file(Path(path), Clamps(weight_bounds, max_delay))
+
+
+def _from_file(path: Path, clamps: Clamps) -> Network | Deployment:
+    arrays, metadata = read_model_file(path)
+    if metadata and own_format.is_ours(metadata):
+        clamps.refuse_if_given(str(path))
         return own_format.from_parts(arrays, metadata, str(path))
-    return from_layered(arrays, str(path))
+    return _from_arrays(arrays, str(path), clamps, ordered=metadata is None)
+
+
+def _from_arrays(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> Network:
+    # Wrappers for several GPUs, or for compiling, put their own name before every key.
+    for prefix in ("module.", "_orig_mod."):
+        if all(key.startswith(prefix) for key in arrays):
+            arrays = {key.removeprefix(prefix): value for key, value in arrays.items()}
+    if is_author_style(arrays):
+        return from_layered(to_plain(arrays, origin, clamps, ordered), origin)
+    clamps.refuse_if_given(origin)
+    return from_layered(arrays, origin)
 
 
 def save(value: Network | Deployment | Profile, path: PathLike) -> None:
@@ -42,25 +66,25 @@ def check_deployment_path(path: PathLike) -> None:
         raise InputError(f"{path}: an .npz file cannot hold a deployment; name it .safetensors.")
 
 
-def as_model(source: Any) -> Network | Deployment:
+def as_model(source: Any, clamps: Clamps = _NO_CLAMPS) -> Network | Deployment:
     """From a path, a value, one of our torch modules, or a state dict."""
     if isinstance(source, Network | Deployment):
         return source
     if isinstance(source, str | os.PathLike):
-        return load(source)
+        return _from_file(Path(source), clamps)
     if hasattr(source, "to_network"):
         return source.to_network()
     if isinstance(source, Mapping):
-        return from_layered(as_arrays(source, "The state dict"), "The state dict")
+        return _from_arrays(as_arrays(source, "The state dict"), "The state dict", clamps, True)
     raise InputError(
         f"The model is a {type(source).__name__}; give a path, a Network, a Deployment or a "
         "state dict."
     )
 
 
-def as_network(source: Any) -> Network:
+def as_network(source: Any, clamps: Clamps = _NO_CLAMPS) -> Network:
     """The model itself, or the one that a deployment was mapped from."""
-    value = as_model(source)
+    value = as_model(source, clamps)
     if isinstance(value, Network):
         return value
     if value.source is None:

@@ -3,6 +3,7 @@
 Every released version must stay readable; `tests/formats` keeps a file of each.
 """
 
+import hashlib
 import json
 from dataclasses import asdict
 from typing import Any
@@ -24,6 +25,16 @@ _NEURONS = ("weight_units", "thresholds", "inhibition", "lags", "relays", "cores
 
 def is_ours(metadata: dict[str, str]) -> bool:
     return metadata.get("format", "").startswith("spikeport-")
+
+
+def digest(network: Network) -> str:
+    """A hash of the network itself, the same whatever file it came from."""
+    arrays, header = _graph_parts(network, "")
+    found = hashlib.sha256(json.dumps(header).encode())
+    for name, array in sorted(arrays.items()):
+        found.update(f"{name}{array.shape}".encode())
+        found.update(array)
+    return found.hexdigest()
 
 
 def to_bytes(value: Network | Deployment) -> bytes:
@@ -48,6 +59,8 @@ def to_bytes(value: Network | Deployment) -> bytes:
 
 def from_parts(arrays: Arrays, metadata: dict[str, str], origin: str) -> Network | Deployment:
     kind, version = metadata["format"], metadata.get("version")
+    if kind == "spikeport-checkpoint":
+        raise InputError(f"{origin} is an unfinished run; repeat its train command to finish it.")
     if version != str(VERSION) or kind not in (_MODEL, _DEPLOYMENT):
         raise InputError(
             f"{origin} is a {kind} file of version {version}; this Spikeport reads models and "

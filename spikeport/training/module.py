@@ -3,47 +3,185 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from affine_snn import Network
 from affine_snn.torch_function import spike_times
-
-WEIGHT_BOUNDS = (1e-4, 10.0)
+from mapper.options import in_range
+from spikeport.errors import InputError
+from spikeport.files.author_style import checked_bounds
+from spikeport.files.layered import to_layered
+from spikeport.training.settings import DELAY_KINDS, MAX_DELAY, RECIPES, WEIGHT_BOUNDS, one_of
 
 
 class SpikingLayer(nn.Module):
-    """Input spike times to output spike times, through positive weights."""
+    """[..., n_in] input spike times to [..., n_out] spike times, through positive weights.
 
-    def __init__(self, n_in: int, n_out: int) -> None:
+    Weights stay in `weight_bounds`, the paper's [b, B], and delays in [0, `max_delay`]. The
+    recipe "log" learns their logarithm; "clamp" learns them as they are, as the paper does.
+    `delays` is "synapse", "neuron" (one for each input and output neuron), or `None`.
+    """
+
+    mask: Tensor  # False where there is no synapse
+
+    def __init__(
+        self,
+        n_in: int,
+        n_out: int,
+        *,
+        delays: str | None = None,
+        recipe: str = "log",
+        weight_bounds: tuple[float, float] = WEIGHT_BOUNDS,
+        max_delay: float = MAX_DELAY,
+    ) -> None:
         super().__init__()
-        self.raw_weight = nn.Parameter(torch.randn(n_out, n_in) - math.log(n_in) + 0.5)
+        self.recipe = one_of("--recipe", recipe, RECIPES)
+        self.weight_bounds = checked_bounds(weight_bounds)
+        self.max_delay = in_range("--max-delay", max_delay, float, 0, 1e30)
+        # The weights into a neuron sum to about 3, so that it fires after a good share of them.
+        if recipe == "log":
+            start = torch.randn(n_out, n_in) - math.log(n_in) + 0.5
+        else:
+            start = torch.rand(n_out, n_in) * 6 / n_in
+        self.raw_weight = nn.Parameter(start.clamp(*self._raw_bounds))
+        self.register_buffer("mask", torch.ones(n_out, n_in, dtype=torch.bool))
+        kinds = {None: [], "synapse": [(n_out, n_in)], "neuron": [(1, n_in), (n_out, 1)]}
+        shapes = kinds[one_of("--delays", delays, (None, *DELAY_KINDS))]
+        self.raw_delays = nn.ParameterList(torch.rand(s) * self.max_delay / 10 for s in shapes)
+
+    @property
+    def _raw_bounds(self) -> tuple[float, float]:
+        low, high = self.weight_bounds
+        return (math.log(low), math.log(high)) if self.recipe == "log" else (low, high)
 
     @property
     def weight(self) -> Tensor:
-        return self.raw_weight.exp().clamp(*WEIGHT_BOUNDS)
+        """The effective [out, in] weights."""
+        bounded = self.raw_weight.clamp(*self._raw_bounds)
+        return (bounded.exp() if self.recipe == "log" else bounded) * self.mask
+
+    @property
+    def delay(self) -> Tensor | None:
+        """The effective [out, in] delays."""
+        if not self.raw_delays:
+            return None
+        return sum(self.raw_delays, torch.zeros_like(self.raw_weight)).clamp(0, self.max_delay)
 
     def forward(self, times: Tensor) -> Tensor:
-        return spike_times(times, self.weight)
+        return spike_times(times, self.weight, self.delay)
+
+    @torch.no_grad()
+    def project(self) -> None:
+        """Call after an optimiser step: a parameter left outside its bounds gets no gradient."""
+        self.raw_weight.clamp_(*self._raw_bounds)
+        for delay in self.raw_delays:
+            delay.clamp_(0, self.max_delay / len(self.raw_delays))
+
+    @torch.no_grad()
+    def assign(self, weight: Tensor, delay: Tensor | None) -> None:
+        """Take effective weights, with 0 for no synapse, and per-synapse delays."""
+        self.mask.copy_(weight > 0)
+        weight = weight.clamp(min=self.weight_bounds[0])
+        self.raw_weight.copy_(weight.log() if self.recipe == "log" else weight)
+        for own in self.raw_delays:
+            own.copy_(torch.zeros_like(own) if delay is None else delay)
 
 
 class AffineSNN(nn.Module):
-    """Affine encoder, spiking layers, affine decoder."""
+    """Affine encoder, `SpikingLayer`s of the `hidden` widths, affine decoder.
 
-    def __init__(self, features: int, inputs: int, hidden: Sequence[int], outputs: int) -> None:
+    With `centre`, the decoder sees each output time less their mean, which removes the large
+    common part and speeds up learning; it folds into the decoder's matrix. It is the default for
+    the "log" recipe. Other keywords go to the layers.
+    """
+
+    def __init__(
+        self,
+        features: int,
+        inputs: int,
+        hidden: Sequence[int],
+        outputs: int,
+        *,
+        centre: bool | None = None,
+        dropout: float = 0.0,
+        clip: tuple[float, float] | None = None,
+        **layer_options: Any,
+    ) -> None:
         super().__init__()
+        if not hidden:
+            raise InputError("--hidden is empty; give the width of at least one spiking layer.")
         self.encoder = nn.Linear(features, inputs)
-        self.layers = nn.ModuleList(SpikingLayer(*own) for own in pairwise([inputs, *hidden]))
+        widths = pairwise([inputs, *hidden])
+        self.layers = nn.ModuleList(SpikingLayer(*own, **layer_options) for own in widths)
+        self.dropout = nn.Dropout(dropout)
         self.decoder = nn.Linear(hidden[-1], outputs)
+        by_default = self.spiking[0].recipe == "log" and hidden[-1] > 1
+        self.centre, self.clip = by_default if centre is None else centre, clip
+
+    @property
+    def spiking(self) -> list[SpikingLayer]:
+        return [layer for layer in self.layers if isinstance(layer, SpikingLayer)]
 
     def forward(self, x: Tensor) -> Tensor:
-        times = self.encoder(x)
+        return self.decode(self.times(x)[-1])
+
+    def times(self, x: Tensor) -> list[Tensor]:
+        """The spike times of each level, the input neurons first. Images are flattened."""
+        levels = [self.encoder(x.flatten(1) if x.ndim > 2 else x)]
         for layer in self.layers:
-            times = layer(times)
-        return self.decoder(times - times.mean(dim=-1, keepdim=True))
+            levels.append(layer(levels[-1]))
+        return levels
+
+    def decode(self, times: Tensor) -> Tensor:
+        """The outputs, from the last level's times."""
+        if self.centre:
+            times = times - times.mean(dim=-1, keepdim=True)
+        outputs = self.decoder(self.dropout(times))
+        return outputs if self.clip is None else outputs.clamp(*self.clip)
+
+    def project(self) -> None:
+        """Call after an optimiser step; see `SpikingLayer.project`."""
+        for layer in self.spiking:
+            layer.project()
 
     def to_network(self) -> Network:
-        weight = self.decoder.weight.double()
-        decoder = (weight - weight.mean(dim=1, keepdim=True), self.decoder.bias)
-        return Network.from_layers(self.encoder, [layer.weight for layer in self.layers], decoder)
+        weight = self.decoder.weight.detach().cpu().double()
+        if self.centre:
+            weight = weight - weight.mean(dim=1, keepdim=True)
+        return Network.from_layers(
+            self.encoder,
+            [layer.weight for layer in self.spiking],
+            (weight, self.decoder.bias),
+            delays=[layer.delay for layer in self.spiking],
+            clip=self.clip,
+        )
+
+    @classmethod
+    def from_network(
+        cls, network: Network, *, dtype: torch.dtype = torch.float32, **options: Any
+    ) -> "AffineSNN":
+        """A module with the same outputs. Bounds that are not given are made wide enough."""
+        arrays = to_layered(network, with_clip=False)
+        tensors = {key: torch.tensor(array, dtype=dtype) for key, array in arrays.items()}
+        weights = [block.weights for block in network.levels]
+        longest = max(float(block.all_delays.max()) for block in network.levels)
+        low = min(WEIGHT_BOUNDS[0], *(own.min() for own in weights))
+        high = max(WEIGHT_BOUNDS[1], *(own.max() for own in weights))
+        rows = network.decoder.weight
+        options = {
+            "weight_bounds": (low, high),
+            "max_delay": max(MAX_DELAY, longest),
+            "centre": bool(abs(rows.sum(axis=1)).max() < 1e-12 * abs(rows).max()),
+            "clip": network.clip,
+            **options,
+            **({"delays": "synapse"} if longest else {}),
+        }
+        sizes = (network.n_features, network.n_inputs, [block.size for block in network.levels])
+        module = cls(*sizes, network.decoder.n_out, **options).to(dtype)
+        module.load_state_dict({k: v for k, v in tensors.items() if "coder" in k}, strict=False)
+        for index, layer in enumerate(module.spiking):
+            layer.assign(tensors[f"layers.{index}.weight"], tensors.get(f"layers.{index}.delay"))
+        return module

@@ -1,0 +1,117 @@
+"""`spikeport train`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from affine_snn import Network
+from hardware_profiles import Profile, load_profile
+from mapper import Options
+from spikeport.errors import InputError
+from spikeport.files.access import PathLike, check_writable
+from spikeport.files.author_style import Bounds, Clamps, checked_bounds
+from spikeport.files.data import Columns, load_data
+from spikeport.files.models import as_network, save
+from spikeport.training.result import TrainingReport
+from spikeport.training.settings import Settings, widths
+
+# Fine-tuning starts from a good network, which the full rate would throw away.
+_FINE_TUNING_RATE = 0.01
+
+
+def train(
+    data: Any,
+    output: PathLike | None = None,
+    *,
+    inputs: int | None = None,
+    hidden: str | int | Sequence[int] | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    recipe: str = "log",
+    delays: str | None = None,
+    weight_bounds: Bounds = None,
+    max_delay: float | None = None,
+    window: float | None = None,
+    window_weight: float = 0.1,
+    event_weight: float = 0.0,
+    dropout: float = 0.0,
+    shift: int = 0,
+    profile: PathLike | Profile | None = None,
+    steps: int | None = None,
+    weight_bits: int | None = None,
+    init: Any = None,
+    task: str | None = None,
+    target: Columns = None,
+    validation_share: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    restart: bool = False,
+    on_report: Callable[[TrainingReport], None] | None = None,
+) -> Network:
+    """Train on the training split of `data`; `profile` is the command's `--for`.
+
+    With `output`, the model is saved there, and an interrupted run resumes from
+    `output` + ".checkpoint". `on_report` receives the scores and the history.
+    """
+    from spikeport.training.problem import Problem
+    from spikeport.training.run import run_training
+
+    settings = Settings(
+        inputs=inputs,
+        hidden=widths(hidden),
+        epochs=epochs,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        recipe=recipe,
+        delays=delays,
+        weight_bounds=None if weight_bounds is None else checked_bounds(weight_bounds),
+        max_delay=max_delay,
+        window=window,
+        window_weight=window_weight,
+        event_weight=event_weight,
+        dropout=dropout,
+        shift=shift,
+        validation_share=validation_share,
+        seed=seed,
+    )
+    chip = _chip(profile, Options(steps=steps, weight_bits=weight_bits))
+    if output is not None:
+        check_writable(output, inputs=(data, init))
+    start = (
+        None if init is None else as_network(init, Clamps(weight_bounds, max_delay, optional=True))
+    )
+    if start is not None:
+        settings = _fine_tuning(settings, start)
+    problem = Problem(
+        load_data(data, target), task, settings.validation_share, settings.seed, start
+    )
+    settings = settings.completed(problem.features, len(problem.train), chip)
+    checkpoint = None if output is None else Path(f"{output}.checkpoint")
+    network, report = run_training(problem, settings, chip, start, device, checkpoint, restart)
+    if output is not None and checkpoint is not None:
+        save(network, output)
+        checkpoint.unlink(missing_ok=True)
+    if on_report:
+        on_report(report)
+    return network
+
+
+def _chip(profile: PathLike | Profile | None, options: Options) -> Profile | None:
+    if profile is not None:
+        return options.applied_to(load_profile(profile))
+    if options.steps or options.weight_bits:
+        raise InputError("--steps and --weight-bits describe a chip; name it with --for PROFILE.")
+    return None
+
+
+def _fine_tuning(settings: Settings, start: Network) -> Settings:
+    hidden = tuple(block.size for block in start.levels)
+    if settings.inputs not in (None, start.n_inputs) or settings.hidden not in (None, hidden):
+        raise InputError(
+            f"--init has {start.n_inputs} inputs and layers of {list(hidden)}; leave out --inputs "
+            "and --hidden, which differ."
+        )
+    rate = settings.learning_rate or _FINE_TUNING_RATE
+    return replace(settings, inputs=start.n_inputs, hidden=hidden, learning_rate=rate)

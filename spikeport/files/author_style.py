@@ -1,0 +1,150 @@
+"""State dicts in the style of the paper's authors, under any module names.
+
+An `nn.Linear`; for each spiking layer `w.weight` [in, out], an unused `mask`, and optionally
+`input_delay` [in] and `output_delay` [out]; an `nn.Linear`. Their forward pass clamps weights and
+delays, and the file does not say to what.
+"""
+
+import logging
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, permutations
+from typing import Any
+
+import numpy as np
+
+from affine_snn.values import frozen_floats
+from mapper.options import in_range
+from spikeport.errors import InputError
+from spikeport.files.arrays import Arrays
+
+Bounds = str | Sequence[float] | None
+
+_log = logging.getLogger("spikeport")
+_LAYER = re.compile(r"(|.*\.)w\.weight")
+_LAYER_KEYS = ("w.weight", "mask", "w.mask", "input_delay", "output_delay")
+
+
+@dataclass(frozen=True)
+class Clamps:
+    """The user's `--weight-bounds` and `--max-delay`."""
+
+    weight_bounds: Bounds = None
+    max_delay: float | None = None
+    optional: bool = False  # they have another use as well, so other files may ignore them
+
+    def refuse_if_given(self, origin: str) -> None:
+        if not self.optional and (self.weight_bounds is not None or self.max_delay is not None):
+            raise InputError(
+                f"{origin} holds effective weights and delays, so --weight-bounds and --max-delay "
+                "do not apply; leave them out."
+            )
+
+
+def checked_bounds(bounds: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, bounds.split(",") if isinstance(bounds, str) else bounds)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < low <= high or low == math.inf:
+        raise InputError(
+            f"--weight-bounds is {bounds}; it must be b,B with 0 < b ≤ B, such as 0.1,10."
+        )
+    return low, high
+
+
+def is_author_style(arrays: Arrays) -> bool:
+    return any(_LAYER.fullmatch(key) for key in arrays)
+
+
+def to_plain(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> Arrays:
+    """The same model in the plain layered form. `ordered` says that the file keeps its order."""
+    layers = [match[1] for key in arrays if (match := _LAYER.fullmatch(key))]
+    if not ordered:
+        layers = _by_number(layers, origin)
+    has_delays = any(
+        f"{name}{end}_delay" in arrays for name in layers for end in ("input", "output")
+    )
+    bounds, max_delay = _checked(clamps, has_delays, origin)
+    weights = [
+        frozen_floats(arrays[f"{name}w.weight"], f"{origin}: {name}w.weight", 2) for name in layers
+    ]
+    if any(before.shape[1] != after.shape[0] for before, after in pairwise(weights)):
+        shapes = ", ".join(str(weight.shape) for weight in weights)
+        raise InputError(f"{origin}: its w.weight shapes {shapes} do not chain as [in, out].")
+    encoder, decoder = _linears(
+        arrays, layers, (len(weights[0]), weights[-1].shape[1]), origin, ordered
+    )
+    plain, told = {}, [f"encoder {encoder}weight"]
+    for part, name in (("encoder", encoder), ("decoder", decoder)):
+        plain |= {f"{part}.{k}": arrays[name + k] for k in ("weight", "bias") if name + k in arrays}
+    for index, (name, weight) in enumerate(zip(layers, weights, strict=True)):
+        plain[f"layers.{index}.weight"] = effective = weight.T.clip(*bounds)
+        plain[f"layers.{index}.delay"] = _delays(arrays, name, weight.shape, max_delay, origin)
+        moved = np.mean(effective != weight.T)
+        told.append(f"{name}w.weight, {weight.shape[0]} → {weight.shape[1]} ({moved:.0%} clamped)")
+    delays = f"delays clamped to [0, {max_delay:g}]" if has_delays else "no delays"
+    _log.info(
+        "Read %s in the paper's authors' style: %s; decoder %sweight. Spiking weights were "
+        "transposed and clamped to [%g, %g]; %s; masks ignored.",
+        *(origin, "; ".join(told), decoder, *bounds, delays),
+    )
+    return plain
+
+
+def _checked(clamps: Clamps, has_delays: bool, origin: str) -> tuple[tuple[float, float], float]:
+    if clamps.weight_bounds is None or (has_delays and clamps.max_delay is None):
+        raise InputError(
+            f"{origin} is in the style of the paper's authors, which stores weights and delays "
+            "unclamped. Give the limits that its forward pass used: --weight-bounds b,B"
+            + (" and --max-delay D." if has_delays else ".")
+        )
+    max_delay = in_range("--max-delay", clamps.max_delay or 0, float, 0, math.inf)
+    return checked_bounds(clamps.weight_bounds), max_delay
+
+
+def _by_number(names: list[str], origin: str) -> list[str]:
+    if len({re.sub(r"\d+", "", name) for name in names}) > 1:
+        raise InputError(
+            f"{origin} does not keep the order of its keys, and the layers {names} are not "
+            "numbered. Save it with torch.save."
+        )
+    return sorted(names, key=lambda name: [int(digits) for digits in re.findall(r"\d+", name)])
+
+
+def _linears(
+    arrays: Arrays, layers: list[str], ends: tuple[int, int], origin: str, ordered: bool
+) -> tuple[str, str]:
+    """The name prefixes of the encoder and the decoder."""
+    own = {name + key for name in layers for key in _LAYER_KEYS}
+    others = [key for key in arrays if key not in own]
+    names = [key.removesuffix("weight") for key in others if key.endswith("weight")]
+    if len(names) != 2 or set(others) - {name + k for name in names for k in ("weight", "bias")}:
+        raise InputError(
+            f"{origin}: beside its spiking layers it has {others[:8]}; it must have the weight and "
+            "bias of two nn.Linear modules, and nothing else."
+        )
+    shapes = {name: np.shape(arrays[f"{name}weight"]) for name in names}
+    fitting = [(a, b) for a, b in permutations(names) if shapes[a][:1] + shapes[b][1:] == ends]
+    if len(fitting) == 2:
+        named = [(a, b) for a, b in fitting if "enc" in a.lower() or "dec" in b.lower()]
+        fitting = named if len(named) == 1 else fitting[:1] if ordered else fitting
+    if len(fitting) != 1:
+        raise InputError(
+            f"{origin}: it is unclear which of {shapes} feeds the {ends[0]} inputs and which reads "
+            f"the {ends[1]} outputs. Check that w.weight is [in, out], and save with torch.save."
+        )
+    return fitting[0]
+
+
+def _delays(arrays: Arrays, name: str, shape: tuple[int, ...], most: float, origin: str) -> Any:
+    """[out, in]; delaying a neuron's spike is the same as delaying all its inputs."""
+    parts = []
+    for key, size in zip((f"{name}input_delay", f"{name}output_delay"), shape, strict=True):
+        delay = frozen_floats(np.ravel(arrays.get(key, np.zeros(size))), f"{origin}: {key}", 1)
+        if len(delay) != size:
+            raise InputError(f"{origin}: {key} has {len(delay)} entries; its layer needs {size}.")
+        parts.append(delay.clip(0, most))
+    return parts[0][None, :] + parts[1][:, None]

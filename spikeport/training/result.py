@@ -1,0 +1,44 @@
+"""What a training run reports."""
+
+from typing import Any
+
+from spikeport.reports import terminal
+from spikeport.reports.wording import number, percent
+from spikeport.validation.report import Record, Task
+
+
+class Score(Record):
+    """Of the analytic network."""
+
+    samples: int
+    accuracy: float | None
+    mse: float | None
+    spikes_outside_window: float | None
+
+    def __str__(self) -> str:
+        text = f"MSE {number(self.mse)}" if self.accuracy is None else percent(self.accuracy)
+        text += f" on {self.samples:,} samples, analytic"
+        if self.spikes_outside_window is not None:
+            text += f"; {percent(self.spikes_outside_window)} of spikes fall outside --window"
+        return text
+
+
+class TrainingReport(Record):
+    task: Task
+    settings: dict[str, Any]
+    profile: str | None
+    device: str
+    kept_epoch: int
+    history: tuple[dict[str, Any], ...]
+    validation: Score | None
+    test: Score | None
+
+    def __str__(self) -> str:
+        own = self.settings
+        sizes = " → ".join(map(str, [own["inputs"], *own["hidden"]]))
+        lines = [
+            ("Network", f"{sizes} neurons" + (f", for {self.profile}" if self.profile else "")),
+            ("Epochs", f"{own['epochs']} on {self.device}; kept epoch {self.kept_epoch}"),
+        ]
+        scores = (("Validation", self.validation), ("Test", self.test))
+        return terminal.lines(lines + [(name, str(score)) for name, score in scores if score])

@@ -1,0 +1,122 @@
+"""From settings and data to a trained network, and what it scores."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from affine_snn import Network
+from hardware_profiles import Profile
+from spikeport.errors import InputError, first_line
+from spikeport.files import own_format
+from spikeport.files.samples import Samples
+from spikeport.training.checkpoint import Checkpoint
+from spikeport.training.chip_model import ChipModel
+from spikeport.training.fitting_chip import limit_delays, limit_wiring
+from spikeport.training.loop import Trainer, seed_torch
+from spikeport.training.module import AffineSNN
+from spikeport.training.problem import Problem
+from spikeport.training.result import Score, TrainingReport
+from spikeport.training.settings import Settings
+from spikeport.validation.answers import labels_of
+from spikeport.validation.calibration import chunk_size
+
+
+def run_training(
+    problem: Problem,
+    settings: Settings,
+    chip: Profile | None,
+    start: Network | None,
+    device_name: str,
+    checkpoint_path: Path | None,
+    restart: bool,
+) -> tuple[Network, TrainingReport]:
+    device, model = _device(device_name), ChipModel(chip) if chip else None
+    if model and chip and settings.delays and not model.delay_max_windows:
+        raise InputError(f"{chip.name} has no synaptic delays to train; leave out --delays.")
+    if settings.shift:
+        problem.image_shape()
+    checkpoint = None
+    if checkpoint_path is not None:
+        checkpoint = Checkpoint(checkpoint_path, _identity(problem, settings, chip, start))
+    # The user's own random stream is put back afterwards.
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        seed_torch(settings.seed)
+        module = _module(problem, settings, start)
+        if chip:
+            limit_wiring(module, chip)
+        trainer = Trainer(module, problem, settings, model, device)
+        trainer.run(checkpoint, checkpoint.read() if checkpoint and not restart else None)
+    network = problem.unscaled(module.to_network())
+    if model:
+        network = limit_delays(network, problem.train, model.delay_max_windows)
+    errors = [own["validation_error"] or 0 for own in trainer.history]
+    report = TrainingReport(
+        task=problem.task,
+        settings=asdict(settings),
+        profile=chip.name if chip else None,
+        device=str(device),
+        kept_epoch=len(errors) - int(np.argmin(errors[::-1])),
+        history=tuple(trainer.history),
+        validation=_score(network, problem.validation, problem, settings.window),
+        test=_score(network, problem.test, problem, settings.window),
+    )
+    return network, report
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.ones(1, device=name).cpu().to(name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(
+            f"--device {name} cannot be used ({first_line(error)[:80]}); use cpu."
+        ) from None
+
+
+def _module(problem: Problem, settings: Settings, start: Network | None) -> AffineSNN:
+    names = ("recipe", "delays", "weight_bounds", "max_delay", "dropout")
+    options = {name: value for name in names if (value := getattr(settings, name)) is not None}
+    if start is not None:
+        return AffineSNN.from_network(start, **options)
+    assert settings.inputs and settings.hidden
+    return AffineSNN(problem.features, settings.inputs, settings.hidden, problem.outputs, **options)
+
+
+def _identity(
+    problem: Problem, settings: Settings, chip: Profile | None, start: Network | None
+) -> dict[str, Any]:
+    return asdict(settings) | {
+        "data": problem.digest(),
+        "task": problem.task,
+        "profile": chip.tree if chip else None,
+        "init": own_format.digest(start) if start else None,
+    }
+
+
+def _score(
+    network: Network, samples: Samples | None, problem: Problem, window: float | None
+) -> Score | None:
+    """Of the analytic network, in double precision."""
+    targets = None if samples is None else samples.targets
+    if samples is None or targets is None:
+        return None
+    total = outside = 0.0
+    for part, rows in samples.chunks(chunk_size(network)):
+        outputs = network(rows)
+        if problem.task == "classify":
+            total += (outputs.argmax(axis=1) == labels_of(targets[part])).sum()
+        else:
+            total += ((outputs - targets[part]) ** 2).mean(axis=1).sum()
+        if window is not None:
+            times = network.relative_times(rows)[1][:, network.n_inputs :]
+            outside += (times > window).mean(axis=1).sum()
+    return Score(
+        samples=len(samples),
+        accuracy=total / len(samples) if problem.task == "classify" else None,
+        mse=total / len(samples) if problem.task == "regress" else None,
+        spikes_outside_window=None if window is None else outside / len(samples),
+    )

@@ -1,0 +1,115 @@
+"""The choices of a training run, checked, with the defaults that depend on the data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, TypeVar
+
+from hardware_profiles import Profile
+from mapper.options import in_range
+from spikeport.errors import InputError
+
+T = TypeVar("T")
+
+RECIPES = ("log", "clamp")
+DELAY_KINDS = ("synapse", "neuron")
+WEIGHT_BOUNDS = (1e-4, 10.0)
+MAX_DELAY = 1.0
+MAX_PARAMETERS = 200_000_000
+# From this many features on, inputs are treated as images: one common scale, a wide network.
+MANY_FEATURES = 64
+
+_RANGES: dict[str, tuple[type, float, float]] = {
+    "inputs": (int, 1, 10**6),
+    "epochs": (int, 1, 10**6),
+    "batch_size": (int, 1, 10**7),
+    "learning_rate": (float, 1e-12, math.inf),
+    "window": (float, 1e-6, 1e6),
+    "window_weight": (float, 0, 1e6),
+    "event_weight": (float, 0, 1e6),
+    "dropout": (float, 0, 0.9),
+    "shift": (int, 0, 100),
+    "validation_share": (float, 0, 0.9),
+    "seed": (int, 0, 2**63 - 1),
+}
+
+
+def one_of(flag: str, value: T, allowed: Sequence[Any]) -> T:
+    if value not in allowed:
+        names = " or ".join(own for own in allowed if own)
+        raise InputError(f"{flag} is {value!r}; it must be {names}.")
+    return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`None` is a default that `completed` fills in, or a feature that is off."""
+
+    inputs: int | None
+    hidden: tuple[int, ...] | None
+    epochs: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    recipe: str
+    delays: str | None
+    weight_bounds: tuple[float, float] | None
+    max_delay: float | None
+    window: float | None
+    window_weight: float
+    event_weight: float
+    dropout: float
+    shift: int
+    validation_share: float | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name, limits in _RANGES.items():
+            if (value := getattr(self, name)) is not None:
+                flag = "--" + name.replace("_", "-")
+                object.__setattr__(self, name, in_range(flag, value, *limits))
+        one_of("--recipe", self.recipe, RECIPES)
+        one_of("--delays", self.delays, (None, *DELAY_KINDS))
+
+    def completed(self, features: int, samples: int, chip: Profile | None) -> "Settings":
+        inputs, hidden = _default_sizes(features, chip)
+        sizes = [features, self.inputs or inputs, *(self.hidden or hidden)]
+        if (count := sum(a * b for a, b in pairwise(sizes))) > MAX_PARAMETERS:
+            raise InputError(
+                f"These sizes give {count:,} parameters; the limit is {MAX_PARAMETERS:,}. "
+                "Lower --inputs or --hidden."
+            )
+        batch_size = self.batch_size or min(samples, 200 if samples >= 20_000 else 100)
+        updates = 6000 if features >= MANY_FEATURES else 10_000
+        epochs = min(max(round(updates / math.ceil(samples / batch_size)), 5), 1000)
+        return replace(
+            self,
+            inputs=sizes[1],
+            hidden=tuple(sizes[2:]),
+            batch_size=batch_size,
+            epochs=self.epochs or epochs,
+            learning_rate=self.learning_rate or 0.03,
+        )
+
+
+def widths(hidden: str | int | Sequence[int] | None) -> tuple[int, ...] | None:
+    """`--hidden`, as "60,60", a number or a list."""
+    if hidden is None:
+        return None
+    parts: Any = hidden
+    if isinstance(hidden, str):
+        parts = [int(own) if own.strip().isdecimal() else repr(own) for own in hidden.split(",")]
+    elif not isinstance(hidden, Sequence):
+        parts = [hidden]
+    return tuple(in_range("A width in --hidden", own, int, 1, 10**6) for own in parts or [0])
+
+
+def _default_sizes(features: int, chip: Profile | None) -> tuple[int, tuple[int, ...]]:
+    inputs, width = (min(features, 784), 200) if features >= MANY_FEATURES else (16, 30)
+    cores = chip.cores if chip else None
+    if cores is None:
+        return inputs, (width,)
+    inputs = min(inputs, cores.inputs or inputs, cores.fan_in or inputs)
+    if cores.outputs is not None and cores.outputs < width:
+        return inputs, (width, cores.outputs)
+    return inputs, (width,)
