@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -138,7 +139,7 @@ def _explain(error: ValidationError, root: type[BaseModel]) -> str:
     """One sentence on one fault. A mistyped key comes first: it also leaves a key missing."""
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     key = ".".join(map(str, fault["loc"]))
-    reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    reason = re.sub(r"^\w+ should", "it must", fault["msg"].removeprefix("Value error, "))
     if fault["type"] == "extra_forbidden":
         known = _keys_beside(root, fault["loc"])
         hint = _did_you_mean(str(fault["loc"][-1]), known) or f" Known: {', '.join(known)}."

@@ -48,6 +48,7 @@ def from_text(tmp_path, text, target=None):
         "Unnamed: 0,0,1,label\n7,0.5,-1.25,1\n3,2,0.003,0\n",
         '"a", "b", "label"\n"0,5", "−1,25", "1"\n"2", "0,003", "0"\n',
         "# a b label\n0.5 -1.25 1\n2   0.003 0\n",
+        "a,b,label,notes\n0.5,-1.25,1,\n#9,9,0,\n2,0.003,0,\n",
         "sep=;\na;b;label\nmm;mm;class\n0.5;-1.25;1\n2;0.003;0\n",
     ],
 )
@@ -71,6 +72,9 @@ def test_target_columns(tmp_path, text, target):
         ("a,b,label\n", "no row of numbers"),
         ("a,b,label\n0,,1\n1,2,0", "line 2, column 'b' is ''"),
         ("a,b,label\nnan,nan,1\n1,2,0", "line 2, column 'a' is 'nan'"),
+        ("a,b,label\n#DIV/0!,2,1\n1,2,0", "line 2, column 'a' is '#DIV/0!'"),
+        ("1,2,0\n#N/A,2,1", "line 2, column 1 is '#N/A'"),
+        ("a,b,label\n1,2,\n1,2,", "line 2, column 'label' is ''"),
         ("a,b,label\n1,2,cat", "line 2, column 'label' is 'cat'"),
         ("a,b,label\n1,2,0\n1,2", "line 3 has 2 cells"),
         ("a,b,label\n0,5,1,5,1", "5 cells, but the header above it has 3"),

@@ -39,6 +39,21 @@ def test_values_equal_the_networks_even_far_from_zero(compiled, delayed):
 
 
 @PATHS
+@DELAYS
+def test_thresholds(compiled, delayed):
+    times, weight, *delay = tensors(delayed)
+    threshold = torch.linspace(0.5, 2, 4, dtype=torch.float64).requires_grad_()
+
+    def spikes(own):
+        return spike_times(times, weight, *delay, threshold=own, compiled=compiled)
+
+    assert torch.allclose(
+        spikes(threshold), spike_times(times, weight / threshold[:, None], *delay)
+    )
+    assert torch.autograd.gradcheck(spikes, threshold)
+
+
+@PATHS
 def test_batch_shape_and_type_are_kept(compiled):
     spikes = spike_times(torch.zeros(2, 3, 4), torch.full((5, 4), 0.5), compiled=compiled)
     assert spikes.dtype == torch.float32

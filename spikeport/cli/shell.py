@@ -1,5 +1,6 @@
 """Runs a command, and turns what it raises into one line and an exit status."""
 
+import io
 import logging
 import sys
 import warnings
@@ -18,6 +19,8 @@ class _Notes(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without µ must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("spikeport")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)

@@ -56,12 +56,18 @@ def checked_bounds(bounds: Any) -> tuple[float, float]:
 
 
 def is_author_style(arrays: Arrays) -> bool:
-    return any(_LAYER.fullmatch(key) for key in arrays)
+    return bool(_layer_names(arrays))
+
+
+def _layer_names(arrays: Arrays) -> list[str]:
+    """A spiking layer has no bias: a `w` that has one is an `nn.Linear` of that name."""
+    names = [match[1] for key in arrays if (match := _LAYER.fullmatch(key))]
+    return [name for name in names if f"{name}w.bias" not in arrays]
 
 
 def to_plain(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> Arrays:
     """The same model in the plain layered form. `ordered` says that the file keeps its order."""
-    layers = [match[1] for key in arrays if (match := _LAYER.fullmatch(key))]
+    layers = _layer_names(arrays)
     if not ordered:
         layers = _by_number(layers, origin)
     has_delays = any(

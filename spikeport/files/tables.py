@@ -19,9 +19,10 @@ _LOOK_AHEAD = 50
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _MISSING = ("nan", "na", "n/a", "inf", "-inf", "null", "none", "?")
+_SHEET_ERROR = re.compile(r"#[A-Z¡¿#][^a-z\s]*")  # #DIV/0!, #N/A and their translations
 _INDEX_NAMES = re.compile(r"|unnamed: ?\d+|index")
 
-_Row = tuple[int, list[str]]  # a line number and its cells
+_Row = tuple[int, list[str], int]  # a line's number, its cells, and the empty ones after them
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,23 @@ def read_table(path: Path) -> Table:
         if any("\0" in line for _, line in head):
             raise InputError(f"{path} is not UTF-8 text (UTF-16, perhaps); save it as CSV UTF-8.")
         separator = _separator([line for _, line in head if not line.startswith("#")])
-        rows = ((n, _cells(line, separator)) for n, line in chain(head, lines))
-        names, body = _header(path, ((n, cells) for n, cells in rows if cells))
+        rows = ((n, *_cells(line, separator)) for n, line in chain(head, lines))
+        names, body = _header(path, (row for row in rows if row[1]))
         return _without_index(path, names, _numbers(path, body, names))
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def _cells(line: str, separator: str) -> tuple[list[str], int]:
     if separator == " " and line.startswith("# "):  # a header from numpy.savetxt
         line = "#" + line[1:].lstrip()
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    cells = [cell.strip() for cell in cells]
+    cells, width = [cell.strip() for cell in cells], len(cells)
     while cells and not cells[-1]:
         cells.pop()
-    return cells
+    return cells, width - len(cells)
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not _SHEET_ERROR.fullmatch(cells[0])
 
 
 def _separator(lines: list[str]) -> str:
@@ -67,27 +72,32 @@ def _separator(lines: list[str]) -> str:
 def _header(path: Path, rows: Iterator[_Row]) -> tuple[list[str] | None, Iterator[_Row]]:
     """Skip to the first row of values; a row above it names the columns if it is as wide."""
     above: list[list[str]] = []
-    for number, cells in rows:
-        headers = [row for row in above if len(row) == len(cells)]
+    for number, cells, empty in rows:
+        headers = [row for row in above if len(cells) <= len(row) <= len(cells) + empty]
         if not _holds_values(cells, below_header=bool(headers)):
             above.append([cell.lstrip("# ").lower() for cell in cells])
             continue
         names = None
         if headers:  # there may be a row of units as well
             names = next((row for row in headers if "label" in row), headers[-1])
+            # An empty label is a fault to report; other empty columns at the end are left out.
+            width = max(len(cells), names.index("label") + 1 if "label" in names else 0)
+            names, cells = names[:width], cells + [""] * (width - len(cells))
         elif above and len(above[-1]) > 1 and len(above[-1][0].split()) == 1:
             raise InputError(
                 f"{path}: line {number} has {len(cells)} cells, but the header above it has "
                 f"{len(above[-1])}. With decimal commas, separate the cells by semicolons."
             )
-        return names, chain([(number, cells)], rows)
+        return names, chain([(number, cells, empty)], rows)
     raise InputError(f"{path} has no row of numbers; give at least one sample.")
 
 
 def _holds_values(cells: list[str], below_header: bool) -> bool:
     """A damaged first sample must be reported, and not skipped as a title."""
     values = [cell for cell in cells if _NUMBER.fullmatch(cell) or cell.lower() in _MISSING]
-    if cells[0].startswith("#") or not values:
+    if values:
+        values += filter(_SHEET_ERROR.fullmatch, cells)
+    if _is_comment(cells) or not values:
         return False
     if below_header:
         return True
@@ -98,8 +108,8 @@ def _holds_values(cells: list[str], below_header: bool) -> bool:
 
 def _numbers(path: Path, rows: Iterator[_Row], names: list[str] | None) -> Floats:
     values, width, marks = array("d"), 0, _DecimalMarks(path)
-    for number, cells in rows:
-        if cells[0].startswith("#"):
+    for number, cells, _ in rows:
+        if _is_comment(cells):
             continue
         width = width or len(cells)
         if len(cells) != width:
@@ -112,7 +122,8 @@ def _numbers(path: Path, rows: Iterator[_Row], names: list[str] | None) -> Float
                 name = repr(names[column]) if names else column + 1
                 raise InputError(
                     f"{path}: line {number}, column {name} is {cell[:40]!r}; it must be a plain "
-                    "finite number. Fill or remove that line, and number any classes from 0."
+                    "finite number. Mend that line, number any classes from 0, or remove the "
+                    "column if it holds remarks."
                 )
         marks.see(number, cells)
         values.extend([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])
