@@ -16,10 +16,16 @@ from affine_snn.values import Floats, Ints
 
 def level_times(block: Block, times: Floats) -> Floats:
     """[sample, neuron] spike times of a level, from those of all the neurons before it."""
+    return level_times_and_slopes(block, times, None)[0]
+
+
+def level_times_and_slopes(
+    block: Block, times: Floats, thresholds: Floats | None
+) -> tuple[Floats, Floats]:
     if block.dense is not None:
         columns, matrix = block.dense
-        return dense_times(times.take(columns, axis=1), matrix, None)[0]
-    return sparse_times(times, block.starts, block.sources, block.weights, block.delays, None)[0]
+        return dense_times(times.take(columns, axis=1), matrix, thresholds)
+    return sparse_times(times, block.starts, block.sources, block.weights, block.delays, thresholds)
 
 
 @kernel

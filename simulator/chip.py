@@ -9,6 +9,7 @@ from mapper import Block, Deployment, Floats
 
 # Faults are Gaussian, cut off here so that no threshold or weight changes sign.
 CUTOFF_SIGMAS = 4.0
+SMALLEST_FACTOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,13 @@ def _trial_noise(
     for row, trial in enumerate(trials):
         draws[:, row, first:] = _gaussian(chip.random(1, trial), 2, deployment.n_total - first)
     noisy = thresholds * (1 + noise.trial_threshold_spread / (1 + noise.threshold_bias) * draws[0])
-    return np.maximum(noisy, 0.05 * thresholds), draws[1] * spreads if spreads.any() else None
+    jitter = draws[1] * spreads if spreads.any() else None
+    return np.maximum(noisy, SMALLEST_FACTOR * thresholds), jitter
 
 
 def _factors(random: np.random.Generator, spread: float, bias: float, size: int) -> Floats:
     # The spread is a share of the setting, not of the biased mean.
-    return np.maximum(1 + spread / (1 + bias) * _gaussian(random, size), 0.05)
+    return np.maximum(1 + spread / (1 + bias) * _gaussian(random, size), SMALLEST_FACTOR)
 
 
 def _mismatched(block: Block, random: np.random.Generator, spread: float) -> Block:

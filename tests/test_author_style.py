@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -28,7 +30,7 @@ class Layer(nn.Module):
 
 def model(*sizes):
     torch.manual_seed(0)
-    layers = [Layer(*own) for own in zip(sizes[1:-2], sizes[2:-1], strict=True)]
+    layers = [Layer(*own) for own in pairwise(sizes[1:-1])]
     return nn.Sequential(nn.Linear(*sizes[:2]), *layers, nn.Linear(*sizes[-2:]))
 
 

@@ -82,6 +82,10 @@ def train(
     window_weight: Annotated[float, Option(help="The strength of --window.")] = 0.1,
     event_weight: Annotated[float, Option(help="Penalise synaptic events.")] = 0.0,
     dropout: Annotated[float, Option(help="Dropout before the decoder.")] = 0.0,
+    input_dropout: Annotated[float, Option(help="Dropout before the encoder.")] = 0.0,
+    label_smoothing: Annotated[
+        float | None, Option(help="By default 0.1 for images, else 0.")
+    ] = None,
     shift: Annotated[int, Option(help="Move images by up to this many pixels.")] = 0,
     profile: Annotated[
         str | None, Option("--for", help="Train through this chip's faults.")

@@ -1,21 +1,26 @@
-"""Keep a module within a chip's limits on fan-in, fan-out and delay."""
+"""Bring a module within a chip's limits on fan-in, fan-out, weights and delay."""
 
 import math
 from dataclasses import replace
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from affine_snn import Network
 from hardware_profiles import Profile
 from mapper.limits import check_network
 from mapper.timing import measure_window
 from spikeport.files.samples import Samples
+from spikeport.training.chip_model import ChipModel
 from spikeport.training.module import AffineSNN, SpikingLayer
 from spikeport.validation.calibration import chunk_size
 
 # Clamping delays shortens the window, and with it the longest delay that the chip has.
 _DELAY_MARGIN = 0.9
 _DELAY_ROUNDS = 8
+_WEIGHT_CAPS = 2.0 ** (-np.arange(14) / 2)
+_RIDGE = 1e-3
 
 
 @torch.no_grad()
@@ -38,6 +43,37 @@ def _keep_strongest(layer: SpikingLayer, dim: int, most: float) -> None:
         ranking = weight / weight.amax(dim=1, keepdim=True)
         kept = torch.zeros_like(layer.mask).scatter(dim, ranking.topk(int(most), dim).indices, True)
         layer.mask &= kept | (ranking == 1)
+
+
+@torch.no_grad()
+def adapt(module: AffineSNN, chip: ChipModel, x: Tensor) -> None:
+    """Before fine-tuning, do what the mapper would: clip the largest weights, refit the decoder.
+
+    Otherwise the chip rounds most weights to 0 and the decoder amplifies its noise, and the
+    first gradients wreck the network.
+    """
+    module.eval()
+    wanted = module(x)
+
+    def refitted() -> float:
+        times = chip.times(module, module.times(x))[-1].double()
+        if module.centre:
+            times = times - times.mean(dim=1, keepdim=True)
+        centred = times - times.mean(dim=0)
+        gram = centred.T @ centred
+        gram += (_RIDGE * gram.diag().mean() + 1e-12) * torch.eye(len(gram)).to(gram)
+        weight = torch.linalg.solve(gram, centred.T @ wanted.double()).T
+        module.decoder.weight.copy_(weight)
+        module.decoder.bias.copy_(wanted.mean(dim=0) - weight @ times.mean(dim=0))
+        return (module.decoder(times.to(x)) - wanted).square().mean().item()
+
+    for layer in module.spiking:
+        weight, errors = layer.weight, {}
+        for cap in weight.max().item() * _WEIGHT_CAPS:
+            layer.assign_weight(weight.clamp(max=cap))
+            errors[cap] = refitted()
+        layer.assign_weight(weight.clamp(max=min(errors, key=errors.__getitem__)))
+    refitted()
 
 
 def limit_delays(network: Network, samples: Samples, most_windows: float) -> Network:

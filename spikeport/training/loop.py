@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import cross_entropy, dropout, mse_loss
 
 from affine_snn import NetworkError
 from spikeport.errors import InputError
@@ -96,8 +96,8 @@ class Trainer:
 
     def _step(self, x: Tensor, y: Tensor, done: float) -> float:
         settings = self.settings
-        outputs, times = self._forward(x)
-        loss = (cross_entropy if self.problem.task == "classify" else mse_loss)(outputs, y)
+        outputs, times = self._forward(dropout(x, settings.input_dropout))
+        loss = self._fit(outputs, y)
         fit = loss.item()
         if not math.isfinite(fit):
             raise FloatingPointError(f"the loss is {fit}")
@@ -112,6 +112,11 @@ class Trainer:
         self.optimiser.step()
         self.module.project()
         return fit
+
+    def _fit(self, outputs: Tensor, y: Tensor) -> Tensor:
+        if self.problem.task == "regress":
+            return mse_loss(outputs, y)
+        return cross_entropy(outputs, y, label_smoothing=self.settings.label_smoothing or 0.0)
 
     def _forward(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The outputs, on the chip if there is one, and the analytic times."""

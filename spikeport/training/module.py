@@ -83,11 +83,15 @@ class SpikingLayer(nn.Module):
     @torch.no_grad()
     def assign(self, weight: Tensor, delay: Tensor | None) -> None:
         """Take effective weights, with 0 for no synapse, and per-synapse delays."""
+        self.assign_weight(weight)
+        for own in self.raw_delays:
+            own.copy_(torch.zeros_like(own) if delay is None else delay)
+
+    @torch.no_grad()
+    def assign_weight(self, weight: Tensor) -> None:
         self.mask.copy_(weight > 0)
         weight = weight.clamp(min=self.weight_bounds[0])
         self.raw_weight.copy_(weight.log() if self.recipe == "log" else weight)
-        for own in self.raw_delays:
-            own.copy_(torch.zeros_like(own) if delay is None else delay)
 
 
 class AffineSNN(nn.Module):

@@ -14,7 +14,7 @@ from spikeport.files import own_format
 from spikeport.files.samples import Samples
 from spikeport.training.checkpoint import Checkpoint
 from spikeport.training.chip_model import ChipModel
-from spikeport.training.fitting_chip import limit_delays, limit_wiring
+from spikeport.training.fitting_chip import adapt, limit_delays, limit_wiring
 from spikeport.training.loop import Trainer, seed_torch
 from spikeport.training.module import AffineSNN
 from spikeport.training.problem import Problem
@@ -22,6 +22,8 @@ from spikeport.training.result import Score, TrainingReport
 from spikeport.training.settings import Settings
 from spikeport.validation.answers import labels_of
 from spikeport.validation.calibration import chunk_size
+
+_ADAPTING_SAMPLES = 2000
 
 
 def run_training(
@@ -48,6 +50,9 @@ def run_training(
         if chip:
             limit_wiring(module, chip)
         trainer = Trainer(module, problem, settings, model, device)
+        if model and start:
+            some = torch.randperm(len(problem.train))[:_ADAPTING_SAMPLES].numpy()
+            adapt(module, model, problem.batch(problem.train, some, device)[0])
         trainer.run(checkpoint, checkpoint.read() if checkpoint and not restart else None)
     network = problem.unscaled(module.to_network())
     if model:

@@ -29,6 +29,8 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "window_weight": (float, 0, 1e6),
     "event_weight": (float, 0, 1e6),
     "dropout": (float, 0, 0.9),
+    "input_dropout": (float, 0, 0.9),
+    "label_smoothing": (float, 0, 0.9),
     "shift": (int, 0, 100),
     "validation_share": (float, 0, 0.9),
     "seed": (int, 0, 2**63 - 1),
@@ -59,6 +61,8 @@ class Settings:
     window_weight: float
     event_weight: float
     dropout: float
+    input_dropout: float
+    label_smoothing: float | None
     shift: int
     validation_share: float | None
     seed: int
@@ -80,7 +84,8 @@ class Settings:
                 "Lower --inputs or --hidden."
             )
         batch_size = self.batch_size or min(samples, 200 if samples >= 20_000 else 100)
-        updates = 6000 if features >= MANY_FEATURES else 10_000
+        images = features >= MANY_FEATURES
+        updates, smoothing = (3300, 0.1) if images else (10_000, 0.0)
         epochs = min(max(round(updates / math.ceil(samples / batch_size)), 5), 1000)
         return replace(
             self,
@@ -89,6 +94,7 @@ class Settings:
             batch_size=batch_size,
             epochs=self.epochs or epochs,
             learning_rate=self.learning_rate or 0.03,
+            label_smoothing=smoothing if self.label_smoothing is None else self.label_smoothing,
         )
 
 
