@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import spikeport
+from spikeport.files.access import write
+from spikeport.reports.figures import render
 
 FASHION = "fashion-784-200.npz"
 
@@ -17,7 +19,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     own = argparse.ArgumentParser(description=description)
     own.add_argument("--models", type=Path, help="the folder with the reference models")
     own.add_argument("--fashion", default="fashion-mnist", help="Fashion-MNIST, as DATA")
+    own.add_argument("--mnist", default="mnist", help="MNIST, as DATA")
+    own.add_argument("--figures", type=Path, default=Path("docs/figures"), help="where to draw")
     return own
+
+
+def save_figure(figure: Any, folder: Path, name: str) -> None:
+    write(folder / f"{name}.png", render(figure, "png"))
 
 
 def best_seconds(work: Callable[[], Any], repeats: int = 3) -> float:

@@ -1,7 +1,8 @@
 """What the user may choose about a mapping."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -27,6 +28,11 @@ class Options:
         self._check("weight_bits", int, 1, 24)
         self._check("tau_ratio", float, MIN_TAU_WINDOWS, math.inf)
         self._check("seed", int, 0, 2**63 - 1)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Options":
+        """From a command's arguments, which include others."""
+        return cls(**{own.name: arguments[own.name] for own in fields(cls)})
 
     def _check(self, name: str, kind: type, low: float, high: float) -> None:
         if (value := getattr(self, name)) is not None:

@@ -46,10 +46,12 @@ def map_network(
     options: Options,
     simulate: Simulate,
     progress: Progress,
+    plain_weights: bool = False,
 ) -> Mapping:
     """Map plainly, then keep each calibrated pass that helps on samples that it did not fit.
 
-    `profile` already has the options applied, and `samples` are in random order.
+    `profile` already has the options applied, and `samples` are in random order. With
+    `plain_weights`, only the decoder is fitted.
     """
     choices = profile.stepped.steps if profile.stepped else (options.steps or CONTINUOUS_STEPS,)
     plain = _deploy(network, profile, window, choices[0], None, progress)
@@ -60,7 +62,7 @@ def map_network(
     judge = Judge(network, samples, simulate)
     best = judge.with_best_decoder(plain)
     times = judge.times[: judge.fitted][: None if profile.weights.bits else _LEAK_SAMPLES]
-    for steps in choices if passes else ():
+    for steps in choices if passes and not plain_weights else ():
         fitted = _deploy(network, profile, window, steps, times, progress)
         rival = judge.with_best_decoder(fitted, passes)
         if rival.error < WORTHWHILE * best.error:

@@ -27,9 +27,14 @@ _SUBMODULES = (
     "commands",
     "errors",
     "files",
+    "parallel",
     "progress",
+    "proof",
+    "budget",
+    "exporters",
     "reports",
     "training",
+    "tuning",
     "validation",
 )
 

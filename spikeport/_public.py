@@ -6,14 +6,17 @@ from mapper import Deployment, DoesNotFitError, MappingError
 from simulator import Recording, SimulationError
 from spikeport.commands.compare import compare
 from spikeport.commands.demo import demo
+from spikeport.commands.enclose import enclose
 from spikeport.commands.inspect import inspect, profiles
 from spikeport.commands.map import map
 from spikeport.commands.simulate import simulate
 from spikeport.commands.train import train
+from spikeport.commands.tune import tune
 from spikeport.commands.validate import validate
 from spikeport.errors import CrossCheckError, InputError, SpikeportWarning, ToleranceError
 from spikeport.files.models import load, save
 from spikeport.files.yin_yang import yin_yang
+from spikeport.proof.enclosure import Enclosure
 from spikeport.reports.figures import figures
 from spikeport.validation.report import Report
 
@@ -21,6 +24,7 @@ __all__ = [
     "CrossCheckError",
     "Deployment",
     "DoesNotFitError",
+    "Enclosure",
     "InputError",
     "MappingError",
     "Network",
@@ -34,6 +38,7 @@ __all__ = [
     "ToleranceError",
     "compare",
     "demo",
+    "enclose",
     "figures",
     "inspect",
     "load",
@@ -42,6 +47,7 @@ __all__ = [
     "save",
     "simulate",
     "train",
+    "tune",
     "validate",
     "yin_yang",
 ]

@@ -44,21 +44,21 @@ def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> None:
         result = function(**arguments)
     except VerdictError as error:
         if error.report is not None:
-            _show(error.report, as_json, arguments.get("out"))
+            _show(error.report, as_json, [arguments.get("out")])
         raise
-    _show(result, as_json, arguments.get("out") or arguments.get("output"))
+    _show(result, as_json, [arguments.get(name) for name in ("output", "input_spikes", "out")])
 
 
-def _show(result: Any, as_json: bool, written: Path | None) -> None:
+def _show(result: Any, as_json: bool, written: list[Path | None]) -> None:
     typer.echo(result.to_json() if as_json else str(result))
-    if written is not None and not as_json:
-        typer.echo(f"\nWrote {written}")
+    if any(written) and not as_json:
+        typer.echo(f"\nWrote {', '.join(str(path) for path in written if path)}")
 
 
 @app.command()
 def demo(out: flags.Out = Path("demo-output"), seed: flags.Seed = 0) -> None:
     """Train on Yin-Yang, validate, and compare the chips. Needs no download."""
-    _show(spikeport.demo(out, seed=seed), False, out)
+    _show(spikeport.demo(out, seed=seed), False, [out])
 
 
 @app.command()
@@ -72,7 +72,7 @@ def train(
     epochs: Annotated[int | None, Option(help="By default, enough for the data's size.")] = None,
     batch_size: Annotated[int | None, Option(help="By default 100, or 200 for large data.")] = None,
     learning_rate: Annotated[
-        float | None, Option(help="By default 0.03; 0.01 with --init.")
+        float | None, Option(help="By default 0.03; 0.01 with --init alone.")
     ] = None,
     recipe: Annotated[str, Option(help="log, or the paper's clamp.")] = "log",
     delays: Annotated[str | None, Option(help="Train delays: synapse or neuron.")] = None,
@@ -119,6 +119,12 @@ def map(
     calibration: Annotated[str, Option(help="DATA to calibrate on: its training split, or all.")],
     output: Annotated[Path, Option("--output", "-o", help="The deployment file to write.")],
     profile: Annotated[str, Option(help="A built-in profile or a TOML file.")] = "lif",
+    input_spikes: Annotated[
+        Path | None, Option(help="Write the spikes to play into the chip: .csv, .npz or .nir.")
+    ] = None,
+    input_data: Annotated[
+        str | None, Option(help="DATA for --input-spikes (default: --calibration's test split).")
+    ] = None,
     target: flags.Target = None,
     window: flags.Window = None,
     steps: flags.Steps = None,
@@ -149,6 +155,17 @@ def validate(
     min_agreement: Annotated[float | None, Option(help="Exit 1 below this fraction.")] = None,
     max_deviation: Annotated[float | None, Option(help="Exit 1 above this, in windows.")] = None,
     max_output_error: Annotated[float | None, Option(help="Exit 1 above this.")] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Measure each cause of the error alone.")
+    ] = False,
+    weight_tolerance: flags.WeightTolerance = 0.0,
+    input_radius: flags.InputRadius = 0.0,
+    recorded: flags.Recorded = None,
+    time_unit: flags.TimeUnit = None,
+    fit_decoder: flags.FitDecoder = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Save the deployment that was scored.")
+    ] = None,
     save_spikes: Annotated[bool, Option("--save-spikes", help="Add spikes.npz to --out.")] = False,
     calibration: flags.Calibration = None,
     limit: flags.Limit = None,
@@ -166,6 +183,7 @@ def validate(
     weight_bounds: flags.WeightBounds = None,
     max_delay: flags.MaxDelay = None,
     seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
     out: flags.Out = None,
     json: flags.Json = False,
 ) -> None:
@@ -195,11 +213,47 @@ def compare(
     weight_bounds: flags.WeightBounds = None,
     max_delay: flags.MaxDelay = None,
     seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
     out: flags.Out = None,
     json: flags.Json = False,
 ) -> None:
     """Fit, accuracy and energy of one model on every chip."""
     _run(spikeport.compare, locals())
+
+
+@app.command()
+def tune(
+    model: flags.Model,
+    data: flags.Data,
+    profile: Annotated[str, Option(help="A built-in profile or a TOML file.")] = "lif",
+    min_agreement: Annotated[float | None, Option(help="The least agreement to keep.")] = None,
+    max_deviation: Annotated[float | None, Option(help="The largest, in windows.")] = None,
+    max_output_error: Annotated[float | None, Option(help="The largest output error.")] = None,
+    vary: Annotated[
+        str | None, Option(help="steps, weight-bits or tau-ratio; several, with commas, in turn.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The deployment file to write.")
+    ] = None,
+    calibration: flags.Calibration = None,
+    limit: flags.Limit = None,
+    chips: flags.Chips = 5,
+    task: flags.Task = None,
+    target: flags.Target = None,
+    window: flags.Window = None,
+    steps: flags.Steps = None,
+    weight_bits: flags.WeightBits = None,
+    tau_ratio: flags.TauRatio = None,
+    plain: flags.Plain = False,
+    weight_bounds: flags.WeightBounds = None,
+    max_delay: flags.MaxDelay = None,
+    seed: flags.Seed = 0,
+    scheduler: flags.Scheduler = None,
+    out: flags.Out = None,
+    json: flags.Json = False,
+) -> None:
+    """Find the cheapest setting that meets a target, and confirm it on held-out data."""
+    _run(spikeport.tune, locals())
 
 
 @app.command()

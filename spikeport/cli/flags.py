@@ -58,3 +58,23 @@ WeightBounds = Annotated[
 MaxDelay = Annotated[
     float | None, Option(help="What their code clamps delays to.", rich_help_panel=_AUTHORS)
 ]
+
+_PROOF, _RECORDING = "Proven bounds", "Recordings"
+WeightTolerance = Annotated[
+    float, Option(help="Also cover this relative weight error.", rich_help_panel=_PROOF)
+]
+InputRadius = Annotated[
+    float, Option(help="Also cover inputs this far from each sample.", rich_help_panel=_PROOF)
+]
+Recorded = Annotated[
+    Path | None,
+    Option(help="Score these spikes: .csv, .npz or NIR event data.", rich_help_panel=_RECORDING),
+]
+TimeUnit = Annotated[
+    str | None, Option(help="s, ms, us, ns, steps or windows.", rich_help_panel=_RECORDING)
+]
+FitDecoder = Annotated[
+    float | None,
+    Option(help="Fit the decoder to this share; score the rest.", rich_help_panel=_RECORDING),
+]
+Scheduler = Annotated[str | None, Option(help="Run on the Dask cluster at this address.")]

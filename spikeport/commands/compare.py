@@ -1,7 +1,9 @@
 """`spikeport compare`."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hardware_profiles import Profile, builtin_names, load_profile
@@ -13,6 +15,8 @@ from spikeport.files.access import PathLike, check_writable
 from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.data import Columns, load_data
 from spikeport.files.models import as_network
+from spikeport.files.samples import Samples
+from spikeport.parallel import executor_for, in_order
 from spikeport.progress import progress
 from spikeport.reports.folder import write_comparison
 from spikeport.validation.answers import settle_task
@@ -40,20 +44,15 @@ def compare(
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
     out: PathLike | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
 ) -> Comparison:
     """Map and validate a model on several profiles, by default all the built-in ones.
 
     A chip that the network does not fit gets a row that says why. `weight_bits` and `tau_ratio`
     apply to the chips that can take them.
     """
-    options = Options(
-        window=window,
-        steps=steps,
-        weight_bits=weight_bits,
-        tau_ratio=tau_ratio,
-        plain=plain,
-        seed=seed,
-    )
+    options = Options.among(locals())
     chips = in_range("--chips", chips, int, 1, MAX_CHIPS)
     if out is not None:
         check_writable(out, folder=True)
@@ -63,22 +62,30 @@ def compare(
     settled = settle_task(task, scored.targets, network.decoder.n_out, scored.name)
     scoring = Scoring(task=settled, seed=options.seed, chips=chips)
     calibrated, rows = Calibration(network, calibrating, options), []
-    with progress("Comparing profiles", len(chosen)) as advance:
-        for profile in chosen:
-            own, notes = _options_for(profile, options)
-            try:
-                report = score(
-                    calibrated.deploy(profile, own), scored, replace(scoring, notes=notes)
-                )
-                rows.append(Row(profile=profile.name, fits=True, report=report))
-            except DoesNotFitError as error:
-                rows.append(Row(profile=profile.name, fits=False, reason=str(error)))
+    tasks = (partial(_row, calibrated, own, options, scored, scoring) for own in chosen)
+    with (
+        executor_for(executor, scheduler) as workers,
+        progress("Comparing profiles", len(chosen)) as advance,
+    ):
+        for row in in_order(tasks, workers):
+            rows.append(row)
             advance(1)
     comparison = Comparison(data=scored.name, samples=len(scored), task=settled, rows=tuple(rows))
     if out is not None:
         write_comparison(comparison, out)
     warn(comparison.warnings)
     return comparison
+
+
+def _row(
+    calibrated: Calibration, profile: Profile, options: Options, scored: Samples, scoring: Scoring
+) -> Row:
+    own, notes = _options_for(profile, options)
+    try:
+        report = score(calibrated.deploy(profile, own), scored, replace(scoring, notes=notes))
+    except DoesNotFitError as error:
+        return Row(profile=profile.name, fits=False, reason=str(error))
+    return Row(profile=profile.name, fits=True, report=report)
 
 
 def _profiles(given: str | Sequence[PathLike | Profile] | None) -> list[Profile]:

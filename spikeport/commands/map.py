@@ -4,11 +4,12 @@ from typing import Any
 
 from hardware_profiles import Profile, load_profile
 from mapper import Deployment, Options
-from spikeport.errors import warn
+from spikeport.errors import InputError, warn
 from spikeport.files.access import PathLike, check_writable
 from spikeport.files.author_style import Bounds, Clamps
-from spikeport.files.data import Columns
+from spikeport.files.data import Columns, load_data
 from spikeport.files.models import as_network, check_deployment_path, save
+from spikeport.files.spike_lists import SpikeList, check_spike_path, write_spikes
 from spikeport.validation.calibration import Calibration, calibration_samples, checked_profile
 from spikeport.validation.cautions import mapping_cautions
 
@@ -30,27 +31,35 @@ def map(
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
     seed: int = 0,
+    input_spikes: PathLike | None = None,
+    input_data: Any = None,
 ) -> Deployment:
     """Map a model to a profile, calibrating on the training split of `calibration`, or all of it.
 
-    The deployment is also saved if `output` is given.
+    The deployment is also saved if `output` is given. `input_spikes` gets the spikes to play into
+    the chip for `input_data`, by default the samples that `validate` would score in `calibration`.
     """
-    options = Options(
-        window=window,
-        steps=steps,
-        weight_bits=weight_bits,
-        tau_ratio=tau_ratio,
-        plain=plain,
-        seed=seed,
-    )
+    options = Options.among(locals())
     if output is not None:
         check_deployment_path(output)
         check_writable(output, inputs=(model, calibration))
+    if input_spikes is not None:
+        check_spike_path(input_spikes)
+        check_writable(input_spikes, inputs=(model, calibration, input_data))
+    elif input_data is not None:
+        raise InputError("--input-data needs a file to write to; add --input-spikes FILE.")
     network, chip = as_network(model, Clamps(weight_bounds, max_delay)), load_profile(profile)
     checked_profile(network, chip, options)
     samples = calibration_samples(calibration, network, target)
+    played = None
+    if input_spikes is not None:
+        source = calibration if input_data is None else input_data
+        played = load_data(source, target, optional_target=True).test
+        played = played.for_features(network.n_features)
     deployment = Calibration(network, samples, options).deploy(chip, options)
     warn(mapping_cautions(deployment))
     if output is not None:
         save(deployment, output)
+    if input_spikes is not None and played is not None:
+        write_spikes(input_spikes, SpikeList.of_inputs(deployment, played), deployment)
     return deployment

@@ -3,12 +3,10 @@
 from typing import Any
 
 import simulator
-from mapper import Deployment
 from mapper.options import in_range
 from simulator import Chip, Recording
-from spikeport.errors import InputError
 from spikeport.files.data import load_data
-from spikeport.files.models import as_model
+from spikeport.files.models import as_deployment
 from spikeport.progress import progress
 
 
@@ -19,9 +17,7 @@ def simulate(
 
     On an analog profile, `seed` and `chip` name the instance; `chip=None` has no random faults.
     """
-    deployment = as_model(deployment)
-    if not isinstance(deployment, Deployment):
-        raise InputError("simulate takes a deployment; make one with spikeport.map.")
+    deployment = as_deployment(deployment, "simulate")
     rows = load_data(data).test.for_features(deployment.encoder.n_in).rows()
     instance = None
     if chip is not None:

@@ -16,7 +16,8 @@ from spikeport.files.models import as_network, save
 from spikeport.training.result import TrainingReport
 from spikeport.training.settings import Settings, widths
 
-# Fine-tuning starts from a good network, which the full rate would throw away.
+# Fine-tuning starts from a good network, which the full rate would throw away. For a chip,
+# the network has far to go, and keeps the full rate.
 _FINE_TUNING_RATE = 0.01
 
 
@@ -87,7 +88,7 @@ def train(
         None if init is None else as_network(init, Clamps(weight_bounds, max_delay, optional=True))
     )
     if start is not None:
-        settings = _fine_tuning(settings, start)
+        settings = _fine_tuning(settings, start, chip)
     problem = Problem(
         load_data(data, target), task, settings.validation_share, settings.seed, start
     )
@@ -110,12 +111,12 @@ def _chip(profile: PathLike | Profile | None, options: Options) -> Profile | Non
     return None
 
 
-def _fine_tuning(settings: Settings, start: Network) -> Settings:
+def _fine_tuning(settings: Settings, start: Network, chip: Profile | None) -> Settings:
     hidden = tuple(block.size for block in start.levels)
     if settings.inputs not in (None, start.n_inputs) or settings.hidden not in (None, hidden):
         raise InputError(
             f"--init has {start.n_inputs} inputs and layers of {list(hidden)}; leave out --inputs "
             "and --hidden, which differ."
         )
-    rate = settings.learning_rate or _FINE_TUNING_RATE
+    rate = settings.learning_rate or (None if chip else _FINE_TUNING_RATE)
     return replace(settings, inputs=start.n_inputs, hidden=hidden, learning_rate=rate)

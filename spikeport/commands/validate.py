@@ -1,6 +1,8 @@
 """`spikeport validate`."""
 
 import math
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +11,23 @@ from hardware_profiles import Profile, load_profile
 from mapper import Deployment, Options
 from mapper.options import in_range
 from simulator.engines import check_engine
+from spikeport.budget import measuring
 from spikeport.commands.map import DEFAULT_PROFILE
 from spikeport.errors import InputError, warn
 from spikeport.files.access import PathLike, check_writable
 from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.data import Columns, load_data
-from spikeport.files.models import as_model, as_network
-from spikeport.files.samples import Samples
+from spikeport.files.models import as_model, as_network, check_deployment_path, save
+from spikeport.files.samples import Data, Samples
+from spikeport.parallel import executor_for
+from spikeport.proof.premises import Margins
 from spikeport.reports.folder import write_report
 from spikeport.validation.answers import settle_task
 from spikeport.validation.calibration import Calibration, checked_profile, fit_rows, split
 from spikeport.validation.cross_check import DEFAULT_SAMPLES
-from spikeport.validation.expectation import Expected
+from spikeport.validation.expectation import expected_outputs
+from spikeport.validation.provenance import with_command
+from spikeport.validation.recorded import Recorded
 from spikeport.validation.report import Report
 from spikeport.validation.scoring import Scoring, score
 from spikeport.validation.verdict import Tolerances, raise_failures
@@ -53,59 +60,121 @@ def validate(
     min_agreement: float | None = None,
     max_deviation: float | None = None,
     max_output_error: float | None = None,
+    explain: bool = False,
+    weight_tolerance: float = 0.0,
+    input_radius: float = 0.0,
+    recorded: Any = None,
+    time_unit: str | None = None,
+    fit_decoder: float | None = None,
+    output: PathLike | None = None,
     save_spikes: bool = False,
     out: PathLike | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
 ) -> Report:
     """Simulate a deployment, or a model mapped to `profile`, and compare it with the analysis.
 
+    `recorded` takes the place of the simulation. `output` gets the deployment that was scored.
     Raises `ToleranceError` or `CrossCheckError`, which carry the report, after `out` is written.
     """
-    options = Options(
-        window=window,
-        steps=steps,
-        weight_bits=weight_bits,
-        tau_ratio=tau_ratio,
-        plain=plain,
-        seed=seed,
-    )
+    arguments = dict(locals())
+    options = Options.among(arguments)
     tolerances = Tolerances(min_agreement, max_deviation, max_output_error)
+    _check_recording_flags(arguments)
     check_engine(engine)
-    chips = in_range("--chips", chips, int, 1, MAX_CHIPS)
-    cross_check = _cross_check_samples(cross_check, engine)
-    if out is not None:
-        check_writable(out, folder=True)
+    check_outputs(out, output, (model, data, calibration, recorded))
     given = as_model(model, Clamps(weight_bounds, max_delay))
-    network, chip = as_network(given), _profile(given, profile, options)
-    needs_calibration = isinstance(given, Network) or calibrate_per_chip
-    own = load_data(data, target)
-    if needs_calibration:
-        calibrating, scored = split(own, calibration, network, target, options.seed)
-    else:
-        scored = own.test.for_features(network.n_features)
-    scored = limited(scored, limit)
+    network, chip = as_network(given), _profile(given, profile, options, recorded is not None)
+    calibrating, scored = _samples(given, load_data(data, target), arguments)
     scoring = Scoring(
         task=settle_task(task, scored.targets, network.decoder.n_out, scored.name),
         engine=engine,
         seed=options.seed,
-        chips=chips,
-        cross_check=cross_check,
+        chips=in_range("--chips", chips, int, 1, MAX_CHIPS),
+        cross_check=_cross_check_samples(cross_check, engine == "native" and recorded is None),
+        margins=Margins(weight_tolerance, input_radius),
         save_spikes=save_spikes,
-        expected=None if expect is None else Expected(expect, scored, network),
-        notes=_unused(
-            chip, chips, calibrate_per_chip, calibration is not None and not needs_calibration
-        ),
+        notes=_unused(chip, arguments, calibrating is not None),
     )
     tolerances.check_task(scoring.task)
-    if calibrate_per_chip and chip.noise.random:
+    if recorded is not None:
+        assert isinstance(given, Deployment)
+        scoring = replace(scoring, recorded=Recorded(recorded, time_unit, given, scored))
+    if scoring.recorded and fit_decoder is not None:
+        given, scored = scoring.recorded.with_fitted_decoder(scored, fit_decoder, options.seed)
+    if expect is not None:
+        scoring = replace(scoring, expected=expected_outputs(expect, scored, network))
+    if calibrating and calibrate_per_chip and chip.noise.random:
         scoring = replace(scoring, per_chip_rows=fit_rows(calibrating, network, options.seed))
-    if isinstance(given, Network):
-        given = Calibration(network, calibrating, options).deploy(chip, options)
-    report = tolerances.judged(score(given, scored, scoring))
+    with executor_for(executor, scheduler) as workers:
+        deployment, calibrated = _deployment(given, chip, calibrating, options, explain)
+        report = score(deployment, scored, replace(scoring, executor=workers))
+    if explain and calibrated:
+        budget = measuring.explain(deployment, calibrated, scored, scoring, report)
+        report = report.model_copy(update={"budget": budget})
+    report = tolerances.judged(with_command(report, validate, arguments))
+    if output is not None:
+        save(deployment, output)
     if out is not None:
         write_report(report, out)
     warn(report.warnings)
     raise_failures(report)
     return report
+
+
+def check_outputs(out: PathLike | None, output: PathLike | None, inputs: Sequence[Any]) -> None:
+    if out is not None:
+        check_writable(out, folder=True)
+    if output is not None:
+        check_deployment_path(output)
+        check_writable(output, inputs=inputs)
+
+
+def _check_recording_flags(given: Mapping[str, Any]) -> None:
+    if given["recorded"] is None:
+        unfit: dict[str, Any] = {"time_unit": None, "fit_decoder": None}
+        reason = "describes a recording; give one with --recorded SPIKES"
+    else:
+        unfit = {"engine": "native", "chips": 1, "calibrate_per_chip": False}
+        unfit |= {"cross_check": None} if given["cross_check"] else {}
+        reason = "applies to a simulation, which --recorded replaces; leave it out"
+    for name, default in unfit.items():
+        if given[name] != default:
+            raise InputError(f"--{name.replace('_', '-')} {reason}.")
+
+
+def _samples(
+    given: Network | Deployment, data: Data, arguments: Mapping[str, Any]
+) -> tuple[Samples | None, Samples]:
+    """The samples to calibrate on, if any are needed, and those to score."""
+    network, calibration = as_network(given), arguments["calibration"]
+    if isinstance(given, Deployment) and not arguments["calibrate_per_chip"]:
+        if not arguments["explain"]:
+            return None, limited(data.test.for_features(network.n_features), arguments["limit"])
+        if calibration is None and data.train is None:
+            raise InputError(
+                "--explain maps the model anew, and a deployment does not hold its calibration "
+                "samples. Give them with --calibration DATA."
+            )
+    calibrating, scored = split(data, calibration, network, arguments["target"], arguments["seed"])
+    return calibrating, limited(scored, arguments["limit"])
+
+
+def _deployment(
+    given: Network | Deployment,
+    chip: Profile,
+    calibrating: Samples | None,
+    options: Options,
+    explain: bool,
+) -> tuple[Deployment, Calibration | None]:
+    if isinstance(given, Network):
+        assert calibrating is not None
+        calibrated = Calibration(given, calibrating, options)
+        return calibrated.deploy(chip, options), calibrated
+    if not (explain and calibrating and given.source):
+        return given, None
+    as_mapped = replace(given.source.options, window=given.window)
+    return given, Calibration(given.source.network, calibrating, as_mapped)
 
 
 def limited(samples: Samples, limit: int | None) -> Samples:
@@ -114,16 +183,21 @@ def limited(samples: Samples, limit: int | None) -> Samples:
     return samples.subset(slice(in_range("--limit", limit, int, 1, math.inf)))
 
 
-def _cross_check_samples(count: int | None, engine: str) -> int:
+def _cross_check_samples(count: int | None, by_default: bool) -> int:
     if count is None:
-        return DEFAULT_SAMPLES if engine == "native" else 0
+        return DEFAULT_SAMPLES if by_default else 0
     return in_range("--cross-check", count, int, 0, math.inf)
 
 
 def _profile(
-    given: Network | Deployment, profile: PathLike | Profile | None, options: Options
+    given: Network | Deployment,
+    profile: PathLike | Profile | None,
+    options: Options,
+    recorded: bool,
 ) -> Profile:
     if isinstance(given, Network):
+        if recorded:
+            raise InputError("--recorded needs the deployment that was played; save one with map.")
         chip = load_profile(DEFAULT_PROFILE if profile is None else profile)
         checked_profile(given, chip, options)
         return chip
@@ -138,10 +212,10 @@ def _profile(
     return given.profile
 
 
-def _unused(profile: Profile, chips: int, per_chip: bool, calibration: bool) -> tuple[str, ...]:
+def _unused(profile: Profile, given: Mapping[str, Any], calibrated: bool) -> tuple[str, ...]:
     notes = []
-    if (chips > 1 or per_chip) and not profile.noise.random:
+    if (given["chips"] > 1 or given["calibrate_per_chip"]) and not profile.noise.random:
         notes.append(f"All instances of {profile.name} are alike, so one was simulated as mapped.")
-    if calibration:
+    if given["calibration"] is not None and not calibrated:
         notes.append("--calibration was not used: a saved deployment is already calibrated.")
     return tuple(notes)

@@ -61,6 +61,33 @@ def as_arrays(tensors: Mapping[Any, Any], origin: str) -> Arrays:
     return arrays  # type: ignore[return-value]
 
 
+def check_hdf5(path: Path) -> None:
+    """Refuse a file that unpacks past the limit, or that would have other files read."""
+    import h5py
+
+    total, seen = 0, set()
+    with h5py.File(path, "r") as file:
+        groups = [file["/"]]
+        for group in groups:
+            for name in group:
+                own = (
+                    group[name]
+                    if isinstance(group.get(name, getlink=True), h5py.HardLink)
+                    else None
+                )
+                is_group = isinstance(own, h5py.Group)
+                if (
+                    own is None
+                    or own in seen
+                    or not (is_group or (own.external is None and not own.is_virtual))
+                ):
+                    raise ValueError(f"{name} is a link")
+                seen.add(own)
+                groups += [own] if is_group else []
+                total += 0 if is_group else own.nbytes
+    check_size(path, total)
+
+
 def _check_unpacked_size(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         check_size(path, sum(entry.file_size for entry in archive.infolist()))

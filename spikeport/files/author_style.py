@@ -83,7 +83,8 @@ def to_plain(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> Arra
     encoder, decoder = _linears(
         arrays, layers, (len(weights[0]), weights[-1].shape[1]), origin, ordered
     )
-    plain, told = {}, [f"encoder {encoder}weight"]
+    plain: Arrays = {}
+    told = [f"encoder {encoder}weight"]
     for part, name in (("encoder", encoder), ("decoder", decoder)):
         plain |= {f"{part}.{k}": arrays[name + k] for k in ("weight", "bias") if name + k in arrays}
     for index, (name, weight) in enumerate(zip(layers, weights, strict=True)):

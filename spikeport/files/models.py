@@ -8,12 +8,14 @@ from typing import Any
 from affine_snn import Network
 from hardware_profiles import Profile, to_toml
 from mapper import Deployment
+from simulator import Recording
 from spikeport.errors import InputError
 from spikeport.files import own_format
 from spikeport.files.access import PathLike, write, write_npz
 from spikeport.files.arrays import Arrays, as_arrays, read_model_file
 from spikeport.files.author_style import Bounds, Clamps, is_author_style, to_plain
 from spikeport.files.layered import from_layered, to_layered
+from spikeport.files.spike_lists import SpikeList, write_spikes
 
 _NO_CLAMPS = Clamps()
 
@@ -47,8 +49,14 @@ def _from_arrays(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> 
     return from_layered(arrays, origin)
 
 
-def save(value: Network | Deployment | Profile, path: PathLike) -> None:
-    """Store a model, deployment or profile. A model named *.npz gets the plain layered form."""
+def save(value: Network | Deployment | Profile | Recording, path: PathLike) -> None:
+    """Store a model, deployment, profile or recording.
+
+    A model named *.npz gets the plain layered form. A recording is *.csv, *.npz or *.nir.
+    """
+    if isinstance(value, Recording):
+        write_spikes(path, SpikeList.of(value), value.deployment)
+        return
     if isinstance(value, Profile):
         write(path, to_toml(value))
         return
@@ -90,3 +98,10 @@ def as_network(source: Any, clamps: Clamps = _NO_CLAMPS) -> Network:
     if value.source is None:
         raise InputError("This deployment does not hold its source network; map the model again.")
     return value.source.network
+
+
+def as_deployment(source: Any, command: str) -> Deployment:
+    value = as_model(source)
+    if not isinstance(value, Deployment):
+        raise InputError(f"{command} takes a deployment, and this is a model; run map on it first.")
+    return value

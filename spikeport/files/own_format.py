@@ -33,7 +33,7 @@ def digest(network: Network) -> str:
     found = hashlib.sha256(json.dumps(header).encode())
     for name, array in sorted(arrays.items()):
         found.update(f"{name}{array.shape}".encode())
-        found.update(array)
+        found.update(array.data)
     return found.hexdigest()
 
 

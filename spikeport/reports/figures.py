@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spikeport.tuning.result import Trial, Tuning
 from spikeport.validation.comparison import Comparison, Row
-from spikeport.validation.report import Example, Histogram, Report
+from spikeport.validation.report import Budget, Example, Histogram, Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,15 +16,18 @@ BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
 _MOST_VECTOR_MARKS = 5000
 
 
-def figures(result: Report | Comparison) -> "dict[str, Figure]":
-    """The figures of a report or a comparison, by name. A notebook shows each as it is."""
+def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
+    """The figures of a report, comparison or tuning, by name. A notebook shows each as it is."""
     if isinstance(result, Comparison):
         return {"compare": _comparison(result)}
-    return {
-        "raster": _raster(result.example),
-        "traces": _traces(result.example),
-        "deviation": _distribution(result.histogram),
-    }
+    if isinstance(result, Tuning):
+        return {"tune": _trials(result)}
+    drawn = {"raster": _raster(result.example), "deviation": _distribution(result.histogram)}
+    if not result.recorded:  # a recording holds no potentials
+        drawn["traces"] = _traces(result.example)
+    if result.budget and result.budget.largest:
+        drawn["budget"] = _budget(result.budget)
+    return drawn
 
 
 def render(figure: "Figure", kind: str) -> bytes:
@@ -51,7 +55,7 @@ def _raster(example: Example) -> "Figure":
     open_circle = {"marker": "o", "markerfacecolor": "none", "markersize": 5, "color": BLUE}
     times.plot(example.analytic[inside], neurons[inside], label="analytic", **open_circle, **style)
     times.plot(
-        example.deployed[fired], neurons[fired], "|", color=ORANGE, label="simulated", **style
+        example.deployed[fired], neurons[fired], "|", color=ORANGE, label="deployed", **style
     )
     if not fired.all():
         times.plot(
@@ -60,6 +64,12 @@ def _raster(example: Example) -> "Figure":
     gaps.plot(
         (example.deployed - example.analytic)[fired], neurons[fired], ".", color=ORANGE, **style
     )
+    if example.bounds:
+        low, high = (
+            np.minimum(end, 1) - example.analytic[example.outputs] for end in example.bounds
+        )
+        bounds = {"color": "#c8c8c8", "zorder": 0, "rasterized": style["rasterized"]}
+        gaps.hlines(example.outputs, low, high, label="proven bounds", **bounds)
     gaps.axvline(0, color=GREY, linewidth=0.8)
     for end in example.level_ends[:-1] if len(example.level_ends) < 30 else ():
         for axes in (times, gaps):
@@ -69,7 +79,7 @@ def _raster(example: Example) -> "Figure":
     gaps.set(xlabel="Deviation (windows)")
     gaps.ticklabel_format(axis="x", scilimits=(-2, 2))
     gaps.xaxis.labelpad = 14
-    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    figure.legend(loc="outside upper right", ncols=4, frameon=False)
     times.set_title(f"Sample {example.sample}, which deviates most", loc="left")
     return figure
 
@@ -106,6 +116,60 @@ def _distribution(histogram: Histogram) -> "Figure":
     exact = f"; {histogram.exact:,} more are exact" if histogram.exact else ""
     axes.set_title(f"All samples{exact}", loc="left")
     return figure
+
+
+def _budget(budget: Budget) -> "Figure":
+    shares = {own.name: own.share for own in (*budget.effects, budget.interaction)}
+    shown = {name: 100 * share for name, share in shares.items() if share is not None}
+    figure, axes = new_figure(0.9 + 0.3 * len(shown))
+    colours = [ORANGE if name == budget.largest else GREY for name in shown]
+    axes.bar_label(axes.barh(list(shown), shown.values(), color=colours), fmt="{:z.0f}", padding=3)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.invert_yaxis()
+    axes.margins(x=0.08)
+    axes.set(xlabel="Share of the mean squared deviation (%)")
+    return figure
+
+
+def _trials(tuning: Tuning) -> "Figure":
+    """A panel for each setting that was varied."""
+    names = list(dict.fromkeys(own.setting for own in tuning.trials))
+    figure, panels = new_figure(3.6, len(names), sharey=True, squeeze=False)
+    measure, limit = next(iter(tuning.target.items()))
+    titles = {
+        "min_agreement": "Labels changed (%)",
+        "max_deviation": "Largest deviation (windows)",
+        "max_output_error": "Largest output error",
+    }
+    for axes, name in zip(panels[0], names, strict=True):
+        fitting = [own for own in tuning.trials if own.setting == name and own.miss is not None]
+        _trial_points(axes, fitting, measure, (tuning.chosen or {}).get(name))
+        target = 100 * (1 - limit) if measure == "min_agreement" else limit
+        axes.axhline(target, color=GREY, linewidth=0.8, linestyle="--", label="target")
+    panels[0, 0].set(ylabel=titles[measure])
+    panels[0, -1].legend(frameon=False)
+    return figure
+
+
+def _trial_points(axes: Any, trials: list[Trial], measure: str, chosen: float | None) -> None:
+    """Against energy where that is known and varies, else against the setting."""
+    errors = [
+        100 * (1 - (own.agreement or 0))
+        if measure == "min_agreement"
+        else (own.deviation if measure == "max_deviation" else own.output_error).max or 0
+        for own in trials
+    ]
+    flag = "--" + trials[0].setting.replace("_", "-")
+    costs = [own.energy.joules or 0 for own in trials]
+    label = f"Energy a sample (J), by {flag}"
+    if not 0 < 1.05 * min(costs) < max(costs):
+        costs, label = [own.value for own in trials], flag
+    axes.plot(costs, errors, "o-", color=BLUE)
+    for own, cost, error in zip(trials, costs, errors, strict=True):
+        axes.annotate(f"{own.value:g}", (cost, error), (3, 5), textcoords="offset points", size=8)
+        if own.value == chosen:
+            axes.plot(cost, error, "o", color=ORANGE, markersize=9, label="chosen")
+    axes.set(xscale="log", yscale="log" if min(errors) > 0 else "linear", xlabel=label)
 
 
 def _comparison(comparison: Comparison) -> "Figure":

@@ -8,9 +8,11 @@ from operator import attrgetter
 from typing import Any
 
 from spikeport.reports.wording import UNKNOWN, energy, number, percent, quantity
+from spikeport.tuning.result import Tuning
 from spikeport.validation.comparison import Comparison
-from spikeport.validation.report import Placement, Report
+from spikeport.validation.report import Budget, Placement, Report
 
+_YES_NO = ("no", "yes").__getitem__
 _LATEX = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -120,7 +122,7 @@ def _energy(report: Report) -> Table:
         Column("joules", "Whole run", _joules),
         Column("early_stop_joules", "Stopping at the last output spike", _joules),
     ]
-    early = report.early_stop.energy.parts
+    early = report.early_stop.energy.parts if report.early_stop else {}
     rows = [(part, joules, early.get(part)) for part, joules in report.energy.parts.items()]
     return Table("energy", f"Energy a sample ({UNKNOWN} is unknown)", columns, rows)
 
@@ -145,8 +147,46 @@ def _traffic(placement: Placement) -> Table:
     return Table("traffic", "Messages between cores, a sample", columns, rows)
 
 
+def budget(own: Budget) -> Table:
+    columns = [
+        Column("name", "Effect", str),
+        Column("share", "Share", "{:z.1%}".format),
+        Column("deviation_rms", "RMS dev."),
+        Column("deviation_max", "Max dev."),
+        Column("output_error_rms", "RMS output error"),
+        Column("labels_changed", "Labels changed", "{:z.2%}".format),
+    ]
+    title = f"Each effect alone ({UNKNOWN} does not apply)"
+    return _of_records("budget", title, columns, (*own.effects, own.interaction))
+
+
+def _costs(for_csv: bool) -> list[Column]:
+    """A total and a lower bound share a cell only where words can tell them apart."""
+    if for_csv:
+        return [Column(key, key) for key in ("energy.joules", "energy.lower_bound_joules")]
+    return [Column("energy", "Energy", energy)]
+
+
+def trials(tuning: Tuning, *, for_csv: bool = False) -> Table:
+    columns = [
+        Column("setting", "Setting", lambda name: "--" + name.replace("_", "-")),
+        Column("value", "Value"),
+        Column("meets", "Meets", _YES_NO),
+        Column("agreement", "Agreement", percent),
+        Column("deviation.max", "Max dev."),
+        Column("output_error.max", "Max output error"),
+        *_costs(for_csv),
+    ]
+    title = f"Trials, on {tuning.judged_samples:,} calibration samples that mapping did not see"
+    return _of_records("tune", title, columns, tuning.trials)
+
+
+def of_tuning(tuning: Tuning) -> list[Table]:
+    return [trials(tuning), *([budget(tuning.blocked_by)] if tuning.blocked_by else [])]
+
+
 def of_report(report: Report) -> list[Table]:
-    tables = [levels(report), _counts(report)]
+    tables = [levels(report), _counts(report), *([budget(report.budget)] if report.budget else [])]
     if report.energy.lower_bound_joules is not None:
         tables.append(_energy(report))
     return tables + (
@@ -155,22 +195,19 @@ def of_report(report: Report) -> list[Table]:
 
 
 def of_comparison(comparison: Comparison, *, for_csv: bool = False) -> Table:
-    """A total and a lower bound share a cell only where words can tell them apart."""
     columns = [Column("mse.deployed", "MSE"), Column("output_error.rms", "RMS error")]
     if comparison.task == "classify":
         columns = [Column("accuracy.deployed", "Accuracy", percent)]
         columns.append(Column("agreement", "Agreement", percent))
     columns += [Column("deviation.rms", "RMS dev."), Column("deviation.max", "Max dev.")]
     columns.append(Column("timing.steps", "Steps"))
-    costs = [Column("energy", "Energy", energy)]
-    if for_csv:
-        costs = [Column(key, key) for key in ("energy.joules", "energy.lower_bound_joules")]
+    costs = _costs(for_csv)
     reports = [row.report for row in comparison.rows]
     figures, spent = (_of_records("", "", own, reports).rows for own in (columns, costs))
     rows = []
     for row, middle, end in zip(comparison.rows, figures, spent, strict=True):
         used = row.report.placement.cores if row.report and row.report.placement else None
         rows.append([row.profile, row.fits, *middle, used, *end])
-    first = [Column("profile", "Profile", str), Column("fits", "Fits", ("no", "yes").__getitem__)]
+    first = [Column("profile", "Profile", str), Column("fits", "Fits", _YES_NO)]
     title = f"{comparison.samples:,} samples of {comparison.data}; deviation in windows"
     return Table("compare", title, [*first, *columns, Column("cores", "Cores"), *costs], rows)

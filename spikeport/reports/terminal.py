@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from hardware_profiles import Profile
-from spikeport.reports import tables, wording
+from spikeport.reports import findings, tables, wording
 from spikeport.reports.tables import Table
+from spikeport.tuning.result import Tuning
 from spikeport.validation.comparison import Comparison
 from spikeport.validation.report import Report
 
@@ -18,10 +19,22 @@ _MOST_ROWS = 24
 
 
 def summary(report: Report) -> str:
-    parts = [wording.headline(report), lines(wording.main_lines(report))]
+    facts = wording.main_lines(report)
+    if proof := report.proof:
+        asked = proof.weight_tolerance or proof.input_radius
+        facts += list(findings.proof_lines(proof))[: None if asked else 1]
+    parts = [wording.headline(report), lines(facts)]
     if len(report.levels) > 1:
         parts.append(table(tables.levels(report)))
+    if report.budget:
+        parts += [table(tables.budget(report.budget)), lines(findings.budget_lines(report.budget))]
     return "\n\n".join(parts)
+
+
+def tuning(own: Tuning) -> str:
+    facts = list(findings.tuning_lines(own))
+    facts += findings.budget_lines(own.blocked_by) if own.blocked_by else []
+    return "\n\n".join([*map(table, tables.of_tuning(own)), lines(facts)])
 
 
 def comparison(own: Comparison) -> str:

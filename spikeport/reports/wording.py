@@ -47,7 +47,8 @@ def energy(own: Energy) -> str:
 
 
 def headline(report: Report) -> str:
-    return f"{report.profile}: {report.samples:,} samples of {report.data}, {report.engine} engine"
+    origin = "recorded spikes" if report.recorded else f"{report.engine} engine"
+    return f"{report.profile}: {report.samples:,} samples of {report.data}, {origin}"
 
 
 def main_lines(report: Report) -> list[Line]:
@@ -111,18 +112,15 @@ def _costs(report: Report) -> Iterator[Line]:
     yield "Work", f"chip: {work}; host: {counts.host_macs:,} multiply-adds"
     missing = [name for name, joules in report.energy.parts.items() if joules is None]
     if report.energy.lower_bound_joules is None:
-        yield "Energy", "unknown: the profile has no figures"
+        reason = "the recording lacks neurons" if early is None else "the profile has no figures"
+        yield "Energy", f"unknown: {reason}"
     else:
         gaps = f"; no figure for {', '.join(missing)}" if missing else ""
         yield "Energy", f"{energy(report.energy)} a sample, estimated, chip only{gaps}"
-    left = f", energy {energy(early.energy)}" if early.energy.lower_bound_joules else ""
-    yield (
-        "Early stop",
-        (
-            f"ending at the last output spike saves {early.time_saved:.0%} of the time; "
-            f"{number(early.synaptic_events)} synaptic events{left}"
-        ),
-    )
+    if early:
+        left = f", energy {energy(early.energy)}" if early.energy.lower_bound_joules else ""
+        saved = f"ending at the last output spike saves {early.time_saved:.0%} of the time"
+        yield "Early stop", f"{saved}; {number(early.synaptic_events)} synaptic events{left}"
 
 
 def mapping_lines(

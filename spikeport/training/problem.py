@@ -115,9 +115,9 @@ class Problem:
 
     def digest(self) -> str:
         """Of the training data, which this also checks from end to end."""
-        digest = hashlib.sha256(np.ascontiguousarray(self._all_targets[self.train]))
+        digest = hashlib.sha256(np.ascontiguousarray(self._all_targets[self.train]).data)
         for _, rows in self.train.chunks(max(1, _CHUNK_VALUES // self.features)):
-            digest.update(np.ascontiguousarray(rows, np.float32))
+            digest.update(np.ascontiguousarray(rows, np.float32).data)
         return digest.hexdigest()
 
 

@@ -9,6 +9,7 @@ from affine_snn.values import Floats
 from spikeport.errors import InputError
 from spikeport.validation.deviation import ErrorSums
 from spikeport.validation.report import Accuracy, Chips, Mse, Spread, Task, Ties
+from spikeport.validation.sums import Sums
 
 _Z_95 = 1.959963984540054
 
@@ -66,20 +67,25 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
     return max(0.0, min(centre - half, share)), min(1.0, max(centre + half, share))
 
 
-class Answers:
+class Answers(Sums):
     """Sums over samples, with an entry for each chip instance."""
 
-    def __init__(self, task: Task, targets: Floats | None, samples: int, chips: int) -> None:
-        self.classify, self.targets, self.samples = task == "classify", targets, samples
+    ADDED = ("samples", "errors", "agreed", "agreed_original", "scores", "ties")
+    LARGEST = ("scored",)
+
+    def __init__(self, task: Task, chips: int) -> None:
+        self.classify, self.samples, self.scored = task == "classify", 0, False
         self.errors = ErrorSums(chips)
         self.agreed, self.agreed_original = np.zeros((2, chips))
         # Row 0 is analytic, row 1 deployed. A score is a correct label, or a squared error.
         self.scores, self.ties = np.zeros((2, 2, chips))
 
     def add(
-        self, chip: int, part: slice, analytic: Floats, deployed: Floats, plain: Floats
+        self, chip: int, targets: Floats | None, analytic: Floats, deployed: Floats, plain: Floats
     ) -> None:
         """`plain` is what the original decoder makes of the deployed spikes."""
+        self.samples += len(analytic) if chip == 0 else 0
+        self.scored = targets is not None
         self.errors.add((deployed - analytic).reshape(-1, 1), first=chip)
         if self.classify:
             labels = analytic.argmax(axis=1)
@@ -88,8 +94,8 @@ class Answers:
         for row, outputs in enumerate((analytic, deployed)):
             best = outputs == outputs.max(axis=1, keepdims=True)
             self.ties[row, chip] += (best.sum(axis=1) > 1).sum()
-            if self.targets is not None:
-                self.scores[row, chip] += self._score(outputs, self.targets[part])
+            if targets is not None:
+                self.scores[row, chip] += self._score(outputs, targets)
 
     def _score(self, outputs: Floats, targets: Floats) -> float:
         if self.classify:
@@ -105,19 +111,19 @@ class Answers:
             fields["agreement"] = self.agreed.mean() / self.samples
             fields["agreement_original_decoder"] = self.agreed_original.mean() / self.samples
             fields["ties"] = Ties(analytic=self.ties[0, 0], deployed=self.ties[1].max())
-        if self.targets is not None and self.classify:
+        if self.scored and self.classify:
             fields["accuracy"] = Accuracy(
                 analytic=analytic,
                 deployed=deployed,
                 analytic_interval=wilson_interval(analytic, self.samples),
                 deployed_interval=wilson_interval(deployed, self.samples),
             )
-        elif self.targets is not None:
+        elif self.scored:
             fields["mse"] = Mse(analytic=analytic, deployed=deployed)
         return fields | {"output_error": self.errors.summary()}
 
     def chips(self, calibrated_per_chip: bool) -> Chips:
-        scored = self.classify and self.targets is not None
+        scored = self.classify and self.scored
         return Chips(
             count=len(self.agreed),
             calibrated_per_chip=calibrated_per_chip,

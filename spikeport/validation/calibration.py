@@ -1,12 +1,12 @@
 """From a model and calibration data to a deployment that remembers both."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from affine_snn import Network
+from affine_snn import Affine, Network
 from affine_snn.values import Floats
 from hardware_profiles import Profile
 from mapper import Deployment, Options, Source
@@ -81,12 +81,22 @@ class Calibration:
                 advance(len(rows))
 
     def deploy(self, profile: Profile, options: Options) -> Deployment:
-        profile = checked_profile(self.network, profile, options)
+        return self.deploy_as(checked_profile(self.network, profile, options), options)
+
+    def deploy_as(
+        self,
+        profile: Profile,
+        options: Options,
+        as_run: Callable[[Deployment], Deployment] = lambda own: own,
+        plain_weights: bool = False,
+    ) -> Deployment:
+        """`profile` has the options applied. `as_run` changes a deployment before each run."""
 
         def run(deployment: Deployment, rows: Floats) -> Floats:
-            return _on_fresh_instances(deployment, rows, options.seed)
+            return _on_fresh_instances(as_run(deployment), rows, options.seed)
 
-        found = map_network(self.network, profile, self.window, self.rows, options, run, progress)
+        given = (self.network, profile, self.window, self.rows, options)
+        found = map_network(*given, run, progress, plain_weights)
         source = Source(
             network=self.network,
             options=options,
@@ -95,7 +105,7 @@ class Calibration:
             input_range=(float(self.low), float(self.high)),
             passes=found.passes,
         )
-        return replace(found.deployment, source=source)
+        return as_run(replace(found.deployment, source=source))
 
 
 def checked_profile(network: Network, profile: Profile, options: Options) -> Profile:
@@ -110,14 +120,15 @@ def fit_rows(samples: Samples, network: Network, seed: int) -> Floats:
     return samples.rows(np.random.default_rng(seed).permutation(len(samples))[:count])
 
 
-def for_chip(deployment: Deployment, rows: Floats, chip: Chip) -> Deployment:
+def for_chip(deployment: Deployment, rows: Floats, chip: Chip) -> Affine:
     """Refit the decoder to one instance, as a user who has the chip at hand could."""
     assert deployment.source is not None
 
     def run(deployment: Deployment, rows: Floats) -> Floats:
         return _decoder_inputs(deployment, rows, chip, _CALIBRATION_TRIALS)
 
-    return Judge(deployment.source.network, rows, run).with_best_decoder(deployment).deployment
+    judge = Judge(deployment.source.network, rows, run)
+    return judge.with_best_decoder(deployment).deployment.decoder
 
 
 def _on_fresh_instances(deployment: Deployment, rows: Floats, seed: int) -> Floats:

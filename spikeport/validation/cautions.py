@@ -8,6 +8,7 @@ from affine_snn.values import Floats
 from mapper import Deployment
 from mapper.pipeline import MIN_FIT_SAMPLES
 from spikeport.validation.report import Report
+from spikeport.validation.sums import Sums
 
 _FEW_CALIBRATION_SAMPLES = 100
 _IMAGE_FEATURES = 64
@@ -15,15 +16,21 @@ _IMAGE_FEATURES = 64
 _RANGE_FACTOR = 3
 
 
-class InputSurvey:
+class InputSurvey(Sums):
     """The range of the scored inputs."""
 
+    LARGEST = ("below", "high", "unlike_pixels")
+
     def __init__(self) -> None:
-        self.low, self.high, self.like_pixels = np.inf, -np.inf, True
+        self.below, self.high, self.unlike_pixels = -np.inf, -np.inf, False
 
     def add(self, rows: Floats) -> None:
-        self.low, self.high = min(self.low, rows.min()), max(self.high, rows.max())
-        self.like_pixels &= rows.shape[1] >= _IMAGE_FEATURES and not (rows[:16] % 1).any()
+        self.below, self.high = max(self.below, -rows.min()), max(self.high, rows.max())
+        self.unlike_pixels |= rows.shape[1] < _IMAGE_FEATURES or bool((rows[:16] % 1).any())
+
+    @property
+    def low(self) -> float:
+        return 0.0 - self.below
 
 
 def cautions(report: Report, deployment: Deployment, survey: InputSurvey) -> tuple[str, ...]:
@@ -53,7 +60,7 @@ def _on_inputs(report: Report, deployment: Deployment, survey: InputSurvey) -> I
             f"The inputs range from {survey.low:.3g} to {survey.high:.3g}, but calibration saw "
             f"{low:.3g} to {high:.3g}. Scale them as in training; pixels are divided by 255."
         )
-    elif survey.like_pixels and survey.low >= 0 and 128 <= survey.high <= 255:
+    elif not survey.unlike_pixels and survey.low >= 0 and 128 <= survey.high <= 255:
         yield (
             f"The inputs are whole numbers up to {survey.high:g}, like raw pixels. If the model "
             "was trained on 0 to 1, divide them by 255."
@@ -74,14 +81,19 @@ def _on_spikes(report: Report, deployment: Deployment) -> Iterator[str]:
             "--window even analytically."
         )
     # A chip's own output neurons cannot be stopped, and nothing listens to them.
-    harmless = report.levels[-1].repeated if deployment.readouts.any() else 0.0
-    if counts.repeated > harmless + 1e-9:
+    harmless = (report.levels[-1].repeated or 0.0) if deployment.readouts.any() else 0.0
+    if counts.repeated and counts.repeated > harmless + 1e-9 and not report.recorded:
         yield (
             f"Neurons fired {counts.repeated - harmless:.3g} repeated spikes a sample, which make "
             "later levels early."
         )
     if counts.overflows:
         yield f"Registers overflowed {counts.overflows:.3g} times a sample before a neuron's spike."
+    if report.proof and (outside := report.proof.spikes_outside):
+        cause = "Do not use the bounds, and report the fault."
+        if report.engine != "native":
+            cause = "What made them is not within the profile's tolerances, so the proof is void."
+        yield f"{outside:,} spike(s) lie outside their proven bounds. {cause}"
     if report.ties.analytic or report.ties.deployed:
         yield (
             f"The best outputs tie on {report.ties.analytic} sample(s) analytically and "

@@ -9,7 +9,7 @@ from mapper import Deployment
 from mapper.placement import RESOURCES, core_use
 from spikeport.validation.deviation import Deviations
 from spikeport.validation.energy import chips_used, estimate, event_parts, known_sum, seconds
-from spikeport.validation.events import Activity
+from spikeport.validation.events import Activity, Work
 from spikeport.validation.report import (
     Counts,
     EarlyStop,
@@ -21,10 +21,12 @@ from spikeport.validation.report import (
 )
 
 
-def cost_fields(activity: Activity, deviations: Deviations) -> dict[str, Any]:
-    deployment, samples = activity.deployment, activity.samples
+def cost_fields(
+    deployment: Deployment, activity: Activity, deviations: Deviations
+) -> dict[str, Any]:
+    work, samples = Work(deployment, activity), activity.samples
     stepped = deployment.profile.stepped is not None
-    events, early = activity.events(), activity.events(early=True)
+    events, early = work.events(), work.events(early=True)
     counts = Counts(
         input_spikes=activity.spikes[: deployment.n_inputs].sum() / samples,
         spikes=events.spikes,
@@ -39,18 +41,18 @@ def cost_fields(activity: Activity, deviations: Deviations) -> dict[str, Any]:
         host_macs=host_macs(deployment),
     )
     early_stop = EarlyStop(
-        time_saved=1 - activity.time(early=True) / activity.time(),
+        time_saved=1 - work.time(early=True) / work.time(),
         synaptic_events=early.synaptic_events,
         neuron_updates=early.neuron_updates,
-        energy=estimate(deployment, early, activity.time(early=True)),
+        energy=estimate(deployment, early, work.time(early=True)),
     )
     return {
         "counts": counts,
-        "timing": timing(deployment, activity.time(early=True)),
-        "energy": estimate(deployment, events, activity.time()),
+        "timing": timing(deployment, work.time(early=True)),
+        "energy": estimate(deployment, events, work.time()),
         "early_stop": early_stop,
-        "levels": _levels(activity, deviations),
-        "placement": placement(deployment, activity),
+        "levels": _levels(work, deviations),
+        "placement": placement(deployment, work),
         "mapping": mapping_summary(deployment),
     }
 
@@ -69,7 +71,7 @@ def timing(deployment: Deployment, latency: float | None = None) -> Timing:
     )
 
 
-def placement(deployment: Deployment, activity: Activity | None = None) -> Placement | None:
+def placement(deployment: Deployment, work: Work | None = None) -> Placement | None:
     cores = deployment.profile.cores
     if cores is None:
         return None
@@ -82,7 +84,7 @@ def placement(deployment: Deployment, activity: Activity | None = None) -> Place
         use=tuple({key: core[key] for key in (*limits, "synapses")} for core in use),
         traffic=tuple(
             Traffic(source=None if source < 0 else source, target=target, messages=messages)
-            for source, target, messages in (activity.between_cores() if activity else [])
+            for source, target, messages in (work.between_cores() if work else [])
         ),
     )
 
@@ -104,9 +106,9 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
     )
 
 
-def _levels(activity: Activity, deviations: Deviations) -> tuple[Level, ...]:
+def _levels(work: Work, deviations: Deviations) -> tuple[Level, ...]:
     """The model's levels; each takes in the relay level that builds its delays."""
-    deployment, samples = activity.deployment, activity.samples
+    deployment, activity, samples = work.deployment, work.activity, work.activity.samples
     assert deployment.source is not None
     network = deployment.source.network
     slices = deployment.level_slices
@@ -116,7 +118,7 @@ def _levels(activity: Activity, deviations: Deviations) -> tuple[Level, ...]:
         on_chip = range(ends[level - 1] + 1, ends[level] + 1)
         neurons = slice(slices[on_chip[0]].start, slices[on_chip[-1]].stop)
         columns = slice(own.start - network.n_inputs, own.stop - network.n_inputs)
-        events = activity.events(on_chip)
+        events = work.events(on_chip)
         levels.append(
             Level(
                 level=level,

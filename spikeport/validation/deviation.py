@@ -6,12 +6,15 @@ from affine_snn import Network
 from affine_snn.compiled import kernel
 from affine_snn.values import Floats
 from spikeport.validation.report import Errors, Histogram, WindowUse
+from spikeport.validation.sums import Sums
 
 _EDGES = 10.0 ** (np.arange(-68, 3) / 4)
 
 
-class ErrorSums:
+class ErrorSums(Sums):
     """Running sums of one error a column, from which any group of columns is summarised."""
+
+    ADDED, LARGEST = ("count", "total", "squares"), ("largest",)
 
     def __init__(self, columns: int) -> None:
         self.count, self.total, self.squares, self.largest = np.zeros((4, columns))
@@ -46,8 +49,11 @@ def _accumulate(
                 largest[column] = max(largest[column], abs(error))
 
 
-class Deviations:
+class Deviations(Sums):
     """Times come as [sample, spiking neuron] arrays in windows, `inf` for silence."""
+
+    ADDED = ("sums", "silent", "outside", "early", "late", "samples", "samples_past", "use_total")
+    LARGEST = ("use_max",)
 
     def __init__(self, network: Network) -> None:
         self.outputs = network.outputs - network.n_inputs

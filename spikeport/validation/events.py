@@ -9,6 +9,7 @@ from affine_snn.values import Floats, Ints
 from mapper import Deployment
 from mapper.placement import routes
 from simulator import Recording
+from spikeport.validation.sums import Sums
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,22 @@ class Events:
         return None if self.hops is None else sum(self.hops)
 
 
-class Activity:
+class Activity(Sums):
     """Spikes a neuron, summed over samples: in whole runs, and up to the last output spike."""
 
+    ADDED = (
+        *("spikes", "first_spikes", "early_spikes", "last_spikes"),
+        *("samples", "early_time", "overflows", "active_updates"),
+    )
+
     def __init__(self, deployment: Deployment) -> None:
-        self.deployment = deployment
         self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, deployment.n_total))
         self.last_spikes = np.zeros(len(deployment.level_slices))
         self.samples = 0
         self.early_time = self.overflows = self.active_updates = 0.0
 
     def add(self, recording: Recording) -> None:
-        deployment, times = self.deployment, recording.chip_times
+        deployment, times = recording.deployment, recording.chip_times
         last = times[:, deployment.outputs].max(axis=1)
         # Step k ends at time k + 1.
         ends = np.minimum(last + (deployment.profile.stepped is not None), deployment.duration)
@@ -57,9 +62,18 @@ class Activity:
         self.overflows += recording.overflows.sum()
         self.active_updates += recording.active_updates.sum()
 
+
+class Work:
+    """What a deployment's activity makes its chip do."""
+
+    def __init__(self, deployment: Deployment, activity: Activity) -> None:
+        self.deployment, self.activity = deployment, activity
+
     def time(self, early: bool = False) -> float:
         """The chip time of a mean run."""
-        return self.early_time / self.samples if early else self.deployment.duration
+        return (
+            self.activity.early_time / self.activity.samples if early else self.deployment.duration
+        )
 
     def events(self, levels: range | None = None, early: bool = False) -> Events:
         """Of the chip's `levels`, or all. Events belong to the level that sends a spike, but
@@ -67,7 +81,9 @@ class Activity:
         deployment = self.deployment
         everything = levels is None
         levels = range(len(deployment.level_slices)) if levels is None else levels
-        rates = (self.early_spikes if early else self.spikes) / self.samples
+        rates = (
+            self.activity.early_spikes if early else self.activity.spikes
+        ) / self.activity.samples
         first, stop = (
             deployment.level_slices[levels[0]].start,
             deployment.level_slices[levels[-1]].stop,
@@ -80,7 +96,11 @@ class Activity:
             updates = len(rates[spiking]) * self.time(early)
             # The engine counts active updates for the whole run; parts get their share.
             share = updates / ((deployment.n_total - deployment.n_inputs) * deployment.duration)
-            active = self.active_updates / self.samples * (1 if everything and not early else share)
+            active = (
+                self.activity.active_updates
+                / self.activity.samples
+                * (1 if everything and not early else share)
+            )
         sent = np.where((self._routes[0] >= first) & (self._routes[0] < stop), 1.0, 0.0)
         return Events(
             rates[spiking].sum(),
@@ -117,5 +137,5 @@ class Activity:
         neurons, targets = self._routes
         ends = np.array([self.deployment.cores[neurons], targets])
         pairs, index = np.unique(ends, axis=1, return_inverse=True)
-        totals = np.bincount(index, self.spikes[neurons] / self.samples)
+        totals = np.bincount(index, self.activity.spikes[neurons] / self.activity.samples)
         return list(zip(*pairs.tolist(), totals.tolist(), strict=True))

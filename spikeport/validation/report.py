@@ -54,11 +54,11 @@ class Level(Record):
     level: int
     neurons: int
     deviation: Errors
-    spikes: float
-    silent: float
-    repeated: float
+    spikes: float | None
+    silent: float | None
+    repeated: float | None
     outside_window: float
-    synaptic_events: float
+    synaptic_events: float | None
     neuron_updates: float | None
     messages: float | None
     hops: float | None
@@ -68,10 +68,10 @@ class Level(Record):
 
 class Counts(Record):
     input_spikes: float
-    spikes: float
+    spikes: float | None
     silent: float
-    repeated: float
-    synaptic_events: float
+    repeated: float | None
+    synaptic_events: float | None
     neuron_updates: float | None
     active_updates: float | None
     messages: float | None
@@ -163,6 +163,73 @@ class MappingSummary(Record):
     firing_once: str
 
 
+class PaperBounds(Record):
+    weight_error: float
+    theorem_13_lipschitz: float
+    theorem_13_output: float | None
+    proposition_14_windows: float | None
+    theorem_18_output: float | None
+
+
+class Proof(Record):
+    weight_tolerance: float
+    input_radius: float
+    sigmas: float | None
+    labels_safe: float | None
+    spikes_bounded: float
+    width_mean: float | None
+    width_max: float | None
+    output_width_mean: float
+    output_width_max: float
+    spikes_outside: int
+    gaps: tuple[str, ...]
+    paper: PaperBounds
+
+
+class Effect(Record):
+    """One cause of error, alone. Everything is `None` where the deployment does not have it."""
+
+    name: str
+    share: float | None = None
+    deviation_rms: float | None = None
+    deviation_max: float | None = None
+    output_error_rms: float | None = None
+    labels_changed: float | None = None
+
+
+class Culprit(Record):
+    level: int
+    neuron: int
+    deviation_rms: float
+    share: float
+
+
+class Budget(Record):
+    effects: tuple[Effect, ...]
+    interaction: Effect
+    largest: str | None
+    first_level: int | None
+    neurons: tuple[Culprit, ...]
+    advice: str
+
+
+class RecordingFaults(Record):
+    missing_neurons: tuple[int, ...]
+    repeated_neurons: tuple[int, ...]
+    unrecorded_neurons: int
+    empty_samples: int
+    wrong_input_spikes: int
+    spikes_outside_run: int
+
+
+class Provenance(Record):
+    versions: dict[str, str]
+    network_sha256: str
+    samples_sha256: str
+    files: dict[str, str] = {}
+    command: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Example:
     """One sample's spikes and potentials, in windows, for the figures."""
@@ -170,6 +237,8 @@ class Example:
     sample: int
     analytic: Floats
     deployed: Floats
+    outputs: Ints
+    bounds: tuple[Floats, Floats] | None  # of the output neurons
     level_ends: tuple[int, ...]
     trace_neurons: Ints
     trace_times: Floats  # [time, traced neuron]
@@ -210,19 +279,24 @@ class Report(Record):
     counts: Counts
     timing: Timing
     energy: Energy
-    early_stop: EarlyStop
+    early_stop: EarlyStop | None
     placement: Placement | None
     chips: Chips | None
     mapping: MappingSummary
+    proof: Proof | None
+    budget: Budget | None = None
+    recorded: RecordingFaults | None = None
     cross_check: CrossCheck
     expect: Expectation | None
     failures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     version: str
+    provenance: Provenance
     # Arrays, which stay out of the JSON.
     spikes: Any = Field(None, exclude=True, repr=False)
     example: Any = Field(None, exclude=True, repr=False)
     histogram: Any = Field(None, exclude=True, repr=False)
+    neuron_deviations: Any = Field(None, exclude=True, repr=False)
 
     def __str__(self) -> str:
         from spikeport.reports.terminal import summary

@@ -1,29 +1,36 @@
 """Run samples through the model and the deployment, a chunk at a time, and write the report."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from affine_snn.affine import clipped
 from affine_snn.values import Floats
 from mapper import Deployment
-from simulator import Chip, Recording, simulate, traces
-from spikeport.files.samples import Samples, sample_hashes
+from simulator import Chip, traces
+from spikeport.files.samples import Samples
+from spikeport.files.spike_lists import chip_unit
+from spikeport.parallel import in_order
 from spikeport.progress import progress
-from spikeport.validation.answers import Answers
+from spikeport.proof.enclosure import Prover
+from spikeport.proof.premises import Margins
 from spikeport.validation.calibration import chunk_size, for_chip
-from spikeport.validation.cautions import InputSurvey, cautions
+from spikeport.validation.cautions import cautions
 from spikeport.validation.costs import cost_fields
 from spikeport.validation.cross_check import cross_check
-from spikeport.validation.deviation import Deviations
-from spikeport.validation.events import Activity
-from spikeport.validation.expectation import Expected
-from spikeport.validation.report import Example, Report, Task
+from spikeport.validation.provenance import provenance
+from spikeport.validation.recorded import Recorded
+from spikeport.validation.report import Example, Proof, Report, Task
+from spikeport.validation.tally import Chunk, Instance, Job, Tally, Worst, tally
 
 _TRACES = 5
+# Each task repeats the analytic passes, so it should serve several instances.
+_INSTANCES_PER_TASK = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,20 +42,32 @@ class Scoring:
     seed: int = 0
     chips: int = 1
     cross_check: int = 0
+    margins: Margins | None = field(default_factory=Margins)  # `None` proves nothing
     notes: tuple[str, ...] = ()  # warnings from before the run
     save_spikes: bool = False
-    expected: Expected | None = None
+    expected: Samples | None = None
+    recorded: Recorded | None = None
     per_chip_rows: Floats | None = None  # calibration samples, to fit a decoder to each instance
+    executor: Executor | None = None
 
 
 def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     run = _Run(deployment, samples, scoring)
-    with progress("Simulating", len(samples) * len(run.chips)) as advance:
-        for part, rows in samples.chunks(chunk_size(run.network, deployment.n_total)):
-            run.add(part, rows, advance)
+    run.simulate()
     report = run.report()
-    warnings = scoring.notes + cautions(report, deployment, run.survey)
+    if scoring.recorded:
+        report = scoring.recorded.completed(report, run.sums.activity)
+    warnings = scoring.notes + report.warnings + cautions(report, deployment, run.sums.survey)
     return report.model_copy(update={"warnings": warnings})
+
+
+def instances(deployment: Deployment, scoring: Scoring) -> list[Instance]:
+    noisy = deployment.profile.noise.random and not scoring.recorded
+    chips = [Chip(scoring.seed, index) for index in range(scoring.chips if noisy else 1)]
+    if scoring.per_chip_rows is None or not noisy:
+        return [Instance(chip) for chip in chips]
+    fits = (partial(for_chip, deployment, scoring.per_chip_rows, chip) for chip in chips)
+    return list(map(Instance, chips, in_order(fits, scoring.executor)))
 
 
 class _Run:
@@ -56,104 +75,111 @@ class _Run:
         assert deployment.source is not None
         self.deployment, self.samples, self.scoring = deployment, samples, scoring
         self.source, self.network = deployment.source, deployment.source.network
-        self.noisy = deployment.profile.noise.random
-        self.chips = [Chip(scoring.seed, k) for k in range(scoring.chips if self.noisy else 1)]
-        self.on_chips = [deployment.without_source()] * len(self.chips)
-        if scoring.per_chip_rows is not None:
-            fitted = (for_chip(deployment, scoring.per_chip_rows, chip) for chip in self.chips)
-            self.on_chips = [own.without_source() for own in fitted]
-        self.answers = Answers(scoring.task, samples.targets, len(samples), len(self.chips))
-        self.deviations, self.activity = Deviations(self.network), Activity(deployment)
-        self.survey, self.seen = InputSurvey(), 0
-        self.saved: list[dict[str, Any]] = []
-        self.worst: tuple[float, int, Floats, Floats] | None = None
+        self.instances = instances(deployment, scoring)
+        on_chip = deployment.without_source()
+        self.job = Job(
+            network=self.network,
+            deployment=on_chip,
+            task=scoring.task,
+            engine=scoring.engine,
+            chips=len(self.instances),
+            prover=Prover(on_chip, scoring.margins) if scoring.margins else None,
+            save_spikes=scoring.save_spikes,
+        )
+        self.sums, self.seen, self.digest = Tally(self.job), 0, hashlib.sha256()
 
-    def add(self, part: slice, rows: Floats, advance: Callable[[int], None]) -> None:
-        network, window = self.network, self.deployment.window
-        self.survey.add(rows)
-        self.seen += int(np.isin(sample_hashes(rows), self.source.sample_hashes).sum())
-        shift, times = network.relative_times(rows)
-        output_times = times[:, network.outputs] + shift[:, None]
-        outputs = clipped(network.decoder(output_times), network.clip)
-        if self.scoring.expected:
-            self.scoring.expected.add(part, outputs, shift, times[:, network.outputs])
-        analytic = times[:, network.n_inputs :] / window
-        spiking = self.deployment.model_neurons[network.n_inputs :]
-        for chip, own in zip(self.chips, self.on_chips, strict=True):
-            recording = simulate(
-                own,
-                rows,
-                engine=self.scoring.engine,
-                chip=chip,
-                first_trial=part.start,
-                advance=advance,
-            )
-            deployed = own.model_times(recording.chip_times, spiking) / window
-            largest = self.deviations.add(analytic, deployed)
-            self.activity.add(recording)
-            plain = own.decode(recording.shift, recording.chip_times, original=True)
-            self.answers.add(chip.index, part, outputs, recording.outputs, plain)
-            if chip.index == 0:
-                self._keep(part, recording, output_times, outputs)
-                row = int(largest.argmax())
-                if self.worst is None or largest[row] > self.worst[0]:
-                    spikes = (analytic[row].copy(), deployed[row].copy())
-                    self.worst = (largest[row], part.start + row, *spikes)
+    def simulate(self) -> None:
+        executor = self.scoring.executor
+        with progress("Simulating", len(self.samples) * len(self.instances)) as advance:
+            for found in in_order(self._tasks(None if executor else advance), executor):
+                self.sums += found
+                self.seen += int(np.isin(found.hashes, self.source.sample_hashes).sum())
+                self.digest.update(found.hashes.data)
+                self.sums.worst = max(filter(None, (self.sums.worst, found.worst)))
+                if executor:
+                    advance(found.activity.samples)
 
-    def _keep(self, part: slice, recording: Recording, times: Floats, outputs: Floats) -> None:
-        if self.scoring.save_spikes:
-            self.saved.append(
-                {
-                    "analytic_times": times,
-                    "deployed_times": recording.times,
-                    "analytic_outputs": outputs,
-                    "deployed_outputs": recording.outputs,
-                    "sample_indices": self.samples.indices[part],
-                }
+    def _tasks(self, advance: Callable[[int], None] | None) -> Iterator[Callable[[], Tally]]:
+        starts = range(0, len(self.instances), _INSTANCES_PER_TASK)
+        groups = [self.instances[start : start + _INSTANCES_PER_TASK] for start in starts]
+        for chunk in self._chunks():
+            for group in groups:
+                yield partial(tally, self.job, chunk, group, *filter(None, [advance]))
+
+    def _chunks(self) -> Iterator[Chunk]:
+        samples, expected, recorded = self.samples, self.scoring.expected, self.scoring.recorded
+        targets = samples.targets
+        for part, rows in samples.chunks(chunk_size(self.network, self.deployment.n_total)):
+            indices = samples.indices[part]
+            yield Chunk(
+                first=part.start,
+                rows=rows,
+                indices=indices,
+                targets=None if targets is None else targets[part],
+                expected=expected.rows(part) if expected else None,
+                recorded=recorded.spikes(rows, indices) if recorded else None,
             )
 
     def report(self) -> Report:
-        deployment, scoring, saved = self.deployment, self.scoring, self.saved
+        deployment, scoring, sums = self.deployment, self.scoring, self.sums
         checked = self.samples.rows(np.arange(min(scoring.cross_check, len(self.samples))))
+        simulated_chips = deployment.profile.noise.random and not scoring.recorded
+        assert sums.worst is not None
         return Report(
             profile=deployment.profile.name,
             checked_against=deployment.profile.checked_against,
-            engine=scoring.engine,
+            engine="recorded" if scoring.recorded else scoring.engine,
             data=self.samples.name,
             task=scoring.task,
             seed=scoring.seed,
             samples=len(self.samples),
             samples_seen_in_calibration=self.seen,
             window=deployment.window,
-            deviation=self.deviations.sums.summary(self.deviations.outputs),
-            window_use=self.deviations.window_use(len(self.chips)),
-            chips=self.answers.chips(scoring.per_chip_rows is not None) if self.noisy else None,
-            cross_check=cross_check(deployment, checked, self.chips[0]),
-            expect=scoring.expected.result() if scoring.expected else None,
-            version=version("spikeport"),
-            spikes={k: np.concatenate([own[k] for own in saved]) for k in saved[0]}
-            if saved
+            deviation=sums.deviations.sums.summary(sums.deviations.outputs),
+            window_use=sums.deviations.window_use(len(self.instances)),
+            chips=sums.answers.chips(scoring.per_chip_rows is not None)
+            if simulated_chips
             else None,
-            example=self._example(),
-            histogram=self.deviations.histogram(),
-            **self.answers.fields(),
-            **cost_fields(self.activity, self.deviations),
+            proof=self._proof(),
+            cross_check=cross_check(deployment, checked, self.instances[0].chip),
+            expect=sums.mismatches.result() if scoring.expected else None,
+            version=version("spikeport"),
+            provenance=provenance(self.network, self.digest.hexdigest()),
+            spikes=self._saved(),
+            example=self._example(sums.worst),
+            histogram=sums.deviations.histogram(),
+            neuron_deviations=sums.deviations.sums,
+            **sums.answers.fields(),
+            **cost_fields(deployment, sums.activity, sums.deviations),
         )
 
-    def _example(self) -> Example:
+    def _proof(self) -> Proof | None:
+        prover, recorded = self.job.prover, self.scoring.recorded
+        heard = recorded.neurons if recorded else None
+        if prover is None:
+            return None
+        return self.sums.proof.summary(prover, self.network, self.scoring.task, heard)
+
+    def _saved(self) -> dict[str, Any] | None:
+        if not (saved := self.sums.saved):
+            return None
+        arrays = {key: np.concatenate([own[key] for own in saved]) for key in saved[0]}
+        return arrays | {"unit": np.array(chip_unit(self.deployment))}
+
+    def _example(self, worst: Worst) -> Example:
         """The sample with the largest output deviation, on the first chip."""
-        assert self.worst is not None
-        _, position, analytic, deployed = self.worst
-        deployment, network, outputs = self.deployment, self.network, self.deviations.outputs
-        row = self.samples.rows(slice(position, position + 1))[0]
-        at, potentials = traces(deployment.without_source(), row, self.chips[0], position)
-        by_time = outputs[np.argsort(analytic[outputs])]
+        deployment, network, outputs = self.deployment, self.network, self.sums.deviations.outputs
+        row = self.samples.rows(slice(worst.position, worst.position + 1))[0]
+        at, potentials = traces(self.job.deployment, row, self.instances[0].chip, worst.position)
+        by_time = outputs[np.argsort(worst.analytic[outputs])]
         shown = by_time[np.unique(np.linspace(0, len(by_time) - 1, _TRACES).astype(int))]
         neurons = deployment.model_neurons[network.n_inputs + shown]
         return Example(
-            sample=int(self.samples.indices[position]),
-            analytic=analytic,
-            deployed=deployed,
+            sample=int(self.samples.indices[worst.position]),
+            analytic=worst.analytic,
+            deployed=worst.deployed,
+            outputs=outputs,
+            bounds=worst.bounds,
             level_ends=tuple(own.stop - network.n_inputs for own in network.level_slices[1:]),
             trace_neurons=shown,
             trace_times=(at[:, None] - deployment.lags[neurons]) / deployment.chip_window,

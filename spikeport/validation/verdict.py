@@ -21,6 +21,22 @@ class Tolerances:
                 highest = 1 if name == "min_agreement" else math.inf
                 in_range("--" + name.replace("_", "-"), value, float, 0, highest)
 
+    @property
+    def given(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def miss(self, report: Report) -> float:
+        """The error over what is allowed, for the tolerance that fares worst."""
+        pairs = (
+            (
+                1 - (report.agreement or 0),
+                None if self.min_agreement is None else 1 - self.min_agreement,
+            ),
+            (report.deviation.max, self.max_deviation),
+            (report.output_error.max, self.max_output_error),
+        )
+        return max((found or 0) / max(limit, 1e-15) for found, limit in pairs if limit is not None)
+
     def check_task(self, task: Task) -> None:
         if task == "regress" and self.min_agreement is not None:
             raise InputError(

@@ -1,0 +1,1 @@
+"""The error budget: what each fault of a chip does alone."""

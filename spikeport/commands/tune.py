@@ -1,0 +1,150 @@
+"""`spikeport tune`."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+from hardware_profiles import Profile, load_profile
+from mapper import Deployment, Options
+from mapper.options import in_range
+from spikeport.commands.map import DEFAULT_PROFILE
+from spikeport.commands.validate import MAX_CHIPS, check_outputs, limited
+from spikeport.errors import InputError, ToleranceError, warn
+from spikeport.files.access import PathLike
+from spikeport.files.author_style import Bounds, Clamps
+from spikeport.files.data import Columns, load_data
+from spikeport.files.models import as_network, save
+from spikeport.parallel import executor_for
+from spikeport.reports.folder import write_tuning
+from spikeport.tuning.knobs import Knob, knobs
+from spikeport.tuning.result import Trial, Tuning
+from spikeport.tuning.search import best
+from spikeport.tuning.tuner import Bench, cheapest
+from spikeport.validation.answers import settle_task, wilson_interval
+from spikeport.validation.calibration import checked_profile, split
+from spikeport.validation.cross_check import DEFAULT_SAMPLES
+from spikeport.validation.provenance import with_command
+from spikeport.validation.report import Report
+from spikeport.validation.scoring import Scoring, score
+from spikeport.validation.verdict import Tolerances, raise_failures
+
+
+def tune(
+    model: Any,
+    data: Any,
+    *,
+    profile: PathLike | Profile = DEFAULT_PROFILE,
+    min_agreement: float | None = None,
+    max_deviation: float | None = None,
+    max_output_error: float | None = None,
+    vary: str | Sequence[str] | None = None,
+    output: PathLike | None = None,
+    calibration: Any = None,
+    chips: int = 5,
+    limit: int | None = None,
+    seed: int = 0,
+    task: str | None = None,
+    target: Columns = None,
+    window: float | None = None,
+    steps: int | None = None,
+    weight_bits: int | None = None,
+    tau_ratio: float | None = None,
+    plain: bool = False,
+    weight_bounds: Bounds = None,
+    max_delay: float | None = None,
+    out: PathLike | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+) -> Tuning:
+    """Find the cheapest setting that meets the target on calibration data, and confirm it.
+
+    The result's `deployment` is also saved if `output` is given. Raises `ToleranceError`, which
+    carries the result, if no setting meets the target or the held-out data refutes it.
+    """
+    arguments = dict(locals())
+    options, goal = (
+        Options.among(arguments),
+        Tolerances(min_agreement, max_deviation, max_output_error),
+    )
+    if not goal.given:
+        raise InputError(
+            "tune needs a target: --min-agreement, --max-deviation or --max-output-error."
+        )
+    check_outputs(out, output, (model, data, calibration))
+    network, chip = as_network(model, Clamps(weight_bounds, max_delay)), load_profile(profile)
+    checked_profile(network, chip, options)
+    varied = knobs(vary, chip, options)
+    calibrating, scored = split(load_data(data, target), calibration, network, target, options.seed)
+    scored = limited(scored, limit)
+    scoring = Scoring(
+        task=settle_task(task, scored.targets, network.decoder.n_out, scored.name),
+        seed=options.seed,
+        chips=in_range("--chips", chips, int, 1, MAX_CHIPS),
+        cross_check=DEFAULT_SAMPLES,
+    )
+    goal.check_task(scoring.task)
+    bench = Bench.of(network, calibrating, chip, options, scoring, goal)
+    with executor_for(executor, scheduler) as workers:
+        tuning = _searched(bench, varied, options, workers)
+        if tuning.deployment is not None:
+            report = score(tuning.deployment, scored, replace(scoring, executor=workers))
+            tuning = _confirmed(tuning, with_command(report, tune, arguments), goal)
+    if output is not None and tuning.deployment is not None:
+        save(tuning.deployment, output)
+    if out is not None:
+        write_tuning(tuning, out)
+    warn(tuning.warnings)
+    if tuning.report:
+        raise_failures(Tolerances().judged(tuning.report))
+    if tuning.failures:
+        raise ToleranceError(" ".join(tuning.failures), tuning)
+    return tuning
+
+
+def _searched(
+    bench: Bench, varied: list[Knob], options: Options, executor: Executor | None
+) -> Tuning:
+    """Each knob in turn, with those before it at their best."""
+    trials: list[Trial] = []
+    chosen: dict[str, Any] = {}
+    kept: tuple[Deployment, dict[str, Any]] | None = None
+    for knob in varied:
+        own, deployment = cheapest(bench, knob, replace(options, **chosen), executor)
+        trials += own
+        chosen[knob.name] = int(best(own).value) if knob.whole else best(own).value
+        if best(own).meets:
+            kept = (deployment, dict(chosen))
+    budget = None if kept else bench.budget(deployment)
+    flags = " ".join(f"{knob.flag} {chosen[knob.name]:g}" for knob in varied)
+    return Tuning(
+        profile=bench.profile.name,
+        target=bench.target.given,
+        judged_samples=len(bench.judged),
+        trials=tuple(trials),
+        chosen=kept[1] if kept else None,
+        confirmed=None,
+        report=None,
+        blocked_by=budget,
+        failures=(_blocked(flags, budget.largest),) if budget else (),
+        deployment=kept[0] if kept else None,
+    )
+
+
+def _blocked(flags: str, effect: str | None) -> str:
+    cause = f"At the nearest, {flags}, the {effect} blocks it" if effect else f"{flags} is nearest"
+    return f"No setting meets the target. {cause}. Relax it, or retrain with train --for."
+
+
+def _confirmed(tuning: Tuning, report: Report, goal: Tolerances) -> Tuning:
+    """The cheapest setting only just meets the target, so other samples may miss it by chance."""
+    broken, failing = tuple(goal.broken(report)), goal
+    least, found = goal.min_agreement, report.agreement
+    if least and found is not None and least <= wilson_interval(found, report.samples)[1]:
+        failing = replace(goal, min_agreement=None)
+    failures = tuple(f"On the held-out data: {own}" for own in failing.broken(report))
+    chance = [
+        f"On the held-out data: {broken[0]} That is within chance." for _ in broken[len(failures) :]
+    ]
+    changes = {"report": report, "confirmed": not broken, "failures": failures}
+    return tuning.model_copy(update=changes | {"warnings": (*chance, *report.warnings)})

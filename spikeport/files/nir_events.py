@@ -1,0 +1,74 @@
+"""NIR's `EventData`, whose times are in seconds."""
+
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affine_snn.values import Ints
+from mapper import Deployment
+from spikeport.errors import InputError
+from spikeport.files.access import reading
+from spikeport.files.arrays import check_hdf5
+
+
+def to_bytes(events: Sequence[Any], n_neurons: int, duration_s: float) -> bytes:
+    """From the sample, neuron and time of each spike, in the order of the samples."""
+    import nir
+
+    sample, neuron, time = events
+    counts = np.bincount(sample, minlength=1)
+    places = (sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample])
+    shape = (len(counts), max(counts.max(), 1))
+    neurons, times = np.full(shape, -1), np.full(shape, np.inf)
+    neurons[places], times[places] = neuron, time
+    spikes = nir.NIRNodeData({"spikes": nir.EventData(neurons, times, n_neurons, duration_s)})
+    buffer = io.BytesIO()
+    nir.write_data(buffer, nir.NIRGraphData({"neurons": spikes}))
+    return buffer.getvalue()
+
+
+def read(path: Path, deployment: Deployment) -> dict[str, Any]:
+    import nir
+
+    with reading(path, "NIR event data"):
+        check_hdf5(path)
+        found = [
+            (name, own)
+            for name, node in nir.read_data(str(path)).nodes.items()
+            for own in node.observables.values()
+            if type(own) is nir.EventData
+        ]
+        if not found:
+            raise InputError(f"{path} has no EventData; convert gridded spikes with to_event().")
+        parts = [_events(path, name, own, deployment, len(found)) for name, own in found]
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip(("sample", "neuron", "time_s"), columns, strict=True))
+
+
+def _events(path: Path, name: str, events: Any, deployment: Deployment, nodes: int) -> Any:
+    numbers = _numbers(name, events.n_neurons, deployment, nodes)
+    if numbers is None:
+        raise InputError(
+            f"{path}: node {name!r} has {events.n_neurons} neurons, which matches nothing in the "
+            f"deployment. Name the nodes level1, level2, …, or give one node with the "
+            f"{len(deployment.outputs)} output neurons or all {deployment.n_total}."
+        )
+    sample, place = np.nonzero(events.idx != -1)
+    neuron = events.idx[sample, place]
+    if (unknown := neuron[(neuron < 0) | (neuron >= len(numbers))]).size:
+        raise InputError(f"{path}: node {name!r} of {len(numbers)} has neuron {unknown[0]}.")
+    return sample, numbers[neuron], events.time[sample, place]
+
+
+def _numbers(name: str, size: int, deployment: Deployment, nodes: int) -> Ints | None:
+    """The deployment's number for each neuron of a node."""
+    every = np.arange(deployment.n_total)
+    choices = [deployment.outputs, every[deployment.n_inputs :], every] if nodes == 1 else []
+    if match := re.fullmatch(r"level[_ ]?(\d+)|input", name.lower()):
+        level = int(match[1] or 0)
+        choices = [every[own] for own in deployment.level_slices[level : level + 1]]
+    return next((own for own in choices if len(own) == size), None)

@@ -1,0 +1,208 @@
+"""Spikes as lists of (sample, neuron, time): in CSV, .npz and NIR event data."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affine_snn.values import Floats, Ints
+from mapper import Deployment
+from simulator import Recording
+from spikeport.errors import InputError
+from spikeport.files import nir_events
+from spikeport.files.access import PathLike, write, write_npz
+from spikeport.files.arrays import read_npz
+from spikeport.files.samples import Samples
+from spikeport.files.tables import read_table
+
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+UNITS = (*SECONDS, "steps", "windows")
+_SPELLINGS = {"µs": "us", "μs": "us", "sec": "s", "second": "s", "step": "steps"}
+_SPELLINGS |= {"window": "windows", "seconds": "s", "milliseconds": "ms", "microseconds": "us"}
+_COLUMNS = {
+    "sample": r"(sample|trial)s?([ _]?(id|index))?",
+    "neuron": r"neurons?([ _]?(id|index))?",
+    "time": r"(?:spike[ _]?)?(?:times?|t)(?:[ _/(\[]+(?:in )?(?P<unit>\w+)[)\]]?)?",
+    "count": r"count",
+}
+_PER_SAMPLE = ("sample_indices", "overflows", "active_updates")
+_CHUNK_SAMPLES = 1000
+_NIR_SUFFIXES = (".nir", ".h5", ".hdf5")
+
+
+@dataclass(frozen=True, eq=False)
+class SpikeList:
+    """Neurons are numbered as in the deployment, and times are in its chip time."""
+
+    sample: Ints
+    neuron: Ints
+    time: Floats
+    count: Ints  # the spikes that a row stands for, of which `time` is the first
+    per_sample: Mapping[str, Any] = field(default_factory=dict)  # what only a simulator can know
+
+    @classmethod
+    def of(cls, recording: Recording, indices: Ints | None = None) -> "SpikeList":
+        """The spiking neurons' spikes; `indices` number the samples."""
+        indices = np.arange(len(recording.shift)) if indices is None else indices
+        first = recording.deployment.n_inputs
+        rows, columns = np.nonzero(recording.counts[:, first:])
+        chosen = (rows, columns + first)
+        known = (indices, recording.overflows, recording.active_updates)
+        return cls(
+            indices[rows].astype(np.int32),
+            chosen[1].astype(np.int32),
+            recording.chip_times[chosen],
+            recording.counts[chosen],
+            dict(zip(_PER_SAMPLE, known, strict=True)),
+        )
+
+    @classmethod
+    def of_inputs(cls, deployment: Deployment, samples: Samples) -> "SpikeList":
+        """What the host sends for each sample."""
+        parts = []
+        for part, rows in samples.chunks(_CHUNK_SAMPLES):
+            times = deployment.encode(rows)[1]
+            sent = np.nonzero(np.isfinite(times))
+            parts.append((samples.indices[part][sent[0]], sent[1], times[sent]))
+        sample, neuron, time = map(np.concatenate, zip(*parts, strict=True))
+        return cls(sample, neuron, time, np.ones(len(time), np.int32))
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _COLUMNS} | dict(self.per_sample)
+
+
+def chip_unit(deployment: Deployment) -> str:
+    return "steps" if deployment.profile.stepped else "s"
+
+
+def check_spike_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".csv", ".npz", *_NIR_SUFFIXES):
+        raise InputError(f"{path}: spikes are written as .csv, .npz or .nir; name it so.")
+
+
+def write_spikes(path: PathLike, spikes: SpikeList, deployment: Deployment) -> None:
+    check_spike_path(path)
+    suffix, unit = Path(path).suffix.lower(), chip_unit(deployment)
+    if suffix == ".npz":
+        write_npz(path, spikes.arrays() | {"unit": np.array(unit)})
+    elif suffix == ".csv":
+        text, columns = io.BytesIO(), [getattr(spikes, name) for name in _COLUMNS]
+        header, formats = f"sample,neuron,time_{unit},count", "%d,%d,%.17g,%d"
+        np.savetxt(text, np.column_stack(columns), formats, header=header, comments="")
+        write(path, text.getvalue())
+    else:
+        second = chip_time_per("s", deployment)
+        columns = [spikes.sample, spikes.neuron, spikes.time / second]
+        events = [np.repeat(own, spikes.count) for own in columns]
+        write(path, nir_events.to_bytes(events, deployment.n_total, deployment.duration / second))
+
+
+def read_spikes(source: Any, unit: str | None, deployment: Deployment) -> SpikeList:
+    """From a file, a dict like an .npz file, or a `Recording`. Rows come out sorted."""
+    if isinstance(source, Recording):
+        source = SpikeList.of(source).arrays() | {"unit": chip_unit(source.deployment)}
+    name = spikes_name(source)
+    arrays = {str(key).strip().lower(): own for key, own in _arrays(source, deployment).items()}
+    columns, stated = _columns(arrays, name)
+    scale = chip_time_per(_unit(unit, stated or arrays.get("unit"), name), deployment)
+    sample, neuron = (_whole(columns[key], name, key, 0) for key in ("sample", "neuron"))
+    count = _whole(columns.get("count", np.ones(len(sample))), name, "count", 1)
+    time = columns["time"].astype(np.float64) * scale
+    if not np.isfinite(time).all():
+        raise InputError(f"{name} has a time that is not finite; leave silent neurons out.")
+    if deployment.profile.stepped:  # seconds do not divide into steps exactly
+        time = np.where(np.abs(time - np.rint(time)) < 1e-6, np.rint(time), time)
+    order = np.lexsort((time, neuron, sample))
+    per_sample = {key: np.asarray(arrays[key]) for key in _PER_SAMPLE if key in arrays}
+    return SpikeList(sample[order], neuron[order], time[order], count[order], per_sample)
+
+
+def spikes_name(source: Any) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else "The recording"
+
+
+def chip_time_per(unit: str, deployment: Deployment) -> float:
+    stepped = deployment.profile.stepped
+    if unit == "windows":
+        return deployment.chip_window
+    if unit == "steps":
+        return deployment.chip_window / deployment.steps
+    if stepped is None:
+        return SECONDS[unit]
+    if stepped.step is None:
+        raise InputError(
+            f"{deployment.profile.name} has no known step time, so times cannot be in {unit}. "
+            "Use a .csv or .npz file with times in steps."
+        )
+    return SECONDS[unit] / stepped.step
+
+
+def _arrays(source: Any, deployment: Deployment) -> Mapping[str, Any]:
+    if isinstance(source, Mapping):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"--recorded is a {type(source).__name__}; give a path or a dict.")
+    path = Path(source)
+    if path.suffix.lower() == ".npz":
+        return read_npz(path)
+    if path.suffix.lower() in _NIR_SUFFIXES:
+        return nir_events.read(path, deployment)
+    table = read_table(path)
+    if table.names is None and table.values.shape[1] != 3:
+        raise InputError(f"{path} has no header; it then needs just sample, neuron and time.")
+    names = table.names or ["sample", "neuron", "time"]
+    if len(set(names)) < len(names):
+        raise InputError(f"{path} has two columns of one name ({', '.join(names)}); keep one.")
+    return dict(zip(names, table.values.T, strict=True))
+
+
+def _columns(arrays: Mapping[str, Any], name: str) -> tuple[dict[str, Any], str | None]:
+    """The arrays by their role, and the unit in the time's name."""
+    columns, unit = {}, None
+    for role, pattern in _COLUMNS.items():
+        matches = [match for key in arrays if (match := re.fullmatch(pattern, key))]
+        if len(matches) > 1 or not (matches or role == "count"):
+            raise InputError(
+                f"{name} has {', '.join(list(arrays)[:12])}; it needs one each of sample, neuron "
+                "and time, such as time_us."
+            )
+        for match in matches:
+            columns[role], unit = np.asarray(arrays[match[0]]), match.groupdict().get("unit", unit)
+    shapes = {own.shape for own in columns.values()}
+    numeric = all(own.dtype.kind in "iuf" for own in columns.values())
+    if len(shapes) > 1 or columns["time"].ndim != 1 or not columns["time"].size or not numeric:
+        raise InputError(
+            f"{name}: sample, neuron and time have shapes {sorted(shapes)}; they must be lists of "
+            "numbers of one length, with at least one spike."
+        )
+    return columns, unit
+
+
+def _unit(given: str | None, stated: Any, name: str) -> str:
+    words = (
+        own.item() if isinstance(own, np.ndarray) and own.size == 1 else own
+        for own in (given, stated)
+    )
+    texts = (
+        own.decode() if isinstance(own, bytes) else str(own) for own in words if own is not None
+    )
+    units = [_SPELLINGS.get(text, text) for text in (own.strip().lower() for own in texts)]
+    if len(set(units)) > 1:
+        raise InputError(f"--time-unit is {units[0]}, but {name} says {units[1]}; drop one.")
+    if not units or units[0] not in UNITS:
+        found = f"the time unit {units[0][:20]!r}" if units else "no time unit"
+        raise InputError(f"{name} has {found}; give --time-unit, one of: {', '.join(UNITS)}.")
+    return units[0]
+
+
+def _whole(values: Any, name: str, role: str, least: int) -> Ints:
+    good = (values >= least) & (values < 2**31)
+    if not good.all() or (values % 1).any():
+        wrong = values[~good] if not good.all() else values[values % 1 != 0]
+        raise InputError(f"{name} has {role} {wrong[0]:g}; it must be a whole number from {least}.")
+    return values.astype(np.int64)

@@ -1,0 +1,1 @@
+"""Intervals that hold every spike on every chip within stated tolerances; see `docs/proof.md`."""

@@ -1,0 +1,212 @@
+"""Two analytic passes: the earliest and the latest that each spike can be.
+
+Spike times rise with every arrival and fall with every weight (Lemmas 35 to 37 of the paper).
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from affine_snn import Block
+from affine_snn.affine import clipped
+from affine_snn.compiled import in_threads, kernel
+from affine_snn.spike_times import level_times_and_slopes
+from affine_snn.values import Floats, Ints, Mask
+from mapper import Deployment
+from spikeport.proof.premises import Margins, premises
+
+# Each level is widened by this share of a window, for rounding in floating point.
+PADDING = 1e-9
+_SAMPLES_PER_TASK = 128
+_MAX_ROUNDS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Enclosure:
+    """Bounds for a batch of samples. An upper bound of `inf` means that it may stay silent."""
+
+    deployment: Deployment
+    shift: Floats  # [sample] the least that the host takes off the inputs
+    slack: Floats | None  # [sample] how much more it can be, within a box of inputs
+    lower_chip_times: Floats  # [sample, neuron], from the least shift
+    upper_chip_times: Floats
+
+    @property
+    def lower_times(self) -> Floats:
+        """[sample, output neuron] in the model's own time."""
+        return self.relative_times[0] + self.shift[:, None]
+
+    @property
+    def upper_times(self) -> Floats:
+        return self.relative_times[1] + self.shift[:, None]
+
+    @property
+    def lower_outputs(self) -> Floats:
+        return clipped(self._outputs[0] - self._outputs[1], self.deployment.clip)
+
+    @property
+    def upper_outputs(self) -> Floats:
+        return clipped(self._outputs[0] + self._outputs[1], self.deployment.clip)
+
+    def proves(self, labels: Ints) -> Mask:
+        """[sample] whether every chip gives these labels, with no tie."""
+        radii, centres = self._read[1], self._outputs[0]
+        weight, safe = self.deployment.decoder.weight, np.zeros(len(labels), dtype=bool)
+        for label in np.unique(labels):
+            own = labels == label
+            # The difference of two outputs is bounded directly: what they share cancels.
+            leads = centres[own, label, None] - centres[own]
+            leads -= radii[own] @ np.abs(weight[label] - weight).T
+            leads[:, label] = np.inf
+            safe[own] = (leads > 0).all(axis=1)
+        if clip := self.deployment.clip:
+            winner = np.arange(len(weight)) == labels[:, None]
+            apart = np.where(winner, self.lower_outputs > clip[0], self.upper_outputs < clip[1])
+            safe &= apart.all(axis=1)
+        return safe
+
+    @cached_property
+    def relative_times(self) -> tuple[Floats, Floats]:
+        """The output neurons' bounds in the model's time, since `shift`."""
+        own, outputs = self.deployment, self.deployment.outputs
+        # In a box, the host's grid has an unknown phase, and the window an unknown end.
+        blur = own.tick if self.slack is not None and own.tick else 0.0
+        lower = own.model_times(self.lower_chip_times - blur, outputs)
+        upper = own.model_times(self.upper_chip_times + blur, outputs)
+        return lower if self.slack is None else np.minimum(lower, own.window), upper
+
+    @cached_property
+    def _read(self) -> tuple[Floats, Floats]:
+        """Centres and radii of what the decoder reads, which is the window's end for silence."""
+        (lower, upper), own = self.relative_times, self.deployment
+        latest = np.full((len(lower), 1), own.window + (own.tick or 0) / 2 / own.time_scale)
+        if self.slack is not None:
+            latest += self.slack[:, None]
+        low = np.where(np.isinf(upper), np.minimum(lower, own.window), lower)
+        high = np.where(np.isinf(lower), own.window, np.where(np.isinf(upper), latest, upper))
+        return (low + high) / 2 + self.shift[:, None], (high - low) / 2 + PADDING * own.window
+
+    @cached_property
+    def _outputs(self) -> tuple[Floats, Floats]:
+        decoder = self.deployment.decoder
+        return decoder(self._read[0]), self._read[1] @ np.abs(decoder.weight).T
+
+    def __repr__(self) -> str:
+        return f"Enclosure({len(self.shift)} samples of {self.deployment!r})"
+
+
+class Prover:
+    """Encloses a deployment's spikes. One serves any number of batches and threads."""
+
+    def __init__(self, deployment: Deployment, margins: Margins) -> None:
+        self.deployment, self.margins, self.radius = deployment, margins, margins.input_radius
+        self.premises = premises(deployment, margins.weight_tolerance)
+        rule = deployment.profile.stepped
+        self.step = 1.0 if rule else 0.0
+        self.padding = PADDING * deployment.chip_window
+        # An input raises the potential in the step of its arrival, so its ramp starts one before.
+        self.transits = np.full(deployment.n_total, rule.latency - 1.0 if rule else 0.0)
+        self.transits[: deployment.n_inputs] = rule.input_latency - 1.0 if rule else 0.0
+        heard = deployment.fan_out - (deployment.inhibition > 0) > 0
+        gaps = self.premises.repeat_gap
+        self.repeat_gap = np.where(heard & (gaps < deployment.duration - 1), gaps, np.inf)
+        self.reach = self.radius * np.abs(deployment.encoder.weight).sum(axis=1)
+
+    def __call__(self, rows: Floats) -> Enclosure:
+        shift, slack = np.zeros((2, len(rows)))
+        lower, upper = np.zeros((2, len(rows), self.deployment.n_total))
+
+        def work(part: slice) -> None:
+            shift[part], slack[part] = self._inputs(rows[part], lower[part], upper[part])
+            self._levels(lower[part], upper[part])
+
+        in_threads(work, len(rows), _SAMPLES_PER_TASK)
+        return Enclosure(self.deployment, shift, slack if self.radius else None, lower, upper)
+
+    def _inputs(self, rows: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats | float]:
+        own, inputs = self.deployment, self.deployment.level_slices[0]
+        if not self.radius:
+            shift, lower[:, inputs] = own.encode(rows)
+            upper[:, inputs] = lower[:, inputs]
+            return shift, 0.0
+        times = own.encoder(rows)
+        shift = (times - self.reach).min(axis=1)
+        centres = (times - shift[:, None]) * own.time_scale + own.lags[inputs]
+        radii = self.reach * own.time_scale + (own.tick or 0) / 2 + self.padding
+        lower[:, inputs], upper[:, inputs] = centres - radii, centres + radii
+        return shift, (times + self.reach).min(axis=1) - shift
+
+    def _levels(self, lower: Floats, upper: Floats) -> None:
+        deployment, known = self.deployment, self.premises
+        # Past a possible second spike of any neuron, nothing is known.
+        horizon = np.full((len(lower), 1), np.inf)
+        sent_early, sent_late = lower + self.transits, upper + self.transits
+        first = sent_early[:, : deployment.n_inputs].min(axis=1)
+        for block, own in zip(deployment.levels, deployment.level_slices[1:], strict=True):
+            early = self._earliest(block, own, sent_early)
+            early = np.where(known.may_overflow[own], first[:, None], early)
+            late = self._latest(block, own, sent_late, first)
+            late[(late >= horizon) | known.may_overflow[own]] = np.inf
+            lower[:, own] = np.minimum(early, horizon) - known.jitter[own]
+            upper[:, own] = late + known.jitter[own]
+            sent_early[:, own] = lower[:, own] + self.transits[own]
+            sent_late[:, own] = upper[:, own] + self.transits[own]
+            first = np.minimum(first, sent_early[:, own].min(axis=1))
+            repeats = (lower[:, own] + self.repeat_gap[own]).min(axis=1, keepdims=True)
+            horizon = np.minimum(horizon, repeats)
+
+    def _earliest(self, block: Block, own: slice, sent: Floats) -> Floats:
+        needed = np.tile(np.maximum(self.premises.early[own], 1e-200), (len(sent), 1))
+        times = level_times_and_slopes(block, sent, needed)[0] - self.padding
+        if self.premises.early[own].min() <= 0:  # the drift alone can fire it
+            times[:, self.premises.early[own] <= 0] = 0
+        if self.radius:
+            return np.minimum(times, self.deployment.duration - self.step)
+        times = np.ceil(times) if self.step else times
+        return np.where(times > self.deployment.duration - self.step, np.inf, times)
+
+    def _latest(self, block: Block, own: slice, sent: Floats, first: Floats) -> Floats:
+        known = self.premises
+        needed = np.tile(known.late[own], (len(sent), 1))
+        times, slopes = level_times_and_slopes(block, sent, needed)
+        if known.rate or known.loss_square or known.loss_linear:
+            losses = (known.rate, known.loss_square, known.loss_linear)
+            _allow_for_losses(times, slopes, known.late[own], first - self.step, *losses)
+        times += self.padding
+        if self.step:
+            times = times + 1 if self.radius else np.ceil(times)
+        return np.where(times > self.deployment.duration - self.step, np.inf, times)
+
+
+@kernel
+def _allow_for_losses(
+    times: Floats,
+    slopes: Floats,
+    needed: Floats,
+    first: Floats,
+    rate: float,
+    square: float,
+    linear: float,
+) -> None:
+    """Move each time on until the ramp makes up for leak and rounding, or to `inf`.
+
+    The ramp is convex, so it lies above its tangent. A time is only kept once it is checked.
+    """
+    for sample in range(len(times)):
+        for j in range(times.shape[1]):
+            start, slope = times[sample, j], slopes[sample, j]
+            now, times[sample, j] = start, np.inf
+            for _ in range(_MAX_ROUNDS if start < np.inf else 0):
+                age = now - first[sample]
+                growth = math.exp(rate * age)
+                goal = (needed[j] + square * age * (age + 1) / 2 + linear * age) * growth
+                lack = goal - needed[j] - slope * (now - start)
+                if lack <= 0.0:
+                    times[sample, j] = now
+                    break
+                gaining = slope - rate * goal - (square * (age + 0.5) + linear) * growth
+                if not gaining > 0.0:
+                    break
+                now += 1.01 * lack / gaining + 1e-15 * abs(now)

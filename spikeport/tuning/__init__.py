@@ -1,0 +1,1 @@
+"""The cheapest mapping that meets a target."""

@@ -1,0 +1,54 @@
+"""Climb a ladder of values, then look between its rungs.
+
+More steps also mean more leak, so the error need not fall all the way: no rung is skipped, and
+where none meets the target, the search goes on around the best.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from spikeport.tuning.knobs import Knob
+from spikeport.tuning.result import Trial
+
+# The climb ends after this many rungs in a row that are no better.
+_PATIENCE = 2
+_IMPROVEMENT = 0.98
+_REFINEMENTS = 3
+
+# From values to their trials, in order. It may work ahead, so what is not read is not kept.
+Try = Callable[[Sequence[float]], Iterable[Trial]]
+
+
+def search(knob: Knob, attempt: Try) -> list[Trial]:
+    """All trials, from the cheapest."""
+    trials = list(_climb(attempt(knob.ladder)))
+    for _ in range(_REFINEMENTS):
+        values = [own.value for own in trials]
+        place = trials.index(best(trials))
+        gaps = [values[max(place - 1, 0) : place + 1]]
+        gaps += [] if trials[place].meets else [values[place : place + 2]]
+        middles = [knob.between(*gap) for gap in gaps if len(gap) == 2]
+        trials += attempt([own for own in middles if own is not None])
+        trials.sort(key=lambda own: own.value)
+    return trials
+
+
+def best(trials: Sequence[Trial]) -> Trial:
+    """The cheapest that meets the target; failing that, the nearest to it."""
+    nearest = min(trials, key=_distance)
+    return next((own for own in trials if own.meets), nearest)
+
+
+def _distance(trial: Trial) -> float:
+    return float("inf") if trial.miss is None else trial.miss
+
+
+def _climb(trials: Iterable[Trial]) -> Iterator[Trial]:
+    least, stale = float("inf"), 0
+    for trial in trials:
+        yield trial
+        # On the lowest rungs all labels may be noise, but the deviation already falls.
+        error = float("inf") if trial.deviation.rms is None else trial.deviation.rms
+        stale = 0 if error < _IMPROVEMENT * least or least == float("inf") else stale + 1
+        least = min(least, error)
+        if trial.meets or stale == _PATIENCE:
+            return

@@ -1,0 +1,239 @@
+"""Spikes from a chip or another simulator, in the place of our engine's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from affine_snn.values import Floats, Ints, Mask
+from mapper import Deployment
+from mapper.options import in_range
+from mapper.pipeline import FIT_SAMPLES, MIN_FIT_SAMPLES, Judge
+from simulator import simulate
+from simulator.recording import Spikes
+from spikeport.errors import InputError
+from spikeport.files.samples import Samples, sample_hashes
+from spikeport.files.spike_lists import read_spikes, spikes_name
+from spikeport.validation.events import Activity
+from spikeport.validation.report import Energy, Errors, RecordingFaults, Report
+
+# Output spikes this many times earlier or later than simulated are in another unit.
+_UNIT_FACTOR = 3.0
+_PROBE_SAMPLES = 64
+_LISTED = 8
+_COUNTS = ("spikes", "repeated", "synaptic_events", "active_updates", "messages", "hops")
+_LEVEL_COUNTS = ("synaptic_events", "messages", "hops", "energy_lower_bound_joules")
+
+
+class Recorded:
+    """A recording, checked against the deployment and the data that it is said to be of."""
+
+    def __init__(
+        self, source: Any, unit: str | None, deployment: Deployment, samples: Samples
+    ) -> None:
+        self.deployment, self.name = deployment, spikes_name(source)
+        self.list = read_spikes(source, unit, deployment)
+        self._check_numbers(samples)
+        self.fired = np.bincount(self.list.neuron, minlength=deployment.n_total) > 0
+        self.neurons = np.zeros(deployment.n_total, dtype=bool)  # those that it covers
+        for own in deployment.level_slices[1:]:
+            self.neurons[own] = np.delete(self.fired[own], self._outputs_in(own)).any()
+        self.neurons[deployment.outputs] = True
+        self.expected = self._probe(samples)
+        self.counters = self._counters(len(samples.x))
+        self.empty_samples = self.wrong_inputs = self.outside_run = 0
+
+    def _outputs_in(self, level: slice) -> Ints:
+        outputs = self.deployment.outputs
+        return outputs[(outputs >= level.start) & (outputs < level.stop)] - level.start
+
+    def _check_numbers(self, samples: Samples) -> None:
+        own, outputs = self.deployment, self.deployment.outputs
+        numbering = (
+            f"Neurons are numbered from 0, level by level: the inputs are 0 to {own.n_inputs - 1}, "
+            f"and the outputs lie from {outputs.min()} to {outputs.max()}."
+        )
+        if len(unknown := np.unique(self.list.neuron[self.list.neuron >= own.n_total])):
+            raise InputError(f"{self.name} has unknown neuron(s) {_listed(unknown)}. {numbering}")
+        if not np.isin(outputs, self.list.neuron).any():
+            raise InputError(f"{self.name} has no spike of an output neuron. {numbering}")
+        if (last := self.list.sample[-1]) >= len(samples.x):
+            raise InputError(
+                f"{self.name} has sample {last}, but {samples.name} has samples 0 to "
+                f"{len(samples.x) - 1}. Give the data that was played, and number it from 0."
+            )
+
+    def _probe(self, samples: Samples) -> Mask:
+        """Refuse times in another unit; return the neurons that usually fire in simulation."""
+        own, outputs = self.deployment, self.deployment.outputs
+        indices = np.unique(self.list.sample[np.isin(self.list.neuron, outputs)])[:_PROBE_SAMPLES]
+        rows = replace(samples, chosen=indices).rows()
+        simulated = simulate(own, rows).chip_times
+        ours, theirs = simulated[:, outputs], self._times(indices)[0][:, outputs]
+        both = np.isfinite(ours) & np.isfinite(theirs)
+        if both.any():
+            # A step on top keeps early spikes on a coarse grid from looking far apart.
+            floor = own.tick or 0.0
+            mine, given = (np.abs(times[both]).mean() for times in (ours, theirs))
+            if given > _UNIT_FACTOR * (mine + floor) or mine > _UNIT_FACTOR * given + floor:
+                raise InputError(
+                    f"{self.name}: its output spikes come at {given / max(mine, 1e-300):.3g} times "
+                    "the simulated time. Check --time-unit, and count each sample's times from "
+                    "its own start."
+                )
+        return np.isfinite(simulated).mean(axis=0) > 0.5
+
+    def _counters(self, count: int) -> Ints | None:
+        """[2, sample] overflows and active updates, if the recording states them."""
+        known = self.list.per_sample
+        arrays = list(known.values())
+        if len(arrays) < 3 or any(own.shape != arrays[0].shape for own in arrays):
+            return None
+        indices, counters = known["sample_indices"], np.zeros((2, count), np.int64)
+        if any(own.dtype.kind != "i" for own in arrays) or not np.isin(indices, range(count)).all():
+            return None
+        counters[:, indices] = known["overflows"], known["active_updates"]
+        return counters
+
+    def _times(self, indices: Ints) -> tuple[Floats, Ints]:
+        """First times and counts, [sample, neuron]."""
+        spikes, shape = self.list, (len(indices), self.deployment.n_total)
+        starts, stops = np.searchsorted(spikes.sample, [indices, indices + 1])
+        rows = np.repeat(np.arange(len(indices)), stops - starts)
+        chosen = np.concatenate(list(map(np.arange, starts, stops)))
+        times, counts = np.full(shape, np.inf), np.zeros(shape, np.int64)
+        np.minimum.at(times, (rows, spikes.neuron[chosen]), spikes.time[chosen])
+        np.add.at(counts, (rows, spikes.neuron[chosen]), spikes.count[chosen])
+        return times, counts
+
+    def spikes(self, rows: Floats, indices: Ints) -> Spikes:
+        """What an engine would return for these samples. Notes what is amiss in them."""
+        own, (times, counts) = self.deployment, self._times(indices)
+        inputs, sent = own.level_slices[0], own.encode(rows)[1]
+        heard, blur = counts[:, inputs] > 0, (own.tick or 0) + 1e-3 * own.chip_window
+        self.wrong_inputs += int((np.abs(times[:, inputs][heard] - sent[heard]) > blur).sum())
+        times[:, inputs], counts[:, inputs] = sent, np.isfinite(sent)
+        later = times[:, own.n_inputs :]
+        self.empty_samples += int(np.isinf(later).all(axis=1).sum())
+        self.outside_run += int(((later < -blur) | (later > 1.1 * own.duration)).sum())
+        self.outside_run -= int(np.isinf(later).sum())
+        counters = np.zeros((2, len(rows)), np.int64)
+        return Spikes(
+            times, counts, *(counters if self.counters is None else self.counters[:, indices])
+        )
+
+    def with_fitted_decoder(
+        self, samples: Samples, share: float, seed: int
+    ) -> tuple[Deployment, Samples]:
+        """Fit the decoder to a seeded share of the samples; the others are left to score."""
+        own, source = self.deployment, self.deployment.source
+        assert source is not None
+        count = int(in_range("--fit-decoder", share, float, 0, 0.99) * len(samples))
+        if count < MIN_FIT_SAMPLES:
+            raise InputError(
+                f"--fit-decoder {share:g} gives {count} sample(s) to fit; it needs at least "
+                f"{MIN_FIT_SAMPLES}. Raise it, or record more."
+            )
+        order = np.random.default_rng(seed).permutation(len(samples))
+        fitted = samples.subset(order[: min(count, FIT_SAMPLES)])
+        rows = fitted.rows()
+        times = own.decoder_inputs(own.encode(rows)[0], self._times(fitted.indices)[0])
+        best = Judge(source.network, rows, lambda *_: times).with_best_decoder(own)
+        passes = [name for name in source.passes if not name.startswith("decoder fit")]
+        passes += [f"decoder fit to {len(rows):,} recorded samples"] * bool(best.passes)
+        hashes = np.union1d(source.sample_hashes, sample_hashes(rows))
+        source = replace(source, passes=tuple(passes), sample_hashes=hashes)
+        return replace(best.deployment, source=source), samples.subset(np.sort(order[count:]))
+
+    def completed(self, report: Report, activity: Activity) -> Report:
+        """Say what is amiss in the recording, and leave unknown what it does not show."""
+        own = self.deployment
+        faults = RecordingFaults(
+            missing_neurons=np.flatnonzero(self.neurons & self.expected & ~self.fired).tolist(),
+            repeated_neurons=np.flatnonzero(activity.spikes > activity.first_spikes).tolist(),
+            unrecorded_neurons=int((~self.neurons[own.n_inputs :]).sum()),
+            empty_samples=self.empty_samples,
+            wrong_input_spikes=self.wrong_inputs,
+            spikes_outside_run=self.outside_run,
+        )
+        if self.counters is None:
+            report = _without_counters(report)
+        if faults.unrecorded_neurons:
+            report = _without_counts(report, self.neurons[own.model_neurons[own.n_inputs :]])
+        return report.model_copy(update={"recorded": faults, "warnings": tuple(_warnings(faults))})
+
+
+def _without_counters(report: Report) -> Report:
+    def unknown(energy: Energy) -> Energy:
+        if "active updates" not in energy.parts:
+            return energy
+        parts = energy.parts | {"active updates": None}
+        return energy.model_copy(update={"joules": None, "parts": parts})
+
+    early = report.early_stop
+    assert early is not None
+    return report.model_copy(
+        update={
+            "counts": report.counts.model_copy(update={"overflows": None, "active_updates": None}),
+            "energy": unknown(report.energy),
+            "early_stop": early.model_copy(update={"energy": unknown(early.energy)}),
+        }
+    )
+
+
+def _without_counts(report: Report, heard: Mask) -> Report:
+    """Counts of a part of the network would pass for the whole."""
+    levels, first = [], 0
+    for level in report.levels:
+        unknown: dict[str, Any] = dict.fromkeys(_LEVEL_COUNTS)
+        if not heard[first : first + level.neurons].all():
+            unknown |= dict.fromkeys(("spikes", "silent", "repeated", "latency"))
+            unknown["deviation"] = Errors(max=None, rms=None, bias=None)
+        levels.append(level.model_copy(update=unknown))
+        first += level.neurons
+    changes = {
+        "levels": tuple(levels),
+        "counts": report.counts.model_copy(update=dict.fromkeys(_COUNTS)),
+    }
+    if "power × time" not in report.energy.parts:
+        parts = dict.fromkeys(report.energy.parts)
+        changes["energy"] = Energy(joules=None, lower_bound_joules=None, parts=parts)
+    if report.placement:
+        changes["placement"] = report.placement.model_copy(update={"traffic": ()})
+    return report.model_copy(update=changes | {"early_stop": None})
+
+
+def _warnings(faults: RecordingFaults) -> Iterator[str]:
+    if faults.missing_neurons:
+        yield (
+            f"Neuron(s) {_listed(faults.missing_neurons)} fire in simulation but never in the "
+            "recording, and count as silent. Check that they were recorded, and their numbers."
+        )
+    if faults.repeated_neurons:
+        yield (
+            f"Neuron(s) {_listed(faults.repeated_neurons)} fired more than once in a sample; "
+            "their first spikes were used."
+        )
+    if faults.unrecorded_neurons:
+        yield (
+            f"{faults.unrecorded_neurons} hidden neuron(s) are not in the recording, so their "
+            "deviation and the counts that need them are unknown."
+        )
+    if faults.empty_samples:
+        yield (
+            f"{faults.empty_samples} scored sample(s) have no spike in the recording, and count "
+            "as silent. If only the first N were played, pass --limit N."
+        )
+    if faults.wrong_input_spikes:
+        yield (
+            f"{faults.wrong_input_spikes} recorded input spike(s) are not those that this data "
+            "encodes to. Check the data, its order, and the neurons' numbers."
+        )
+    if faults.spikes_outside_run:
+        yield f"{faults.spikes_outside_run} recorded spike(s) lie before or well after their run."
+
+
+def _listed(numbers: Any) -> str:
+    more = f" and {len(numbers) - _LISTED} more" if len(numbers) > _LISTED else ""
+    return ", ".join(map(str, numbers[:_LISTED])) + more

@@ -1,0 +1,167 @@
+"""One task of a validation: a chunk of samples through the model and some chip instances."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from affine_snn import Affine, Network
+from affine_snn.affine import clipped
+from affine_snn.values import Floats, Ints
+from mapper import Deployment
+from simulator import Chip, Recording, simulate
+from simulator.recording import Spikes
+from spikeport.files.samples import sample_hashes
+from spikeport.files.spike_lists import SpikeList
+from spikeport.proof.enclosure import Enclosure, Prover
+from spikeport.proof.summary import ProofSums
+from spikeport.validation.answers import Answers
+from spikeport.validation.cautions import InputSurvey
+from spikeport.validation.deviation import Deviations
+from spikeport.validation.events import Activity
+from spikeport.validation.expectation import Mismatches
+from spikeport.validation.report import Task
+from spikeport.validation.sums import Sums
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What all the tasks of a validation share."""
+
+    network: Network
+    deployment: Deployment  # without its source
+    task: Task
+    engine: str
+    chips: int
+    prover: Prover | None
+    save_spikes: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    first: int  # the position of its first sample among those scored
+    rows: Floats
+    indices: Ints  # the samples' rows in their file
+    targets: Floats | None
+    expected: Floats | None
+    recorded: Spikes | None
+
+
+@dataclass(frozen=True)
+class Instance:
+    chip: Chip
+    decoder: Affine | None = None  # one fitted to this instance
+
+
+@dataclass(frozen=True, order=True)
+class Worst:
+    """The sample with the largest output deviation; its times are in windows."""
+
+    deviation: float
+    position: int = field(compare=False)
+    analytic: Floats = field(compare=False)
+    deployed: Floats = field(compare=False)
+    bounds: tuple[Floats, Floats] | None = field(compare=False)
+
+
+class Tally(Sums):
+    ADDED = ("answers", "deviations", "activity", "proof", "survey", "mismatches", "saved")
+
+    def __init__(self, job: Job) -> None:
+        self.answers, self.deviations = Answers(job.task, job.chips), Deviations(job.network)
+        self.activity, self.proof = Activity(job.deployment), ProofSums(job.deployment)
+        self.survey, self.mismatches = InputSurvey(), Mismatches()
+        self.saved: list[dict[str, Any]] = []
+        self.hashes: Ints = np.zeros(0, np.int64)
+        self.worst: Worst | None = None
+
+
+def tally(
+    job: Job,
+    chunk: Chunk,
+    instances: Sequence[Instance],
+    advance: Callable[[int], None] = lambda samples: None,
+) -> Tally:
+    """What concerns the samples alone is counted by the task that has the first instance."""
+    own = _Task(job, chunk)
+    for instance in instances:
+        own.add(instance, own.recording(instance, advance))
+    return own.tally
+
+
+class _Task:
+    def __init__(self, job: Job, chunk: Chunk) -> None:
+        self.job, self.chunk, self.tally = job, chunk, Tally(job)
+        network = job.network
+        self.shift, times = network.relative_times(chunk.rows)
+        self.output_times = times[:, network.outputs]
+        self.outputs = clipped(
+            network.decoder(self.output_times + self.shift[:, None]), network.clip
+        )
+        self.analytic = times[:, network.n_inputs :] / job.deployment.window
+        self.enclosure: Enclosure | None = job.prover(chunk.rows) if job.prover else None
+
+    def recording(self, instance: Instance, advance: Callable[[int], None]) -> Recording:
+        job, chunk, deployment = self.job, self.chunk, self.job.deployment
+        if instance.decoder is not None:
+            deployment = replace(deployment, decoder=instance.decoder)
+        if chunk.recorded is not None:
+            advance(len(chunk.rows))
+            shift = deployment.encode(chunk.rows)[0]
+            return Recording(deployment=deployment, shift=shift, **vars(chunk.recorded))
+        where: dict[str, Any] = {"chip": instance.chip, "first_trial": chunk.first}
+        return simulate(deployment, chunk.rows, engine=job.engine, advance=advance, **where)
+
+    def add(self, instance: Instance, recording: Recording) -> None:
+        sums, deployment = self.tally, recording.deployment
+        deployed = self._in_windows(recording.chip_times)
+        largest = sums.deviations.add(self.analytic, deployed)
+        sums.activity.add(recording)
+        plain = deployment.decode(recording.shift, recording.chip_times, original=True)
+        outputs = (self.outputs, recording.outputs, plain)
+        sums.answers.add(instance.chip.index, self.chunk.targets, *outputs)
+        if self.enclosure:
+            sums.proof.check(self.enclosure, recording)
+        if instance.chip.index == 0:
+            self._add_samples(recording)
+            self._note_worst(int(largest.argmax()), float(largest.max()), deployed)
+
+    def _in_windows(self, chip_times: Floats) -> Floats:
+        own = self.job.deployment
+        return own.model_times(chip_times, own.model_neurons[own.n_inputs :]) / own.window
+
+    def _add_samples(self, recording: Recording) -> None:
+        sums, chunk = self.tally, self.chunk
+        sums.survey.add(chunk.rows)
+        sums.hashes = sample_hashes(chunk.rows)
+        if self.enclosure:
+            sums.proof.add(self.enclosure, self.outputs)
+        if chunk.expected is not None:
+            sizes = self.output_times + np.abs(self.shift)[:, None]
+            sums.mismatches.add(chunk.expected, self.outputs, self.job.network.decoder, sizes)
+        if self.job.save_spikes:
+            sums.saved.append(self._saved(recording))
+
+    def _note_worst(self, row: int, deviation: float, deployed: Floats) -> None:
+        bounds = None
+        if own := self.enclosure:
+            moved = (self.shift[row] - own.shift[row]) / own.deployment.window
+            lower, upper = (
+                ends[row] / own.deployment.window - moved for ends in own.relative_times
+            )
+            bounds = (lower, upper)
+        spikes = (self.analytic[row].copy(), deployed[row].copy())
+        self.tally.worst = Worst(deviation, self.chunk.first + row, *spikes, bounds)
+
+    def _saved(self, recording: Recording) -> dict[str, Any]:
+        assert self.enclosure is not None
+        bounds = ("lower_times", "upper_times", "lower_outputs", "upper_outputs")
+        return {
+            "analytic_times": self.output_times + self.shift[:, None],
+            "deployed_times": recording.times,
+            "analytic_outputs": self.outputs,
+            "deployed_outputs": recording.outputs,
+            **{name: getattr(self.enclosure, name) for name in bounds},
+            **SpikeList.of(recording, self.chunk.indices).arrays(),
+        }
