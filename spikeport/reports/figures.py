@@ -42,14 +42,14 @@ def new_figure(height: float, columns: int = 1, **options: Any) -> "tuple[Figure
     figure = Figure(figsize=(8, height), layout="constrained")
     figure._repr_png_ = lambda: render(figure, "png")  # type: ignore[attr-defined]
     axes = figure.subplots(1, columns, **options)
-    for own in np.atleast_1d(axes):
+    for own in np.ravel(axes):
         own.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
 def _raster(example: Example) -> "Figure":
     figure, (times, gaps) = new_figure(4.2, 2, sharey=True, width_ratios=[2.4, 1])
-    neurons = np.arange(len(example.analytic))
+    neurons = example.first_neuron + np.arange(len(example.analytic))
     inside, fired = example.analytic <= 1, np.isfinite(example.deployed)
     style = {"rasterized": len(neurons) > _MOST_VECTOR_MARKS, "linestyle": "none"}
     open_circle = {"marker": "o", "markerfacecolor": "none", "markersize": 5, "color": BLUE}
@@ -69,11 +69,11 @@ def _raster(example: Example) -> "Figure":
             np.minimum(end, 1) - example.analytic[example.outputs] for end in example.bounds
         )
         bounds = {"color": "#c8c8c8", "zorder": 0, "rasterized": style["rasterized"]}
-        gaps.hlines(example.outputs, low, high, label="proven bounds", **bounds)
+        gaps.hlines(neurons[example.outputs], low, high, label="proven bounds", **bounds)
     gaps.axvline(0, color=GREY, linewidth=0.8)
     for end in example.level_ends[:-1] if len(example.level_ends) < 30 else ():
         for axes in (times, gaps):
-            axes.axhline(end - 0.5, color=GREY, linewidth=0.5, linestyle=":")
+            axes.axhline(neurons[end] - 0.5, color=GREY, linewidth=0.5, linestyle=":")
     times.set(xlabel="Time since the first input (windows)", ylabel="Neuron", xlim=(0, 1.03))
     times.yaxis.get_major_locator().set_params(integer=True)
     gaps.set(xlabel="Deviation (windows)")
@@ -90,7 +90,9 @@ def _traces(example: Example) -> "Figure":
         times = example.trace_times[:, column]
         before = times <= example.deployed[neuron] + 1e-9
         (line,) = axes.plot(
-            times[before], example.potentials[before, column], label=f"neuron {neuron}"
+            times[before],
+            example.potentials[before, column],
+            label=f"neuron {example.first_neuron + neuron}",
         )
         axes.plot(example.analytic[neuron], 1, "o", color=line.get_color(), markerfacecolor="none")
     axes.axhline(1, color=GREY, linewidth=0.8, linestyle="--")

@@ -235,6 +235,7 @@ class Example:
     """One sample's spikes and potentials, in windows, for the figures."""
 
     sample: int
+    first_neuron: int  # the number of the first spiking neuron, from which the arrays count
     analytic: Floats
     deployed: Floats
     outputs: Ints

@@ -176,6 +176,7 @@ class _Run:
         neurons = deployment.model_neurons[network.n_inputs + shown]
         return Example(
             sample=int(self.samples.indices[worst.position]),
+            first_neuron=network.n_inputs,
             analytic=worst.analytic,
             deployed=worst.deployed,
             outputs=outputs,

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import spikeport
+from tests.corners import trial
+from tests.support import PROFILES, TRAINED, changed, from_matrices, inputs, layered
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_no_spike_output_or_label_leaves_its_enclosure(profile):
+    spikes, bounded, broken = sum(trial(profile, seed, 200) for seed in range(12))
+    assert broken == 0
+    assert spikes > 5000
+    assert bounded > spikes / 20
+
+
+@pytest.mark.parametrize(
+    ("profile", "target", "value"),
+    [
+        ("ideal", "enclosure.PADDING", -1e-5),
+        ("lif", "enclosure._allow_for_losses", lambda *given: None),
+        ("loihi1-lava", "enclosure._allow_for_losses", lambda *given: None),
+        ("brainscales2", "premises.CUTOFF_SIGMAS", 3.5),
+    ],
+)
+def test_a_narrowed_enclosure_fails(monkeypatch, profile, target, value):
+    monkeypatch.setattr(f"spikeport.proof.{target}", value)
+    assert sum(trial(profile, seed, 200)[2] for seed in range(12)) > 0
+
+
+def test_the_bounds_of_one_synapse_are_the_closed_form():
+    deployment = spikeport.map(from_matrices([[2.0]]), "ideal", [[0.0]], window=2.0)
+    bounds = spikeport.enclose(deployment, [[3.0]], weight_tolerance=0.2, input_radius=0.1)
+    assert bounds.lower_times == pytest.approx(2.9 + 1 / 2.4)
+    assert bounds.upper_times == pytest.approx(3.1 + 1 / 1.6)
+
+
+def test_the_report_sets_our_bounds_beside_the_papers(run, data_file):
+    flags = ["--profile", "ideal", "--cross-check", 0, "--json", "--save-spikes", "--out", "out"]
+    tight, loose = (
+        run("validate", TRAINED, data_file, *flags, "--weight-tolerance", share).json["proof"]
+        for share in (0.0001, 0.01)
+    )
+    assert tight["labels_safe"] > 0.97 > loose["labels_safe"]
+    assert loose["paper"]["weight_error"] == pytest.approx(0.01)
+    assert loose["paper"]["proposition_14_windows"] > 100 * loose["width_max"]
+    saved = np.load("out/spikes.npz")
+    assert (saved["lower_times"] < saved["deployed_times"]).all()
+    assert (saved["deployed_times"] < saved["upper_times"]).all()
+
+
+def test_nothing_is_proven_where_a_register_can_overflow():
+    profile = changed("loihi1", stepped__potential={"bits": 24, "overflow": "wrap"})
+    deployment = spikeport.map(layered([6, 5]), profile, inputs(100), plain=True)
+    brim = np.where(deployment.thresholds > 0, 2.0**23 - 64, 0)
+    deployment = replace(deployment, thresholds=brim)
+    report = spikeport.validate(deployment, inputs(20, 2), cross_check=0)
+    assert report.proof.spikes_bounded == 0
+    assert "Nothing is proven" in report.proof.gaps[0]
+    assert "nothing" in str(report)

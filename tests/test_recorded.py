@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import spikeport
+from spikeport.files.spike_lists import read_spikes
+from tests.support import TRAINED, inputs, layered
+
+X = 0.1 + 0.8 * inputs(60, 2)
+SAME = ("agreement", "deviation", "output_error", "window_use", "proof", "timing")
+
+
+def deployed(profile):
+    return spikeport.map(layered([6, 5, 4]), profile, inputs(200))
+
+
+@pytest.fixture(scope="module")
+def lif():
+    return deployed("lif")
+
+
+def listed(deployment, keep=lambda sample, neuron: neuron >= 0):
+    times = spikeport.simulate(deployment, X).chip_times
+    sample, neuron = np.nonzero(np.isfinite(times))
+    sample, neuron = (own[keep(sample, neuron)] for own in (sample, neuron))
+    return {"sample": sample, "neuron": neuron, "time_ms": 1e3 * times[sample, neuron]}
+
+
+@pytest.mark.parametrize("profile", ["lif", "loihi1", "brainscales2"])
+@pytest.mark.parametrize("suffix", ["csv", "npz", "nir"])
+def test_our_own_spikes_give_the_same_figures(profile, suffix, tmp_path):
+    deployment, path = deployed(profile), tmp_path / f"spikes.{suffix}"
+    spikeport.save(spikeport.simulate(deployment, X), path)
+    simulated = spikeport.validate(deployment, X, cross_check=0)
+    recorded = spikeport.validate(deployment, X, recorded=path)
+    assert [recorded[key] for key in SAME] == [simulated[key] for key in SAME]
+    assert recorded.counts.synaptic_events == simulated.counts.synaptic_events
+    assert recorded.warnings == ()
+    if suffix == "npz":
+        assert recorded.energy == simulated.energy
+
+
+def test_the_command_line_plays_in_and_reads_back(run, data_file, yin_yang):
+    flags = ["--calibration", data_file, "--profile", "loihi1", "--input-spikes", "in.csv"]
+    assert run("map", TRAINED, *flags, "-o", "d.safetensors").status == 0
+    deployment = spikeport.load("d.safetensors")
+    sent = read_spikes("in.csv", None, deployment)
+    assert np.array_equal(sent.time, deployment.encode(yin_yang["x"])[1][sent.sample, sent.neuron])
+    common = ["validate", "d.safetensors", data_file, "--json"]
+    first = run(*common, "--cross-check", 0, "--save-spikes", "--out", "a").json
+    second = run(*common, "--recorded", "a/spikes.npz", "--out", "b").json
+    assert all(first[key] == second[key] for key in (*SAME, "accuracy", "counts", "energy"))
+
+
+def test_missing_and_repeated_neurons_are_reported(lif):
+    spikes = listed(lif, lambda sample, neuron: (neuron != 12) & (sample != 59))
+    again = {"sample": 3, "neuron": 13, "time_ms": 9.9}
+    spikes = {key: np.append(own, again[key]) for key, own in spikes.items()}
+    report = spikeport.validate(lif, X, recorded=spikes)
+    faults = report.recorded
+    assert (faults.missing_neurons, faults.repeated_neurons) == ((12,), (13,))
+    assert faults.empty_samples == 1
+    assert all(word in " ".join(report.warnings) for word in ("12 fire", "13 fired", "--limit"))
+
+
+def test_counts_are_unknown_without_the_hidden_neurons(tmp_path):
+    deployment = deployed("loihi1")
+    spikes = listed(deployment, lambda sample, neuron: neuron >= 11)
+    spikes["time_steps"] = np.rint(spikes.pop("time_ms") / 1e3)
+    report = spikeport.validate(deployment, X, recorded=spikes, out=tmp_path)
+    assert report.deviation == spikeport.validate(deployment, X, cross_check=0).deviation
+    assert report.counts.spikes is report.energy.joules is report.levels[0].deviation.max is None
+    assert "lacks neurons" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("change", "unit", "words"),
+    [
+        (lambda s: s | {"neuron": s["neuron"] + 1}, None, r"unknown neuron\(s\) 15"),
+        (lambda s: s | {"sample": s["sample"] + 1}, None, "has sample 60"),
+        (lambda s: s | {"time_ms": s["time_ms"] * 1e3}, None, "Check --time-unit"),
+        (lambda s: s | {"time_ms": s["time_ms"] / 1e3}, None, "Check --time-unit"),
+        (lambda s: s | {"time": s["time_ms"]}, None, "one each of"),
+        (lambda s: {"time": s.pop("time_ms")} | s, None, "no time unit"),
+        (lambda s: s, "us", "says ms"),
+    ],
+)
+def test_a_recording_that_cannot_be_right_is_refused(lif, change, unit, words):
+    with pytest.raises(spikeport.InputError, match=words):
+        spikeport.validate(lif, X, recorded=change(listed(lif)), time_unit=unit)
+
+
+def test_a_decoder_fitted_to_part_of_a_recording_is_scored_on_the_rest(lif):
+    x = 0.1 + 0.8 * inputs(400, 3)
+    chip = spikeport.simulate(replace(lif, thresholds=lif.thresholds * 1.1), x)
+    before = spikeport.validate(lif, x, recorded=chip)
+    after = spikeport.validate(lif, x, recorded=chip, fit_decoder=0.25)
+    assert (after.samples, after.samples_seen_in_calibration) == (300, 0)
+    assert after.output_error.rms < before.output_error.rms / 3
+    assert "outside their proven bounds" in before.warnings[-1]
