@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -133,6 +134,19 @@ class Deployment(Value):
         """The synapses that each neuron's spike reaches, its self-inhibition among them."""
         counts = [np.bincount(block.sources, minlength=self.n_total) for block in self.levels]
         return np.sum(counts, axis=0) + (self.inhibition > 0)
+
+    def synapses(self) -> tuple[Ints, Ints, Floats, Floats]:
+        """Sources, targets, weights and delays of all synapses, self-inhibition among them."""
+        loops = np.flatnonzero(self.inhibition)
+        parts: list[tuple[Any, ...]] = [
+            (loops, loops, -self.inhibition[loops], np.zeros(len(loops)))
+        ]
+        for block, own in zip(self.levels, self.level_slices[1:], strict=True):
+            parts.append(
+                (block.sources, block.targets + own.start, block.weights, block.all_delays)
+            )
+        sources, targets, weights, delays = map(np.concatenate, zip(*parts, strict=True))
+        return sources, targets, weights, delays
 
     @property
     def chip_window(self) -> float:

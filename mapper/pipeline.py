@@ -1,7 +1,7 @@
 """The mapper, as its list of passes."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from affine_snn.values import Floats
 from hardware_profiles import Profile
 from mapper.decoder_fit import WORTHWHILE, fit_decoder, rms_error
 from mapper.deployment import Deployment
-from mapper.limits import check_plan
+from mapper.limits import check_network, check_plan
 from mapper.options import Options
 from mapper.placement import place
 from mapper.response import Response
@@ -68,6 +68,14 @@ def map_network(
         if rival.error < WORTHWHILE * best.error:
             best = rival
     return best
+
+
+def map_plainly(network: Network, profile: Profile, window: float) -> Deployment:
+    """Without any data, on a stepped chip."""
+    assert profile.stepped is not None
+    check_network(network, profile)
+    steps = profile.stepped.steps[0]
+    return _deploy(network, profile, window, steps, None, lambda *_: nullcontext(lambda _: None))
 
 
 class Judge:

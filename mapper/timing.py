@@ -61,6 +61,15 @@ def plan_timing(network: Network, profile: Profile, window: float, steps: int) -
     return planner.finish()
 
 
+def shared_input_delays(n_inputs: int, levels: Iterable[Block]) -> Floats:
+    """How late the host can send each input, in place of a delay that all its synapses share."""
+    shared = np.full(n_inputs, np.inf)
+    for block in levels:
+        direct = block.sources < n_inputs
+        np.minimum.at(shared, block.sources[direct], block.all_delays[direct])
+    return np.where(np.isfinite(shared), shared - shared.min(), 0.0)
+
+
 class _Planner:
     """Grows the chip's graph a level at a time."""
 
@@ -76,17 +85,10 @@ class _Planner:
         self.levels: list[Block] = []
         self.relays: list[int] = []
         self.origins = np.arange(network.n_inputs)
-        self.lags = np.zeros(network.n_inputs) if unlimited else self._folded_input_delays()
+        late = shared_input_delays(network.n_inputs, network.levels)
+        self.lags = np.zeros(network.n_inputs) if unlimited else late * self.scale
         self.transits = np.full(network.n_inputs, stepped.input_latency - 1.0 if stepped else 0.0)
         self.on_chip = np.arange(network.level_slices[-1].stop)
-
-    def _folded_input_delays(self) -> Floats:
-        """The host sends each input late by the delay that all its synapses share."""
-        shared = np.full(len(self.origins), np.inf)
-        for block in self.network.levels:
-            direct = block.sources < len(shared)
-            np.minimum.at(shared, block.sources[direct], block.all_delays[direct])
-        return np.where(np.isfinite(shared), shared - shared.min(), 0.0) * self.scale
 
     def add_level(self, block: Block, own: slice) -> None:
         sources = self.on_chip[block.sources]

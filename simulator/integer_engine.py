@@ -90,12 +90,7 @@ def _rule(stepped: Stepped, refractory: int) -> _Rule:
 
 def _wiring(deployment: Deployment, stepped: Stepped) -> _Wiring:
     first, size = deployment.n_inputs, deployment.n_total - deployment.n_inputs
-    inhibited = np.flatnonzero(deployment.inhibition)
-    loops = (inhibited, inhibited, -deployment.inhibition[inhibited], np.zeros(len(inhibited)))
-    parts: list[tuple[Any, ...]] = [loops]
-    for block, own in zip(deployment.levels, deployment.level_slices[1:], strict=True):
-        parts.append((block.sources, block.targets + own.start, block.weights, block.all_delays))
-    sources, targets, weights, delays = (np.concatenate(p) for p in zip(*parts, strict=True))
+    sources, targets, weights, delays = deployment.synapses()
     delays = delays + np.where(sources < first, stepped.input_latency, stepped.latency)
     # Whatever takes longer than the run never arrives.
     delays = np.minimum(delays, deployment.duration).astype(np.int64)

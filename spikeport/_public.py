@@ -7,6 +7,7 @@ from simulator import Recording, SimulationError
 from spikeport.commands.compare import compare
 from spikeport.commands.demo import demo
 from spikeport.commands.enclose import enclose
+from spikeport.commands.export import export
 from spikeport.commands.inspect import inspect, profiles
 from spikeport.commands.map import map
 from spikeport.commands.simulate import simulate
@@ -14,6 +15,7 @@ from spikeport.commands.train import train
 from spikeport.commands.tune import tune
 from spikeport.commands.validate import validate
 from spikeport.errors import CrossCheckError, InputError, SpikeportWarning, ToleranceError
+from spikeport.exporters.live import to_brian2, to_neo
 from spikeport.files.models import load, save
 from spikeport.files.yin_yang import yin_yang
 from spikeport.proof.enclosure import Enclosure
@@ -39,6 +41,7 @@ __all__ = [
     "compare",
     "demo",
     "enclose",
+    "export",
     "figures",
     "inspect",
     "load",
@@ -46,6 +49,8 @@ __all__ = [
     "profiles",
     "save",
     "simulate",
+    "to_brian2",
+    "to_neo",
     "train",
     "tune",
     "validate",

@@ -22,7 +22,7 @@ class ToleranceError(VerdictError):
 
 
 class CrossCheckError(VerdictError):
-    """Brian2 disagrees with the native engine. Commands exit with status 4."""
+    """Brian2, or an export, disagrees with the native engine. Commands exit with status 4."""
 
 
 class SpikeportWarning(UserWarning):

@@ -1,10 +1,12 @@
 """Networks to test on, and references that share no code with the product."""
 
+import os
 from pathlib import Path
 
 import mpmath
 import networkx as nx
 import numpy as np
+import pytest
 
 import spikeport
 from hardware_profiles import builtin_names, load_profile, overridden
@@ -93,3 +95,7 @@ def synapse_arrays(deployment):
         parts.append((block.sources, block.targets + own.start, block.weights, block.all_delays))
     columns = map(np.concatenate, zip(*parts, strict=True))
     return dict(zip(("sources", "targets", "weights", "delays"), columns, strict=True))
+
+
+def interpreter(variable):
+    return os.environ.get(variable) or pytest.skip(f"set {variable} to run this check")

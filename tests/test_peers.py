@@ -3,7 +3,6 @@
 Lava and xylosim need interpreters of their own; see `docs/testing.md`.
 """
 
-import os
 import subprocess
 import sys
 
@@ -11,7 +10,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from tests.support import HERE, changed, inputs, layered, random_graph, synapse_arrays
+from tests.support import HERE, changed, inputs, interpreter, layered, random_graph, synapse_arrays
 
 
 @pytest.fixture
@@ -28,10 +27,6 @@ def peer(tmp_path):
         return dict(np.load(tmp_path / "out.npz"))
 
     return run
-
-
-def interpreter(variable):
-    return os.environ.get(variable) or pytest.skip(f"set {variable} to run this check")
 
 
 def assert_same_spikes(raster, deployment, x):

@@ -29,8 +29,9 @@ v_before : volt
 slope_before : volt/second
 phase : 1
 stamp : 1
-spikes : integer
+fired : integer
 closes : integer
+rest : second (shared, constant)
 """
 _REMEMBER = "v_before = v\nslope_before = I - v * rate_mem"
 # Inputs only steepen the potential, so the tangents at both ends of the step reach threshold
@@ -41,8 +42,8 @@ backward = 1 - (v - theta) / clip((I - v * rate_mem) * dt, 1e-30 * volt, inf * v
 phase = clip(backward, 0, clip(forward, 0, 1))
 """
 _RESET = """
-stamp = int(spikes > 0) * stamp + int(spikes == 0) * (t_in_timesteps + phase)
-spikes += 1
+stamp = int(fired > 0) * stamp + int(fired == 0) * (t_in_timesteps + phase)
+fired += 1
 v = 0 * volt
 """
 # `age` runs from the arrival to the end of this step. A stamp plus a delay falls in either of
@@ -60,8 +61,30 @@ _TWO_PATHWAYS = {
 }
 
 
+_SYNAPSE = "w : volt/second (constant)\nfraction : 1 (constant)"
+_SCHEDULE = ("start", "groups", "synapses", "thresholds", "resets", "end")
+
+
+def equations(stamped: bool) -> dict[str, Any]:
+    """The model as Brian2's keyword arguments, which exports take over."""
+    neuron = {
+        "model": _NEURON,
+        "threshold": "v >= theta and t_in_timesteps < closes",
+        "reset": (_STAMP if stamped else "phase = 1") + _RESET,
+        "refractory": "rest",
+        "method": "rk4",  # the exact solution would divide by τ_mem − τ_syn
+    }
+    synapse = {"model": _SYNAPSE, "on_pre": _TWO_PATHWAYS}
+    return {
+        "NEURON": neuron,
+        "BEFORE_STEP": _REMEMBER,
+        "SYNAPSE": synapse,
+        "SCHEDULE": [*_SCHEDULE],
+    }
+
+
 class ContinuousModel(Model):
-    schedule = ("start", "groups", "synapses", "thresholds", "resets", "end")
+    schedule = _SCHEDULE
 
     def __init__(self, deployment: Deployment, real: Circuits, steps: int, stamped: bool) -> None:
         super().__init__(deployment)
@@ -88,11 +111,7 @@ class ContinuousModel(Model):
         own = self.deployment.level_slices[level]
         group = b2.NeuronGroup(
             self.copies * (own.stop - own.start),
-            _NEURON + "rest : second (shared, constant)",
-            threshold="v >= theta and t_in_timesteps < closes",
-            reset=(_STAMP if self.stamped else "phase = 1") + _RESET,
-            refractory="rest",
-            method="rk4",  # the exact solution would divide by τ_mem − τ_syn
+            **equations(self.stamped)["NEURON"],
             clock=clock,
             name=f"spikeport_level{level}",
         )
@@ -115,7 +134,7 @@ class ContinuousModel(Model):
         synapses = b2.Synapses(
             self.groups[origin],
             self.groups[level],
-            "w : volt/second (constant)\nfraction : 1 (constant)",
+            _SYNAPSE,
             on_pre=pathways if self.stamped else "I_post += w",
             clock=clock,
             name=f"spikeport_synapses{origin}_{level}",
@@ -135,7 +154,7 @@ class ContinuousModel(Model):
         self.state(0, "due")[:] = np.where(sent, step + due, -1)
         self.state(0, "phase")[:] = moments - due
         for level, own in enumerate(self.deployment.level_slices[1:], start=1):
-            for name in ("v", "I", "spikes"):
+            for name in ("v", "I", "fired"):
                 self.state(level, name)[:] = 0
             self.state(level, "lastspike")[:] = -2 * self.steps * self.dt_s
             self.state(level, "theta")[:] = self.real.thresholds[samples, own]
@@ -144,7 +163,7 @@ class ContinuousModel(Model):
     def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
         for level, own in enumerate(self.deployment.level_slices[1:], start=1):
             times = (self.state(level, "stamp") - step - 1 - level * self.lag) * self.dt_s
-            counts = self.state(level, "spikes") * (times <= self.deployment.duration)
+            counts = self.state(level, "fired") * (times <= self.deployment.duration)
             if self.real.jitter is not None:
                 times += self.real.jitter[samples, own]
             spikes.chip_times[samples, own] = np.where(counts > 0, times, np.inf)

@@ -17,6 +17,8 @@ _NEURONS = 30_000
 # Compiling takes about half a minute a level, once. Smaller jobs finish sooner in NumPy.
 COMPILE_FROM_EVENTS = 100_000_000
 
+# Unlike a `SpikeGeneratorGroup`, it takes new spikes during a run, and they have a phase.
+INPUT = {"model": "due : integer\nphase : 1", "threshold": "t_in_timesteps == due", "reset": ""}
 _one_at_a_time = threading.Lock()  # Brian2's preferences and device belong to the process
 
 
@@ -45,15 +47,8 @@ class Model(ABC):
         """Write the results of the slot that began at `step`."""
 
     def input_group(self, clock: Any) -> Any:
-        """Unlike a `SpikeGeneratorGroup`, it takes new spikes during a run."""
-        return b2.NeuronGroup(
-            self.copies * self.deployment.n_inputs,
-            "due : integer\nphase : 1",
-            threshold="t_in_timesteps == due",
-            reset="",
-            clock=clock,
-            name="spikeport_level0",
-        )
+        size = self.copies * self.deployment.n_inputs
+        return b2.NeuronGroup(size, **INPUT, clock=clock, name="spikeport_level0")
 
     def state(self, level: int, name: str) -> Any:
         """A group's variable as a writable [copy, neuron] array."""
@@ -84,14 +79,21 @@ def copies_for(deployment: Deployment, samples: int) -> int:
     return max(1, min(samples, _SYNAPSES // synapses, _NEURONS // deployment.n_total))
 
 
-def run_in_slots(model: Model, inputs: Floats, advance: Callable[[int], None]) -> Spikes:
-    deployment, count = model.deployment, len(inputs)
-    slots = -(-count // copies_for(deployment, count))
-    model.copies = -(-count // slots)
+def blank_spikes(deployment: Deployment, inputs: Floats) -> Spikes:
+    """With the input spikes filled in."""
+    count = len(inputs)
     shape = (count, deployment.n_total)
     spikes = Spikes(np.empty(shape), np.empty(shape, np.int32), *np.zeros((2, count), np.int64))
     spikes.chip_times[:, : deployment.n_inputs] = inputs
     spikes.counts[:, : deployment.n_inputs] = np.isfinite(inputs)
+    return spikes
+
+
+def run_in_slots(model: Model, inputs: Floats, advance: Callable[[int], None]) -> Spikes:
+    deployment, count = model.deployment, len(inputs)
+    slots = -(-count // copies_for(deployment, count))
+    model.copies = -(-count // slots)
+    spikes = blank_spikes(deployment, inputs)
     # Spare copies in the last slot repeat the last sample.
     batches = np.minimum(np.arange(slots * model.copies), count - 1).reshape(slots, -1)
     done = 0

@@ -14,7 +14,7 @@ from simulator.brian.library import b2
 from simulator.brian.runner import Model
 from simulator.recording import Spikes
 
-_STATE = "arriving u v theta most burst rest spikes first overflows active opens closes"
+_STATE = "arriving u v theta most burst rest fired first overflows active opens closes"
 _RUNNING = "t_in_timesteps >= opens and t_in_timesteps < closes"
 
 
@@ -63,13 +63,48 @@ def _update(rule: Stepped) -> str:
     u = held_u - {0 if before else _loss("held_u", rule.current_decay)}
     raw_v = v + {rise} + {rule.bias}
     held_v = {_held("raw_v", rule.potential)}
-    overflows += running * int(spikes == 0 and ({harmed}))
+    overflows += running * int(fired == 0 and ({harmed}))
     active += running * int(arriving != 0 or v != 0)
     v = running * int(rest == 0) * held_v
     rest = clip(rest - 1, 0, inf)
     arriving = 0
     burst = clip(floor((v - {int(rule.fires == ">")}) / theta), 0, most)
     """
+
+
+def _synapse(events: dict[str, int]) -> dict[str, Any]:
+    return {
+        "model": "w : 1 (constant)",
+        "on_pre": {f"on_{name}": f"arriving_post += w * {size}" for name, size in events.items()},
+        "on_event": {f"on_{name}": name for name in events},
+    }
+
+
+def equations(deployment: Deployment) -> dict[str, Any]:
+    """The model as Brian2's keyword arguments, which exports take over."""
+    rule = deployment.profile.stepped
+    assert rule is not None
+    # Brian2 has one spike a step, so several travel as an event for each binary digit.
+    digits = rule.spikes_per_step.bit_length() if rule.spikes_per_step > 1 else 0
+    bursts = {f"burst{2**digit}": 2**digit for digit in range(digits)}
+    neuron = {
+        "model": "\n".join(f"{name} : 1" for name in _STATE.split()),
+        "threshold": f"v {rule.fires} theta",
+        "events": {name: f"floor(burst / {size}) % 2 == 1" for name, size in bursts.items()},
+        "reset": f"""
+        first += int(fired == 0) * (t_in_timesteps - opens)
+        fired += burst
+        v = {"v - burst * theta" if rule.reset == "subtract" else 0}
+        rest = {deployment.refractory}
+        """,
+    }
+    return {
+        "NEURON": neuron,
+        "UPDATE": _update(rule),
+        "INPUT_SYNAPSE": _synapse({"spike": 1}),
+        "SYNAPSE": _synapse(bursts or {"spike": 1}),
+        "SCHEDULE": [*SteppedModel.schedule],
+    }
 
 
 class SteppedModel(Model):
@@ -80,9 +115,6 @@ class SteppedModel(Model):
         super().__init__(deployment)
         assert deployment.profile.stepped is not None
         self.rule, self.steps = deployment.profile.stepped, int(deployment.duration)
-        # Brian2 has one spike a step, so several travel as an event for each binary digit.
-        digits = self.rule.spikes_per_step.bit_length() if self.rule.spikes_per_step > 1 else 0
-        self.bursts = {f"burst{2**digit}": 2**digit for digit in range(digits)}
         longest = min(max(block.all_delays.max() for block in deployment.levels), self.steps)
         self.period = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
 
@@ -104,15 +136,7 @@ class SteppedModel(Model):
     def _add_group(self, level: int, own: slice, clock: Any) -> None:
         group = b2.NeuronGroup(
             self.copies * (own.stop - own.start),
-            "\n".join(f"{name} : 1" for name in _STATE.split()),
-            threshold=f"v {self.rule.fires} theta",
-            events={name: f"floor(burst / {size}) % 2 == 1" for name, size in self.bursts.items()},
-            reset=f"""
-            first += int(spikes == 0) * (t_in_timesteps - opens)
-            spikes += burst
-            v = {"v - burst * theta" if self.rule.reset == "subtract" else 0}
-            rest = {self.deployment.refractory}
-            """,
+            **equations(self.deployment)["NEURON"],
             clock=clock,
             name=f"spikeport_level{level}",
         )
@@ -124,13 +148,11 @@ class SteppedModel(Model):
 
     def _synapses(self, origin: int, level: int, clock: Any, *columns: Any) -> Any:
         sources, targets, weights, delays = columns
-        events = self.bursts if origin and self.bursts else {"spike": 1}
+        model = equations(self.deployment)["SYNAPSE" if origin else "INPUT_SYNAPSE"]
         synapses = b2.Synapses(
             self.groups[origin],
             self.groups[level],
-            "w : 1 (constant)",
-            on_pre={f"on_{name}": f"arriving_post += w * {size}" for name, size in events.items()},
-            on_event={f"on_{name}": name for name in events},
+            **model,
             clock=clock,
             name=f"spikeport_synapses{origin}_{level}",
         )
@@ -140,16 +162,14 @@ class SteppedModel(Model):
         # a step early, so that they can have none.
         latency = self.rule.latency - 1 if origin else self.rule.input_latency
         steps = np.minimum(delays, self.steps) + latency
-        for name in events:
-            getattr(synapses, f"on_{name}").delay_ = self.per_synapse(
-                steps * self.dt_s, len(weights)
-            )
+        for name in model["on_pre"]:
+            getattr(synapses, name).delay_ = self.per_synapse(steps * self.dt_s, len(weights))
         return synapses
 
     def start(self, step: int, samples: Ints, inputs: Floats) -> None:
         self.state(0, "due")[:] = np.where(np.isfinite(inputs), step + inputs, -1)
         for level in range(1, len(self.groups)):
-            for name in ("arriving", "u", "v", "rest", "spikes", "first", "overflows", "active"):
+            for name in ("arriving", "u", "v", "rest", "fired", "first", "overflows", "active"):
                 self.state(level, name)[:] = 0
             self.state(level, "opens")[:] = step + 1
             self.state(level, "closes")[:] = step + 1 + self.steps
@@ -158,7 +178,7 @@ class SteppedModel(Model):
         levels = range(1, len(self.groups))
         first, counts, overflows, active = (
             np.hstack([self.state(level, name) for level in levels])
-            for name in ("first", "spikes", "overflows", "active")
+            for name in ("first", "fired", "overflows", "active")
         )
         spiking = slice(self.deployment.n_inputs, None)
         spikes.chip_times[samples, spiking] = np.where(counts > 0, first, np.inf)

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
-from affine_snn import Block
 from hardware_profiles import Profile
-from hardware_profiles.schema import MAX_STEPS, Continuous, Decay, Noise, Register, Weights
+from hardware_profiles.schema import MAX_STEPS, Decay, Noise, Register, Weights
 from mapper import Deployment
+from mapper.approximation import continuous_profile, in_continuous_time, like_leak
 from mapper.response import Response
 from spikeport.validation.calibration import Calibration
 from spikeport.validation.report import Report
@@ -64,13 +62,7 @@ class Effects:
                 tau_mem=neuron.tau_mem, tau_syn=neuron.tau_syn, delays=neuron.delays
             )
             return Variant(self._mapped(leaky), self._wired)
-        # Rounding takes a fixed amount from the current, which acts like a decay. The current is
-        # about the threshold over the steps of the rise, which lasts about half a window.
-        thresholds = self.real.thresholds[self.real.n_inputs :]
-        current = np.median(thresholds, keepdims=True) / response.gain / (self.real.steps / 2)
-        rate_syn = response.rate_syn + float((response.rounding_loss(current) / current)[0])
-        taus = [1 / rate if rate else math.inf for rate in (response.rate_mem, rate_syn)]
-        return Variant(self._mapped(self._ideal(tau_mem=taus[0], tau_syn=taus[1])))
+        return Variant(self._mapped(self._ideal(**like_leak(self.real))))
 
     def _weights(self) -> Variant | None:
         profile = self.profile
@@ -80,7 +72,7 @@ class Effects:
             changes = _NO_DECAY | {"membrane": "sum", "bias": 0}
             exact = {"stepped": profile.stepped.model_copy(update=changes | self._same_gain())}
             rounding = self._one_choice(profile.model_copy(update=exact))
-            return Variant(self._mapped(rounding, _in_continuous_time), self._wired)
+            return Variant(self._mapped(rounding, in_continuous_time), self._wired)
         assert profile.continuous is not None
         neuron = profile.continuous.model_copy(update=_NO_LEAK | {"tick": None})
         rounding = profile.model_copy(update={"continuous": neuron, "noise": Noise()})
@@ -136,10 +128,10 @@ class Effects:
             )
         if not (delayed or skips):
             return None
-        return self._mapped(self._clocked(), _in_continuous_time, plain_weights=True)
+        return self._mapped(self._clocked(), in_continuous_time, plain_weights=True)
 
     def _ideal(self, **changes: object) -> Profile:
-        return _ideal(self.real.chip_window, **changes)
+        return continuous_profile(self.real.chip_window, **changes)
 
     def _clocked(self) -> Profile:
         """The chip's steps, latencies and delays, with a neuron that is otherwise faultless."""
@@ -183,29 +175,3 @@ class Effects:
         return replace(
             own, profile=profile, window=factor * own.window, steps=steps, duration=duration
         )
-
-
-def _ideal(window: float, **changes: object) -> Profile:
-    neuron = Continuous.model_construct(window=window, threshold=1.0, **(_NO_LEAK | changes))  # type: ignore[arg-type]
-    return Profile.model_construct(name="ideal", continuous=neuron)
-
-
-def _in_continuous_time(own: Deployment) -> Deployment:
-    """A stepped deployment without its grid: each spike is half a step late, as on average."""
-    rule = own.profile.stepped
-    assert rule is not None
-    is_input = np.arange(own.n_total) < own.n_inputs
-    # A ramp starts a step before its arrival, which for an input with no latency would be a
-    # negative delay. So all neurons run one step later than on the chip.
-    waits = np.where(is_input, rule.input_latency, rule.latency - 0.5)
-    levels = [
-        Block(b.starts, b.sources, b.weights, b.all_delays + waits[b.sources]) for b in own.levels
-    ]
-    return replace(
-        own,
-        profile=_ideal(float(own.steps)),
-        levels=tuple(levels),
-        lags=own.lags + np.where(is_input, 0, 0.5),
-        duration=own.duration + 1,
-        inhibition=np.zeros(own.n_total),
-    )

@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 fine, 1 a tolerance is broken, 2 bad input, 3 the network does not fit, "
-    "4 Brian2 disagrees with the native engine.",
+    "4 Brian2 or an export disagrees with the native engine.",
 )
 
 
@@ -254,6 +254,28 @@ def tune(
 ) -> None:
     """Find the cheapest setting that meets a target, and confirm it on held-out data."""
     _run(spikeport.tune, locals())
+
+
+@app.command()
+def export(
+    deployment: Annotated[Path, Argument(help="A deployment saved by map or tune.")],
+    to: Annotated[str, Option(help="brian2, nest, pynn, nir or lava.")],
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")],
+    reader: Annotated[str | None, Option(help="For NIR: snntorch, norse or rockpool.")] = None,
+    approximate: Annotated[
+        bool, Option("--approximate", help="Allow the nearest thing that the target can hold.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Write into a folder that has files.")] = False,
+    verify: Annotated[str | None, Option(help="Run the export on this DATA, and compare.")] = None,
+    python: Annotated[str | None, Option(help="The interpreter for --verify.")] = None,
+    backend: Annotated[str | None, Option(help="PyNN's, for --verify: nest or brian2.")] = None,
+    limit: flags.Limit = 200,
+    task: flags.Task = None,
+    target: flags.Target = None,
+    json: flags.Json = False,
+) -> None:
+    """Write a folder that another simulator runs without Spikeport."""
+    _run(spikeport.export, locals())
 
 
 @app.command()

@@ -10,7 +10,7 @@ from hardware_profiles import Profile, to_toml
 from mapper import Deployment
 from simulator import Recording
 from spikeport.errors import InputError
-from spikeport.files import own_format
+from spikeport.files import nir_models, own_format
 from spikeport.files.access import PathLike, write, write_npz
 from spikeport.files.arrays import Arrays, as_arrays, read_model_file
 from spikeport.files.author_style import Bounds, Clamps, is_author_style, to_plain
@@ -31,6 +31,9 @@ def load(
 
 
 def _from_file(path: Path, clamps: Clamps) -> Network | Deployment:
+    if nir_models.is_hdf5(path):
+        clamps.refuse_if_given(str(path))
+        return nir_models.read(path)
     arrays, metadata = read_model_file(path)
     if metadata and own_format.is_ours(metadata):
         clamps.refuse_if_given(str(path))

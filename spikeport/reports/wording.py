@@ -54,8 +54,8 @@ def headline(report: Report) -> str:
 def main_lines(report: Report) -> list[Line]:
     return [
         *_answers(report),
-        ("Deviation", f"{_errors(report.deviation)} windows, output neurons"),
-        ("Output error", _errors(report.output_error)),
+        ("Deviation", f"{errors(report.deviation)} windows, output neurons"),
+        ("Output error", errors(report.output_error)),
         *_costs(report),
         *mapping_lines(report.mapping, report.timing, report.placement),
         ("Cross-check", _cross_check(report.cross_check)),
@@ -67,8 +67,8 @@ def _matches(report: Report) -> bool:
     return report.expect is not None and report.expect.matches
 
 
-def _errors(errors: Errors) -> str:
-    return f"largest {number(errors.max)}, RMS {number(errors.rms)}, bias {number(errors.bias)}"
+def errors(own: Errors) -> str:
+    return f"largest {number(own.max)}, RMS {number(own.rms)}, bias {number(own.bias)}"
 
 
 def _answers(report: Report) -> Iterator[Line]:

@@ -1,0 +1,93 @@
+"""`spikeport export`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from spikeport.commands.validate import limited
+from spikeport.errors import CrossCheckError, InputError
+from spikeport.exporters import targets
+from spikeport.exporters.result import Export
+from spikeport.exporters.verification import compared, run_export
+from spikeport.files.access import PathLike, write
+from spikeport.files.data import Columns, load_data
+from spikeport.files.models import as_deployment
+from spikeport.training.settings import one_of
+from spikeport.validation.answers import settle_task
+
+VERIFIED_SAMPLES = 200
+
+
+def export(
+    deployment: Any,
+    to: str,
+    output: PathLike,
+    *,
+    reader: str | None = None,
+    approximate: bool = False,
+    force: bool = False,
+    verify: Any = None,
+    python: PathLike | None = None,
+    backend: str | None = None,
+    limit: int | None = VERIFIED_SAMPLES,
+    task: str | None = None,
+    target: Columns = None,
+) -> Export:
+    """Write a folder that the simulator `to` runs without Spikeport.
+
+    `verify` is data to run it on, in the interpreter `python`. Raises `CrossCheckError`, which
+    carries the result, if it is further from our engine than its target explains.
+    """
+    to, folder = _choice("--to", to, targets.TARGETS), Path(output)
+    reader = reader and _choice("--reader", reader, targets.READERS)
+    backend = backend and _choice("--backend", backend, ("nest", "brian2"))
+    _check_flags(to, reader, verify is not None, python, backend)
+    targets.check_folder(folder, force)
+    own = as_deployment(deployment, "export")
+    samples = None
+    if verify is not None:
+        samples = limited(load_data(verify, target).test.for_features(own.encoder.n_in), limit)
+        task = settle_task(task, samples.targets, own.decoder.n_out, samples.name)
+    draft = targets.drafted(own, to, reader, approximate)
+    result = targets.summary(draft, to, reader, own.profile.name)
+    targets.publish(draft.files | {targets.MANIFEST: result.to_json()}, folder)
+    if samples is None:
+        return result
+    command = [os.fspath(python or sys.executable), os.fspath(folder.absolute() / "run.py")]
+    name = f"{draft.target} on {backend or 'nest'}" if to == "pynn" else draft.target
+    command += ["--backend", backend] if backend else []
+    found = run_export(command, samples.rows(), name, result.install or "")
+    verification = compared(found, own, draft, samples, name, task == "classify")
+    result = result.model_copy(update={"verification": verification})
+    write(folder / targets.MANIFEST, result.to_json())
+    if verification.passed is False:
+        raise CrossCheckError(
+            f"{name} disagrees with our engine, by {verification.from_engine.max:.3g} windows "
+            f"where {verification.tolerance:.3g} is expected, or in the number of spikes. Map with "
+            "more --steps, or use another target.",
+            result,
+        )
+    return result
+
+
+def _choice(flag: str, value: Any, allowed: Sequence[str]) -> str:
+    return one_of(flag, str(value).strip().lower(), allowed)
+
+
+def _check_flags(to: str, reader: str | None, verify: bool, python: Any, backend: Any) -> None:
+    if reader and to != "nir":
+        raise InputError(f"--reader names a reader of NIR, but --to is {to}; use --to nir.")
+    if backend and to != "pynn":
+        raise InputError(f"--backend is PyNN's, but --to is {to}; leave it out.")
+    if (python or backend) and not verify:
+        raise InputError(
+            "--python and --backend say how to verify; add --verify DATA. Later, give --backend "
+            "to the export's run.py."
+        )
+    if verify and to == "nir" and not reader:
+        raise InputError(
+            "No reader runs a graph that follows NIR's own equations, so there is nothing to "
+            f"verify it in. Add --reader {' or '.join(targets.READERS)}."
+        )

@@ -1,0 +1,1 @@
+"""Deployments as folders that other simulators run without Spikeport."""

@@ -1,0 +1,61 @@
+"""An export before it is written: its files, and how it differs from the deployment."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mapper import Deployment
+from mapper.approximation import in_continuous_time, with_folded_delays
+from spikeport.errors import InputError
+
+SCRIPTS = Path(__file__).parent / "scripts"
+
+
+@dataclass
+class Draft:
+    deployment: Deployment  # what the target is given to run
+    target: str
+    approximate: bool
+    differences: list[str] = field(default_factory=list)
+    changed: bool = False  # it runs another neuron or network than the deployment's
+    files: dict[str, bytes | str] = field(default_factory=dict)
+    extra_parameters: dict[str, Any] = field(default_factory=dict)
+    # How far its spikes may be from our engine's, in steps a level.
+    tolerance_steps: float = 0.0
+    held: str = ""  # why it is exact, if it has no differences
+
+    def lacks(self, what: str, way_out: str, nearest: str) -> None:
+        """Refuse, unless the user allows the nearest thing."""
+        if not self.approximate:
+            raise InputError(
+                f"{self.target} cannot hold {what}. {way_out}, or pass --approximate for {nearest}."
+            )
+        self.changed = True
+        self.differences.append(f"{self.target} cannot hold {what}, so it gets {nearest}.")
+
+    def need_continuous_time(self) -> None:
+        profile = self.deployment.profile
+        if profile.stepped:
+            self.lacks(
+                f"the integer rule of {profile.name}",
+                "Export to brian2, or map to a continuous profile such as lif",
+                "a continuous neuron with the same weights and a like leak",
+            )
+            self.deployment = with_folded_delays(in_continuous_time(self.deployment, leaky=True))
+        if profile.noise.random:
+            self.differences.append(
+                f"It is the nominal chip, without the mismatch and noise of {profile.name}."
+            )
+
+    def need_no_delays(self) -> None:
+        self.deployment = with_folded_delays(self.deployment)
+        if any(block.delays is not None for block in self.deployment.levels):
+            self.lacks(
+                "synaptic delays",
+                "Export to brian2 or nest, or train without --delays",
+                "each neuron's mean delay alone",
+            )
+            self.deployment = with_folded_delays(self.deployment, mean=True)
+
+    def runs(self, script: str) -> None:
+        self.files["run.py"] = (SCRIPTS / f"run_{script}.py").read_bytes()

@@ -1,0 +1,63 @@
+"""Deployments and recordings as other libraries' objects, in this process."""
+
+from typing import Any
+
+import numpy as np
+
+from mapper.options import in_range
+from simulator import Recording
+from spikeport.errors import InputError
+from spikeport.files.data import load_data
+from spikeport.files.models import as_deployment
+from spikeport.validation.energy import seconds
+
+_MAX_LIVE_SYNAPSES = 20_000_000
+
+
+def to_brian2(deployment: Any, data: Any) -> Any:
+    """A `brian2.Network` with a copy of the nominal chip for each sample, loaded and ready to run.
+
+    Its `levels` are the `NeuronGroup`s, the inputs first; neuron n of sample k is at
+    k · (size of the level) + n. After `run(network.duration)`, `recording()` gives the spikes.
+    """
+    from simulator.brian.live import LiveNetwork
+
+    own = as_deployment(deployment, "to_brian2").without_source()
+    samples = load_data(data).test.for_features(own.encoder.n_in)
+    if len(samples) > (most := max(1, _MAX_LIVE_SYNAPSES // int(own.fan_out.sum()))):
+        raise InputError(
+            f"to_brian2 makes a copy of the network for each of the {len(samples):,} samples, and "
+            f"has room for {most:,}. Give fewer, or use simulate(..., engine='brian2')."
+        )
+    return LiveNetwork(own, samples.rows())
+
+
+def to_neo(recording: Recording, *, step_s: float | None = None) -> Any:
+    """A `neo.Block` with a segment for each sample, and a spike train for each neuron.
+
+    Times are the chip's, in seconds; `step_s` gives the step of a chip whose own is unknown. A
+    train holds the neuron's first spike, and its annotation `count` says how many there were.
+    """
+    try:
+        import neo
+    except ImportError:
+        raise InputError("to_neo needs Neo. Install it with: pip install neo") from None
+    own = recording.deployment
+    unit_s = seconds(own, 1.0)
+    if step_s is not None and own.profile.stepped:
+        unit_s = in_range("step_s", step_s, float, 1e-12, 1e6)
+    if unit_s is None:
+        raise InputError(f"{own.profile.name} has no known step time; give step_s, in seconds.")
+    times = recording.chip_times * unit_s
+    fired = times[np.isfinite(times)]
+    span = {"t_start": fired.min(initial=0), "t_stop": fired.max(initial=own.duration * unit_s)}
+    block = neo.Block(name=own.profile.name)
+    for sample, row in enumerate(times):
+        segment = neo.Segment(index=sample, shift=recording.shift[sample])
+        for level, neurons in enumerate(own.level_slices):
+            for n in range(neurons.start, neurons.stop):
+                notes = {"neuron": n, "level": level, "count": int(recording.counts[sample, n])}
+                spikes = [row[n]] if row[n] < np.inf else []
+                segment.spiketrains.append(neo.SpikeTrain(spikes, units="s", **span, **notes))
+        block.segments.append(segment)
+    return block

@@ -1,0 +1,54 @@
+"""What `export` reports, and keeps as export.json."""
+
+from spikeport.reports import terminal
+from spikeport.reports.wording import errors, number, percent
+from spikeport.validation.report import Errors, Record
+
+
+class Verification(Record):
+    """The export, run in its simulator. Deviations are of the output neurons, in windows."""
+
+    simulator: str
+    data: str
+    samples: int
+    from_engine: Errors
+    from_analytic: Errors
+    agreement_with_engine: float | None
+    agreement: float | None
+    repeated_spikes: int
+    same_spike_counts: bool
+    tolerance: float | None  # `None` with --approximate, which promises none
+    passed: bool | None
+
+
+class Export(Record):
+    target: str
+    reader: str | None
+    profile: str
+    exact: bool
+    reason: str
+    differences: tuple[str, ...]
+    files: tuple[str, ...]
+    install: str | None
+    version: str
+    verification: Verification | None = None
+
+    def __str__(self) -> str:
+        target = f"{self.target} for {self.reader}" if self.reader else self.target
+        lines = [("Export", f"{self.profile} to {target}: {', '.join(self.files)}")]
+        lines.append(("Exact" if self.exact else "Approximate", self.reason))
+        if own := self.verification:
+            lines += [
+                ("Ran", f"{own.samples:,} samples of {own.data} in {own.simulator}"),
+                ("From our engine", _gap(own.from_engine, own.agreement_with_engine)),
+                ("From analytic", _gap(own.from_analytic, own.agreement)),
+                ("Repeated spikes", number(own.repeated_spikes)),
+            ]
+        elif self.install:
+            lines.append(("Not run", "--verify DATA runs it, and measures its deviation"))
+        return terminal.lines(lines)
+
+
+def _gap(deviation: Errors, agreement: float | None) -> str:
+    labels = "" if agreement is None else f"; {percent(agreement)} of the labels agree"
+    return f"{errors(deviation)} windows{labels}"

@@ -1,0 +1,1 @@
+"""What an export holds. These files are copied as they are, and import nothing of ours."""

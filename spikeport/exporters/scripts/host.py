@@ -1,0 +1,92 @@
+"""The host's share of the network: the encoder before the simulator, and the decoder after it.
+
+Times count steps from a sample's earliest input. Neurons are numbered level by level, the input
+neurons first. Samples run side by side, as copies of the network.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+FOLDER = Path(__file__).parent
+with np.load(FOLDER / "parameters.npz") as stored:
+    p = SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in stored.items()})
+N_INPUTS = len(p.encoder_bias)
+N_NEURONS = len(p.levels) - N_INPUTS
+
+
+def on_grid(steps: Any) -> Any:
+    return np.rint(steps / p.tick) * p.tick if p.tick else steps
+
+
+def encode(x: Any) -> tuple[Any, Any]:
+    """Each sample's earliest input time, and its input spikes: `inf` if too late to send."""
+    times = x @ p.encoder_weight.T + p.encoder_bias
+    shift = times.min(axis=1, keepdims=True)
+    sent = on_grid((times - shift) * (p.steps / p.window) + p.lags[:N_INPUTS])
+    return shift, np.where(sent < p.duration, sent, np.inf)
+
+
+def decode(shift: Any, fired: Any) -> tuple[Any, Any]:
+    """The output neurons' times in the model's own time, and the outputs."""
+    steps = on_grid(fired[:, p.outputs - N_INPUTS]) - p.lags[p.outputs]
+    silent = steps > p.steps * (1 + 1e-12) + p.tick / 2
+    times = np.where(silent, p.steps, steps) / (p.steps / p.window) + shift
+    outputs = np.clip(times @ p.decoder_weight.T + p.decoder_bias, *p.clip)
+    return np.where(silent, np.inf, times), outputs
+
+
+def synapses(chosen: Any, copies: int) -> SimpleNamespace:
+    """The chosen synapses in each copy; all come from inputs, or all from spiking neurons."""
+    sources, targets, copy = p.sources[chosen], p.targets[chosen], np.arange(copies)[:, None]
+    pre = np.where(sources < N_INPUTS, copy * N_INPUTS, copy * N_NEURONS - N_INPUTS) + sources
+    return SimpleNamespace(
+        pre=pre.ravel(),
+        post=(copy * N_NEURONS + targets - N_INPUTS).ravel(),
+        weights=np.tile(p.weights[chosen], copies),
+        delays=np.tile(p.delays[chosen], copies),
+        levels_crossed=np.tile(p.levels[targets] - p.levels[sources], copies),
+    )
+
+
+def first_spikes(neurons: Any, steps: Any, copies: int, lag: float = 0.0) -> tuple[Any, Any]:
+    """[copy, neuron] first spikes and counts, from a list in which each level is `lag` late."""
+    steps = steps - lag * p.levels[N_INPUTS + neurons % N_NEURONS]
+    neurons, steps = neurons[steps < p.duration], steps[steps < p.duration]
+    first = np.full(copies * N_NEURONS, np.inf)
+    np.minimum.at(first, neurons, steps)
+    return first.reshape(copies, -1), np.bincount(neurons, minlength=len(first)).reshape(copies, -1)
+
+
+def main(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> None:
+    """`simulate` takes the inputs of up to `copies` samples, and one of each of the `choices`."""
+    parser = argparse.ArgumentParser(description="Run the exported network.")
+    parser.add_argument("x", type=Path, help="an .npy file with a sample a row")
+    parser.add_argument("out", type=Path, help="an .npz file for times, outputs and counts")
+    for name, allowed in choices.items():
+        parser.add_argument(f"--{name}", choices=allowed, default=allowed[0])
+    given, features = parser.parse_args(), p.encoder_weight.shape[1]
+    try:
+        x = np.atleast_2d(np.load(given.x)).astype(np.float64)
+    except (OSError, ValueError, EOFError) as error:
+        parser.error(f"{given.x} is not an .npy file of numbers ({error})")
+    if not len(x) or x[0].size != features or not np.isfinite(x).all():
+        parser.error(f"{given.x} has shape {x.shape}; each row needs {features} finite numbers")
+    for reason in json.loads((FOLDER / "export.json").read_text(encoding="utf-8"))["differences"]:
+        print(f"Approximate: {reason}", file=sys.stderr)
+    parts, chosen = [], {name: getattr(given, name) for name in choices}
+    for rows in np.array_split(x.reshape(len(x), -1), -(-len(x) // max(copies, 1))):
+        shift, inputs = encode(rows)
+        fired, counts = simulate(inputs, **chosen)
+        parts.append((*decode(shift, fired), counts))
+        print(f"Simulated {sum(len(part[0]) for part in parts)} of {len(x)}", flush=True)
+    times, outputs, counts = map(np.concatenate, zip(*parts, strict=True))
+    draft = given.out.with_name(f".{given.out.name}.part.npz")
+    np.savez(draft, times=times, outputs=outputs, counts=counts)
+    draft.replace(given.out)

@@ -1,0 +1,48 @@
+"""Run the network in Brian2. Usage: python run.py x.npy out.npz [--codegen numpy|cython]
+
+equations.py has the chip's integer rule. Its state is held in doubles, which are exact here.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import brian2 as b2
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parent))
+import equations
+from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
+
+
+def simulate(inputs: Any, codegen: str) -> tuple[Any, Any]:
+    """Brian2 acts on a spike in the next step, so the neurons start a step after the inputs."""
+    b2.prefs.codegen.target = codegen
+    b2.defaultclock.dt = dt = p.step_ms * b2.ms
+    copies = len(inputs)
+    sources = b2.NeuronGroup(inputs.size, **equations.INPUT)
+    sources.due = np.where(np.isfinite(inputs), inputs, -1).astype(int).ravel()
+    neurons = b2.NeuronGroup(copies * N_NEURONS, **equations.NEURON)
+    neurons.run_regularly(equations.UPDATE, when="groups")
+    neurons.theta, neurons.most = np.tile([p.thresholds, p.spikes_per_step], copies)
+    neurons.opens, neurons.closes = 1, 1 + p.duration
+    network = b2.Network(sources, neurons)
+    for group, chosen, model, latency in (
+        (sources, p.sources < N_INPUTS, equations.INPUT_SYNAPSE, p.input_latency),
+        (neurons, p.sources >= N_INPUTS, equations.SYNAPSE, p.latency - 1),
+    ):
+        if chosen.any():
+            own, made = synapses(chosen, copies), b2.Synapses(group, neurons, **model)
+            made.connect(i=own.pre, j=own.post)
+            made.w = own.weights
+            for pathway in model["on_pre"]:
+                getattr(made, pathway).delay = (own.delays + latency) * dt
+            network.add(made)
+    network.schedule = equations.SCHEDULE
+    network.run((1 + p.duration) * dt, namespace={})
+    fired = np.repeat(np.arange(len(neurons)), neurons.fired[:].astype(int))
+    return first_spikes(fired, neurons.first[:][fired], copies)
+
+
+if __name__ == "__main__":
+    main(simulate, copies=2_000_000 // len(p.weights), codegen=["numpy", "cython"])

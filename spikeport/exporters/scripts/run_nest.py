@@ -1,0 +1,52 @@
+"""Run the network on NEST's precise neuron. Usage: python run.py x.npy out.npz"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import nest
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parent))
+from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
+
+NO_LEAK_MS = 1e30  # NEST accepts an infinite time constant, and then never fires
+
+
+def simulate(inputs: Any) -> tuple[Any, Any]:
+    """NEST needs times and delays of at least a step, so level l runs l + 1 steps late."""
+    copies, h = len(inputs), p.step_ms
+    nest.ResetKernel()
+    nest.verbosity = nest.VerbosityLevel.ERROR
+    nest.resolution = h
+    run_ms = (np.ceil(p.duration) + p.levels[-1] + 2) * h
+    sources = nest.Create("spike_generator", inputs.size, {"precise_times": True})
+    sources.set([{"spike_times": [(t + 1) * h] if t < np.inf else []} for t in inputs.flat])
+    neuron = {"C_m": 1.0, "E_L": 0.0, "V_m": 0.0, "V_reset": 0.0, "V_th": 1.0, "t_ref": run_ms}
+    taus = {"tau_m": min(p.tau_mem * h, NO_LEAK_MS), "tau_syn_ex": min(p.tau_syn * h, NO_LEAK_MS)}
+    neurons = nest.Create("iaf_psc_exp_ps", copies * N_NEURONS, neuron | taus)
+    for group, chosen in ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS)):
+        if chosen.any():
+            connect(group, neurons, synapses(chosen, copies))
+    recorder = nest.Create("spike_recorder")
+    nest.Connect(neurons, recorder)
+    nest.Simulate(run_ms)
+    senders = np.asarray(recorder.events["senders"], int) - neurons[0].global_id
+    return first_spikes(senders, np.asarray(recorder.events["times"]) / h - 1, copies, lag=1)
+
+
+def connect(group: Any, neurons: Any, own: Any) -> None:
+    pre, post = own.pre + group[0].global_id, own.post + neurons[0].global_id
+    delays_ms = (own.delays + own.levels_crossed) * p.step_ms
+    synapse = {"synapse_model": "cont_delay_synapse", "weight": own.weights / p.step_ms}
+    nest.Connect(pre, post, "one_to_one", synapse | {"delay": delays_ms})
+    if (own.delays % 1).any():  # Connect rounds delays to the grid; setting them again does not
+        made = nest.GetConnections(group, neurons)
+        places = np.lexsort((np.atleast_1d(made.target), np.atleast_1d(made.source))).argsort()
+        made.set(
+            [{"delay": delay} for delay in delays_ms[np.lexsort((post, pre))][places].tolist()]
+        )
+
+
+if __name__ == "__main__":
+    main(simulate, copies=200_000 // len(p.weights))

@@ -1,0 +1,53 @@
+"""Run the network in PyNN. Usage: python run.py x.npy out.npz [--backend nest|brian2]"""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parent))
+from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
+
+LONGEST_TAU_WINDOWS = 1e5  # far beyond this, the Brian2 back end never fires
+START = 2  # steps; NEST sends no earlier spike
+
+
+def simulate(inputs: Any, backend: str) -> tuple[Any, Any]:
+    sim, copies, h = import_module(f"pyNN.{backend}"), len(inputs), p.step_ms
+    tau_mem, tau_syn = np.minimum([p.tau_mem, p.tau_syn], LONGEST_TAU_WINDOWS * p.steps) * h
+    # A delay is at least a step. Brian2 also stamps a spike half a step early, on average, and
+    # acts on it a step later.
+    early = 0.5 * (backend == "brian2")
+    if backend == "brian2":
+        brian2 = import_module("brian2")
+        brian2.prefs.codegen.target = "numpy"
+        brian2.defaultclock.dt = h * brian2.ms  # or spike sources keep a clock of 0.1 ms
+        if abs(tau_mem / tau_syn - 1) < 0.01:  # its solution divides by their difference
+            tau_mem, tau_syn = tau_mem / 0.99, tau_syn / 1.01
+    sim.setup(timestep=h, min_delay=h, max_delay=(np.ceil(p.delays.max()) + 2 * p.levels[-1]) * h)
+    run_ms = (np.ceil(p.duration) + 2 * p.levels[-1] + START) * h
+    trains = [[(t + START) * h] if t < np.inf else [] for t in inputs.flat]
+    sources = sim.Population(inputs.size, sim.SpikeSourceArray(spike_times=trains))
+    neuron = sim.IF_curr_exp(
+        cm=1, v_rest=0, v_reset=0, v_thresh=1, tau_m=tau_mem, tau_syn_E=tau_syn, tau_refrac=run_ms
+    )
+    neurons = sim.Population(copies * N_NEURONS, neuron, initial_values={"v": 0})
+    for group, chosen in ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS)):
+        if chosen.any():
+            own = synapses(chosen, copies)
+            delays_ms = np.rint(own.delays + (1 + early) * own.levels_crossed - early) * h
+            listed = np.column_stack([own.pre, own.post, own.weights / h, delays_ms])
+            sim.Projection(group, neurons, sim.FromListConnector(listed), sim.StaticSynapse())
+    neurons.record("spikes")
+    sim.run(run_ms)
+    trains = neurons.get_data().segments[0].spiketrains
+    fired = np.array([own.annotations["source_index"] for own in trains for _ in own], int)
+    times_ms = np.concatenate([own.magnitude for own in trains])
+    sim.end()
+    return first_spikes(fired, times_ms / h - START + early, copies, lag=1 + early)
+
+
+if __name__ == "__main__":
+    main(simulate, copies=50_000 // len(p.weights), backend=["nest", "brian2"])

@@ -1,0 +1,54 @@
+"""What Brian2, NEST and PyNN hold."""
+
+from typing import Any
+
+from spikeport.exporters.draft import Draft
+
+_STAMP = "Brian2 integrates the same equations, and spikes carry their time within the step."
+
+
+def to_brian2(draft: Draft) -> None:
+    from simulator.brian import continuous, runner, stepped
+
+    deployment = draft.deployment
+    if deployment.profile.stepped:
+        model, draft.held = stepped.equations(deployment), "Brian2 runs the chip's integer rule."
+        draft.runs("brian2_stepped")
+    else:
+        draft.need_continuous_time()
+        model, draft.held, draft.tolerance_steps = continuous.equations(True), _STAMP, 1.0
+        draft.runs("brian2_continuous")
+    entries = (f"{name} = {_source(own)}" for name, own in {"INPUT": runner.INPUT, **model}.items())
+    title = '"""The model, as keyword arguments for Brian2."""'
+    draft.files["equations.py"] = "\n\n".join([title, *entries]) + "\n"
+
+
+def _source(value: Any, indent: str = "") -> str:
+    """Python text for our own equations, a statement a line. Nothing of the user's is in them."""
+    inner = indent + "    "
+    if isinstance(value, dict):
+        entries = (f"{inner}{key!r}: {_source(own, inner)},\n" for key, own in value.items())
+        return f"{{\n{''.join(entries)}{indent}}}"
+    if isinstance(value, str) and "\n" in value:
+        lines = (f"{inner}{line.strip()}\n" for line in value.splitlines() if line.strip())
+        return f'"""\n{"".join(lines)}{indent}"""'
+    return repr(value)
+
+
+def to_nest(draft: Draft) -> None:
+    draft.need_continuous_time()
+    draft.held = "iaf_psc_exp_ps is the same neuron, with spikes and delays off the grid."
+    draft.tolerance_steps = 1e-8 * draft.deployment.steps
+    draft.runs("nest")
+
+
+def to_pynn(draft: Draft) -> None:
+    draft.need_continuous_time()
+    draft.tolerance_steps = 1.0
+    if any(block.delays is not None for block in draft.deployment.levels):
+        draft.differences.append("PyNN rounds delays to whole steps.")
+    draft.differences.append(
+        "Time constants are cut to 100,000 windows. The Brian2 back end also puts spikes on its "
+        "grid, and needs equal time constants moved apart by 1 %."
+    )
+    draft.runs("pynn")
