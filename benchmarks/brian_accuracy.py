@@ -3,17 +3,12 @@
 import numpy as np
 
 import spikeport
-from benchmarks.common import header, parser, row
-from spikeport.files.layered import from_layered
+from benchmarks.common import header, parser, row, with_delays
 
 
 def main() -> None:
-    arrays = dict(np.load(parser(__doc__).parse_args().models / "yin-yang-40-60-60-60.npz"))
-    random = np.random.default_rng(0)
-    for index in range(3):
-        shape = arrays[f"layers.{index}.weight"].shape
-        arrays[f"layers.{index}.delay"] = random.uniform(0, 0.3, shape)
-    deployment = spikeport.map(from_layered(arrays, "the model"), "lif", "yin-yang")
+    network = spikeport.load(parser(__doc__).parse_args().models / "yin-yang-40-60-60-60.npz")
+    deployment = spikeport.map(with_delays(network), "lif", "yin-yang")
     x = spikeport.yin_yang("test")[0][:200]
     exact = spikeport.simulate(deployment, x).times
     header("Engine", "Largest", "RMS")

@@ -4,8 +4,11 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import spikeport
 from spikeport.files.access import write
@@ -26,6 +29,15 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 def save_figure(figure: Any, folder: Path, name: str) -> None:
     write(folder / f"{name}.png", render(figure, "png"))
+
+
+def with_delays(network: Any) -> Any:
+    """The same network, with a seeded delay of up to 0.3 on every synapse."""
+    random = np.random.default_rng(0)
+    levels = [
+        replace(own, delays=random.uniform(0, 0.3, len(own.weights))) for own in network.levels
+    ]
+    return replace(network, levels=tuple(levels))
 
 
 def best_seconds(work: Callable[[], Any], repeats: int = 3) -> float:

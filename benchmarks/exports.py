@@ -2,10 +2,7 @@
 
 import os
 import tempfile
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 import spikeport
 from benchmarks.common import header, parser, row, with_delays
@@ -41,7 +38,16 @@ def main() -> None:
         gap = found.from_engine
         gaps = map(number, (gap.max, gap.max * own.steps, gap.rms))
         labels = percent(found.agreement_with_engine)
-        row([found.simulator, f"`{profile}`", "yes" if delays else "no", *gaps, labels, found.repeated_spikes])
+        row(
+            [
+                found.simulator,
+                f"`{profile}`",
+                "yes" if delays else "no",
+                *gaps,
+                labels,
+                found.repeated_spikes,
+            ]
+        )
 
 
 if __name__ == "__main__":
