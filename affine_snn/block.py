@@ -72,8 +72,9 @@ class Block(Value):
             worst = int(np.argmin(self.weights))
             raise NetworkError(
                 f"a weight into neuron {self.targets[worst]} is {self.weights[worst]:g}; weights "
-                "must be positive, or spike times are not continuous. Store the effective "
-                "weights, after any clamp or exp."
+                "must be positive. With negative ones, a spike time can jump at the least change "
+                "of an input or a weight, so no deployment error can be bounded. Store the "
+                "effective weights, after any clamp or exp, or train with positive ones."
             )
         if self.delays is not None and (self.delays < 0).any():
             worst = int(np.argmin(self.delays))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from affine_snn.addition import side_by_side
 from affine_snn.affine import Affine, clipped
 from affine_snn.block import Block
 from affine_snn.compiled import in_threads
@@ -23,6 +24,8 @@ from affine_snn.values import (
 )
 
 _SAMPLES_PER_TASK = 128
+# A task of a very large network takes fewer samples, to hold about this many spike times.
+_TIMES_PER_TASK = 2_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,7 +150,7 @@ class Network(Value):
             shift, times = self.relative_times(rows[part])
             outputs[part] = self.decoder(times[:, self.outputs] + shift[:, None])
 
-        in_threads(work, len(rows), _SAMPLES_PER_TASK)
+        in_threads(work, len(rows), self._samples_per_task)
         return clipped(outputs[0] if np.ndim(x) == 1 else outputs, self.clip)
 
     def spike_times(self, x: Any) -> Floats:
@@ -168,8 +171,19 @@ class Network(Value):
             for block, own in zip(self.levels, self.level_slices[1:], strict=True):
                 times[part, own] = level_times(block, times[part])
 
-        in_threads(work, len(rows), _SAMPLES_PER_TASK)
+        in_threads(work, len(rows), self._samples_per_task)
         return shift, times
+
+    @property
+    def _samples_per_task(self) -> int:
+        return min(_SAMPLES_PER_TASK, 1 + _TIMES_PER_TASK // self.level_slices[-1].stop)
+
+    def __add__(self, other: "Network") -> "Network":
+        """The network whose outputs are the sums of the two networks' (Definition 11)."""
+        return Network(*side_by_side(self, other)) if isinstance(other, Network) else NotImplemented
+
+    def __radd__(self, other: int) -> "Network":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for `sum`
 
     def checked_inputs(self, x: Any) -> Floats:
         """`x` as finite [sample, feature] rows; images are flattened."""

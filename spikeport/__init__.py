@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 _NEED_TORCH = {
     "AffineSNN": "spikeport.training.module",
+    "SignedSNN": "affine_snn.signed",
+    "signed_spike_times": "affine_snn.signed",
     "SpikingLayer": "spikeport.training.module",
     "event_penalty": "spikeport.training.penalties",
     "window_penalty": "spikeport.training.penalties",
     "spike_times": "affine_snn.torch_function",
 }
+_MODULES = ("bounds", "constructions", "maass")
 # Found without importing `_public`, which itself imports them.
 _SUBMODULES = (
     "cli",
@@ -42,6 +45,8 @@ _SUBMODULES = (
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("spikeport")
+    if name in _MODULES:
+        return import_module(f"spikeport.{name}")
     if name in _NEED_TORCH:
         return getattr(import_module(_NEED_TORCH[name]), name)
     if name == "__all__" or not (name.startswith("_") or name in _SUBMODULES):
@@ -52,4 +57,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__getattr__("__all__"), *_NEED_TORCH])
+    return sorted([*__getattr__("__all__"), *_NEED_TORCH, *_MODULES])

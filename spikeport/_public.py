@@ -3,12 +3,14 @@
 from affine_snn import Network, NetworkError
 from hardware_profiles import Profile, ProfileError
 from mapper import Deployment, DoesNotFitError, MappingError
+from mapper.integer_decoder import IntegerDecoder
 from simulator import Recording, SimulationError
 from spikeport.commands.compare import compare
 from spikeport.commands.demo import demo
 from spikeport.commands.enclose import enclose
 from spikeport.commands.export import export
 from spikeport.commands.inspect import inspect, profiles
+from spikeport.commands.integer_decoder import decoder_ticks, integer_decoder
 from spikeport.commands.map import map
 from spikeport.commands.simulate import simulate
 from spikeport.commands.train import train
@@ -28,6 +30,7 @@ __all__ = [
     "DoesNotFitError",
     "Enclosure",
     "InputError",
+    "IntegerDecoder",
     "MappingError",
     "Network",
     "NetworkError",
@@ -39,11 +42,13 @@ __all__ = [
     "SpikeportWarning",
     "ToleranceError",
     "compare",
+    "decoder_ticks",
     "demo",
     "enclose",
     "export",
     "figures",
     "inspect",
+    "integer_decoder",
     "load",
     "map",
     "profiles",

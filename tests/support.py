@@ -99,3 +99,8 @@ def synapse_arrays(deployment):
 
 def interpreter(variable):
     return os.environ.get(variable) or pytest.skip(f"set {variable} to run this check")
+
+
+def figures_of(report):
+    """A report's JSON without the command and file names that led to it."""
+    return {key: value for key, value in report.items() if key != "provenance"}

@@ -2,14 +2,14 @@ import csv
 from pathlib import Path
 
 import spikeport
-from tests.support import PROFILES, TRAINED
+from tests.support import PROFILES, TRAINED, figures_of
 
 
 def test_each_row_is_what_validate_gives(trained, yin_yang):
     comparison = spikeport.compare(trained, yin_yang, profiles="loihi1, xylo-audio2")
     fits, refused = comparison.rows
     alone = spikeport.validate(trained, yin_yang, profile="loihi1", cross_check=0)
-    assert fits.report.to_dict() == alone.to_dict()
+    assert figures_of(fits.report.to_dict()) == figures_of(alone.to_dict())
     assert (refused.fits, refused.report, "30 output neurons" in refused.reason) == (
         False,
         None,

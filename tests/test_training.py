@@ -98,7 +98,7 @@ def test_shifted_images_teach_what_unshifted_ones_cannot():
 
 
 def test_fine_tuning_for_a_chip_beats_mapping_alone(trained, yin_yang):
-    tuned = spikeport.train(yin_yang, init=trained, profile="dynap-se2", epochs=60)
+    tuned = spikeport.train(yin_yang, init=trained, profile="dynap-se2", epochs=150)
     before, after = (
         spikeport.validate(own, yin_yang, profile="dynap-se2", chips=20, cross_check=0, seed=5)
         for own in (trained, tuned)

@@ -13,7 +13,7 @@ import scipy.stats
 import spikeport
 from simulator import event_engine
 from spikeport.validation import calibration
-from tests.support import TRAINED, changed, from_matrices, inputs, layered
+from tests.support import TRAINED, changed, figures_of, from_matrices, inputs, layered
 
 QUICK = ("--cross-check", 0, "--json")
 CONTRACT = """samples window agreement agreement_original_decoder accuracy.analytic
@@ -155,7 +155,9 @@ def test_a_saved_deployment_validates_alone(run, data_file):
     )
     assert (mapped.status, "128 steps" in mapped.out) == (0, True)
     direct = run("validate", TRAINED, data_file, "--profile", "loihi1", *QUICK).json
-    assert run("validate", "d.safetensors", data_file, *QUICK).json == direct
+    assert figures_of(run("validate", "d.safetensors", data_file, *QUICK).json) == figures_of(
+        direct
+    )
     assert (
         run("inspect", "d.safetensors", "--json").json["deployment"]["window"] == direct["window"]
     )

@@ -46,7 +46,11 @@ def _run(function: Callable[..., Any], arguments: dict[str, Any]) -> None:
         if error.report is not None:
             _show(error.report, as_json, [arguments.get("out")])
         raise
-    _show(result, as_json, [arguments.get(name) for name in ("output", "input_spikes", "out")])
+    _show(
+        result,
+        as_json,
+        [arguments.get(name) for name in ("output", "input_spikes", "integer_decoder", "out")],
+    )
 
 
 def _show(result: Any, as_json: bool, written: list[Path | None]) -> None:
@@ -125,6 +129,9 @@ def map(
     input_data: Annotated[
         str | None, Option(help="DATA for --input-spikes (default: --calibration's test split).")
     ] = None,
+    integer_decoder: Annotated[
+        Path | None, Option(help="Write an .npz decoder for hosts without floating point.")
+    ] = None,
     target: flags.Target = None,
     window: flags.Window = None,
     steps: flags.Steps = None,
@@ -137,7 +144,13 @@ def map(
     json: flags.Json = False,
 ) -> None:
     """Map a model to a chip, and save the deployment."""
-    _run(lambda **given: spikeport.inspect(spikeport.map(**given)), locals())
+    _run(_map, locals())
+
+
+def _map(**arguments: Any) -> Any:
+    from spikeport.commands.inspect import described
+
+    return described(spikeport.map(**arguments))
 
 
 @app.command()
@@ -281,11 +294,12 @@ def export(
 @app.command()
 def inspect(
     model: flags.ModelOrDeployment,
+    samples: Annotated[int | None, Option(help="Training samples, for the bounds.")] = None,
     weight_bounds: flags.WeightBounds = None,
     max_delay: flags.MaxDelay = None,
     json: flags.Json = False,
 ) -> None:
-    """Describe a model or a deployment."""
+    """Describe a model or a deployment, with the papers' bounds."""
     _run(spikeport.inspect, locals())
 
 

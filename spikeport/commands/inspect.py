@@ -2,9 +2,10 @@
 
 from typing import Any, overload
 
-from affine_snn import Block
+from affine_snn import Block, Network
 from hardware_profiles import Profile, builtin_names, load_profile
 from mapper import Deployment
+from spikeport import bounds as paper
 from spikeport.files.access import PathLike
 from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.models import as_model, as_network
@@ -43,6 +44,7 @@ class Inspection(Record):
     clip: tuple[float, float] | None
     levels: tuple[LevelSummary, ...]
     deployment: DeploymentSummary | None
+    bounds: paper.Bounds | None
 
     def __str__(self) -> str:
         from spikeport.reports.terminal import inspection
@@ -51,10 +53,18 @@ class Inspection(Record):
 
 
 def inspect(
-    model: Any, *, weight_bounds: Bounds = None, max_delay: float | None = None
+    model: Any,
+    *,
+    samples: int | None = None,
+    weight_bounds: Bounds = None,
+    max_delay: float | None = None,
 ) -> Inspection:
-    """Describe a model or a deployment."""
+    """Describe a model or a deployment, with the papers' bounds for `samples` training samples."""
     given = as_model(model, Clamps(weight_bounds, max_delay))
+    return described(given, paper.of(given, samples))
+
+
+def described(given: Network | Deployment, bounds: paper.Bounds | None = None) -> Inspection:
     network = as_network(given)
     return Inspection(
         features=network.n_features,
@@ -68,6 +78,7 @@ def inspect(
         clip=network.clip,
         levels=tuple(_level(level, block) for level, block in enumerate(network.levels, start=1)),
         deployment=_deployment(given) if isinstance(given, Deployment) else None,
+        bounds=bounds,
     )
 
 

@@ -1,9 +1,12 @@
 """`spikeport map`."""
 
+import logging
 from typing import Any
 
 from hardware_profiles import Profile, load_profile
 from mapper import Deployment, Options
+from mapper.integer_decoder import check_classifier
+from spikeport.commands.integer_decoder import fitted_to
 from spikeport.errors import InputError, warn
 from spikeport.files.access import PathLike, check_writable
 from spikeport.files.author_style import Bounds, Clamps
@@ -33,16 +36,20 @@ def map(
     seed: int = 0,
     input_spikes: PathLike | None = None,
     input_data: Any = None,
+    integer_decoder: PathLike | None = None,
 ) -> Deployment:
     """Map a model to a profile, calibrating on the training split of `calibration`, or all of it.
 
     The deployment is also saved if `output` is given. `input_spikes` gets the spikes to play into
     the chip for `input_data`, by default the samples that `validate` would score in `calibration`.
+    `integer_decoder` gets the result of `spikeport.integer_decoder`.
     """
     options = Options.among(locals())
     if output is not None:
         check_deployment_path(output)
         check_writable(output, inputs=(model, calibration))
+    if integer_decoder is not None:
+        check_writable(integer_decoder, inputs=(model, calibration, output))
     if input_spikes is not None:
         check_spike_path(input_spikes)
         check_writable(input_spikes, inputs=(model, calibration, input_data))
@@ -50,6 +57,8 @@ def map(
         raise InputError("--input-data needs a file to write to; add --input-spikes FILE.")
     network, chip = as_network(model, Clamps(weight_bounds, max_delay)), load_profile(profile)
     checked_profile(network, chip, options)
+    if integer_decoder is not None:
+        check_classifier(network)
     samples = calibration_samples(calibration, network, target)
     played = None
     if input_spikes is not None:
@@ -62,4 +71,8 @@ def map(
         save(deployment, output)
     if input_spikes is not None and played is not None:
         write_spikes(input_spikes, SpikeList.of_inputs(deployment, played), deployment)
+    if integer_decoder is not None:
+        decoder = fitted_to(deployment, samples)
+        save(decoder, integer_decoder)
+        logging.getLogger("spikeport").info("%s", decoder)
     return deployment

@@ -8,6 +8,7 @@ from typing import Any
 from affine_snn import Network
 from hardware_profiles import Profile, to_toml
 from mapper import Deployment
+from mapper.integer_decoder import IntegerDecoder
 from simulator import Recording
 from spikeport.errors import InputError
 from spikeport.files import nir_models, own_format
@@ -52,13 +53,18 @@ def _from_arrays(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> 
     return from_layered(arrays, origin)
 
 
-def save(value: Network | Deployment | Profile | Recording, path: PathLike) -> None:
-    """Store a model, deployment, profile or recording.
+def save(
+    value: Network | Deployment | Profile | Recording | IntegerDecoder, path: PathLike
+) -> None:
+    """Store a model, deployment, profile, recording or integer decoder.
 
     A model named *.npz gets the plain layered form. A recording is *.csv, *.npz or *.nir.
     """
     if isinstance(value, Recording):
         write_spikes(path, SpikeList.of(value), value.deployment)
+        return
+    if isinstance(value, IntegerDecoder):
+        write_npz(path, vars(value))
         return
     if isinstance(value, Profile):
         write(path, to_toml(value))
@@ -85,6 +91,11 @@ def as_model(source: Any, clamps: Clamps = _NO_CLAMPS) -> Network | Deployment:
         return _from_file(Path(source), clamps)
     if hasattr(source, "to_network"):
         return source.to_network()
+    if type(source).__name__ == "SignedSNN":
+        raise InputError(
+            "A SignedSNN has weights of both signs, so its spike times can jump and no deployment "
+            "error can be bounded. Train an AffineSNN instead."
+        )
     if isinstance(source, Mapping):
         return _from_arrays(as_arrays(source, "The state dict"), "The state dict", clamps, True)
     raise InputError(

@@ -14,7 +14,10 @@ def yin_yang(split: str = "train") -> tuple[Floats, Ints]:
     """Features (x, y, 1 − x, 1 − y) and labels of the published train, validation or test split."""
     if split not in _SPLITS:
         raise InputError(f"The split is {split!r}; it must be one of: {', '.join(_SPLITS)}.")
-    size, seed = _SPLITS[split]
+    return draw(*_SPLITS[split])
+
+
+def draw(size: int, seed: int) -> tuple[Floats, Ints]:
     random = np.random.RandomState(seed)  # the published splits come from the legacy generator
     points, labels = np.empty((size, 2)), np.empty(size, dtype=np.int64)
     for index in range(size):

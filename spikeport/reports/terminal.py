@@ -12,6 +12,7 @@ from spikeport.validation.comparison import Comparison
 from spikeport.validation.report import Report
 
 if TYPE_CHECKING:
+    from spikeport.bounds import Bounds
     from spikeport.commands.inspect import DeploymentSummary, Inspection
 
 _WIDTH = 100
@@ -59,7 +60,14 @@ def inspection(own: "Inspection") -> str:
     ]
     titles = ["Level", "Neurons", "Synapses", "Fan-in", "Weights", "Delays"]
     parts = [lines(facts), _grid([titles, *rows])]
-    return "\n\n".join(parts + ([deployment(own.deployment)] if own.deployment else []))
+    parts += [deployment(own.deployment)] if own.deployment else []
+    return "\n\n".join(parts + ([bounds(own.bounds)] if own.bounds else []))
+
+
+def bounds(own: "Bounds") -> str:
+    rows = [[b.meaning, b.source, wording.number(b.value), b.status or "–"] for b in own.each]
+    notes = textwrap.fill(" ".join(own.notes), _WIDTH)
+    return f"{_grid([['Bound', 'Source', 'Value', 'Status'], *rows])}\n{notes}"
 
 
 def deployment(own: "DeploymentSummary") -> str:

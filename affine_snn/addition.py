@@ -1,0 +1,61 @@
+"""The sum of two networks (Definition 11)."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from affine_snn.affine import Affine
+from affine_snn.block import Block
+from affine_snn.values import Ints, NetworkError
+
+if TYPE_CHECKING:
+    from affine_snn.network import Network
+
+
+def side_by_side(a: "Network", b: "Network") -> tuple[Affine, tuple[Block, ...], Ints, Affine]:
+    """The parts of a network that runs both on one input, and adds their outputs."""
+    _check(a, b)
+    numbers = _new_numbers(a, b)
+    levels = []
+    for index in range(max(len(a.levels), len(b.levels))):
+        pairs = zip((a, b), numbers, strict=True)
+        levels.append(_joined([(own.levels[index], n) for own, n in pairs if own.levels[index:]]))
+    encoder = Affine(
+        np.vstack([a.encoder.weight, b.encoder.weight]),
+        np.concatenate([a.encoder.bias, b.encoder.bias]),
+    )
+    decoder = Affine(
+        np.hstack([a.decoder.weight, b.decoder.weight]), a.decoder.bias + b.decoder.bias
+    )
+    outputs = np.concatenate([numbers[0][a.outputs], numbers[1][b.outputs]])
+    return encoder, tuple(levels), outputs, decoder
+
+
+def _check(a: "Network", b: "Network") -> None:
+    if (a.n_features, a.decoder.n_out) != (b.n_features, b.decoder.n_out):
+        raise NetworkError(f"{a} and {b} cannot be added; they need the same features and outputs.")
+    if a.clip or b.clip:
+        raise NetworkError(
+            f"A network clipped to {a.clip or b.clip} cannot be added, since clipping is not "
+            "affine. Add first, then clip the sum with dataclasses.replace(network, clip=...)."
+        )
+
+
+def _new_numbers(a: "Network", b: "Network") -> list[Ints]:
+    """Each level of the sum holds the neurons of `a`, then those of `b`."""
+    levels = [
+        np.repeat(np.arange(len(own.level_slices)), [s.stop - s.start for s in own.level_slices])
+        for own in (a, b)
+    ]
+    numbers = np.argsort(np.argsort(np.concatenate(levels), kind="stable"))
+    return np.split(numbers, [len(levels[0])])
+
+
+def _joined(parts: list[tuple[Block, Ints]]) -> Block:
+    fan_in = np.concatenate([block.fan_in for block, _ in parts])
+    return Block(
+        np.concatenate([[0], np.cumsum(fan_in)]),
+        np.concatenate([numbers[block.sources] for block, numbers in parts]),
+        np.concatenate([block.weights for block, _ in parts]),
+        np.concatenate([block.all_delays for block, _ in parts]),
+    )

@@ -1,0 +1,64 @@
+"""`spikeport.integer_decoder`: labels on a host without floating point."""
+
+from typing import Any
+
+import numpy as np
+
+from affine_snn.values import Ints
+from mapper import Deployment
+from mapper.integer_decoder import (
+    MAX_BITS,
+    IntegerDecoder,
+    check_classifier,
+    fit_integer_decoder,
+    host_ticks,
+)
+from mapper.options import in_range
+from simulator import Recording, simulate
+from spikeport.errors import InputError
+from spikeport.files.data import Columns
+from spikeport.files.models import as_deployment, as_network
+from spikeport.files.samples import Samples
+from spikeport.progress import progress
+from spikeport.validation.calibration import calibration_samples, chunk_size
+
+# Samples × output neurons, all of which are held at once.
+MAX_TICKS = 100_000_000
+
+
+def integer_decoder(
+    deployment: Any, calibration: Any, *, bits: int | None = None, target: Columns = None
+) -> IntegerDecoder:
+    """A decoder that gives the deployment's own labels on all the calibration samples.
+
+    Without `bits`, it has the fewest that we find. An analog chip is taken without its faults.
+    """
+    deployment = as_deployment(deployment, "integer_decoder")
+    samples = calibration_samples(calibration, as_network(deployment), target)
+    return fitted_to(deployment, samples, bits)
+
+
+def fitted_to(deployment: Deployment, samples: Samples, bits: int | None = None) -> IntegerDecoder:
+    check_classifier(deployment)
+    if bits is not None:
+        bits = in_range("bits", bits, int, 2, MAX_BITS)
+    if (count := len(samples) * len(deployment.outputs)) > MAX_TICKS:
+        raise InputError(
+            f"{samples.name} gives {count:,} output spikes; an integer decoder is fitted to at "
+            f"most {MAX_TICKS:,}. Calibrate on fewer samples."
+        )
+    ticks, labels = [], []
+    with progress("Simulating", len(samples)) as advance:
+        for _, rows in samples.chunks(chunk_size(as_network(deployment), deployment.n_total)):
+            recording = simulate(deployment, rows, advance=advance)
+            ticks.append(decoder_ticks(recording))
+            labels.append(recording.outputs.argmax(axis=1))
+    widths = range(bits or 2, (bits or MAX_BITS) + 1)
+    with progress("Trying widths", len(widths)) as advance:
+        given = np.concatenate(ticks), np.concatenate(labels)
+        return fit_integer_decoder(deployment, *given, widths, advance)
+
+
+def decoder_ticks(recording: Recording) -> Ints:
+    """The whole numbers that `IntegerDecoder.labels` takes."""
+    return host_ticks(recording.deployment, recording.shift, recording.chip_times)

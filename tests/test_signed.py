@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+
+import spikeport
+from spikeport import signed_spike_times
+
+WEIGHT = torch.tensor([[1.0, -1.0, 1.0]], dtype=torch.float64)
+SMALL = 1e-6
+
+
+def fired(times, delays=None):
+    given = [
+        None if own is None else torch.tensor([own], dtype=torch.float64) for own in (times, delays)
+    ]
+    return signed_spike_times(given[0], WEIGHT, given[1]).item()
+
+
+def test_appendix_b_a_spike_jumps_with_an_input():
+    assert fired([0, 1 + SMALL, 2]) == 1
+    assert fired([0, 1 - SMALL, 2]) == pytest.approx(2 + SMALL, abs=1e-12)
+
+
+def test_appendix_b_a_spike_jumps_with_a_delay():
+    assert fired([5, 5, 5], [0, 1, 2]) == 6
+    assert fired([5, 5, 5], [0, 1 - SMALL, 2]) == pytest.approx(7 + SMALL, abs=1e-12)
+
+
+def test_it_is_the_first_crossing_on_a_fine_grid():
+    torch.manual_seed(0)
+    times, weight = torch.rand(20, 6).double() * 3, torch.randn(8, 6).double()
+    grid = torch.arange(0, 20, 1e-3).double()
+    above = (grid[:, None, None] - times).clamp(min=0) @ weight.T >= 1
+    wanted = torch.where(above.any(dim=0), grid[above.int().argmax(dim=0)], 20)
+    found = signed_spike_times(times, weight)
+    assert 0 < found.isinf().sum() < found.numel()
+    assert (found.clamp(max=20) - wanted).abs().max() <= 1e-3
+
+
+def test_gradients_are_exact_and_silence_does_not_spoil_them():
+    torch.manual_seed(0)
+    module, x = spikeport.SignedSNN(3, 5, 4, 2).double(), torch.rand(6, 3).double()
+    module.weight.data[0] = -1
+    assert torch.autograd.gradcheck(module, x.requires_grad_())
+
+
+def test_signed_weights_never_become_a_network(run):
+    module = spikeport.SignedSNN(3, 5, 4, 2)
+    with pytest.raises(spikeport.InputError, match="can jump"):
+        spikeport.inspect(module)
+    arrays = {key: value.numpy() for key, value in module.state_dict().items()}
+    arrays["layers.0.weight"] = -np.abs(arrays.pop("weight"))
+    np.savez("signed.npz", **arrays)
+    run("inspect", "signed.npz").refused("must be positive", "spike time can jump")
