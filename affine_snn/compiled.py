@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _worker = threading.local()
 _blas_lock = threading.Lock()
+_blas_limits: list[Any] = []  # an entry a caller of `serial_blas`
 
 
 def kernel(function: F) -> F:
@@ -49,18 +50,29 @@ def in_threads(work: Callable[[slice], T], count: int, grain: int) -> list[T]:
         return [work(part) for part in parts]
     pool = ThreadPoolExecutor(thread_count(), initializer=setattr, initargs=(_worker, "active", 1))
     try:
-        with _serial_blas():
+        with serial_blas():
             return list(pool.map(work, parts))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def _serial_blas() -> Iterator[None]:
-    """Keep BLAS from starting threads of its own under each of ours."""
-    # The limit is process-wide: overlapping callers would restore each other's setting.
-    with _blas_lock, _blas().limit(limits=1, user_api="blas"):
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread: ours do the spreading, and its rounding depends on their number.
+
+    The limit is process-wide, so of overlapping callers the last one to leave lifts it.
+    """
+    with _blas_lock:
+        _blas_limits.append(
+            _blas_limits[0] if _blas_limits else _blas().limit(limits=1, user_api="blas")
+        )
+    try:
         yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
 
 
 @cache

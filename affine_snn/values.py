@@ -10,6 +10,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+# Beyond this, products and squares of parameters can overflow.
+MAX_PARAMETER = 1e40
+
 
 class NetworkError(ValueError):
     """A network, or an input to one, is not valid."""
@@ -64,6 +67,11 @@ def frozen_floats(values: Any, name: str, ndim: int) -> Floats:
     if array.ndim != ndim:
         raise NetworkError(f"{name} has shape {array.shape}; it must have {ndim} dimension(s).")
     require_finite(array, name)
+    if (largest := max(array.max(initial=0), -array.min(initial=0))) > MAX_PARAMETER:
+        raise NetworkError(
+            f"{name} holds a value of size {largest:g}; the limit is {MAX_PARAMETER:g}. "
+            "Check the code that produced it."
+        )
     return _frozen(array, np.float64)
 
 

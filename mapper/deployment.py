@@ -27,6 +27,14 @@ class Source(Value):
     input_range: tuple[float, float]
     passes: tuple[str, ...]
 
+    def __post_init__(self) -> None:
+        self._set(sample_hashes=frozen_ints(self.sample_hashes, "sample_hashes"))
+
+    def count_seen(self, hashes: Ints) -> int:
+        """How many of these samples calibration saw; `sample_hashes` are sorted."""
+        own = self.sample_hashes
+        return int((own.searchsorted(hashes) < own.searchsorted(hashes, "right")).sum())
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Deployment(Value):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from affine_snn import Network
+from affine_snn.compiled import serial_blas
 from affine_snn.values import Floats
 from hardware_profiles import Profile
 from mapper.decoder_fit import WORTHWHILE, fit_decoder, rms_error
@@ -38,6 +39,7 @@ class Mapping:
     error: float = np.inf  # RMS output error on the held-out calibration samples
 
 
+@serial_blas()
 def map_network(
     network: Network,
     profile: Profile,

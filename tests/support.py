@@ -102,5 +102,7 @@ def interpreter(variable):
 
 
 def figures_of(report):
-    """A report's JSON without the command and file names that led to it."""
-    return {key: value for key, value in report.items() if key != "provenance"}
+    """A result's JSON without the commands and file names that led to it."""
+    if isinstance(report, dict):
+        return {key: figures_of(value) for key, value in report.items() if key != "provenance"}
+    return [figures_of(own) for own in report] if isinstance(report, list) else report

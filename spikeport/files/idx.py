@@ -61,7 +61,10 @@ def _read(path: Path) -> NDArray[Any]:
             raise ValueError(f"it starts with {magic!r}")
         shape = struct.unpack(f">{magic[3]}I", file.read(4 * magic[3]))
         check_size(path, size := math.prod(shape))
-        content = file.read(size + 1)
+        content = bytearray()
+        # A piece at a time, so that a false header reserves no memory.
+        while len(content) <= size and (piece := file.read(1 << 22)):
+            content += piece
         if len(content) != size:
             raise ValueError(f"its header promises {size} bytes")
         return np.frombuffer(content, np.uint8).reshape(shape)

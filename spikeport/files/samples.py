@@ -52,7 +52,13 @@ class Samples:
 
     @property
     def indices(self) -> Ints:
-        return np.arange(len(self.x)) if self.chosen is None else self.chosen
+        return self.indices_of(slice(None))
+
+    def indices_of(self, part: slice | Ints) -> Ints:
+        """Where some of the samples lie in `x`."""
+        if self.chosen is not None:
+            return self.chosen[part]
+        return np.arange(*part.indices(len(self.x))) if isinstance(part, slice) else part
 
     @property
     def targets(self) -> Floats | None:
@@ -62,11 +68,11 @@ class Samples:
         return self._checked(self.y[self.indices].astype(np.float64), self.indices, "target")
 
     def subset(self, positions: Ints | slice, name: str | None = None) -> "Samples":
-        return replace(self, chosen=self.indices[positions], name=name or self.name)
+        return replace(self, chosen=self.indices_of(positions), name=name or self.name)
 
     def rows(self, part: slice | Ints = slice(None)) -> Floats:
         """[sample, feature] as the network takes them."""
-        indices = self.indices[part]
+        indices = self.indices_of(part)
         rows = np.divide(self.x[indices], self.divisor, dtype=np.float64)
         return self._checked(np.asarray(rows), indices, "feature")
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from affine_snn import Affine, Network
+from affine_snn.compiled import serial_blas
 from affine_snn.values import Floats
 from hardware_profiles import Profile
 from mapper import Deployment, Options, Source
@@ -120,6 +121,7 @@ def fit_rows(samples: Samples, network: Network, seed: int) -> Floats:
     return samples.rows(np.random.default_rng(seed).permutation(len(samples))[:count])
 
 
+@serial_blas()
 def for_chip(deployment: Deployment, rows: Floats, chip: Chip) -> Affine:
     """Refit the decoder to one instance, as a user who has the chip at hand could."""
     assert deployment.source is not None

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from affine_snn.compiled import serial_blas
 from affine_snn.values import Floats
 from mapper import Deployment
 from simulator import Chip, traces
@@ -51,6 +52,7 @@ class Scoring:
     executor: Executor | None = None
 
 
+@serial_blas()
 def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     run = _Run(deployment, samples, scoring)
     run.simulate()
@@ -93,7 +95,7 @@ class _Run:
         with progress("Simulating", len(self.samples) * len(self.instances)) as advance:
             for found in in_order(self._tasks(None if executor else advance), executor):
                 self.sums += found
-                self.seen += int(np.isin(found.hashes, self.source.sample_hashes).sum())
+                self.seen += self.source.count_seen(found.hashes)
                 self.digest.update(found.hashes.data)
                 self.sums.worst = max(filter(None, (self.sums.worst, found.worst)))
                 if executor:
@@ -110,7 +112,7 @@ class _Run:
         samples, expected, recorded = self.samples, self.scoring.expected, self.scoring.recorded
         targets = samples.targets
         for part, rows in samples.chunks(chunk_size(self.network, self.deployment.n_total)):
-            indices = samples.indices[part]
+            indices = samples.indices_of(part)
             yield Chunk(
                 first=part.start,
                 rows=rows,

@@ -8,6 +8,7 @@ import numpy as np
 
 from affine_snn import Affine, Network
 from affine_snn.affine import clipped
+from affine_snn.compiled import serial_blas
 from affine_snn.values import Floats, Ints
 from mapper import Deployment
 from simulator import Chip, Recording, simulate
@@ -77,6 +78,7 @@ class Tally(Sums):
         self.worst: Worst | None = None
 
 
+@serial_blas()
 def tally(
     job: Job,
     chunk: Chunk,

@@ -1,4 +1,4 @@
-"""Usage: python run_brian2_loihi.py IN.npz OUT.npz. Writes a [sample, step, neuron] raster."""
+"""Usage: run_brian2_loihi.py IN.npz OUT.npz [TARGET]. Writes a [sample, step, neuron] raster."""
 
 import sys
 
@@ -13,7 +13,7 @@ from brian2_loihi import (
     synapse_sign_mode,
 )
 
-brian2.prefs.codegen.target = "numpy"
+brian2.prefs.codegen.target = sys.argv[3] if sys.argv[3:] else "numpy"
 given = dict(np.load(sys.argv[1]))
 inputs, steps = given["inputs"], int(given["duration"])
 (copies, first), size = inputs.shape, len(given["thresholds"])
@@ -47,4 +47,4 @@ raster = np.zeros((copies, steps, size), int)
 for own, monitor in zip(members[1:], monitors, strict=True):
     fired = np.asarray(monitor.i)
     raster[fired % copies, np.asarray(monitor.t), own[fired // copies]] = 1
-np.savez(sys.argv[2], raster=raster)
+np.savez(sys.argv[2], raster=raster, seconds=brian2.get_device()._last_run_time)

@@ -1,0 +1,72 @@
+"""What only a process of its own shows: start-up, caches, memory and Ctrl-C."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+
+import spikeport
+from tests.support import HERE, TRAINED, inputs, layered
+
+SUM = f"import spikeport; print(spikeport.load({str(TRAINED)!r})([[0.1, 0.2, 0.9, 0.8]]).sum())"
+
+
+def start(*arguments, **environment):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.Popen(command, cwd=HERE.parent, env=os.environ | environment, **pipes)
+
+
+def test_help_imports_nothing_heavy():
+    out, imports = start("-X", "importtime", "-m", "spikeport", "--help").communicate()
+    assert "validate" in out
+    assert not any(f" {name}\n" in imports for name in ("numpy", "torch", "pydantic", "numba"))
+
+
+def test_a_native_run_needs_neither_torch_nor_brian2():
+    flags = ("validate", TRAINED, "yin-yang", "--cross-check", 0, "--json")
+    out, imports = start("-X", "importtime", "-m", "spikeport", *flags).communicate()
+    assert json.loads(out)["samples"] == 1000
+    assert not any(f" {name}\n" in imports for name in ("torch", "brian2", "matplotlib"))
+
+
+def test_eight_processes_start_on_one_empty_cache(trained, tmp_path):
+    wanted = trained([[0.1, 0.2, 0.9, 0.8]]).sum()
+    for count in (8, 1):  # the last one reads what the others left
+        started = [start("-c", SUM, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(count)]
+        assert [own.communicate() for own in started] == [(f"{wanted}\n", "")] * count
+    assert list(tmp_path.rglob("*.nbc"))
+
+
+def test_ctrl_c_stops_a_run_that_would_take_hours_and_writes_nothing(tmp_path):
+    np.save(tmp_path / "x.npy", inputs(300_000))
+    flags = ("--profile", "brainscales2", "--plain", "--chips", 10_000, "--out", tmp_path / "out")
+    command = ("validate", TRAINED, tmp_path / "x.npy", "--calibration", "yin-yang", *flags)
+    announce = "import sys, spikeport.cli as c; sys.stderr.isatty = lambda: True; c.main()"
+    process, shown = start("-c", announce, *command), ""
+    try:
+        while "Simulating" not in shown:
+            shown += (letter := process.stderr.read(1))
+            assert letter, shown
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=120)[1]
+    finally:
+        process.kill()
+    assert process.returncode == 130
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_large_npy_file_is_never_held_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("spikeport.validation.calibration._CHUNK_VALUES", 50_000)
+    deployment = spikeport.map(layered([8, 8], features=100), "lif", inputs(100, features=100))
+    np.save(path := tmp_path / "x.npy", inputs(30_000, features=100))
+    spikeport.validate(deployment, path, limit=10, cross_check=0)
+    tracemalloc.start()
+    assert spikeport.validate(deployment, path, cross_check=0).samples == 30_000
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 4
