@@ -13,6 +13,8 @@ from affine_snn.compiled import kernel
 from affine_snn.event_queue import heapify, pop
 from affine_snn.values import Floats, Ints
 
+_NEVER = 1e300  # stands in for an infinite arrival, whose product with 0 would be NaN
+
 
 def level_times(block: Block, times: Floats) -> Floats:
     """[sample, neuron] spike times of a level, from those of all the neurons before it."""
@@ -90,9 +92,9 @@ def sparse_times(
         for sample in range(len(times)):
             earliest = np.inf
             for k in range(last - first):
-                arrival = times[sample, own_sources[k]]
+                arrival = times[sample, np.uint64(own_sources[k])]
                 if delays is not None:
-                    arrival += delays[first + k]
+                    arrival += delays[np.uint64(first + k)]
                 arrivals[k] = arrival
                 earliest = min(earliest, arrival)
             threshold = 1.0 if thresholds is None else thresholds[sample, j]
@@ -110,10 +112,11 @@ def _newton(
     while True:
         slope, moment = 0.0, 0.0
         for k in range(len(weights)):
-            arrival, weight = arrivals[k] - earliest, weights[k]
-            causal = arrival < elapsed
-            slope += weight if causal else 0.0
-            moment += weight * arrival if causal else 0.0
+            # A product, where a branch would keep the sums from the vector lanes.
+            arrival = arrivals[k] - earliest
+            weight = weights[k] * np.float64(arrival < elapsed)
+            slope += weight
+            moment += weight * min(arrival, _NEVER)
         estimate = (threshold + moment) / slope
         if estimate <= elapsed:
             final_slope = slope

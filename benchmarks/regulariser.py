@@ -10,10 +10,12 @@ from spikeport.reports.figures import BLUE, GREY, ORANGE, new_figure
 from spikeport.reports.wording import energy, percent
 
 STEPS = (4, 8, 16, 32, 64, 128)
+# All settings were chosen on images held out of the training split.
+COMMON = {"inputs": 128, "epochs": 24, "label_smoothing": 0.0}
 RECIPES: dict[str, tuple[dict[str, Any], str]] = {
     "no regulariser": ({}, GREY),
-    "--window 1": ({"window": 1.0}, BLUE),
-    "--for loihi1 --steps 8": ({"profile": "loihi1", "steps": 8}, ORANGE),
+    "--window 3": ({"window": 3.0}, BLUE),
+    "--window 3 --for loihi1 --steps 8": ({"window": 3.0, "profile": "loihi1", "steps": 8}, ORANGE),
 }
 
 
@@ -36,7 +38,7 @@ def main() -> None:
     data, reports = load_data(given.fashion), {}
     header("Training", "Analytic", *(f"{steps} steps" for steps in STEPS))
     for name, (settings, _) in RECIPES.items():
-        network = spikeport.train(data, inputs=128, **settings)
+        network = spikeport.train(data, **COMMON, **settings)
         reports[name] = own = [
             spikeport.validate(network, data, profile="loihi1", steps=steps, cross_check=0)
             for steps in STEPS
