@@ -1,5 +1,7 @@
 """From settings and data to a trained network, and what it scores."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ from spikeport.validation.answers import labels_of
 from spikeport.validation.calibration import chunk_size
 
 _ADAPTING_SAMPLES = 2000
+_SMALL = 50_000  # parameters
 
 
 def run_training(
@@ -53,7 +56,8 @@ def run_training(
         if model and start:
             some = torch.randperm(len(problem.train))[:_ADAPTING_SAMPLES].numpy()
             adapt(module, model, problem.batch(problem.train, some, device)[0])
-        trainer.run(checkpoint, checkpoint.read() if checkpoint and not restart else None)
+        with _fitting_threads(module):
+            trainer.run(checkpoint, checkpoint.read() if checkpoint and not restart else None)
     network = problem.unscaled(module.to_network())
     if model:
         network = limit_delays(network, problem.train, model.delay_max_windows)
@@ -69,6 +73,17 @@ def run_training(
         test=_score(network, problem.test, problem, settings.window),
     )
     return network, report
+
+
+@contextmanager
+def _fitting_threads(module: AffineSNN) -> Iterator[None]:
+    """On a small network, torch's threads only wait for each other: long, if a core is busy."""
+    before, small = torch.get_num_threads(), sum(p.numel() for p in module.parameters()) < _SMALL
+    torch.set_num_threads(1 if small else before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _device(name: str) -> torch.device:

@@ -26,7 +26,7 @@ class Tuning(Record):
     target: dict[str, float]
     judged_samples: int
     trials: tuple[Trial, ...]
-    chosen: dict[str, float] | None
+    chosen: dict[str, int | float] | None
     confirmed: bool | None
     report: Report | None  # of the chosen deployment, on the held-out data
     blocked_by: Budget | None
