@@ -30,15 +30,14 @@ def relu_network(*sizes: int) -> nn.Module:
 
 
 def paper_snn(features: int, inputs: int, hidden: list[int], outputs: int, b: float) -> nn.Module:
-    """Clamped weights. A deep one also trains delays, and starts with weights in [b, 1]."""
-    deep = len(hidden) > 1
-    options = {"recipe": "clamp", "weight_bounds": (b, B), "max_delay": B}
-    sizes = (features, inputs, hidden, outputs)
-    module = spikeport.AffineSNN(*sizes, delays="neuron" if deep else None, **options)
-    for layer in module.spiking if deep else ():
-        nn.init.uniform_(layer.raw_weight, b, 1)
-        for delay in layer.raw_delays:
-            nn.init.uniform_(delay, 0, 0.1)
+    """Clamped weights. A deep one also trains delays, and needs a varied start to learn at all."""
+    options: dict[str, Any] = {"recipe": "clamp", "weight_bounds": (b, B), "max_delay": B}
+    if len(hidden) == 1:
+        return spikeport.AffineSNN(features, inputs, hidden, outputs, **options)
+    options |= {"delays": "synapse", "centre": True}  # delays start in [0, 1]
+    module = spikeport.AffineSNN(features, inputs, hidden, outputs, **options)
+    for layer in module.spiking:
+        layer.raw_weight.data.log_normal_(-3, 2).clamp_(b, B)
     return module
 
 
@@ -180,7 +179,7 @@ def classification(folder: Path) -> None:
     figure, axes = new_figure(3.4)
     axes.set_title("Figure 5B: Yin-Yang, test cross-entropy")
     loss = nn.functional.cross_entropy
-    generalisation(axes, models, draw, loss, [10, 50, 400, 5000], 1e-2, 400, 1500)
+    generalisation(axes, models, draw, loss, [10, 50, 400, 5000], 1e-2, 100, 3000)
     save_figure(figure, folder, "figure-5b")
 
 

@@ -11,11 +11,11 @@ from spikeport.reports.wording import energy, percent
 
 STEPS = (4, 8, 16, 32, 64, 128)
 # All settings were chosen on images held out of the training split.
-COMMON = {"inputs": 128, "epochs": 24, "label_smoothing": 0.0}
+COMMON = {"inputs": 128, "epochs": 36, "input_dropout": 0.1, "label_smoothing": 0.0}
 RECIPES: dict[str, tuple[dict[str, Any], str]] = {
     "no regulariser": ({}, GREY),
     "--window 3": ({"window": 3.0}, BLUE),
-    "--window 3 --for loihi1 --steps 8": ({"window": 3.0, "profile": "loihi1", "steps": 8}, ORANGE),
+    "--for loihi1 --steps 8": ({"profile": "loihi1", "steps": 8}, ORANGE),
 }
 
 

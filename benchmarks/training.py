@@ -18,7 +18,7 @@ STUDIES: dict[str, list[tuple[str, dict[str, Any], int]]] = {
     ],
     "larger": [
         ("mnist", {"inputs": 400, "hidden": 400, "shift": 2, "epochs": 30}, 1),
-        ("fashion", {"inputs": 400, "hidden": 400, "shift": 1, "epochs": 40}, 1),
+        ("fashion", {"inputs": 400, "hidden": 400, "input_dropout": 0.1, "epochs": 40}, 1),
     ],
     "chips": [
         ("yin-yang", {"profile": "brainscales2", "hidden": 30}, 1),
@@ -48,7 +48,8 @@ def main() -> None:
         data = load_data(getattr(given, name, name))
         found = [accuracy_and_seconds(data, settings, seed) for seed in range(seeds)]
         scores, seconds = zip(*found, strict=True)
-        flags = " ".join(f"--{key.replace('profile', 'for')} {v}" for key, v in settings.items())
+        flags = " ".join(f"--{key} {value}" for key, value in settings.items())
+        flags = flags.replace("profile", "for").replace("_", "-")
         each = ", ".join(f"{100 * score:.2f}" for score in scores)
         row([name, f"`{flags}`", percent(statistics.median(scores)), each, f"{max(seconds):.0f} s"])
 
