@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import spikeport
-from benchmarks.common import header, row
+from benchmarks.common import header, parser, row
 from spikeport.validation.energy import event_parts, known_sum
 from spikeport.validation.events import Events
 
@@ -24,6 +24,7 @@ CRAMER_JOULES = 2.4e-6
 
 
 def main() -> None:
+    parser(__doc__).parse_args()
     one = (np.eye(1), None)
     network = spikeport.Network.from_layers(one, [np.ones((1, 1))], one)
     x = np.linspace(0, 1, 200)[:, None]

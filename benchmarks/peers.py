@@ -121,6 +121,7 @@ def brian_batch(own: Deployment, inputs: Floats, copies: int, standalone_threads
         if standalone_threads:
             b2.set_device("cpp_standalone", directory=folder)
             b2.prefs.devices.cpp_standalone.openmp_threads = 2 * (standalone_threads - 1)
+            b2.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]  # else unbounded
         start, rows = time.perf_counter(), inputs[: len(inputs) // copies * copies]
         times = _Brian(b2, own, copies, rounds=True).run(rows)
         seconds = b2.get_device()._last_run_time

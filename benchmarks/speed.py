@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -119,10 +120,13 @@ def continuous(name: str, network: Any, data: Any, x: Floats) -> None:
 
 
 def stepped(name: str, network: Any, data: Any, x: Floats) -> None:
-    table = Table(f"{name}, on `loihi1`", spikeport.map(network, "loihi1", data), x)
-    # With many thresholds or delays it needs hundreds of objects, too many to compile.
-    targets = [("numpy",), ("cython",)] if name == "shallow" else [("numpy",)]
-    table.peer("`brian2-loihi`, batched", peers.brian2_loihi, 100, targets)
+    # `brian2-loihi` needs an object for each threshold and delay: one threshold suits it best.
+    loihi = spikeport.profiles("loihi1")
+    profile = replace(loihi, cores=replace(loihi.cores, thresholds=1))
+    table = Table(f"{name}, on `loihi1`", spikeport.map(network, profile, data), x)
+    targets = [("numpy",)] if name == "delayed" else [("numpy",), ("cython",)]
+    copies = peers.copies_that_fit(table.own)
+    table.peer("`brian2-loihi`, batched", peers.brian2_loihi, copies, targets)
     share = table.native("Our integer engine")
     print(f"\nThe encoder's product takes {share:.0%} of the integer engine's time.\n")
 
