@@ -124,7 +124,8 @@ def stepped(name: str, network: Any, data: Any, x: Floats) -> None:
     loihi = spikeport.profiles("loihi1")
     profile = replace(loihi, cores=replace(loihi.cores, thresholds=1))
     table = Table(f"{name}, on `loihi1`", spikeport.map(network, profile, data), x)
-    targets = [("numpy",)] if name == "delayed" else [("numpy",), ("cython",)]
+    # Cython gains it nothing, and compiles for minutes a level.
+    targets = [("numpy",), ("cython",)] if name == "shallow" else [("numpy",)]
     copies = peers.copies_that_fit(table.own)
     table.peer("`brian2-loihi`, batched", peers.brian2_loihi, copies, targets)
     share = table.native("Our integer engine")
