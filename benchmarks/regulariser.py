@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from matplotlib.ticker import LogLocator
+
 import spikeport
 from benchmarks.common import header, parser, row, save_figure
 from spikeport.files.data import load_data
@@ -30,6 +32,9 @@ def draw(reports: dict[str, list[Any]], folder: Path) -> None:
     by_steps.minorticks_off()
     by_steps.legend(frameon=False)
     by_energy.set(xscale="log", xlabel="Estimated energy a sample (µJ)")
+    by_energy.xaxis.set_major_locator(LogLocator(2))
+    by_energy.xaxis.set_major_formatter("{x:g}")
+    by_energy.minorticks_off()
     save_figure(figure, folder, "regulariser")
 
 
