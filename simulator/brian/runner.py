@@ -67,6 +67,7 @@ class Model(ABC):
         synapses.connect(
             i=(copy * (len(synapses.source) // self.copies) + sources.astype(np.int32)).ravel(),
             j=(copy * (len(synapses.target) // self.copies) + targets.astype(np.int32)).ravel(),
+            namespace={},  # or Brian2 warns that our locals have the names of its own
         )
 
     def per_synapse(self, values: Any, count: int) -> Any:

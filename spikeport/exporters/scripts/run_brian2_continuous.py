@@ -31,7 +31,7 @@ def simulate(inputs: Any, codegen: str) -> tuple[Any, Any]:
     for group, chosen in ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS)):
         if chosen.any():
             own, made = synapses(chosen, copies), b2.Synapses(group, neurons, **equations.SYNAPSE)
-            made.connect(i=own.pre, j=own.post)
+            made.connect(i=own.pre, j=own.post, namespace={})
             made.w, made.fraction = own.weights * b2.volt / dt, own.delays % 1
             whole = np.floor(own.delays) + own.levels_crossed
             made.pre.delay, made.late.delay = (whole - 1) * dt, whole * dt

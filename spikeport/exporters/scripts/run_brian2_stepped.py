@@ -33,7 +33,7 @@ def simulate(inputs: Any, codegen: str) -> tuple[Any, Any]:
     ):
         if chosen.any():
             own, made = synapses(chosen, copies), b2.Synapses(group, neurons, **model)
-            made.connect(i=own.pre, j=own.post)
+            made.connect(i=own.pre, j=own.post, namespace={})
             made.w = own.weights
             for pathway in model["on_pre"]:
                 getattr(made, pathway).delay = (own.delays + latency) * dt
