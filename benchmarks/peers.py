@@ -143,9 +143,10 @@ def nest_precise(own: Deployment, inputs: Floats, threads: int) -> Run:
     neuron = {"C_m": 1.0, "E_L": 0.0, "V_m": 0.0, "V_reset": 0.0, "t_ref": run_ms}
     neuron |= {"V_th": own.thresholds[-1], "tau_m": tau_ms, "tau_syn_ex": tau_ms}
     neurons = nest.Create("iaf_psc_exp_ps", copies * len(levels), neuron)
-    for group in (sources, neurons)[: min(len(own.levels), 2)]:
-        pre, post, weights, delays = _tiled(own, copies, group is sources)
-        _nest_connect(nest, group, neurons, pre, post, weights / 1e3, 1e3 * delays + step_ms)
+    parts = [_tiled(own, copies, from_inputs) for from_inputs in (True, False)]
+    pre, post, weights, delays = map(np.concatenate, zip(*parts, strict=True))
+    pre += np.repeat([sources[0].global_id, neurons[0].global_id], [len(p[0]) for p in parts])
+    _nest_connect(nest, pre, post + neurons[0].global_id, weights / 1e3, 1e3 * delays + step_ms)
     recorder = nest.Create("spike_recorder")
     nest.Connect(neurons, recorder)
     with nest.RunManager():
@@ -157,14 +158,12 @@ def nest_precise(own: Deployment, inputs: Floats, threads: int) -> Run:
     return Run((times.reshape(copies, -1) - (levels + 1) * step_ms) / 1e3, built - start, seconds)
 
 
-def _nest_connect(nest: Any, group: Any, neurons: Any, *arrays: Any) -> None:
-    pre, post, weights, delays_ms = arrays
-    pre, post = pre + group[0].global_id, post + neurons[0].global_id
+def _nest_connect(nest: Any, pre: Any, post: Any, weights: Any, delays_ms: Any) -> None:
     model = "cont_delay_synapse" if np.ptp(delays_ms) else "static_synapse"
     synapse = {"synapse_model": model, "weight": weights, "delay": delays_ms}
     nest.Connect(pre, post, "one_to_one", synapse)
     if np.ptp(delays_ms):  # `Connect` rounds them to the grid
-        made = nest.GetConnections(group, neurons)
+        made = nest.GetConnections()
         places = np.lexsort((made.target, made.source)).argsort()
         made.set([{"delay": d} for d in delays_ms[np.lexsort((post, pre))][places].tolist()])
 

@@ -43,7 +43,7 @@ def decode(shift: Any, fired: Any) -> tuple[Any, Any]:
 
 
 def synapses(chosen: Any, copies: int) -> SimpleNamespace:
-    """The chosen synapses in each copy; all come from inputs, or all from spiking neurons."""
+    """The chosen synapses in each copy. Inputs and spiking neurons are each numbered from 0."""
     sources, targets, copy = p.sources[chosen], p.targets[chosen], np.arange(copies)[:, None]
     pre = np.where(sources < N_INPUTS, copy * N_INPUTS, copy * N_NEURONS - N_INPUTS) + sources
     return SimpleNamespace(

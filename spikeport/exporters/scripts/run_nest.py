@@ -25,9 +25,7 @@ def simulate(inputs: Any) -> tuple[Any, Any]:
     neuron = {"C_m": 1.0, "E_L": 0.0, "V_m": 0.0, "V_reset": 0.0, "V_th": 1.0, "t_ref": run_ms}
     taus = {"tau_m": min(p.tau_mem * h, NO_LEAK_MS), "tau_syn_ex": min(p.tau_syn * h, NO_LEAK_MS)}
     neurons = nest.Create("iaf_psc_exp_ps", copies * N_NEURONS, neuron | taus)
-    for group, chosen in ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS)):
-        if chosen.any():
-            connect(group, neurons, synapses(chosen, copies))
+    connect(sources, neurons, copies)
     recorder = nest.Create("spike_recorder")
     nest.Connect(neurons, recorder)
     nest.Simulate(run_ms)
@@ -35,13 +33,15 @@ def simulate(inputs: Any) -> tuple[Any, Any]:
     return first_spikes(senders, np.asarray(recorder.events["times"]) / h - 1, copies, lag=1)
 
 
-def connect(group: Any, neurons: Any, own: Any) -> None:
-    pre, post = own.pre + group[0].global_id, own.post + neurons[0].global_id
+def connect(sources: Any, neurons: Any, copies: int) -> None:
+    own = synapses(slice(None), copies)
+    first = np.where(p.sources < N_INPUTS, sources[0].global_id, neurons[0].global_id)
+    pre, post = own.pre + np.tile(first, copies), own.post + neurons[0].global_id
     delays_ms = (own.delays + own.levels_crossed) * p.step_ms
     synapse = {"synapse_model": "cont_delay_synapse", "weight": own.weights / p.step_ms}
     nest.Connect(pre, post, "one_to_one", synapse | {"delay": delays_ms})
     if (own.delays % 1).any():  # Connect rounds delays to the grid; setting them again does not
-        made = nest.GetConnections(group, neurons)
+        made = nest.GetConnections()  # with a filter, this takes minutes
         places = np.lexsort((np.atleast_1d(made.target), np.atleast_1d(made.source))).argsort()
         made.set(
             [{"delay": delay} for delay in delays_ms[np.lexsort((post, pre))][places].tolist()]
