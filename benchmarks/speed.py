@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -17,6 +16,7 @@ import spikeport
 from affine_snn.values import Floats
 from benchmarks import peers
 from benchmarks.common import FASHION, best_seconds, header, parser, row, with_delays
+from hardware_profiles import overridden
 from spikeport.files.data import load_data
 
 NETWORKS = ("shallow", "deep", "delayed", "sparse")
@@ -121,8 +121,7 @@ def continuous(name: str, network: Any, data: Any, x: Floats) -> None:
 
 def stepped(name: str, network: Any, data: Any, x: Floats) -> None:
     # `brian2-loihi` needs an object for each threshold and delay: one threshold suits it best.
-    loihi = spikeport.profiles("loihi1")
-    profile = replace(loihi, cores=replace(loihi.cores, thresholds=1))
+    profile = overridden(spikeport.profiles("loihi1"), {"cores.thresholds": 1}, "the benchmark")
     table = Table(f"{name}, on `loihi1`", spikeport.map(network, profile, data), x)
     # Cython gains it nothing, and compiles for minutes a level.
     targets = [("numpy",), ("cython",)] if name == "shallow" else [("numpy",)]

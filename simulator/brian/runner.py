@@ -55,10 +55,14 @@ class Model(ABC):
         return self.groups[level].variables[name].get_value().reshape(self.copies, -1)
 
     def projections(self, level: int, block: Block) -> list[tuple[int, Ints]]:
-        """Each earlier level that feeds `block`, with the indices of its synapses."""
+        """Each earlier level that feeds `block`, with the indices of its synapses.
+
+        They are in the order of their sources, so that what a spike reads lies together in memory.
+        """
         starts = [own.start for own in self.deployment.level_slices[:level]]
-        origins = np.searchsorted(starts, block.sources, side="right") - 1
-        return [(int(origin), np.flatnonzero(origins == origin)) for origin in np.unique(origins)]
+        order = np.argsort(block.sources, kind="stable")
+        origins = np.searchsorted(starts, block.sources[order], side="right") - 1
+        return [(int(origin), order[origins == origin]) for origin in np.unique(origins)]
 
     def connect(self, synapses: Any, origin: int, sources: Ints, targets: Ints) -> None:
         """Wire every copy alike; `sources` number the whole network, `targets` their level."""
