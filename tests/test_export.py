@@ -272,8 +272,8 @@ def test_a_live_network_takes_the_users_monitors(profile):
     from simulator.brian.library import b2, code_target
 
     deployment = deployed(DELAYED, profile)
-    network = spikeport.to_brian2(deployment, X[:2])
     with code_target(compiled=False):
+        network = spikeport.to_brian2(deployment, X[:2])
         spikes, traces = (
             b2.SpikeMonitor(network.levels[-1]),
             b2.StateMonitor(network.levels[1], "v", 0),
