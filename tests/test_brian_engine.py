@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -84,4 +85,6 @@ assert before == (signal.getsignal(signal.SIGINT), sys.excepthook)
     done = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | broken, capture_output=True
     )
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    # A busy machine is slow enough to show progress.
+    said = re.sub(rb"\rSimulating: [^\r\n]* left", b"", done.stderr).strip()
+    assert (done.returncode, done.stdout, said) == (0, b"", b"")

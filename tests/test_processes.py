@@ -46,7 +46,12 @@ def test_ctrl_c_stops_a_run_that_would_take_hours_and_writes_nothing(tmp_path):
     np.save(tmp_path / "x.npy", inputs(300_000))
     flags = ("--profile", "brainscales2", "--plain", "--chips", 10_000, "--out", tmp_path / "out")
     command = ("validate", TRAINED, tmp_path / "x.npy", "--calibration", "yin-yang", *flags)
-    announce = "import sys, spikeport.cli as c; sys.stderr.isatty = lambda: True; c.main()"
+    announce = """
+import signal, sys, spikeport.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+sys.stderr.isatty = lambda: True
+spikeport.cli.main()
+"""
     process, shown = start("-c", announce, *command), ""
     try:
         while "Simulating" not in shown:
