@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -27,8 +28,13 @@ def deployed(network, profile="lif", **options):
 
 @pytest.fixture
 def exported(tmp_path):
-    def run(deployment, to, *flags, python=sys.executable, x=X, **options):
+    def run(deployment, to, *flags, python=sys.executable, x=X, copies=None, **options):
         spikeport.export(deployment, to, tmp_path / "export", force=True, **options)
+        if copies:
+            script = tmp_path / "export" / "run.py"
+            text, changes = re.subn(r"copies=\d[^,]*", f"copies={copies}", script.read_text())
+            assert changes == 1
+            script.write_text(text)
         for name in OURS:
             (tmp_path / f"{name}.py").write_text("raise ImportError('not here')")
         np.save(tmp_path / "x.npy", x)
@@ -83,7 +89,9 @@ def test_brian2_runs_the_integer_rule(exported, network, profile):
 )
 def test_pynn(exported, backend, profile):
     deployment = deployed(DELAYED, profile)
-    assert_within(exported(deployment, "pynn", "--backend", backend), deployment, THREE_STEPS)
+    # In two batches, so that nothing may be left over from the first.
+    found = exported(deployment, "pynn", "--backend", backend, copies=len(X) // 2)
+    assert_within(found, deployment, THREE_STEPS)
 
 
 @pytest.mark.parametrize("reader", ["snntorch", "norse", "rockpool"])

@@ -5,17 +5,47 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from lava.magma.core.decorator import implements, requires
+from lava.magma.core.model.py.model import PyLoihiProcessModel
+from lava.magma.core.model.py.ports import PyInPort
+from lava.magma.core.model.py.type import LavaPyType
+from lava.magma.core.process.ports.ports import InPort
+from lava.magma.core.process.process import AbstractProcess
+from lava.magma.core.process.variable import Var
+from lava.magma.core.resources import CPU
 from lava.magma.core.run_conditions import RunSteps
 from lava.magma.core.run_configs import Loihi1SimCfg
-from lava.proc.io import sink, source
+from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
+from lava.proc.io import source
 from lava.proc.lif.process import LIF
 from lava.proc.sparse.process import DelaySparse, Sparse
 from scipy.sparse import csr_matrix
 
 sys.path.insert(0, str(Path(__file__).parent))
-from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
+from host import N_INPUTS, N_NEURONS, main, p, synapses
 
 STATE_SHIFT = 6  # Lava multiplies weights and thresholds by 2^6 itself
+
+
+class Recorder(AbstractProcess):  # type: ignore[misc]
+    """Each neuron's first spike and count. Lava would hand a raster back a number at a time."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.s_in = InPort(shape)
+        self.first, self.counts = Var(shape, init=0), Var(shape, init=0)
+
+
+@implements(proc=Recorder, protocol=LoihiProtocol)
+@requires(CPU)
+class RecorderModel(PyLoihiProcessModel):  # type: ignore[misc]
+    s_in = LavaPyType(PyInPort.VEC_DENSE, np.int32)
+    first = LavaPyType(np.ndarray, np.int32)
+    counts = LavaPyType(np.ndarray, np.int32)
+
+    def run_spk(self) -> None:
+        self.counts += self.s_in.recv()
+        self.first += self.counts == 0
 
 
 def simulate(inputs: Any) -> tuple[Any, Any]:
@@ -33,11 +63,12 @@ def simulate(inputs: Any) -> tuple[Any, Any]:
         made = connection(own, (copies * N_NEURONS, *port.shape), int(kind[2]))
         port.connect(made.s_in)
         made.a_out.connect(neurons.a_in)
-    record = sink.RingBuffer(shape=neurons.s_out.shape, buffer=steps)
-    neurons.s_out.connect(record.a_in)
+    record = Recorder(neurons.s_out.shape)
+    neurons.s_out.connect(record.s_in)
     try:
         neurons.run(RunSteps(steps), Loihi1SimCfg(select_tag="fixed_pt"))
-        return first_spikes(*np.nonzero(record.data.get()), copies)
+        first, counts = (own.get().reshape(copies, -1) for own in (record.first, record.counts))
+        return np.where(counts > 0, first, np.inf), counts.astype(int)
     finally:
         neurons.stop()
 

@@ -1,6 +1,7 @@
 """Run the network in PyNN. Usage: python run.py x.npy out.npz [--backend nest|brian2]"""
 
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,16 @@ from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
 
 LONGEST_TAU_WINDOWS = 1e5  # far beyond this, the Brian2 back end never fires
 START = 2  # steps; NEST sends no earlier spike
+RUN_MS = (np.ceil(p.duration) + 2 * p.levels[-1] + START) * p.step_ms
+# A delay is at least a step. Brian2 also stamps a spike half a step early, on average, and acts on
+# it a step later.
+EARLY = {"nest": 0.0, "brian2": 0.5}
 
 
-def simulate(inputs: Any, backend: str) -> tuple[Any, Any]:
-    sim, copies, h = import_module(f"pyNN.{backend}"), len(inputs), p.step_ms
+@cache
+def build(backend: str, copies: int) -> tuple[Any, Any, Any]:
+    sim, h, early = import_module(f"pyNN.{backend}"), p.step_ms, EARLY[backend]
     tau_mem, tau_syn = np.minimum([p.tau_mem, p.tau_syn], LONGEST_TAU_WINDOWS * p.steps) * h
-    # A delay is at least a step. Brian2 also stamps a spike half a step early, on average, and
-    # acts on it a step later.
-    early = 0.5 * (backend == "brian2")
     if backend == "brian2":
         brian2 = import_module("brian2")
         brian2.prefs.codegen.target = "numpy"
@@ -27,11 +30,9 @@ def simulate(inputs: Any, backend: str) -> tuple[Any, Any]:
         if abs(tau_mem / tau_syn - 1) < 0.01:  # its solution divides by their difference
             tau_mem, tau_syn = tau_mem / 0.99, tau_syn / 1.01
     sim.setup(timestep=h, min_delay=h, max_delay=(np.ceil(p.delays.max()) + 2 * p.levels[-1]) * h)
-    run_ms = (np.ceil(p.duration) + 2 * p.levels[-1] + START) * h
-    trains = [[(t + START) * h] if t < np.inf else [] for t in inputs.flat]
-    sources = sim.Population(inputs.size, sim.SpikeSourceArray(spike_times=trains))
+    sources = sim.Population(copies * N_INPUTS, sim.SpikeSourceArray())
     neuron = sim.IF_curr_exp(
-        cm=1, v_rest=0, v_reset=0, v_thresh=1, tau_m=tau_mem, tau_syn_E=tau_syn, tau_refrac=run_ms
+        cm=1, v_rest=0, v_reset=0, v_thresh=1, tau_m=tau_mem, tau_syn_E=tau_syn, tau_refrac=RUN_MS
     )
     neurons = sim.Population(copies * N_NEURONS, neuron, initial_values={"v": 0})
     for group, chosen in ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS)):
@@ -41,13 +42,24 @@ def simulate(inputs: Any, backend: str) -> tuple[Any, Any]:
             listed = np.column_stack([own.pre, own.post, own.weights / h, delays_ms])
             sim.Projection(group, neurons, sim.FromListConnector(listed), sim.StaticSynapse())
     neurons.record("spikes")
-    sim.run(run_ms)
-    trains = neurons.get_data().segments[0].spiketrains
+    return sim, sources, neurons
+
+
+def simulate(inputs: Any, backend: str) -> tuple[Any, Any]:
+    copies, h, early = len(inputs), p.step_ms, EARLY[backend]
+    sim, sources, neurons = build(backend, copies)
+    sources.set(spike_times=[[(t + START) * h] if t < np.inf else [] for t in inputs.flat])
+    sim.run(RUN_MS)
+    trains = neurons.get_data(clear=True).segments[-1].spiketrains
     fired = np.array([own.annotations["source_index"] for own in trains for _ in own], int)
     times_ms = np.concatenate([own.magnitude for own in trains])
-    sim.end()
+    # The Brian2 back end connects slowly, so its network is kept. NEST cannot be rewound.
+    if backend == "brian2":
+        sim.reset()
+    else:
+        build.cache_clear()
     return first_spikes(fired, times_ms / h - START + early, copies, lag=1 + early)
 
 
 if __name__ == "__main__":
-    main(simulate, copies=50_000 // len(p.weights), backend=["nest", "brian2"])
+    main(simulate, copies=30_000 // len(p.weights), backend=["nest", "brian2"])
