@@ -1,39 +1,89 @@
-"""A binary heap of (time, item) events in two arrays, for kernels.
+"""Events in order of time, for kernels.
 
-Most neurons fire after a small share of their inputs, so a full sort would be wasted.
+They are dealt into equal spans of time, which leaves an insertion sort next to nothing to do. That
+is several times faster than a heap, even where only the first few events are needed.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from affine_snn.compiled import kernel
 from affine_snn.values import Floats, Ints
 
-
-@kernel
-def heapify(times: Floats, items: Ints, count: int) -> None:
-    """Arrange the first `count` events so that the earliest is at index 0."""
-    for start in range(count // 2 - 1, -1, -1):
-        _sink(times, items, count, start, times[start], items[start])
+_SPANS_PER_EVENT = 4
+_MOVES_PER_EVENT = 8  # beyond this the times are bunched, and insertion would be quadratic
 
 
-@kernel
-def pop(times: Floats, items: Ints, count: int) -> tuple[float, int]:
-    """Take the earliest of `count` events; the heap then has `count - 1`."""
-    time, item = times[0], items[0]
-    _sink(times, items, count - 1, 0, times[count - 1], items[count - 1])
-    return time, item
+class Queue(NamedTuple):
+    times: Floats
+    items: Ints  # where each of `times` came from
+    spans: Ints
+    starts: Ints
 
 
 @kernel
-def _sink(times: Floats, items: Ints, count: int, start: int, time: float, item: int) -> None:
+def new_queue(size: int) -> Queue:
+    items, spans = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+    return Queue(np.zeros(size), items, spans, np.zeros(_SPANS_PER_EVENT * size + 2, np.uint32))
+
+
+@kernel
+def enqueue(queue: Queue, times: Floats, end: float) -> int:
+    """Fill the queue with those of `times` that come before `end`, and count them."""
+    count = _deal(queue, times, end)
+    if not _insertion_sort(queue.times, queue.items, count):
+        order = np.argsort(queue.times[:count], kind="mergesort")
+        queue.times[:count], queue.items[:count] = queue.times[order], queue.items[order]
+    return count
+
+
+@kernel
+def _deal(queue: Queue, times: Floats, end: float) -> int:
     # Unsigned indices spare Numba its test for negative ones, which is half the work here.
-    one, end, hole = np.uint64(1), np.uint64(count), np.uint64(start)
-    child = hole + hole + one
-    while child < end:
-        sibling = min(child + one, end - one)
-        child += np.uint64(times[sibling] < times[child])
-        if times[child] >= time:
-            break
-        times[hole], items[hole] = times[child], items[child]
-        hole, child = child, child + child + one
-    times[hole], items[hole] = time, item
+    ordered, items, spans, starts = queue
+    late, one = _SPANS_PER_EVENT * len(times), np.uint32(1)
+    first, last = _extent(times, end)
+    scale = (late - 1) / (last - first)
+    for k in range(len(times)):
+        place = (times[k] - first) * scale
+        place = place if place < late else 0.0  # NaN, if all times are equal
+        spans[k] = np.int32(late if times[k] >= end else place)
+    starts[: late + 2] = 0
+    for k in range(len(times)):
+        starts[spans[k] + one] += one
+    total = np.uint32(0)
+    for span in range(late + 1):
+        total += starts[span]
+        starts[span] = total
+    count = int(starts[late])
+    for k in range(len(times)):
+        slot = starts[spans[k]]
+        starts[spans[k]] = slot + one
+        ordered[slot], items[slot] = times[k], k
+    return count
+
+
+@kernel
+def _extent(times: Floats, end: float) -> tuple[float, float]:
+    first, last = np.inf, -np.inf
+    for k in range(len(times)):
+        first = min(first, times[k])
+        last = max(last, times[k] if times[k] < end else last)
+    return first, last
+
+
+@kernel
+def _insertion_sort(times: Floats, items: Ints, count: int) -> bool:
+    """Gives up, with every event still there, once it has moved too many."""
+    one, moves = np.uint64(1), _MOVES_PER_EVENT * count
+    for k in range(1, count):
+        hole = np.uint64(k)
+        time, item = times[hole], items[hole]
+        while hole and times[hole - one] > time:
+            times[hole], items[hole] = times[hole - one], items[hole - one]
+            hole, moves = hole - one, moves - 1
+        times[hole], items[hole] = time, item
+        if moves < 0:
+            return False
+    return True

@@ -10,7 +10,7 @@ import numpy as np
 
 from affine_snn.block import Block
 from affine_snn.compiled import kernel
-from affine_snn.event_queue import heapify, pop
+from affine_snn.event_queue import enqueue, new_queue
 from affine_snn.values import Floats, Ints
 
 _NEVER = 1e300  # stands in for an infinite arrival, whose product with 0 would be NaN
@@ -39,18 +39,15 @@ def dense_times(
     spikes = np.empty((len(arrivals), size))
     slopes = np.empty((len(arrivals), size))
     slope, moment = np.empty(size), np.empty(size)
-    queue, sources = np.empty(n_sources), np.empty(n_sources, np.int64)
+    queue = new_queue(n_sources)
     for sample in range(len(arrivals)):
         slope[:], moment[:] = 0.0, 1.0  # the threshold is carried with Σ w·a
         if thresholds is not None:
             moment[:] = thresholds[sample]
-        for source in range(n_sources):
-            queue[source], sources[source] = arrivals[sample, source], source
-        heapify(queue, sources, n_sources)
-        earliest = queue[0]
-        for left in range(n_sources, 0, -1):
-            arrival, source = pop(queue, sources, left)
-            if arrival == np.inf or not _add(matrix[source], arrival - earliest, slope, moment):
+        count = enqueue(queue, arrivals[sample], np.inf)
+        earliest = queue.times[0]
+        for k in range(count):
+            if not _add(matrix[queue.items[k]], queue.times[k] - earliest, slope, moment):
                 break
         for j in range(size):
             spikes[sample, j] = earliest + moment[j] / slope[j]

@@ -6,7 +6,7 @@ with it is re-exported here.
 
 from affine_snn.block import Block
 from affine_snn.compiled import in_threads, kernel
-from affine_snn.event_queue import heapify, pop
+from affine_snn.event_queue import Queue, enqueue, new_queue
 from affine_snn.values import Floats, Ints, Mask, Value
 from mapper.deployment import Deployment, Source
 from mapper.errors import DoesNotFitError, MappingError
@@ -21,10 +21,11 @@ __all__ = [
     "MappingError",
     "Mask",
     "Options",
+    "Queue",
     "Source",
     "Value",
-    "heapify",
+    "enqueue",
     "in_threads",
     "kernel",
-    "pop",
+    "new_queue",
 ]

@@ -62,18 +62,19 @@ def _native(
     integer = IntegerEngine(deployment) if deployment.profile.stepped else None
     real = None if integer else circuits(deployment, chip, trials)
     shape = (len(rows), deployment.n_total)
-    totals = np.empty((2, len(rows)), np.int64)
+    totals = np.zeros((2, len(rows)), np.int64)
     shift, spikes = np.empty(len(rows)), Spikes(np.empty(shape), np.empty(shape, np.int32), *totals)
 
     def work(part: slice) -> None:
         shift[part], inputs = deployment.encode(rows[part])
         if integer:
             found = integer.run(inputs)
+            for field in fields(Spikes):
+                getattr(spikes, field.name)[part] = getattr(found, field.name)
         else:
             assert real is not None
-            found = event_engine.run(deployment, inputs, real.of_samples(part))
-        for field in fields(Spikes):
-            getattr(spikes, field.name)[part] = getattr(found, field.name)
+            event_engine.run(deployment, inputs, real.of_samples(part), spikes.chip_times[part])
+            np.isfinite(spikes.chip_times[part], out=spikes.counts[part])
         advance(part.stop - part.start)
 
     in_threads(work, len(rows), _SAMPLES_PER_TASK)
@@ -94,7 +95,8 @@ def traces(
         potentials[:, spiking] = trace / deployment.thresholds[spiking]
         return at, potentials
     real = circuits(deployment, chip, range(trial, trial + 1))
-    times = event_engine.run(deployment, inputs, real).chip_times[0]
+    times = np.empty(deployment.n_total)
+    event_engine.run(deployment, inputs, real, times[None])
     # Some of the spikes are among the points, so that those traces end exactly at threshold.
     marks = times[deployment.outputs[:_TRACE_POINTS]]
     at = np.union1d(np.linspace(0, deployment.duration, _TRACE_POINTS), marks[np.isfinite(marks)])

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from mapper import Block, Deployment, Floats, Ints, heapify, kernel, pop
+from mapper import Block, Deployment, Floats, Ints, enqueue, kernel, new_queue
+from simulator import lockstep
 from simulator.chip import Circuits
-from simulator.membrane import crossing, propagators
-from simulator.recording import Spikes
+from simulator.membrane import first_spike, propagators
 
 
-def run(deployment: Deployment, inputs: Floats, circuits: Circuits) -> Spikes:
-    """Levels only feed later ones, so each runs to the end before the next starts.
+def run(deployment: Deployment, inputs: Floats, circuits: Circuits, times: Floats) -> None:
+    """Fill `times`, [sample, neuron]. The refractory time covers the run, so none fires twice.
 
-    The refractory time covers the run, so no neuron fires twice.
+    Levels only feed later ones, so each runs to the end before the next starts.
     """
-    times = np.empty((len(inputs), deployment.n_total))
     times[:, : deployment.n_inputs] = inputs
     for block, own in zip(circuits.levels, deployment.level_slices[1:], strict=True):
         thresholds = np.array(circuits.thresholds[:, own], order="C")
@@ -21,66 +20,15 @@ def run(deployment: Deployment, inputs: Floats, circuits: Circuits) -> Spikes:
         times[:, own] = _level(block, times, thresholds, *rates, deployment.duration)
         if circuits.jitter is not None:
             times[:, own] += circuits.jitter[:, own]
-    return Spikes.continuous(times, np.isfinite(times).astype(np.int32))
 
 
 def _level(
     block: Block, times: Floats, thresholds: Floats, mem: Floats, syn: Floats, end: float
 ) -> Floats:
     if block.dense is not None and not (np.ptp(mem) or np.ptp(syn)):
-        return _together(times, *block.dense, thresholds, mem[0], syn[0], end)
+        return lockstep.level(times, *block.dense, thresholds, (mem[0], syn[0]), end)
     synapses = (block.starts, block.sources, block.weights, block.all_delays)
     return _one_by_one(times, *synapses, thresholds, mem, syn, end)
-
-
-@kernel
-def _together(
-    times: Floats,
-    sources: Ints,
-    matrix: Floats,
-    thresholds: Floats,
-    rate_mem: float,
-    rate_syn: float,
-    end: float,
-) -> Floats:
-    """All neurons see the same events and decay alike, so they advance along the vector lanes."""
-    size = matrix.shape[1]
-    spikes = np.full((len(times), size), np.inf)
-    v, current, threshold = np.empty(size), np.empty(size), np.empty(size)
-    flags = np.zeros(-(-size // 8) * 8, np.uint8)
-    words = flags.view(np.uint64)
-    queue, rows = np.empty(len(sources)), np.empty(len(sources), np.int64)
-    for sample in range(len(times)):
-        v[:], current[:], threshold[:] = 0.0, 0.0, thresholds[sample]
-        queued = 0
-        for row in range(len(sources)):
-            queue[queued], rows[queued] = times[sample, sources[row]], row
-            queued += queue[queued] < end
-        heapify(queue, rows, queued)
-        waiting, last, elapsed = size, queue[0], 0.0
-        while queued and waiting:
-            now, row = pop(queue, rows, queued)
-            queued -= 1
-            keep_v, keep_i, gain = propagators(rate_mem, rate_syn, now - last)
-            last, elapsed = now, (queue[0] if queued else end) - now
-            weights = matrix[row]
-            for j in range(size):
-                new_v = v[j] * keep_v + current[j] * gain
-                new_current = current[j] * keep_i + weights[j]
-                v[j], current[j] = new_v, new_current
-                # The tangent lies above a rising potential, so this misses no crossing.
-                rise = max(new_current - rate_mem * new_v, 0.0) * elapsed
-                flags[j] = new_v + rise >= threshold[j]
-            for word in range(len(words)):
-                if words[word] == 0:
-                    continue
-                for j in range(8 * word, 8 * word + 8):
-                    if flags[j]:
-                        wait = crossing(v[j], current[j], threshold[j], rate_mem, rate_syn, elapsed)
-                        if wait < np.inf:
-                            spikes[sample, j], threshold[j] = now + wait, np.inf
-                            waiting -= 1
-    return spikes
 
 
 @kernel
@@ -98,26 +46,17 @@ def _one_by_one(
     """With delays, sparse wiring or mismatch, each neuron has a queue of its own."""
     spikes = np.full(thresholds.shape, np.inf)
     widest = np.max(starts[1:] - starts[:-1])
-    queue, synapses = np.empty(widest), np.empty(widest, np.int64)
+    queue, arrivals = new_queue(widest), np.empty(widest)
     for j in range(len(starts) - 1):
-        rate_mem, rate_syn = rates_mem[j], rates_syn[j]
+        own, rates = slice(starts[j], starts[j + 1]), (rates_mem[j], rates_syn[j])
+        own_sources, own_weights, own_delays = sources[own], weights[own], delays[own]
+        own_arrivals = arrivals[: len(own_sources)]
         for sample in range(len(times)):
-            queued = 0
-            for k in range(starts[j], starts[j + 1]):
-                queue[queued], synapses[queued] = times[sample, sources[k]] + delays[k], k
-                queued += queue[queued] < end
-            heapify(queue, synapses, queued)
-            v, current, last, threshold = 0.0, 0.0, queue[0], thresholds[sample, j]
-            for left in range(queued, 0, -1):
-                now, k = pop(queue, synapses, left)
-                keep_v, keep_i, gain = propagators(rate_mem, rate_syn, now - last)
-                v, current = v * keep_v + current * gain, current * keep_i + weights[k]
-                last, elapsed = now, (queue[0] if left > 1 else end) - now
-                if v + current * elapsed >= threshold:
-                    wait = crossing(v, current, threshold, rate_mem, rate_syn, elapsed)
-                    if wait < np.inf:
-                        spikes[sample, j] = now + wait
-                        break
+            for k in range(len(own_sources)):
+                own_arrivals[k] = times[sample, np.uint64(own_sources[k])] + own_delays[k]
+            count = enqueue(queue, own_arrivals, end)
+            state = (0.0, 0.0, thresholds[sample, j])
+            spikes[sample, j] = first_spike(queue, 0, count, own_weights, state, rates, end)
     return spikes
 
 

@@ -112,7 +112,12 @@ def _padded(sources: Ints, slots: Ints, weights: Ints, n_total: int, ring_steps:
     places = new_starts[sources] + np.where(contiguous[sources], slots - lowest[sources], ranks)
     new_slots, new_weights = np.zeros((2, new_starts[-1]), np.int64)
     new_slots[places], new_weights[places] = slots, weights
-    return _Wiring(new_starts, new_slots, new_weights, contiguous, ring_steps)
+    return _Wiring(new_starts, _narrow(new_slots), _narrow(new_weights), contiguous, ring_steps)
+
+
+def _narrow(values: Ints) -> Any:
+    """Half the bytes, where they fit: delivery is bound by the cache."""
+    return values.astype(np.int32) if np.abs(values).max() < 2**31 else values
 
 
 @kernel
@@ -133,18 +138,20 @@ def _held(x: int, register: tuple[int, bool]) -> int:
 
 
 @kernel
-def _send(wiring: _Wiring, source: int, spikes: int, ring: Ints) -> None:
-    """`ring` starts at the present step."""
-    first, last = wiring.starts[source], wiring.starts[source + 1]
-    weights = wiring.weights[first:last]
-    if wiring.contiguous[source]:
-        targets = ring[wiring.slots[first] :]
-        for _ in range(spikes):
-            for k in range(len(weights)):
-                targets[k] += weights[k]
-    else:
-        for k in range(len(weights)):
-            ring[wiring.slots[first + k]] += spikes * weights[k]
+def _send(wiring: _Wiring, senders: Ints, ring: Ints) -> None:
+    """`senders` has rows of (source, spikes), and `ring` starts at the present step."""
+    starts, slots, weights, contiguous, _ = wiring
+    for sender in range(len(senders)):
+        source, spikes = senders[sender, 0], senders[sender, 1]
+        # Unsigned indices spare Numba its test for negative ones.
+        first, last = np.uint64(starts[source]), np.uint64(starts[source + 1])
+        if contiguous[source] and spikes == 1:
+            offset = np.uint64(slots[first])
+            for k in range(last - first):
+                ring[offset + k] += weights[first + k]
+        else:
+            for k in range(first, last):
+                ring[np.uint64(slots[k])] += spikes * weights[k]
 
 
 @kernel
@@ -183,6 +190,43 @@ def _integrate(
 
 
 @kernel
+def _is_ramp(rule: _Rule, arriving: Ints, u: Ints) -> bool:
+    """Whether nothing decays, and this step overflows no register before the potential's."""
+    if rule.current_decay[0] or rule.potential_decay[0] or rule.input_loss[0] or rule.relax:
+        return False
+    sums, currents = 0, 0
+    for j in range(len(u)):
+        sums |= abs(arriving[j])
+        currents |= abs(u[j] + arriving[j])
+    return sums <= rule.input_sum[0] and currents <= rule.current[0] and not rule.potential[1]
+
+
+@kernel
+def _ramp(
+    rule: _Rule, arriving: Ints, u: Ints, v: Ints, rest: Ints, fired: Ints, thresholds: Ints
+) -> tuple[int, int]:
+    """`_integrate` at a third of the cost, where `_is_ramp`."""
+    overflows, active, largest = 0, 0, rule.potential[0]
+    for j in range(len(u)):
+        old_v, arrived, resting = v[j], arriving[j], rest[j] > 0
+        new_u = u[j] + arrived
+        raw_v = old_v + new_u + rule.bias
+        held_v = min(max(raw_v, -largest - 1), largest)
+        overflows += (raw_v != held_v) & (held_v < thresholds[j] + rule.margin) & (fired[j] == 0)
+        active += (arrived | old_v) != 0
+        u[j], v[j], rest[j] = new_u, 0 if resting else held_v, rest[j] - resting
+    return overflows, active
+
+
+@kernel
+def _reached(v: Ints, thresholds: Ints, margin: int) -> int:
+    count = 0
+    for j in range(len(v)):
+        count += v[j] >= thresholds[j] + margin
+    return count
+
+
+@kernel
 def _run(
     inputs: Floats,
     rule: _Rule,
@@ -201,6 +245,7 @@ def _run(
     ring = np.empty(2 * depth * size, np.int64)
     u, v, rest = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
     heads, links = np.empty(steps, np.int64), np.empty(first, np.int64)
+    senders = np.empty((max(first, size), 2), np.int64)
     for sample in range(samples):
         ring[:], u[:], v[:], rest[:], heads[:] = 0, 0, 0, 0, -1
         fired = counts[sample, first:]
@@ -214,16 +259,21 @@ def _run(
                 for k in range(depth * size):
                     ring[k], ring[depth * size + k] = ring[depth * size + k], 0
             now = ring[step % depth * size :]
-            source = heads[step]
+            source, count = heads[step], 0
             while source >= 0:
-                _send(wiring, source, 1, now)
-                source = links[source]
-            lost, updated = _integrate(rule, now, u, v, rest, fired, thresholds)
+                senders[count, 0], senders[count, 1] = source, 1
+                source, count = links[source], count + 1
+            _send(wiring, senders[:count], now)
+            if _is_ramp(rule, now, u):
+                lost, updated = _ramp(rule, now, u, v, rest, fired, thresholds)
+            else:
+                lost, updated = _integrate(rule, now, u, v, rest, fired, thresholds)
             overflows[sample] += lost
             active[sample] += updated
             if len(trace):
                 trace[step] = v
-            for j in range(size):
+            count = 0
+            for j in range(size if _reached(v, thresholds, rule.margin) else 0):
                 if v[j] >= thresholds[j] + rule.margin:
                     spikes = min((v[j] - rule.margin) // thresholds[j], most[j])
                     v[j] = v[j] - spikes * thresholds[j] if rule.subtract else 0
@@ -231,5 +281,8 @@ def _run(
                     if fired[j] == 0:
                         times[sample, first + j] = step
                     fired[j] += spikes
-                    _send(wiring, first + j, spikes, now)
+                    senders[count, 0], senders[count, 1] = first + j, spikes
+                    count += 1
+            if count:
+                _send(wiring, senders[:count], now)
     return times, counts, overflows, active

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from mapper import kernel
+from mapper import Floats, Queue, kernel
 
 # Below this, the series in `_expm1_over` is exact to rounding, and far cheaper than libm.
 _SERIES_LIMIT = 0.04
@@ -26,16 +26,22 @@ def _expm1_over(x: float) -> float:
 
 
 @kernel
+def _brief_propagators(
+    rate_mem: float, rate_syn: float, elapsed: float
+) -> tuple[float, float, float]:
+    mem, syn = -rate_mem * elapsed, -rate_syn * elapsed
+    keep_v, keep_i = 1.0 + mem * _expm1_over(mem), 1.0 + syn * _expm1_over(syn)
+    return keep_v, keep_i, elapsed * max(keep_v, keep_i) * _expm1_over(-abs(mem - syn))
+
+
+@kernel
 def propagators(rate_mem: float, rate_syn: float, elapsed: float) -> tuple[float, float, float]:
     """What is left of v and of I after `elapsed`, and the v that a unit of I has become."""
+    if max(rate_mem, rate_syn) * elapsed < _SERIES_LIMIT:
+        return _brief_propagators(rate_mem, rate_syn, elapsed)
     mem, syn = -rate_mem * elapsed, -rate_syn * elapsed
-    gap = -abs(mem - syn)
-    if min(mem, syn) > -_SERIES_LIMIT:
-        keep_v, keep_i = 1.0 + mem * _expm1_over(mem), 1.0 + syn * _expm1_over(syn)
-        shape = _expm1_over(gap)
-    else:
-        keep_v, keep_i = math.exp(mem), math.exp(syn)
-        shape = math.expm1(gap) / gap if gap < 0.0 else 1.0
+    keep_v, keep_i, gap = math.exp(mem), math.exp(syn), -abs(mem - syn)
+    shape = math.expm1(gap) / gap if gap < 0.0 else 1.0
     return keep_v, keep_i, elapsed * max(keep_v, keep_i) * shape
 
 
@@ -65,3 +71,50 @@ def crossing(
         keep_v, keep_i, gain = propagators(rate_mem, rate_syn, elapsed)
         now_v, now_current = v * keep_v + current * gain, current * keep_i
     return elapsed
+
+
+@kernel
+def brief_crossings(
+    v: Floats, current: Floats, thresholds: Floats, rate_mem: float, rate_syn: float, waits: Floats
+) -> None:
+    """`crossing` along the vector lanes. `waits` is `inf` where three rounds do not settle it."""
+    for j in range(len(v)):
+        waits[j] = (thresholds[j] - v[j]) / (current[j] - rate_mem * v[j])
+    for last_round in (False, True):
+        for j in range(len(v)):
+            keep_v, keep_i, gain = _brief_propagators(rate_mem, rate_syn, waits[j])
+            now_v, now_current = v[j] * keep_v + current[j] * gain, current[j] * keep_i
+            slope = now_current - rate_mem * now_v
+            step = (thresholds[j] - now_v) / slope
+            wait, bend = waits[j] + step, rate_syn * now_current + rate_mem * slope
+            sound = (
+                (slope > 0.0) & (waits[j] >= 0.0) & (max(rate_mem, rate_syn) * wait < _SERIES_LIMIT)
+            )
+            settled = bend * step * step <= 1e-16 * slope * wait
+            waits[j] = wait if sound & (settled | (not last_round)) else np.inf
+
+
+@kernel
+def first_spike(
+    queue: Queue,
+    first: int,
+    count: int,
+    weights: Floats,
+    state: tuple[float, float, float],
+    rates: tuple[float, float],
+    end: float,
+) -> float:
+    """One neuron, from its (v, I, threshold) just before event `first`; `inf` if it is silent."""
+    times, items = queue.times, queue.items
+    (v, current, threshold), (rate_mem, rate_syn) = state, rates
+    for k in range(first, count):
+        current += weights[items[k]]
+        elapsed = (times[k + 1] if k + 1 < count else end) - times[k]
+        # The tangent lies above a rising potential, so this misses no crossing.
+        if v + current * elapsed >= threshold:
+            wait = crossing(v, current, threshold, rate_mem, rate_syn, elapsed)
+            if wait < np.inf:
+                return float(times[k] + wait)
+        keep_v, keep_i, gain = propagators(rate_mem, rate_syn, elapsed)
+        v, current = v * keep_v + current * gain, current * keep_i
+    return np.inf

@@ -54,8 +54,3 @@ class Spikes:
     counts: Ints
     overflows: Ints
     active_updates: Ints
-
-    @classmethod
-    def continuous(cls, chip_times: Floats, counts: Ints) -> "Spikes":
-        nothing = np.zeros(len(chip_times), dtype=np.int64)
-        return cls(chip_times, counts, nothing, nothing)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 
 import simulator
 import spikeport
@@ -67,6 +68,32 @@ def test_grazing_crossings(excess, taus, delay):
             return
         root = mpmath.findroot(lambda t: weight * shape(t) - 1, (0.016, peak), solver="bisect")
     assert found == pytest.approx(float(root) + delay, abs=1e-9)
+
+
+@pytest.mark.parametrize("width", [1, 4, 5, 23])
+@pytest.mark.parametrize("taus", [(100, 50), (3, 7), (0.2, 0.1), (0.051, 0.06)])
+def test_first_crossings_equal_a_scan_of_the_closed_form(taus, width):
+    """Neurons fire early, late or never; with a fast leak they also fall back and try again."""
+    random, (mem, syn) = np.random.default_rng(width), taus
+    gains = np.geomspace(0.5, 30, 12)[:, None] / min(mem, 1)
+    weights = gains * random.lognormal(size=(12, width)) / width
+    x = np.round(random.random((4, width)) * 1.2, 2)
+    x[:, 0] = 0
+
+    def excess(t, j, row):
+        age = np.maximum(np.asarray(t)[..., None] - row, 0)
+        return (np.exp(-age / mem) - np.exp(-age / syn)) @ weights[j] / (1 / syn - 1 / mem) - 1
+
+    deployment = with_taus(from_matrices(weights), x, *taus, window=1.0)
+    found, expected = spikeport.simulate(deployment, x).times, np.full((4, 12), np.inf)
+    for (sample, j), _ in np.ndenumerate(expected):
+        row = x[sample]
+        grid = np.union1d(np.linspace(0, 1, 2001), row[:, None] + np.linspace(0, 5 * mem, 200))
+        grid = grid[grid <= 1]
+        for k in np.flatnonzero(excess(grid, j, row) >= 0)[:1]:
+            expected[sample, j] = brentq(excess, grid[k - 1], grid[k], (j, row), xtol=1e-14)
+    assert 0 < np.isfinite(expected).sum() < expected.size
+    assert found == pytest.approx(expected, abs=1e-10)
 
 
 @pytest.mark.parametrize("tau", [1e12, 1e30, 1e300, np.inf])

@@ -70,6 +70,22 @@ def test_an_overflow_wraps_and_is_counted(engine):
     assert (recording.overflows[0], recording.counts[0, 1]) == (0, 1)
 
 
+@pytest.mark.parametrize("overflow", ["wrap", "saturate"])
+@pytest.mark.parametrize("register", ["input_sum", "current", "potential"])
+def test_ramps_that_overflow_now_and_then_equal_brian2(register, overflow):
+    x = inputs(6)
+    mapped = spikeport.map(layered([6, 5, 3]), "loihi1", x, plain=True)
+    bits = {"input_sum": 14, "current": 15, "potential": 18}[register]
+    narrow = {f"stepped__{register}": {"bits": bits, "overflow": overflow}}
+    profile = changed("loihi1", stepped__threshold_max=2**17 - 64, **narrow)
+    # No potential of 18 bits can exceed the largest of these thresholds.
+    thresholds = np.resize([2**16, 2**17 - 64, 2**17 - 1], mapped.n_total)
+    tight = replace(mapped, profile=profile, thresholds=thresholds)
+    native, brian = (spikeport.simulate(tight, x, engine=e) for e in ("native", "brian2"))
+    assert native.overflows.any()
+    assert native == brian
+
+
 @pytest.mark.parametrize("profile", ["loihi1-lava", "xylo-audio2", "spinnaker2"])
 def test_without_self_inhibition_repeated_spikes_travel_on(profile):
     x = inputs(200)
