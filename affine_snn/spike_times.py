@@ -10,7 +10,7 @@ import numpy as np
 
 from affine_snn.block import Block
 from affine_snn.compiled import kernel
-from affine_snn.event_queue import enqueue, new_queue
+from affine_snn.event_queue import Queue, enqueue, new_queue
 from affine_snn.values import Floats, Ints
 
 _NEVER = 1e300  # stands in for an infinite arrival, whose product with 0 would be NaN
@@ -46,9 +46,7 @@ def dense_times(
             moment[:] = thresholds[sample]
         count = enqueue(queue, arrivals[sample], np.inf)
         earliest = queue.times[0]
-        for k in range(count):
-            if not _add(matrix[queue.items[k]], queue.times[k] - earliest, slope, moment):
-                break
+        _add(matrix, queue, count, slope, moment)
         for j in range(size):
             spikes[sample, j] = earliest + moment[j] / slope[j]
             slopes[sample, j] = slope[j]
@@ -56,17 +54,20 @@ def dense_times(
 
 
 @kernel
-def _add(weights: Floats, now: float, slope: Floats, moment: Floats) -> int:
-    """Add one input to the neurons still below threshold, along the vector lanes; count them."""
-    waiting = 0
-    for j in range(len(weights)):
-        below = slope[j] * now < moment[j]
-        offered = weights[j]
-        weight = offered if below else 0.0
-        slope[j] += weight
-        moment[j] += weight * now
-        waiting += below
-    return waiting
+def _add(matrix: Floats, queue: Queue, count: int, slope: Floats, moment: Floats) -> None:
+    """Add each input to the neurons still below threshold, along the vector lanes."""
+    times, sources = queue.times, queue.items
+    for k in range(count):
+        now, source, waiting = times[k] - times[0], sources[k], 0
+        for j in range(len(slope)):
+            below = slope[j] * now < moment[j]
+            offered = matrix[source, j]
+            weight = offered if below else 0.0
+            slope[j] += weight
+            moment[j] += weight * now
+            waiting += below
+        if not waiting:
+            return
 
 
 @kernel

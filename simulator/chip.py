@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from mapper import Block, Deployment, Floats
 
@@ -94,4 +93,6 @@ def _mismatched(block: Block, random: np.random.Generator, spread: float) -> Blo
 
 
 def _gaussian(random: np.random.Generator, *shape: int) -> Floats:
+    from scipy.special import ndtr, ndtri  # slow to import, and most chips have no noise
+
     return ndtri(random.uniform(ndtr(-CUTOFF_SIGMAS), ndtr(CUTOFF_SIGMAS), shape))

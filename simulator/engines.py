@@ -27,21 +27,23 @@ def simulate(
     first_trial: int = 0,
     steps: int | None = None,
     advance: Callable[[int], None] = lambda samples: None,
+    encoded: tuple[Floats, Floats] | None = None,
 ) -> Recording:
     """Encode `rows` on the host, and run them on `chip`, or on the nominal chip.
 
     Row k is trial `first_trial + k`. `steps` overrides the steps a window that Brian2 takes
-    through continuous time. `advance` hears how many more samples are done.
+    through continuous time. `advance` hears how many more samples are done. `encoded` is
+    `deployment.encode(rows)`, for callers who have it already.
     """
     check_engine(engine)
     deployment = deployment.without_source()
     trials = range(first_trial, first_trial + len(rows))
     if engine == "native":
-        shift, spikes = _native(deployment, rows, chip, trials, advance)
+        shift, spikes = _native(deployment, rows, encoded, chip, trials, advance)
     else:
         from simulator import brian
 
-        shift, inputs = deployment.encode(rows)
+        shift, inputs = encoded or deployment.encode(rows)
         steps = deployment.steps if steps is None else in_range("steps", steps, int, 2, 10**7)
         spikes = brian.run(deployment, inputs, chip, trials, steps, engine == "brian2", advance)
     return Recording(deployment=deployment, shift=shift, **vars(spikes))
@@ -55,6 +57,7 @@ def check_engine(engine: str) -> None:
 def _native(
     deployment: Deployment,
     rows: Floats,
+    encoded: tuple[Floats, Floats] | None,
     chip: Chip | None,
     trials: range,
     advance: Callable[[int], None],
@@ -66,7 +69,9 @@ def _native(
     shift, spikes = np.empty(len(rows)), Spikes(np.empty(shape), np.empty(shape, np.int32), *totals)
 
     def work(part: slice) -> None:
-        shift[part], inputs = deployment.encode(rows[part])
+        shift[part], inputs = (
+            (own[part] for own in encoded) if encoded else deployment.encode(rows[part])
+        )
         if integer:
             found = integer.run(inputs)
             for field in fields(Spikes):

@@ -1,5 +1,7 @@
 """Runs a command, and turns what it raises into one line and an exit status."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -21,6 +23,7 @@ class _Notes(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without µ must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # or Python spends a third of a second collecting, on its way out
     log = logging.getLogger("spikeport")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)

@@ -18,4 +18,6 @@ def enclose(
     """
     margins = Margins(weight_tolerance, input_radius)
     own = as_deployment(deployment, "enclose").without_source()
-    return Prover(own, margins)(load_data(data).test.for_features(own.encoder.n_in).rows())
+    return Prover(own, margins)(
+        load_data(data, test_only=True).test.for_features(own.encoder.n_in).rows()
+    )

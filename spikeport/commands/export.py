@@ -48,7 +48,9 @@ def export(
     own = as_deployment(deployment, "export")
     samples = None
     if verify is not None:
-        samples = limited(load_data(verify, target).test.for_features(own.encoder.n_in), limit)
+        samples = limited(
+            load_data(verify, target, test_only=True).test.for_features(own.encoder.n_in), limit
+        )
         task = settle_task(task, samples.targets, own.decoder.n_out, samples.name)
     draft = targets.drafted(own, to, reader, approximate)
     result = targets.summary(draft, to, reader, own.profile.name)

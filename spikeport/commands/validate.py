@@ -18,7 +18,7 @@ from spikeport.files.access import PathLike, check_writable
 from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.data import Columns, load_data
 from spikeport.files.models import as_model, as_network, check_deployment_path, save
-from spikeport.files.samples import Data, Samples
+from spikeport.files.samples import Samples
 from spikeport.parallel import executor_for
 from spikeport.proof.premises import Margins
 from spikeport.reports.folder import write_report
@@ -85,7 +85,7 @@ def validate(
     check_outputs(out, output, (model, data, calibration, recorded))
     given = as_model(model, Clamps(weight_bounds, max_delay))
     network, chip = as_network(given), _profile(given, profile, options, recorded is not None)
-    calibrating, scored = _samples(given, load_data(data, target), arguments)
+    calibrating, scored = _samples(given, arguments)
     scoring = Scoring(
         task=settle_task(task, scored.targets, network.decoder.n_out, scored.name),
         engine=engine,
@@ -144,18 +144,20 @@ def _check_recording_flags(given: Mapping[str, Any]) -> None:
 
 
 def _samples(
-    given: Network | Deployment, data: Data, arguments: Mapping[str, Any]
+    given: Network | Deployment, arguments: Mapping[str, Any]
 ) -> tuple[Samples | None, Samples]:
     """The samples to calibrate on, if any are needed, and those to score."""
     network, calibration = as_network(given), arguments["calibration"]
-    if isinstance(given, Deployment) and not arguments["calibrate_per_chip"]:
-        if not arguments["explain"]:
-            return None, limited(data.test.for_features(network.n_features), arguments["limit"])
-        if calibration is None and data.train is None:
-            raise InputError(
-                "--explain maps the model anew, and a deployment does not hold its calibration "
-                "samples. Give them with --calibration DATA."
-            )
+    calibrated = isinstance(given, Deployment) and not arguments["calibrate_per_chip"]
+    test_only = calibrated and not arguments["explain"]
+    data = load_data(arguments["data"], arguments["target"], test_only=test_only)
+    if test_only:
+        return None, limited(data.test.for_features(network.n_features), arguments["limit"])
+    if calibrated and calibration is None and data.train is None:
+        raise InputError(
+            "--explain maps the model anew, and a deployment does not hold its calibration "
+            "samples. Give them with --calibration DATA."
+        )
     calibrating, scored = split(data, calibration, network, arguments["target"], arguments["seed"])
     return calibrating, limited(scored, arguments["limit"])
 

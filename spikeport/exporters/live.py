@@ -23,7 +23,7 @@ def to_brian2(deployment: Any, data: Any) -> Any:
     from simulator.brian.live import LiveNetwork
 
     own = as_deployment(deployment, "to_brian2").without_source()
-    samples = load_data(data).test.for_features(own.encoder.n_in)
+    samples = load_data(data, test_only=True).test.for_features(own.encoder.n_in)
     if len(samples) > (most := max(1, _MAX_LIVE_SYNAPSES // int(own.fan_out.sum()))):
         raise InputError(
             f"to_brian2 makes a copy of the network for each of the {len(samples):,} samples, and "

@@ -26,10 +26,13 @@ _SPLITS = {
 }
 
 
-def load_data(source: Any, target: Columns = None, *, optional_target: bool = False) -> Data:
+def load_data(
+    source: Any, target: Columns = None, *, optional_target: bool = False, test_only: bool = False
+) -> Data:
     """Read any kind of DATA. Arrays come as `x`, `(x, y)`, or a dict like an .npz file.
 
-    `target` names the target columns of a CSV file, or numbers them from 1.
+    `target` names the target columns of a CSV file, or numbers them from 1. `test_only` spares
+    unpacking training images that will not be used.
     """
     is_path = isinstance(source, str | os.PathLike)
     if is_path and Path(source).suffix.lower() in _TABLE_SUFFIXES and not Path(source).is_dir():
@@ -39,7 +42,7 @@ def load_data(source: Any, target: Columns = None, *, optional_target: bool = Fa
     if isinstance(source, Data):
         return source
     if is_path:
-        return _from_path(Path(source))
+        return _from_path(Path(source), test_only)
     if isinstance(source, Mapping):
         return _from_mapping(source, "The data")
     x, y = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
@@ -53,15 +56,15 @@ def as_array(values: Any) -> NDArray[Any]:
         raise InputError(f"The data is not a regular array of numbers ({error}).") from None
 
 
-def _from_path(path: Path) -> Data:
+def _from_path(path: Path, test_only: bool) -> Data:
     name = str(path).lower().replace("_", "-")
     if name == "yin-yang" and not path.is_file():
         titles = {"test": "test", "train": "training", "validation": "validation"}
         return Data(*(Samples(f"{name} ({t} split)", *yin_yang(s)) for s, t in titles.items()))
     if path.is_dir():
-        return read_idx_folder(path)
+        return read_idx_folder(path, test_only=test_only)
     if name in downloads.DATA_SETS:
-        return read_idx_folder(downloads.fetch(name), name)
+        return read_idx_folder(downloads.fetch(name), name, test_only)
     if path.suffix.lower() == ".npz":
         return _from_mapping(read_npz(path), str(path))
     if path.suffix.lower() == ".npy":

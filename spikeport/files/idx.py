@@ -17,7 +17,7 @@ from spikeport.files.samples import Data, Samples
 _NAME = re.compile(r"(.*?)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?")
 
 
-def read_idx_folder(folder: Path, name: str | None = None) -> Data:
+def read_idx_folder(folder: Path, name: str | None = None, test_only: bool = False) -> Data:
     """Pixels are flattened and divided by 255."""
     files = _find(folder)
 
@@ -27,7 +27,8 @@ def read_idx_folder(folder: Path, name: str | None = None) -> Data:
         labels = _read(files[key, "labels"]) if (key, "labels") in files else None
         return Samples(f"{name or folder} ({title})", _read(files[key, "images"]), labels, 255.0)
 
-    train, test = split("train", "training split"), split("test", "test split")
+    test = split("test", "test split")
+    train = None if test_only and test else split("train", "training split")
     if test is not None:
         return Data(test, train)
     if train is not None:

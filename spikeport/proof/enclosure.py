@@ -114,23 +114,30 @@ class Prover:
         self.repeat_gap = np.where(heard & (gaps < deployment.duration - 1), gaps, np.inf)
         self.reach = self.radius * np.abs(deployment.encoder.weight).sum(axis=1)
 
-    def __call__(self, rows: Floats) -> Enclosure:
+    def __call__(self, rows: Floats, encoded: tuple[Floats, Floats] | None = None) -> Enclosure:
+        """`encoded` is `deployment.encode(rows)`, for callers who have it already."""
         shift, slack = np.zeros((2, len(rows)))
+        inputs = self.deployment.level_slices[0]
         lower, upper = np.zeros((2, len(rows), self.deployment.n_total))
 
         def work(part: slice) -> None:
-            shift[part], slack[part] = self._inputs(rows[part], lower[part], upper[part])
+            if self.radius:
+                shift[part], slack[part] = self._box(rows[part], lower[part], upper[part])
+            else:
+                shift[part], lower[part, inputs] = (
+                    (own[part] for own in encoded)
+                    if encoded
+                    else self.deployment.encode(rows[part])
+                )
+                upper[part, inputs] = lower[part, inputs]
             self._levels(lower[part], upper[part])
 
         in_threads(work, len(rows), _SAMPLES_PER_TASK)
         return Enclosure(self.deployment, shift, slack if self.radius else None, lower, upper)
 
-    def _inputs(self, rows: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats | float]:
+    def _box(self, rows: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Bound the input spikes within the radius; returns the shift and its slack."""
         own, inputs = self.deployment, self.deployment.level_slices[0]
-        if not self.radius:
-            shift, lower[:, inputs] = own.encode(rows)
-            upper[:, inputs] = lower[:, inputs]
-            return shift, 0.0
         times = own.encoder(rows)
         shift = (times - self.reach).min(axis=1)
         centres = (times - shift[:, None]) * own.time_scale + own.lags[inputs]

@@ -8,14 +8,14 @@ import numpy as np
 
 from affine_snn import Affine, Network
 from affine_snn.affine import clipped
-from affine_snn.compiled import serial_blas
+from affine_snn.compiled import in_threads, serial_blas
 from affine_snn.values import Floats, Ints
 from mapper import Deployment
 from simulator import Chip, Recording, simulate
 from simulator.recording import Spikes
 from spikeport.files.samples import sample_hashes
 from spikeport.files.spike_lists import SpikeList
-from spikeport.proof.enclosure import Enclosure, Prover
+from spikeport.proof.enclosure import Prover
 from spikeport.proof.summary import ProofSums
 from spikeport.validation.answers import Answers
 from spikeport.validation.cautions import InputSurvey
@@ -24,6 +24,8 @@ from spikeport.validation.events import Activity
 from spikeport.validation.expectation import Mismatches
 from spikeport.validation.report import Task
 from spikeport.validation.sums import Sums
+
+_SAMPLES_PER_THREAD = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +94,17 @@ def tally(
     return own.tally
 
 
+def _encoded(deployment: Deployment, rows: Floats) -> tuple[Floats, Floats]:
+    """The host's work, which the proof and all instances share."""
+    shift, inputs = np.empty(len(rows)), np.empty((len(rows), deployment.n_inputs))
+
+    def work(part: slice) -> None:
+        shift[part], inputs[part] = deployment.encode(rows[part])
+
+    in_threads(work, len(rows), _SAMPLES_PER_THREAD)
+    return shift, inputs
+
+
 class _Task:
     def __init__(self, job: Job, chunk: Chunk) -> None:
         self.job, self.chunk, self.tally = job, chunk, Tally(job)
@@ -102,7 +115,8 @@ class _Task:
             network.decoder(self.output_times + self.shift[:, None]), network.clip
         )
         self.analytic = times[:, network.n_inputs :] / job.deployment.window
-        self.enclosure: Enclosure | None = job.prover(chunk.rows) if job.prover else None
+        self.encoded = _encoded(job.deployment, chunk.rows)
+        self.enclosure = job.prover(chunk.rows, self.encoded) if job.prover else None
 
     def recording(self, instance: Instance, advance: Callable[[int], None]) -> Recording:
         job, chunk, deployment = self.job, self.chunk, self.job.deployment
@@ -110,30 +124,42 @@ class _Task:
             deployment = replace(deployment, decoder=instance.decoder)
         if chunk.recorded is not None:
             advance(len(chunk.rows))
-            shift = deployment.encode(chunk.rows)[0]
-            return Recording(deployment=deployment, shift=shift, **vars(chunk.recorded))
+            return Recording(deployment=deployment, shift=self.encoded[0], **vars(chunk.recorded))
         where: dict[str, Any] = {"chip": instance.chip, "first_trial": chunk.first}
-        return simulate(deployment, chunk.rows, engine=job.engine, advance=advance, **where)
+        return simulate(
+            deployment,
+            chunk.rows,
+            engine=job.engine,
+            advance=advance,
+            encoded=self.encoded,
+            **where,
+        )
 
     def add(self, instance: Instance, recording: Recording) -> None:
-        sums, deployment = self.tally, recording.deployment
+        """Each of these jobs has sums of its own, so they run side by side."""
+        jobs = [self._add_samples] if instance.chip.index == 0 else []
+        jobs += [self._add_deviations, self._add_answers]
+        in_threads(lambda part: jobs[part.start](instance.chip, recording), len(jobs), 1)
+
+    def _add_deviations(self, chip: Chip, recording: Recording) -> None:
         deployed = self._in_windows(recording.chip_times)
-        largest = sums.deviations.add(self.analytic, deployed)
+        largest = self.tally.deviations.add(self.analytic, deployed)
+        if chip.index == 0:
+            self._note_worst(int(largest.argmax()), float(largest.max()), deployed)
+
+    def _add_answers(self, chip: Chip, recording: Recording) -> None:
+        sums, deployment = self.tally, recording.deployment
         sums.activity.add(recording)
         plain = deployment.decode(recording.shift, recording.chip_times, original=True)
-        outputs = (self.outputs, recording.outputs, plain)
-        sums.answers.add(instance.chip.index, self.chunk.targets, *outputs)
+        sums.answers.add(chip.index, self.chunk.targets, self.outputs, recording.outputs, plain)
         if self.enclosure:
             sums.proof.check(self.enclosure, recording)
-        if instance.chip.index == 0:
-            self._add_samples(recording)
-            self._note_worst(int(largest.argmax()), float(largest.max()), deployed)
 
     def _in_windows(self, chip_times: Floats) -> Floats:
         own = self.job.deployment
         return own.model_times(chip_times, own.model_neurons[own.n_inputs :]) / own.window
 
-    def _add_samples(self, recording: Recording) -> None:
+    def _add_samples(self, chip: Chip, recording: Recording) -> None:
         sums, chunk = self.tally, self.chunk
         sums.survey.add(chunk.rows)
         sums.hashes = sample_hashes(chunk.rows)
