@@ -60,3 +60,10 @@ def test_nothing_is_proven_where_a_register_can_overflow():
     assert report.proof.spikes_bounded == 0
     assert "Nothing is proven" in report.proof.gaps[0]
     assert "nothing" in str(report)
+
+
+def test_spikes_that_a_grid_moves_out_of_bounds_are_not_blamed_on_the_chip():
+    flags = {"profile": "ideal", "calibration": inputs(200), "engine": "brian2-grid"}
+    report = spikeport.validate(layered([6, 5]), inputs(4, 2), **flags)
+    assert report.proof.spikes_outside > 0
+    assert any("Brian2's own time steps" in warning for warning in report.warnings)

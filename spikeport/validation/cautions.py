@@ -91,8 +91,10 @@ def _on_spikes(report: Report, deployment: Deployment) -> Iterator[str]:
         yield f"Registers overflowed {counts.overflows:.3g} times a sample before a neuron's spike."
     if report.proof and (outside := report.proof.spikes_outside):
         cause = "Do not use the bounds, and report the fault."
-        if report.engine != "native":
+        if report.engine == "recorded":
             cause = "What made them is not within the profile's tolerances, so the proof is void."
+        elif report.engine != "native" and deployment.profile.continuous:
+            cause = "The bounds do not cover Brian2's own time steps; use --engine native."
         yield f"{outside:,} spike(s) lie outside their proven bounds. {cause}"
     if report.ties.analytic or report.ties.deployed:
         yield (
