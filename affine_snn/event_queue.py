@@ -32,9 +32,10 @@ def new_queue(size: int) -> Queue:
 def enqueue(queue: Queue, times: Floats, end: float) -> int:
     """Fill the queue with those of `times` that come before `end`, and count them."""
     count = _deal(queue, times, end)
-    if not _insertion_sort(queue.times, queue.items, count):
-        order = np.argsort(queue.times[:count], kind="mergesort")
-        queue.times[:count], queue.items[:count] = queue.times[order], queue.items[order]
+    gap, moves = 1, _MOVES_PER_EVENT * count
+    # If that is not enough, go on as Shell's sort. NumPy's sorts would take seconds to compile.
+    while not _insertion_sort(queue.times, queue.items, count, gap, moves) or gap > 1:
+        gap, moves = max(1, (gap if gap > 1 else count) * 4 // 9), count * count
     return count
 
 
@@ -74,15 +75,15 @@ def _extent(times: Floats, end: float) -> tuple[float, float]:
 
 
 @kernel
-def _insertion_sort(times: Floats, items: Ints, count: int) -> bool:
-    """Gives up, with every event still there, once it has moved too many."""
-    one, moves = np.uint64(1), _MOVES_PER_EVENT * count
-    for k in range(1, count):
+def _insertion_sort(times: Floats, items: Ints, count: int, gap: int, moves: int) -> bool:
+    """Order events that are `gap` apart. Gives up, with none lost, after that many `moves`."""
+    back = np.uint64(gap)
+    for k in range(gap, count):
         hole = np.uint64(k)
         time, item = times[hole], items[hole]
-        while hole and times[hole - one] > time:
-            times[hole], items[hole] = times[hole - one], items[hole - one]
-            hole, moves = hole - one, moves - 1
+        while hole >= back and times[hole - back] > time:
+            times[hole], items[hole] = times[hole - back], items[hole - back]
+            hole, moves = hole - back, moves - 1
         times[hole], items[hole] = time, item
         if moves < 0:
             return False

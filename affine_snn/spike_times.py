@@ -43,7 +43,8 @@ def dense_times(
     for sample in range(len(arrivals)):
         slope[:], moment[:] = 0.0, 1.0  # the threshold is carried with Σ w·a
         if thresholds is not None:
-            moment[:] = thresholds[sample]
+            for j in range(size):  # assigning an array to a slice would take seconds to compile
+                moment[j] = thresholds[sample, j]
         count = enqueue(queue, arrivals[sample], np.inf)
         earliest = queue.times[0]
         _add(matrix, queue, count, slope, moment)

@@ -270,8 +270,8 @@ def _run(
                 lost, updated = _integrate(rule, now, u, v, rest, fired, thresholds)
             overflows[sample] += lost
             active[sample] += updated
-            if len(trace):
-                trace[step] = v
+            for j in range(trace.shape[1]):
+                trace[step, j] = v[j]
             count = 0
             for j in range(size if _reached(v, thresholds, rule.margin) else 0):
                 if v[j] >= thresholds[j] + rule.margin:

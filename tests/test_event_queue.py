@@ -19,9 +19,10 @@ CASES = {
 
 @pytest.mark.parametrize("end", [1.0, np.inf])
 @pytest.mark.parametrize("times", CASES.values(), ids=CASES)
-def test_events_before_the_end_come_in_order_and_ties_as_given(times, end):
+def test_events_before_the_end_come_in_order(times, end):
     queue = new_queue(501)
     enqueue(queue, RANDOM.random(501), end)
     count = enqueue(queue, times, end)
-    expected = sorted((time, item) for item, time in enumerate(times) if time < end)
-    assert list(zip(queue.times[:count], queue.items[:count], strict=True)) == expected
+    assert list(queue.times[:count]) == sorted(times[times < end])
+    assert sorted(queue.items[:count]) == list(np.flatnonzero(times < end))
+    assert np.array_equal(times[queue.items[:count]], queue.times[:count])

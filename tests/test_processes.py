@@ -42,6 +42,17 @@ def test_eight_processes_start_on_one_empty_cache(trained, tmp_path):
     assert list(tmp_path.rglob("*.nbc"))
 
 
+def test_kernels_run_where_no_cache_can_be_written(trained, tmp_path):
+    # Nothing can be made below a file, not even by root. No other place is looked for.
+    (tmp_path / "file").touch()
+    nowhere = {
+        "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+    }
+    wanted = trained([[0.1, 0.2, 0.9, 0.8]]).sum()
+    assert start("-c", SUM, **nowhere).communicate() == (f"{wanted}\n", "")
+
+
 def test_ctrl_c_stops_a_run_that_would_take_hours_and_writes_nothing(tmp_path):
     np.save(tmp_path / "x.npy", inputs(300_000))
     flags = ("--profile", "brainscales2", "--plain", "--chips", 10_000, "--out", tmp_path / "out")
