@@ -64,7 +64,7 @@ def fit_neuron(
     prior = np.maximum(weights[order], np.median(slopes)) ** -4.0
     gram = (fitted.T @ fitted).astype(np.float64)
     gram[np.diag_indices_from(gram)] += _DAMPING * usage[order] + prior
-    factor = np.ascontiguousarray(np.linalg.cholesky(gram).T)
+    factor = np.linalg.cholesky(gram.T, upper=True)  # transposed, it is already in LAPACK's order
 
     def solve(start: Floats, wanted: Floats) -> Floats:
         """Scale all weights alike, then move each as far as the samples ask."""

@@ -47,12 +47,14 @@ fired += 1
 v = 0 * volt
 """
 # `age` runs from the arrival to the end of this step. A stamp plus a delay falls in either of
-# two steps, so a delayed synapse has two pathways, of which `due` picks one.
+# two steps, so a delayed synapse has two pathways, of which `due` picks one. Little decays in
+# two steps, so series stand in for `exp`, which would double the cost of a synaptic event.
 _DELIVER = """
 due = {due}
 age = ({steps} - phase_pre - fraction) * dt
-v_post += due * w * age * exp(-0.5 * (rate_mem_post + rate_syn_post) * age)
-I_post += due * w * exp(-rate_syn_post * age)
+decay = rate_syn_post * age
+v_post += due * w * age / (1 + 0.5 * (rate_mem_post * age + decay))
+I_post += due * w / (1 + decay * (1 + decay * (0.5 + decay / 6)))
 """
 _ONE_PATHWAY = {"pre": _DELIVER.format(due="1", steps=1)}
 _TWO_PATHWAYS = {

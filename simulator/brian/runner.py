@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -117,8 +118,10 @@ def run_in_slots(model: Model, inputs: Floats, advance: Callable[[int], None]) -
         clock = b2.Clock(model.dt_s * b2.second, name="spikeport_clock")
         synapses = model.build(clock)
 
+        steps = cycle(range(model.period))  # reading Brian2's clock would take a tenth of the run
+
         def each_step() -> None:
-            if clock.timestep[:] % model.period == 0:
+            if next(steps) == 0:
                 next_slot()
 
         changeover = b2.NetworkOperation(each_step, clock=clock, when="start")
