@@ -88,7 +88,7 @@ def fit_integer_decoder(
     # What all classes share decides nothing, so it need not take up range.
     weight -= (weight.max(axis=0) + weight.min(axis=0)) / 2
     centre = np.rint(ticks.mean(axis=0))
-    features = np.column_stack([ticks - centre, np.ones(len(ticks))])
+    features: Floats = np.column_stack([ticks - centre.astype(np.float64), np.ones(len(ticks))])
     real = np.column_stack([weight, bias + weight @ centre]) / (np.abs(weight).max() or 1)
     for bits in widths:
         limit = 2 ** (bits - 1) - 1

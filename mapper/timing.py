@@ -150,7 +150,7 @@ class _Planner:
         )
 
     def _duration(self) -> float:
-        latest = self.lags[self.on_chip[self.network.n_inputs :]].max()
+        latest = float(self.lags[self.on_chip[self.network.n_inputs :]].max())
         # A folded delay longer than the window belongs to a neuron that cannot matter in it.
         latest = min(latest, self.chip_window + 17 * len(self.levels) * self.report_lag * 2)
         duration = self.chip_window + latest + self.report_lag

@@ -93,11 +93,11 @@ def _wiring(deployment: Deployment, stepped: Stepped) -> _Wiring:
     sources, targets, weights, delays = deployment.synapses()
     delays = delays + np.where(sources < first, stepped.input_latency, stepped.latency)
     # Whatever takes longer than the run never arrives.
-    delays = np.minimum(delays, deployment.duration).astype(np.int64)
-    slots = delays * size + targets - first
+    steps = np.minimum(delays, deployment.duration).astype(np.int64)
+    slots = steps * size + targets - first
     order = np.lexsort((slots, sources))
-    sources, slots, weights = sources[order], slots[order], weights[order].astype(np.int64)
-    return _padded(sources, slots, weights, deployment.n_total, int(delays.max()) + 1)
+    whole = weights[order].astype(np.int64)
+    return _padded(sources[order], slots[order], whole, deployment.n_total, int(steps.max()) + 1)
 
 
 def _padded(sources: Ints, slots: Ints, weights: Ints, n_total: int, ring_steps: int) -> _Wiring:

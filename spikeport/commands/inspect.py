@@ -97,7 +97,7 @@ def _level(level: int, block: Block) -> LevelSummary:
         level=level,
         neurons=block.size,
         synapses=len(block.weights),
-        fan_in=block.fan_in.max(),
+        fan_in=int(block.fan_in.max()),
         weights=(block.weights.min(), block.weights.max()),
         delays=None if block.delays is None else (block.delays.min(), block.delays.max()),
     )

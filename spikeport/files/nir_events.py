@@ -22,7 +22,7 @@ def to_bytes(events: Sequence[Any], n_neurons: int, duration_s: float) -> bytes:
     sample, neuron, time = events
     counts = np.bincount(sample, minlength=1)
     places = (sample, np.arange(len(sample)) - (np.cumsum(counts) - counts)[sample])
-    shape = (len(counts), max(counts.max(), 1))
+    shape = (len(counts), max(int(counts.max()), 1))
     neurons, times = np.full(shape, -1), np.full(shape, np.inf)
     neurons[places], times[places] = neuron, time
     spikes = nir.NIRNodeData({"spikes": nir.EventData(neurons, times, n_neurons, duration_s)})

@@ -149,9 +149,11 @@ class Recorded:
     def completed(self, report: Report, activity: Activity) -> Report:
         """Say what is amiss in the recording, and leave unknown what it does not show."""
         own = self.deployment
+        missing = np.flatnonzero(self.neurons & self.expected & ~self.fired)
+        repeated = np.flatnonzero(activity.spikes > activity.first_spikes)
         faults = RecordingFaults(
-            missing_neurons=np.flatnonzero(self.neurons & self.expected & ~self.fired).tolist(),
-            repeated_neurons=np.flatnonzero(activity.spikes > activity.first_spikes).tolist(),
+            missing_neurons=tuple(missing.tolist()),
+            repeated_neurons=tuple(repeated.tolist()),
             unrecorded_neurons=int((~self.neurons[own.n_inputs :]).sum()),
             empty_samples=self.empty_samples,
             wrong_input_spikes=self.wrong_inputs,
