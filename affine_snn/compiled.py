@@ -28,6 +28,9 @@ def kernel(function: F) -> F:
     # Sums may be reordered so that they vectorise; infinities keep their meaning.
     flags = {"reassoc", "contract", "nsz"}
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": flags}
+    # Otherwise a call finds whichever copy of a kernel was loaded first, and copies round
+    # differently: a fresh process and one with a cache would disagree in the last bits.
+    options["forceinline"] = True
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable cache folder

@@ -42,6 +42,16 @@ def test_eight_processes_start_on_one_empty_cache(trained, tmp_path):
     assert list(tmp_path.rglob("*.nbc"))
 
 
+def test_fresh_and_cached_kernels_round_alike(tmp_path):
+    script = (
+        "from tests.support import inputs, layered; "
+        "print(layered([30, 20, 9], delay=0.3)(inputs(50)).tolist())"
+    )
+    fresh, cached = (start("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).communicate() for _ in "12")
+    assert fresh[0].startswith("[[")
+    assert fresh == cached
+
+
 def test_kernels_run_where_no_cache_can_be_written(trained, tmp_path):
     # Nothing can be made below a file, not even by root. No other place is looked for.
     (tmp_path / "file").touch()
