@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from typing import Protocol
 
 import numpy as np
 
@@ -14,13 +15,22 @@ from simulator.recording import Recording, SimulationError, Spikes
 
 ENGINES = ("native", "brian2", "brian2-grid")
 
-_SAMPLES_PER_TASK = 128
+# The encoder's product is faster on more samples at once, but many cores need many tasks.
+_TASKS, _FEWEST_SAMPLES, _MOST_SAMPLES = 32, 128, 512
 _TRACE_POINTS = 600
+
+
+class Rows(Protocol):
+    """[sample, feature] floats, or anything that yields them a slice at a time."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Floats: ...
 
 
 def simulate(
     deployment: Deployment,
-    rows: Floats,
+    rows: Rows,
     *,
     engine: str = "native",
     chip: Chip | None = None,
@@ -43,7 +53,7 @@ def simulate(
     else:
         from simulator import brian
 
-        shift, inputs = encoded or deployment.encode(rows)
+        shift, inputs = encoded or deployment.encode(rows[:])
         steps = deployment.steps if steps is None else in_range("steps", steps, int, 2, 10**7)
         spikes = brian.run(deployment, inputs, chip, trials, steps, engine == "brian2", advance)
     return Recording(deployment=deployment, shift=shift, **vars(spikes))
@@ -56,7 +66,7 @@ def check_engine(engine: str) -> None:
 
 def _native(
     deployment: Deployment,
-    rows: Floats,
+    rows: Rows,
     encoded: tuple[Floats, Floats] | None,
     chip: Chip | None,
     trials: range,
@@ -82,7 +92,8 @@ def _native(
             np.isfinite(spikes.chip_times[part], out=spikes.counts[part])
         advance(part.stop - part.start)
 
-    in_threads(work, len(rows), _SAMPLES_PER_TASK)
+    grain = min(max(-(-len(rows) // _TASKS), _FEWEST_SAMPLES), _MOST_SAMPLES)
+    in_threads(work, len(rows), grain)
     return shift, spikes
 
 

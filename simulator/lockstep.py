@@ -104,18 +104,16 @@ def _after(
 def _approach(lanes: _Lanes, matrix: Floats, rows: Ints, gaps: Floats, count: int) -> None:
     """Step to the first event after which each neuron may fire, and add that event's weight."""
     v, current, events, thresholds = lanes
-    for _ in range(_STRIDE - 1):
-        for j in range(len(v)):
-            k = np.uint64(min(events[j], count))
-            old_v, old_current = v[j], current[j]
-            start = old_current + matrix[rows[k], j]
-            new_v = old_v * gaps[k, 0] + start * gaps[k, 2]
-            goes = np.float64((new_v < thresholds[j] * gaps[k, 0]) & (k < count))
-            v[j] = goes * new_v + (1 - goes) * old_v
-            current[j] = goes * (start * gaps[k, 1]) + (1 - goes) * old_current
-            events[j] += goes
     for j in range(len(v)):
-        current[j] += matrix[rows[np.uint64(min(events[j], count))], j]
+        k, goes, steps = np.uint64(min(events[j], count)), True, 0
+        own_v, own_current = v[j], current[j] + matrix[rows[k], j]
+        for _ in range(_STRIDE - 1):  # no early exit: a mispredicted branch would cost more
+            new_v = own_v * gaps[k, 0] + own_current * gaps[k, 2]
+            new_current = own_current * gaps[k, 1] + matrix[rows[k + np.uint64(1)], j]
+            goes &= (new_v < thresholds[j] * gaps[k, 0]) & (k < count)
+            own_v, own_current = new_v if goes else own_v, new_current if goes else own_current
+            k, steps = k + np.uint64(1), steps + goes
+        v[j], current[j], events[j] = own_v, own_current, events[j] + steps
 
 
 @kernel

@@ -26,7 +26,7 @@ class Recording(Value):
         shape = (len(self.shift), self.deployment.n_total)
         if self.chip_times.shape != shape or self.counts.shape != shape:
             raise SimulationError(f"A recording of this deployment has shape {shape}.")
-        if np.isnan(self.chip_times).any():
+        if np.isnan(self.chip_times.min(initial=0)):
             raise SimulationError("A spike time is NaN. Check the scale of the inputs.")
         for field in fields(self)[1:]:
             getattr(self, field.name).flags.writeable = False

@@ -18,7 +18,7 @@ def simulate(
     On an analog profile, `seed` and `chip` name the instance; `chip=None` has no random faults.
     """
     deployment = as_deployment(deployment, "simulate")
-    rows = load_data(data, test_only=True).test.for_features(deployment.encoder.n_in).rows()
+    rows = load_data(data, test_only=True).test.for_features(deployment.encoder.n_in)
     instance = None
     if chip is not None:
         instance = Chip(

@@ -73,8 +73,13 @@ class Samples:
     def rows(self, part: slice | Ints = slice(None)) -> Floats:
         """[sample, feature] as the network takes them."""
         indices = self.indices_of(part)
-        rows = np.divide(self.x[indices], self.divisor, dtype=np.float64)
+        stored = self.x[part if self.chosen is None else indices]
+        rows = stored.astype(np.float64, order="C")
+        if self.divisor != 1:
+            rows /= self.divisor
         return self._checked(np.asarray(rows), indices, "feature")
+
+    __getitem__ = rows  # so that an engine converts only the part that it is working on
 
     def chunks(self, size: int) -> Iterator[tuple[slice, Floats]]:
         for start in range(0, len(self), size):
