@@ -15,7 +15,8 @@ from simulator.recording import Spikes
 # The copies together have at most this many synapses and neurons, which bounds the memory.
 _SYNAPSES = 3_000_000
 _NEURONS = 30_000
-# Compiling takes about half a minute a level, once. Smaller jobs finish sooner in NumPy.
+# Compiling takes about half a minute a level, once. Smaller jobs finish sooner in NumPy, where a
+# neuron's step costs about as much as a synaptic event, and counts as one.
 COMPILE_FROM_EVENTS = 100_000_000
 
 # Unlike a `SpikeGeneratorGroup`, it takes new spikes during a run, and they have a phase.
@@ -113,7 +114,8 @@ def run_in_slots(model: Model, inputs: Floats, advance: Callable[[int], None]) -
             model.start(done * model.period, batches[done], inputs[batches[done]])
         done += 1
 
-    events = count * int(deployment.fan_out.sum()) / len(deployment.levels)
+    updates = (deployment.n_total - deployment.n_inputs) * model.period
+    events = count * (int(deployment.fan_out.sum()) + updates) / len(deployment.levels)
     with _one_at_a_time, code_target(compiled=events >= COMPILE_FROM_EVENTS):
         clock = b2.Clock(model.dt_s * b2.second, name="spikeport_clock")
         synapses = model.build(clock)
