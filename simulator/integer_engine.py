@@ -116,7 +116,7 @@ def _padded(sources: Ints, slots: Ints, weights: Ints, n_total: int, ring_steps:
 
 
 def _narrow(values: Ints) -> Any:
-    """Half the bytes, where they fit: delivery is bound by the cache."""
+    """Half the bytes for delivery to read, where they fit."""
     return values.astype(np.int32) if np.abs(values).max() < 2**31 else values
 
 
@@ -191,14 +191,15 @@ def _integrate(
 
 @kernel
 def _is_ramp(rule: _Rule, arriving: Ints, u: Ints) -> bool:
-    """Whether nothing decays, and this step overflows no register before the potential's."""
-    if rule.current_decay[0] or rule.potential_decay[0] or rule.input_loss[0] or rule.relax:
+    """Whether nothing decays, the potential saturates, and no other register overflows now."""
+    decays = rule.current_decay[0] or rule.potential_decay[0] or rule.input_loss[0]
+    if decays or rule.relax or rule.potential[1]:
         return False
     sums, currents = 0, 0
     for j in range(len(u)):
         sums |= abs(arriving[j])
         currents |= abs(u[j] + arriving[j])
-    return sums <= rule.input_sum[0] and currents <= rule.current[0] and not rule.potential[1]
+    return sums <= rule.input_sum[0] and currents <= rule.current[0]
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Run the network in PyNN. Usage: python run.py x.npy out.npz [--backend nest|brian2]"""
 
 import sys
-from functools import cache
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ RUN_MS = (np.ceil(p.duration) + 2 * p.levels[-1] + START) * p.step_ms
 EARLY = {"nest": 0.0, "brian2": 0.5}
 
 
-@cache
+@lru_cache(maxsize=1)  # `sim.setup` ends the network before
 def build(backend: str, copies: int) -> tuple[Any, Any, Any]:
     sim, h, early = import_module(f"pyNN.{backend}"), p.step_ms, EARLY[backend]
     tau_mem, tau_syn = np.minimum([p.tau_mem, p.tau_syn], LONGEST_TAU_WINDOWS * p.steps) * h
