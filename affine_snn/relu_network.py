@@ -58,6 +58,8 @@ class ReluNetwork(Model):
     outputs: Ints
     readout: Affine
     macs: int  # the multiply-adds of the layers as the user wrote them
+    parameters: int | None = None  # of the layers as the user wrote them, if that is known
+    channel_axis: int | None = None  # of `input_shape`, if a convolution or a pool shows it
     softmax: str | None = None
     lows: Floats | None = None
     ranges: Floats | None = None

@@ -36,6 +36,7 @@ _PROGRAM = ("weight_units", "thresholds", "inhibition", "relays", "cores")
 _HOST = ("softmax", "horizon", "references", "absolute")
 _FITS = ("fit_samples", "weight_fit_samples")
 _SOURCE = ("calibration", "input_range", "usual_input_range", "passes", "notes", *_FITS)
+_AS_WRITTEN = ("parameters", "channel_axis")
 _NOT_COMPUTED_WITH = (
     "training",
     "training.sample_hashes",
@@ -43,6 +44,7 @@ _NOT_COMPUTED_WITH = (
     "model_notes",
     "lows",
     "ranges",
+    *_AS_WRITTEN,
 )
 _SOURCE_ARRAYS = ("sample_hashes", "samples_outside")
 
@@ -189,7 +191,7 @@ def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, An
     layers = [{"name": layer.name, "cap": str(layer.cap)} for layer in network.layers]
     header = {"layers": layers, "input_shape": network.input_shape, "softmax": network.softmax}
     arrays = {prefix + key: array for key, array in found.items() if array is not None}
-    return arrays, {**header, "macs": network.macs}
+    return arrays, header | {name: getattr(network, name) for name in ("macs", *_AS_WRITTEN)}
 
 
 def _relu_network(
@@ -209,6 +211,7 @@ def _relu_network(
         lows=arrays.get(f"{prefix}lows"),
         ranges=arrays.get(f"{prefix}ranges"),
         notes=notes,
+        **{name: header.get(name) and int(header[name]) for name in _AS_WRITTEN},
     )
 
 
