@@ -14,6 +14,8 @@ from snn_base.compiled import in_threads
 from snn_base.projections import Projection, level_slices
 from snn_base.values import Floats, Ints, NetworkError, Value, real_array, require_finite
 
+LAYOUTS = ("channels-first", "channels-last")
+
 _SAMPLES_PER_TASK = 128
 # A task of a very large network takes fewer samples, to hold about this many spike times.
 _TIMES_PER_TASK = 1_000_000
@@ -76,8 +78,10 @@ class Model(Graph, ABC):
     training: TrainingRecord | None = None
     clamping: Clamping | None = None
     input_shape: tuple[int, ...] | None = None  # of one sample, where its layout matters
+    channel_axis: int | None = None  # the first or the last of `input_shape`, if that is known
     notes: tuple[str, ...] = ()  # warnings about how it was read
     no_proof: str | None = None  # why its spike times cannot be enclosed
+    fewer_inputs = "Train with fewer --inputs"  # the way out if a chip has too few input channels
 
     @property
     def may_stay_silent(self) -> bool:
@@ -136,10 +140,47 @@ class Model(Graph, ABC):
     def _samples_per_task(self) -> int:
         return min(_SAMPLES_PER_TASK, 1 + _TIMES_PER_TASK // self.n_total)
 
+    def in_layout(self, x: Any, layout: str | None = None) -> tuple[Any, str | None]:
+        """Samples with their channels where the model has them, and a warning if that is a guess.
+
+        `layout`, one of `LAYOUTS`, says where `x` has its channels, also within flat rows.
+        """
+        own, shapes = self._layouts()
+        given = _squeezed(x.shape[1:])
+        fitting = [name for name in shapes if len(given) < 2 or given == _squeezed(shapes[name])]
+        if not fitting or math.prod(given) != self.n_features:
+            return in_layout(x, self.input_shape), None
+        if layout is not None and layout not in fitting:
+            raise NetworkError(
+                f"The samples have shape {x.shape[1:]}, which for this network is {fitting[0]}, "
+                f"but --layout is {layout}. Leave it out."
+            )
+        if (taken := layout or (own if own in fitting else fitting[0])) != own:
+            ends = (1, -1) if taken == LAYOUTS[0] else (-1, 1)
+            return np.moveaxis(x.reshape(len(x), *shapes[taken]), *ends), None
+        if layout or len(fitting) == 1:
+            return x, None
+        (other,) = set(LAYOUTS) - {own}
+        return x, (
+            f"Samples of shape {x.shape[1:]} do not show where their channels are. They were read "
+            f"as {own}, in the network's shape {self.input_shape}. If they are {other}, give "
+            f"--layout {other}; if not, --layout {own} ends this warning."
+        )
+
+    def _layouts(self) -> tuple[str, dict[str, tuple[int, ...]]]:
+        """The model's own layout, and a sample's shape in each layout, if the two differ."""
+        sizes, axis = list(self.input_shape or ()), self.channel_axis
+        if axis is None and len(sizes) > 2:  # an image has fewer channels than rows or columns
+            axis = 0 if sizes[0] <= sizes[-1] else -1
+        if axis is None or (channels := sizes.pop(axis)) in (1, self.n_features):
+            return LAYOUTS[0], {}
+        shapes = ((channels, *sizes), (*sizes, channels))
+        return LAYOUTS[axis != 0], dict(zip(LAYOUTS, shapes, strict=True))
+
     def checked_inputs(self, x: Any) -> Floats:
         """`x` as finite [sample, feature] rows; images are flattened."""
         array = real_array(x, "x")
-        rows = in_layout(np.atleast_2d(array), self.input_shape)
+        rows = self.in_layout(np.atleast_2d(array))[0]
         if math.prod(rows.shape[1:]) != self.n_features:
             raise NetworkError(
                 f"x has shape {array.shape}, but the network takes {self.n_features} features. "
@@ -151,7 +192,7 @@ class Model(Graph, ABC):
 
 def in_layout(x: Any, shape: tuple[int, ...] | None) -> Any:
     """Samples with their channels where the model has them. Flat rows are taken as they are."""
-    given, wanted = (tuple(n for n in sizes if n != 1) for sizes in (x.shape[1:], shape or ()))
+    given, wanted = _squeezed(x.shape[1:]), _squeezed(shape or ())
     if min(len(given), len(wanted)) < 2 or given == wanted or math.prod(given) != math.prod(wanted):
         return x
     for source, destination in ((-1, 1), (1, -1)):
@@ -162,3 +203,7 @@ def in_layout(x: Any, shape: tuple[int, ...] | None) -> Any:
         f"The samples have shape {x.shape[1:]}, but the network takes {shape}. Give them in "
         "that layout."
     )
+
+
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size != 1)

@@ -66,10 +66,13 @@ class ReluNetwork(Model):
     notes: tuple[str, ...] = ()
 
     no_proof = "its weights have both signs, so a spike does not move one way with each of them"
+    fewer_inputs = "Train on samples with fewer features"
 
     def __post_init__(self) -> None:
         shape = tuple(frozen_ints(self.input_shape, "input_shape").tolist())
         self._set(input_shape=shape, outputs=frozen_ints(self.outputs, "outputs"))
+        if self.channel_axis not in (None, 0, len(shape) - 1):
+            raise NetworkError(f"channel_axis is {self.channel_axis}; it must be first or last.")
         check_forward(self.n_inputs, self.levels)
         check_outputs(self.outputs, self.readout, self.n_inputs, self.n_total)
         if self.ranges is not None:
