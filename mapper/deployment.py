@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from affine_snn.model import Model
+from affine_snn.origin import Names, Task
 from hardware_profiles import Neuron, Profile, neuron_of
 from mapper.errors import MappingError
 from mapper.host import Host
 from mapper.options import Options
 from simulator import Program
 from snn_base.projections import Projection, Sparse, level_slices
-from snn_base.values import Floats, Ints, Value, frozen_ints
+from snn_base.values import Floats, Ints, Value, frozen_floats, frozen_ints
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,15 +25,31 @@ class Source(Value):
     options: Options
     calibration: str
     sample_hashes: Ints
-    input_range: tuple[float, float]
+    input_range: tuple[float, float]  # spike times count from their sample's first
     usual_input_range: tuple[float, float]  # the same, without the most extreme samples
     samples_outside: Ints  # the rows of the calibration data that the window was chosen without
     passes: tuple[str, ...]
     fit_samples: int | None = None
     weight_fit_samples: int | None = None
     notes: tuple[str, ...] = ()  # warnings that every report on the deployment repeats
+    task: Task | None = None  # if the user or the targets said which it is
+    columns: Names | None = None  # the features' names in the calibration data
+    feature_ranges: Floats | None = None  # [feature] its least, its largest, and its usual span
+    score: float | None = None  # the model's accuracy or mean squared error on `scored_samples`
+    scored_samples: int = 0
+    most_clipped: int = 0  # the most activations of one calibration sample that are clipped
 
     def __post_init__(self) -> None:
+        if self.feature_ranges is not None:
+            self._set(feature_ranges=frozen_floats(self.feature_ranges, "feature_ranges", 2))
+            if self.feature_ranges.shape != (3, self.network.n_features):
+                raise MappingError("The calibration's ranges do not describe the features.")
+        if self.columns is not None:
+            self._set(columns=tuple(map(str, self.columns)))
+        if self.task not in (None, "classify", "regress"):
+            raise MappingError(f"A deployment cannot {self.task}.")
+        self._set(score=self.score and float(self.score), most_clipped=int(self.most_clipped))
+        self._set(scored_samples=int(self.scored_samples))
         for name in ("sample_hashes", "samples_outside"):
             self._set(**{name: frozen_ints(getattr(self, name), name)})
 
@@ -92,6 +109,18 @@ class Deployment(Value):
     def known_source(self) -> Source:
         assert self.source is not None
         return self.source
+
+    @property
+    def columns(self) -> Names | None:
+        """The features' names, from training or else from calibration."""
+        training = self.source and self.source.network.training
+        return (training and training.columns) or (self.source and self.source.columns) or None
+
+    @property
+    def task(self) -> Task | None:
+        """What it was mapped for, or else trained for."""
+        training = self.source and self.source.network.training
+        return (self.source and self.source.task) or (training and training.task) or None
 
     @property
     def profile(self) -> Profile:

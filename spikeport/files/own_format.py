@@ -35,7 +35,8 @@ _NONE = np.zeros(0, np.int64)
 _PROGRAM = ("weight_units", "thresholds", "inhibition", "relays", "cores")
 _HOST = ("softmax", "horizon", "references", "absolute")
 _FITS = ("fit_samples", "weight_fit_samples")
-_SOURCE = ("calibration", "input_range", "usual_input_range", "passes", "notes", *_FITS)
+_SEEN = ("task", "columns", "score", "scored_samples", "most_clipped")
+_SOURCE = ("calibration", "input_range", "usual_input_range", "passes", "notes", *_FITS, *_SEEN)
 _AS_WRITTEN = ("parameters", "channel_axis")
 _NOT_COMPUTED_WITH = (
     "training",
@@ -46,7 +47,7 @@ _NOT_COMPUTED_WITH = (
     "ranges",
     *_AS_WRITTEN,
 )
-_SOURCE_ARRAYS = ("sample_hashes", "samples_outside")
+_SOURCE_ARRAYS = ("sample_hashes", "samples_outside", "feature_ranges")
 
 
 def is_ours(metadata: dict[str, str]) -> bool:
@@ -83,7 +84,8 @@ def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
     header |= {"profile": program.profile.tree, "source": None}
     if source:
         source_arrays, header["source"] = _network_parts(source.network, "source.")
-        arrays |= source_arrays | {f"source.{n}": getattr(source, n) for n in _SOURCE_ARRAYS}
+        seen = {f"source.{name}": getattr(source, name) for name in _SOURCE_ARRAYS}
+        arrays |= source_arrays | {key: array for key, array in seen.items() if array is not None}
         header["source"] |= {name: getattr(source, name) for name in _SOURCE}
         header["source"]["options"] = asdict(source.options)
     return arrays, header
@@ -228,9 +230,11 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
             input_range=(float(low), float(high)),
             usual_input_range=(float(usual_low), float(usual_high)),
             samples_outside=arrays.get("source.samples_outside", _NONE),
+            feature_ranges=arrays.get("source.feature_ranges"),
             passes=tuple(map(str, stored["passes"])),
             notes=tuple(map(str, stored.get("notes", ()))),
             **{name: stored.get(name) and int(stored[name]) for name in _FITS},
+            **{name: stored[name] for name in _SEEN if name in stored},
         )
     parts = _graph(arrays, header, "", Sparse)
     parts |= {name: arrays[name] for name in _PROGRAM}
