@@ -4,13 +4,13 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
+from spikeport.portable.errors import (
+    InputError as InputError,
+    first_line as first_line,
+    listed as listed,
+)
+
 T = TypeVar("T")
-
-_LISTED = 8
-
-
-class InputError(ValueError):
-    """A file, some data or an argument cannot be used. Commands exit with status 2."""
 
 
 class VerdictError(ValueError):
@@ -36,18 +36,6 @@ class SpikeportWarning(UserWarning):
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, SpikeportWarning, stacklevel=3)
-
-
-def first_line(error: BaseException) -> str:
-    """Another library's error, short enough to quote."""
-    lines = str(getattr(error, "strerror", None) or error).strip().splitlines()
-    return lines[0][:200].rstrip(".") if lines else type(error).__name__
-
-
-def listed(items: Any) -> str:
-    """The first few of some names or numbers, for a message."""
-    more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
-    return ", ".join(str(item)[:60] for item in items[:_LISTED]) + more
 
 
 def one_of(flag: str, value: T, allowed: Sequence[Any]) -> T:

@@ -15,7 +15,7 @@ from spikeport.files.access import InputFiles, PathLike, write
 from spikeport.files.columns import Columns
 from spikeport.files.data import samples_to_run
 from spikeport.files.models import as_deployment, as_network
-from spikeport.files.tasks import task_of
+from spikeport.files.tasks import settle_task, task_of
 
 VERIFIED_SAMPLES = 200
 
@@ -46,11 +46,12 @@ def export(
     _check_flags(to, reader, verify is not None, python, backend)
     targets.check_folder(folder, force)
     inputs, deployment = InputFiles(deployment, verify), as_deployment(deployment, "export")
-    samples = None
+    samples, task = None, task or deployment.task
     if verify is not None:
         samples = limited(samples_to_run(deployment, verify, target), limit)
         task = task_of(as_network(deployment), samples, task)
-    draft = targets.drafted(deployment, to, reader, approximate)
+    task = settle_task(task, None, deployment.host.decoder.n_out, "The deployment")
+    draft = targets.drafted(deployment, to, reader, approximate, task)
     result = targets.summary(draft, to, reader, deployment.profile.name)
     targets.publish(draft.files | {targets.MANIFEST: result.to_json()}, folder, inputs)
     if samples is None:

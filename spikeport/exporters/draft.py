@@ -5,12 +5,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hardware_profiles import load_profile
 from hardware_profiles.schema import Stepped
-from mapper import Deployment
+from mapper import Deployment, Options
 from mapper.approximation import in_continuous_time, leak_only, with_folded_delays
+from mapper.limits import check_network
+from mapper.pipeline import Mapper
 from spikeport.errors import InputError
+from spikeport.files.models import as_network
 
 SCRIPTS = Path(__file__).parent / "scripts"
+
+
+class CannotHoldError(InputError):
+    """Why a target refuses a deployment. The ways out are found by trying them, in `targets.py`."""
+
+    def __init__(self, reason: str, nearest: str = "") -> None:
+        super().__init__(reason)
+        self.nearest = nearest  # what --approximate would give
 
 
 @dataclass
@@ -26,27 +38,23 @@ class Draft:
     tolerance_steps: float = 0.0
     held: str = ""  # why it is exact, if it has no differences
 
-    def lacks(self, what: str, way_out: str, nearest: str) -> None:
+    def lacks(self, what: str, nearest: str) -> None:
         """Refuse, unless the user allows the nearest thing."""
         if not self.approximate:
-            raise InputError(
-                f"{self.target} cannot hold {what}. {way_out}, or pass --approximate for {nearest}."
-            )
+            raise CannotHoldError(f"{self.target} cannot hold {what}.", nearest)
         self.changed = True
         self.differences.append(f"{self.target} cannot hold {what}, so it gets {nearest}.")
 
     def need_continuous_time(self) -> None:
         profile = self.deployment.profile
         if profile.stepped and self.deployment.host.references:
-            raise InputError(
+            raise CannotHoldError(
                 f"{self.target} cannot hold the integer rule of {profile.name}, for which this "
-                "ReLU network's reference spikes are timed. Export to brian2, or map to lif or "
-                "ideal."
+                "ReLU network's reference spikes are timed."
             )
         if profile.stepped:
             self.lacks(
                 f"the integer rule of {profile.name}",
-                "Export to brian2, or map to a continuous profile such as lif",
                 "a continuous neuron with the same weights and a like leak",
             )
             leaky = leak_only(self.deployment.program).continuous
@@ -62,22 +70,23 @@ class Draft:
 
     def need_positive_weights(self, reason: str) -> None:
         if self.deployment.program.signed:
-            raise InputError(
-                f"This network's weights have both signs, and {reason}. Export to brian2 or nest."
-            )
+            raise CannotHoldError(f"This network's weights have both signs, and {reason}.")
 
     def need_no_delays(self) -> None:
         self.deployment = with_folded_delays(self.deployment)
         if any(block.delays is not None for block in self.deployment.levels):
-            self.lacks(
-                "synaptic delays",
-                "Export to brian2 or nest, or train without --delays",
-                "each neuron's mean delay alone",
-            )
+            self.lacks("synaptic delays", "each neuron's mean delay alone")
             self.deployment = with_folded_delays(self.deployment, mean=True)
 
     def runs(self, script: str) -> None:
         self.files["run.py"] = (SCRIPTS / f"run_{script}.py").read_bytes()
+
+
+def mapped_anew(deployment: Deployment, profile: str, options: Options) -> Deployment:
+    """A spiking model on another chip, as with --plain, which needs no samples."""
+    network, chip = as_network(deployment), load_profile(profile)
+    check_network(network, chip)
+    return Mapper(network, options.applied_to(chip), options).plain(deployment.window)
 
 
 def _stock_time_constant(rule: Stepped) -> int | None:

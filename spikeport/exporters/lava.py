@@ -5,15 +5,12 @@ import numpy as np
 from hardware_profiles import load_profile
 from hardware_profiles.schema import Decay, Stepped
 from mapper import Options
-from mapper.limits import check_network
-from mapper.pipeline import Mapper
 from simulator import Program
 from snn_base.values import Ints
-from spikeport.exporters.draft import Draft
-from spikeport.files.models import as_network
+from spikeport.exporters.draft import Draft, mapped_anew
 
 # The profile that describes the neuron; any other with the same arithmetic will do.
-_STOCK = "loihi1-lava"
+STOCK = "loihi1-lava"
 # Every other key of the rule must equal the stock neuron's.
 _FREE = {
     *("steps", "step", "current_decay", "potential_decay", "spikes_per_step", "weight_shifts"),
@@ -25,18 +22,16 @@ _DECAY_BITS, _STATE_SHIFT, _LARGEST_MANTISSA, _LONGEST_DELAY = 12, 6, 255, 63
 
 def to_lava(draft: Draft) -> None:
     draft.need_positive_weights("the Lava export gives all of one sign a single exponent")
-    stock = load_profile(_STOCK)
+    stock = load_profile(STOCK)
     assert stock.stepped is not None
     if lacking := _lacking(draft.deployment.program, stock.stepped):
         given = draft.deployment
         draft.lacks(
             f"{lacking} of {given.profile.name}",
-            f"Map the model with --profile {_STOCK}",
-            f"the model mapped anew to {_STOCK}, as with --plain",
+            f"the model mapped anew to {STOCK}, as with --plain",
         )
         options = Options(steps=given.program.neuron.counted(given.program.steps))
-        check_network(network := as_network(given), stock)
-        draft.deployment = Mapper(network, options.applied_to(stock), options).plain(given.window)
+        draft.deployment = mapped_anew(given, STOCK, options)
     rule = draft.deployment.profile.stepped
     assert rule is not None
     draft.extra_parameters = {

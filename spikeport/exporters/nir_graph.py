@@ -9,8 +9,7 @@ import numpy as np
 
 from snn_base.projections import skips_a_level
 from snn_base.values import Floats, Ints
-from spikeport.errors import InputError
-from spikeport.exporters.draft import Draft
+from spikeport.exporters.draft import CannotHoldError, Draft
 from spikeport.exporters.parameters import parameters
 from spikeport.files import nir_models
 
@@ -48,9 +47,9 @@ def to_nir(draft: Draft, reader: str | None) -> None:
 
 def _need_chain(draft: Draft) -> None:
     if skips_a_level(draft.deployment.program.n_inputs, draft.deployment.levels):
-        raise InputError(
+        raise CannotHoldError(
             f"{draft.target} is only known to run a chain of layers, and this deployment has "
-            "synapses that skip a level, or relay neurons. Leave out --reader, or export to brian2."
+            "synapses that skip a level, or relay neurons."
         )
 
 
@@ -147,9 +146,9 @@ class _Builder:
     def _linear(self, shape: tuple[int, int], rows: Ints, columns: Ints, values: Any) -> Any:
         self.entries += math.prod(map(int, shape))
         if self.entries > _MAX_ENTRIES:
-            raise InputError(
+            raise CannotHoldError(
                 f"NIR holds weights as dense matrices, with a column for each delay, and this "
-                f"graph needs over {_MAX_ENTRIES:,} entries. Export to brian2 or nest."
+                f"graph needs over {_MAX_ENTRIES:,} entries."
             )
         matrix = np.zeros(shape)
         matrix[rows, columns] = values

@@ -21,8 +21,7 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
     arrays = {
         **_encoder_weights(host.encoder),
         "encoder_bias": host.encoder.bias,
-        "columns": np.array((training and training.columns) or (), str),
-        "target_columns": np.array((training and training.target_columns) or ("label",), str),
+        "target_columns": np.array((training and training.target_columns) or (), str),
         "class_names": np.array((training and training.class_names) or (), str),
         "takes_spikes": host.encoder.takes_spikes,
         "unused_inputs": host.unused_inputs,

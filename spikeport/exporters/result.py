@@ -35,7 +35,8 @@ class Export(Record):
 
     def __str__(self) -> str:
         target = f"{self.target} for {self.reader}" if self.reader else self.target
-        lines = [("Export", f"{self.profile} to {target}: {', '.join(self.files)}")]
+        entries = dict.fromkeys("".join(name.partition("/")[:2]) for name in self.files)
+        lines = [("Export", f"{self.profile} to {target}: {', '.join(entries)}")]
         lines.append(("Exact" if self.exact else "Approximate", self.reason))
         if checked := self.verification:
             lines += [

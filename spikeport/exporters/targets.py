@@ -1,18 +1,20 @@
 """The targets, and how a draft for one becomes a folder."""
 
 import io
+import re
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from mapper import Deployment
+from mapper import Deployment, Options
+from spikeport import portable
 from spikeport.errors import InputError, first_line
 from spikeport.exporters import lava, simulators
-from spikeport.exporters.draft import SCRIPTS, Draft
+from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft, mapped_anew
 from spikeport.exporters.parameters import parameters
 from spikeport.exporters.result import Export
 from spikeport.files.access import InputFiles, check_writable, write
@@ -24,7 +26,7 @@ SIMULATORS = {
     "brian2": ("Brian2", f"pip install {_BRIAN2}"),
     "nest": ("NEST", "pip install nest-simulator"),
     "pynn": ("PyNN", f"pip install pynn nest-simulator {_BRIAN2}"),
-    "lava": ("Lava", "python3.10 -m pip install lava-nc==0.10.0"),
+    "lava": ("Lava", "python3.10 -m pip install lava-nc==0.10.0  # Intel has archived Lava"),
     "nir": ("NIR", None),
     "snntorch": ("snnTorch", "pip install snntorch nir nirtorch"),
     "norse": ("Norse", "pip install torch nir nirtorch && pip install --no-deps norse"),
@@ -38,9 +40,33 @@ _FILLERS = {
 }
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool")
 _OUR_FILES = ("run.py", "host.py", "equations.py", "parameters.npz", "model.nir", MANIFEST)
+# Where the files wait inside a folder that exists. If it is found there, an export was killed.
+_ASIDE = ".export.part"
+_UNFINISHED = re.compile(r"\.\w+\.part")
 
 
-def drafted(deployment: Deployment, to: str, reader: str | None, approximate: bool) -> Draft:
+def drafted(
+    deployment: Deployment, to: str, reader: str | None, approximate: bool, task: str
+) -> Draft:
+    try:
+        draft = _filled(deployment, to, reader, approximate)
+    except CannotHoldError as refusal:
+        ways = ", or ".join(_ways_out(deployment, to, reader, refusal.nearest))
+        raise InputError(f"{refusal} {ways[:1].upper()}{ways[1:]}.") from None
+    # A model that was mapped anew has not seen the calibration data, nor its names.
+    kept = {"task": task, "columns": np.array(deployment.columns or (), str)}
+    arrays = io.BytesIO()
+    np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters | kept)
+    draft.files |= {
+        "host.py": (SCRIPTS / "host.py").read_bytes(),
+        "parameters.npz": arrays.getvalue(),
+    }
+    for module in Path(portable.__file__).parent.glob("*.py"):
+        draft.files[f"portable/{module.name}"] = module.read_bytes()
+    return draft
+
+
+def _filled(deployment: Deployment, to: str, reader: str | None, approximate: bool) -> Draft:
     draft = Draft(deployment, SIMULATORS[reader or to][0], approximate)
     if to == "nir":
         from spikeport.exporters.nir_graph import to_nir
@@ -48,13 +74,40 @@ def drafted(deployment: Deployment, to: str, reader: str | None, approximate: bo
         to_nir(draft, reader)
     else:
         _FILLERS[to](draft)
-    arrays = io.BytesIO()
-    np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters)
-    draft.files |= {
-        "host.py": (SCRIPTS / "host.py").read_bytes(),
-        "parameters.npz": arrays.getvalue(),
-    }
     return draft
+
+
+def _ways_out(deployment: Deployment, to: str, reader: str | None, nearest: str) -> Iterator[str]:
+    """Each is tried on this deployment before it is offered. Brian2 holds every deployment."""
+    yield f"export to {' or '.join(other for other in _FILLERS if _accepts(deployment, other))}"
+    if reader and _accepts(deployment, to):
+        yield "leave out --reader"
+    profile = lava.STOCK if to == "lava" else "lif"
+    if deployment.host.references:
+        # A ReLU network cannot be mapped without samples. NEST holds any in continuous time.
+        works = to == "nest"
+    else:
+        works = _accepts(deployment, to, reader, profile=profile)
+    if works:
+        yield f"map the model with --profile {profile}"
+    if nearest and _accepts(deployment, to, reader, approximate=True):
+        yield f"pass --approximate for {nearest}"
+
+
+def _accepts(
+    deployment: Deployment,
+    to: str,
+    reader: str | None = None,
+    *,
+    approximate: bool = False,
+    profile: str | None = None,
+) -> bool:
+    try:
+        tried = mapped_anew(deployment, profile, Options()) if profile else deployment
+        _filled(tried, to, reader, approximate)
+    except ValueError:  # every refusal is one, the mapper's too
+        return False
+    return True
 
 
 def summary(draft: Draft, to: str, reader: str | None, profile: str) -> Export:
@@ -73,7 +126,10 @@ def summary(draft: Draft, to: str, reader: str | None, profile: str) -> Export:
 
 def check_folder(folder: Path, force: bool) -> None:
     check_writable(folder, folder=True)
-    if folder.is_dir() and any(folder.iterdir()) and not force:
+    names = {path.name for path in folder.glob("*") if not _UNFINISHED.fullmatch(path.name)}
+    if (folder / _ASIDE).is_dir():  # some files of the killed export may be in place already
+        names -= {*_OUR_FILES, "portable"}
+    if names and not force:
         raise InputError(
             f"{folder} is not empty. Choose another folder, or pass --force to replace the "
             "export's own files in it."
@@ -84,7 +140,7 @@ def publish(files: Mapping[str, bytes | str], folder: Path, inputs: InputFiles) 
     """Write everything aside first. The user's own files in the folder stay."""
     inputs.check_outputs(*(folder / name for name in files))
     exists = folder.is_dir()
-    aside = (folder if exists else folder.parent) / f".{secrets.token_hex(8)}.part"
+    aside = folder / _ASIDE if exists else folder.parent / f".{secrets.token_hex(8)}.part"
     try:
         for name in _OUR_FILES if exists else ():
             check_writable(folder / name)
@@ -94,10 +150,11 @@ def publish(files: Mapping[str, bytes | str], folder: Path, inputs: InputFiles) 
             aside.rename(folder)
             return
         earlier_export = (folder / MANIFEST).exists()
-        for name in _OUR_FILES:
-            if name in files:
-                (aside / name).replace(folder / name)
-            elif earlier_export and folder / name not in inputs:
+        for name in files:
+            (folder / name).parent.mkdir(exist_ok=True)
+            (aside / name).replace(folder / name)
+        for name in _OUR_FILES if earlier_export else ():
+            if name not in files and folder / name not in inputs:
                 (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{folder} cannot be written ({first_line(error)}).") from None

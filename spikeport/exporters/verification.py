@@ -56,8 +56,8 @@ def _failure(python: str, said: list[str], simulator: str, install: str) -> Inpu
     last = said[-1][:300] if said else "it printed nothing"
     if re.match(r"ModuleNotFoundError|ImportError", last):
         return InputError(
-            f"The export is written, but {python} cannot run {simulator} ({last}). Install it "
-            f"with: {install}; or name another interpreter with --python."
+            f"The export is written, but {python} cannot run {simulator} ({last}). Name another "
+            f"interpreter with --python, or install it with: {install}"
         )
     return InputError(
         f"The export is written, but failed in {simulator} ({last}). Run its run.py for more."

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spikeport.errors import InputError
-from spikeport.files.labels import coded
-from spikeport.files.tables import Table
-from spikeport.files.text_cells import is_remark, may_go
+from spikeport.portable.tables import Table
+from spikeport.portable.text_cells import coded, is_remark, may_go
 from spikeport.progress import progress
 
 

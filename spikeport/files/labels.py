@@ -1,45 +1,14 @@
 """Classes under their own names: text, or numbers that do not count from 0."""
 
-import unicodedata
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from affine_snn.origin import Names
+from snn_base.values import Floats
 from spikeport.errors import InputError, listed, warn
 from spikeport.files.samples import Samples
-
-# How pandas, R, databases and the UCI data sets write a missing value. "None" is often a class.
-NO_LABEL = ("", "nan", "na", "n/a", "<na>", "null", "?")
-
-
-def coded(labels: Any, name: str) -> tuple[Any, Names | None]:
-    """Text labels as numbers, with the names that those stand for. Numbers stay numbers."""
-    if labels is None or labels.dtype.kind not in "OUS" or labels.size != len(labels):
-        return labels, None
-    words = [_word(label) for label in labels.ravel().tolist()]
-    names, codes = np.unique(words, return_inverse=True)
-    if missing := [word for word in names.tolist() if word.lower() in NO_LABEL]:
-        raise InputError(
-            f"{name} has a missing value ({missing[0]!r}) in row {words.index(missing[0])}. Fill "
-            "or remove that row. If it is the name of a class, give that class another name."
-        )
-    with suppress(ValueError):
-        return names.astype(np.float64)[codes], None
-    return codes, tuple(names.tolist())
-
-
-def _word(label: Any) -> str:
-    if isinstance(label, bytes):
-        return label.decode(errors="backslashreplace").strip()
-    return "" if label is None else str(label).strip()
-
-
-def spelling(name: str) -> str:
-    """What two labels have in common if they name the same class."""
-    return unicodedata.normalize("NFC", name).casefold()
+from spikeport.portable.text_cells import coded as coded, spelling
 
 
 def numbered_as(samples: Samples, names: Names | None) -> Samples:
@@ -47,11 +16,12 @@ def numbered_as(samples: Samples, names: Names | None) -> Samples:
     y, given = samples.y, samples.class_names
     if given is None:
         # Where a class is called "1", a label of 1 means that class and not the second output.
-        by_name = names and names != _counted(len(names)) and any(map(str.isdecimal, names))
+        numeric = names and any(name.removeprefix("-").isdecimal() for name in names)
+        by_name = numeric and names != _counted(len(names or ()))
         if y is None or y.size != len(y) or not by_name:
             return samples
         values, y = np.unique(y.ravel(), return_inverse=True)
-        given = tuple(f"{value:.15g}" for value in values)
+        given = names_of_numbers(values)
     if names is None:
         raise InputError(
             f"{samples.name} has text labels ({listed(given)}), but the model does not know which "
@@ -66,6 +36,10 @@ def numbered_as(samples: Samples, names: Names | None) -> Samples:
     assert y is not None
     numbers = np.array([places[spelling(name)] for name in given])
     return replace(samples, y=numbers[y.ravel().astype(np.int64)], class_names=names)
+
+
+def names_of_numbers(labels: Floats) -> Names:
+    return tuple(f"{label + 0.0:.15g}" for label in labels)  # −0 becomes 0
 
 
 def _counted(count: int) -> Names:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,18 +18,13 @@ from spikeport.files.access import PathLike, write, write_npz
 from spikeport.files.arrays import read_npz
 from spikeport.files.resolution import resolution
 from spikeport.files.samples import Samples
-from spikeport.files.tables import read_table
+from spikeport.portable.events import COLUMNS, event_columns, whole_numbers
+from spikeport.portable.tables import read_table
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 UNITS = (*SECONDS, "steps", "windows")
 _SPELLINGS = {"µs": "us", "μs": "us", "sec": "s", "second": "s", "step": "steps"}
 _SPELLINGS |= {"window": "windows", "seconds": "s", "milliseconds": "ms", "microseconds": "us"}
-COLUMNS = {
-    "sample": r"(sample|trial)s?([ _]?(id|index))?",
-    "neuron": r"neurons?([ _]?(id|index))?",
-    "time": r"(?:spike[ _]?)?(?:times?|t)(?:[ _/(\[]+(?:in )?(?P<unit>\w+)[)\]]?)?",
-    "count": r"count",
-}
 _PER_SAMPLE = ("sample_indices", "overflows", "active_updates")
 _CHUNK_SAMPLES = 1000
 NIR_SUFFIXES = (".nir", ".h5", ".hdf5")
@@ -135,10 +129,13 @@ def seconds_per(unit: str | None) -> float:
 
 
 def _on_steps(time: Floats, blur: float) -> tuple[Floats, float]:
-    """Put each spike back on its step, where the file's precision leaves no doubt which."""
-    exact = 1e-6  # seconds do not divide into steps exactly
-    on_step = np.abs(time - np.rint(time)) <= (blur + exact if blur < 0.5 else exact)
-    return np.where(on_step, np.rint(time), time), 0.0 if on_step.all() else blur
+    """A clocked chip fires on its steps, so each time goes to the nearest one.
+
+    That undoes any rounding of less than half a step. A coarser one leaves whole steps in doubt.
+    """
+    steps = np.rint(time)
+    exact = np.abs(time - steps).max() <= 1e-6  # seconds do not divide into steps exactly
+    return steps, 0.0 if exact else float(np.floor(blur + 0.5))
 
 
 def spikes_name(source: Any) -> str:
@@ -180,28 +177,6 @@ def _arrays(source: Any, deployment: Deployment) -> Mapping[str, Any]:
     return dict(zip(names, table.values.T, strict=True))
 
 
-def event_columns(arrays: Mapping[str, Any], name: str) -> tuple[dict[str, Any], str | None]:
-    """The arrays by their role, and the unit in the time's name."""
-    columns, unit = {}, None
-    for role, pattern in COLUMNS.items():
-        matches = [match for key in arrays if (match := re.fullmatch(pattern, key))]
-        if len(matches) > 1 or not (matches or role == "count"):
-            raise InputError(
-                f"{name} has {', '.join(list(arrays)[:12])}; it needs one each of sample, neuron "
-                "and time, such as time_us."
-            )
-        for match in matches:
-            columns[role], unit = np.asarray(arrays[match[0]]), match.groupdict().get("unit", unit)
-    shapes = {column.shape for column in columns.values()}
-    numeric = all(column.dtype.kind in "iuf" for column in columns.values())
-    if len(shapes) > 1 or columns["time"].ndim != 1 or not columns["time"].size or not numeric:
-        raise InputError(
-            f"{name}: sample, neuron and time have shapes {sorted(shapes)}; they must be lists of "
-            "numbers of one length, with at least one spike."
-        )
-    return columns, unit
-
-
 def _unit(given: str | None, stated: Any, name: str) -> str:
     words = (
         word.item() if isinstance(word, np.ndarray) and word.size == 1 else word
@@ -219,11 +194,3 @@ def _unit(given: str | None, stated: Any, name: str) -> str:
         found = f"the time unit {units[0][:20]!r}" if units else "no time unit"
         raise InputError(f"{name} has {found}; give --time-unit, one of: {', '.join(UNITS)}.")
     return units[0]
-
-
-def whole_numbers(values: Any, name: str, role: str, least: int) -> Ints:
-    good = (values >= least) & (values < 2**31)
-    if not good.all() or (values % 1).any():
-        wrong = values[~good] if not good.all() else values[values % 1 != 0]
-        raise InputError(f"{name} has {role} {wrong[0]:g}; it must be a whole number from {least}.")
-    return values.astype(np.int64)

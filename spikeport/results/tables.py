@@ -2,11 +2,13 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from spikeport.portable.text_cells import NUMBER
 from spikeport.results.measurements import Budget, Labels, Measurements, Placement
 from spikeport.results.wording import (
     UNKNOWN,
@@ -20,6 +22,10 @@ from spikeport.results.wording import (
 
 # It shrinks a table that is wider than the text, and leaves a narrower one as it is.
 _FITTED = r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+# After a sign: a call, a link, a string or a range; a cell's address; or arithmetic on a number.
+_FORMULA = re.compile(
+    r"""=|[-+@].*?([(|!"\[{=&:]|(?<![a-z])[a-z]{1,3}\$?\d|\d\.?\s*[-+*/^<>])""", re.I | re.S
+)
 YES_NO = ("no", "yes").__getitem__
 _LATEX = str.maketrans(
     {
@@ -83,8 +89,9 @@ class Table:
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return "'" + cell if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+    """An apostrophe stops a spreadsheet from running a formula. Labels such as +ve are none."""
+    text = cell.strip() if isinstance(cell, str) else ""
+    return "'" + cell if _FORMULA.match(text) and not NUMBER.fullmatch(text) else cell
 
 
 def _joules(value: float) -> str:

@@ -13,11 +13,11 @@ from affine_snn.affine import earliest
 from affine_snn.origin import Names, TrainingRecord, among
 from snn_base.values import Floats, Ints
 from spikeport.errors import InputError, warn
-from spikeport.files.labels import names_in, numbered_as
+from spikeport.files.labels import names_in, names_of_numbers, numbered_as
 from spikeport.files.samples import Data, Samples, extremes, sample_hashes
 from spikeport.files.tasks import labels_of, settle_task
 from spikeport.training.module import centres_by_default, is_centred
-from spikeport.training.outputs import output_count
+from spikeport.training.outputs import _SURELY_CLASSES, output_count
 from spikeport.training.result import Score
 from spikeport.training.scaling import Scaling
 from spikeport.training.settings import MANY_FEATURES, Settings
@@ -209,7 +209,7 @@ def _in_the_data_time(network: Network, start: float, unit: float) -> Network:
 
 
 def _with_numbered_classes(data: Data, task: str | None) -> Data:
-    """Text labels, and classes that count from 1, become the numbers of outputs."""
+    """Text labels, and classes that count from 1 or from below 0, become the numbers of outputs."""
     splits = [split for split in vars(data).values() if split and split.y is not None]
     names, train = names_in(splits), data.train or data.test
     if names and task == "regress":
@@ -217,8 +217,11 @@ def _with_numbered_classes(data: Data, task: str | None) -> Data:
             f"{train.name} has text labels, so --task regress cannot be; leave it out."
         )
     if names is None and train.targets is not None and train.targets.shape[1] == 1:
-        counts_from_one = min(split.y.min() for split in splits) == 1
-        if counts_from_one and (outputs := output_count(task, train.targets, train)) > 2:
+        labels = np.unique(np.concatenate([np.ravel(split.y) for split in splits]))
+        classes = task == "classify" or (task is None and len(labels) <= _SURELY_CLASSES)
+        if classes and labels[0] < 0 and np.isfinite(labels).all() and not (labels % 1).any():
+            names = names_of_numbers(labels)
+        elif labels[0] == 1 and (outputs := output_count(task, train.targets, train)) > 2:
             names = tuple(map(str, range(1, outputs)))
     return Data(*(split and numbered_as(split, names) for split in vars(data).values()))
 

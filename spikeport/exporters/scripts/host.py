@@ -5,9 +5,8 @@ neurons first. Samples run side by side, as copies of the network.
 """
 
 import argparse
-import csv
 import json
-import re
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -15,10 +14,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from portable.columns import Request, read_rows  # type: ignore[import-not-found]
+from portable.errors import InputError, first_line  # type: ignore[import-not-found]
+from portable.rows import Rows, check_features, checked  # type: ignore[import-not-found]
+from portable.tables import TABLE_SUFFIXES  # type: ignore[import-not-found]
 
 FOLDER = Path(__file__).parent
-OWN_FILES = ("run.py", "host.py", "equations.py", "parameters.npz", "model.nir", "export.json")
-EVENT_COLUMNS = ["sample", "neuron", "time"]
 with np.load(FOLDER / "parameters.npz") as stored:
     p = SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in stored.items()})
 N_INPUTS = len(p.encoder_bias) + p.references
@@ -87,75 +88,82 @@ def first_spikes(neurons: Any, steps: Any, copies: int, lag: float = 0.0) -> tup
     return first.reshape(copies, -1), np.bincount(neurons, minlength=len(first)).reshape(copies, -1)
 
 
-def read_csv(path: Path) -> Any:
-    """The features by the names that the model was trained on, or else all but the targets."""
-    lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip(" ")]
-    separator = next((mark for mark in "\t;" if lines and mark in lines[-1]), ",")
-    rows = [
-        [cell.strip().lower() for cell in row] for row in csv.reader(lines, delimiter=separator)
-    ]
-    filled = [k for k, row in enumerate(rows) if any(row)]
-    if p.takes_spikes and filled[-1] - filled[0] >= len(filled):
-        raise ValueError("a row has only empty cells; write inf in one of them, or remove it")
-    rows = [rows[k] for k in filled]
-    is_events = p.takes_spikes and any(set(EVENT_COLUMNS) <= set(row) for row in rows[:50])
-    names = EVENT_COLUMNS if is_events else p.columns.tolist()
-    if names:  # any rows above the header are titles
-        start = next((k for k, row in enumerate(rows) if set(names) <= set(row)), None)
-        if start is None:
-            raise ValueError(f"it needs a header with the columns {', '.join(names)}")
-        places, rows = [rows[start].index(name) for name in names], rows[start + 1 :]
-    else:
-        header = rows.pop(0) if any(re.match(r"(?!inf$)[a-z_]", c) for c in rows[0]) else None
-        titles = enumerate(header or (str(k + 1) for k in range(len(rows[0]))))
-        places = [k for k, title in titles if title not in ["", "label", *p.target_columns]]
-    blank = "inf" if p.takes_spikes else ""
-    table = np.array([[float(row[k].replace(",", ".") or blank) for k in places] for row in rows])
-    return from_events(*table.T) if is_events else table
+def read_array(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            x = np.lib.format.read_array(file, allow_pickle=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{path} cannot be read as an .npy file ({first_line(error)}). Give one, or a table "
+            f"whose name ends in {', '.join(TABLE_SUFFIXES)}."
+        ) from None
+    if x.dtype.kind not in "biuf" or not x.ndim or not x.size:
+        raise InputError(f"{path} has type {x.dtype} and shape {x.shape}; give real numbers.")
+    shape = tuple(p.input_shape.tolist())
+    if x.ndim > 2 and shape and x[0].squeeze().shape != np.empty(shape).squeeze().shape:
+        raise InputError(f"{path} has shape {x.shape}; each sample needs {shape}.")
+    return Rows(str(path), x[None] if x.shape == (p.features,) else x)
 
 
-def from_events(sample: Any, neuron: Any, time: Any) -> Any:
-    """Each neuron's first spike, with the samples in the order of their numbers."""
-    numbers, rows = np.unique(sample, return_inverse=True)
-    x, fired = np.full((len(numbers), p.features), np.inf), time != np.inf
-    if not np.isin(neuron[fired], np.arange(p.features)).all():
-        raise ValueError(f"its neurons must be numbered from 0 to {p.features - 1}")
-    np.minimum.at(x, (rows[fired], neuron[fired].astype(int)), time[fired])
-    return x
+def read_samples(path: Path, target: str | None = None) -> tuple[Any, Any, tuple[str, ...]]:
+    """Each sample's number, the features as [sample, feature], and the warnings about the file."""
+    request = Request(
+        target,
+        optional_target=True,
+        features=p.features,
+        columns=tuple(p.columns.tolist()),
+        target_columns=tuple(p.target_columns.tolist()),
+        spike_inputs=p.features if p.takes_spikes else None,
+    )
+    rows = read_rows(path, request) if path.suffix.lower() in TABLE_SUFFIXES else read_array(path)
+    check_features(rows.name, rows.x.shape, p.features, rows.hint)
+    places = np.arange(len(rows.x))
+    x = checked(rows.name, rows.x.astype(np.float64), places, "feature", p.takes_spikes)
+    return places if rows.numbers is None else rows.numbers, x, rows.notes
+
+
+def predictions(outputs: Any) -> Any:
+    """Each sample's class, by its name or else its number; in regression, the first output."""
+    if p.task == "regress":
+        return outputs[:, 0]
+    classes = outputs.argmax(axis=1)
+    return p.class_names[classes] if len(p.class_names) else classes
+
+
+def check_output(out: Path, inputs: list[Path]) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is also an input, which would be lost; name another output.")
+    if out.is_dir() or not os.access(out.parent, os.W_OK):
+        raise InputError(f"{out} cannot be written; name a file in a folder that can be.")
 
 
 def main(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> None:
     """`simulate` takes the inputs of up to `copies` samples, and one of each of the `choices`."""
     parser = argparse.ArgumentParser(description="Run the exported network.")
     parser.add_argument("x", type=Path, help="an .npy or .csv file with one row per sample")
-    parser.add_argument("out", type=Path, help="an .npz file for times, outputs and counts")
+    parser.add_argument("out", type=Path, help="an .npz file for the results")
+    parser.add_argument("--target", help="a table's columns that hold targets, and no features")
     for name, allowed in choices.items():
         parser.add_argument(f"--{name}", choices=allowed, default=allowed[0])
-    given, features = parser.parse_args(), p.features
-    inputs = [given.x, *(FOLDER / name for name in OWN_FILES)]
-    if given.out.exists() and any(f.exists() and given.out.samefile(f) for f in inputs):
-        parser.error(f"{given.out} is also an input, which would be lost; name another output")
+    given = parser.parse_args()
+    export = json.loads((FOLDER / "export.json").read_text(encoding="utf-8"))
     try:
-        is_table = given.x.suffix.lower() in (".csv", ".tsv", ".txt")
-        x = np.atleast_2d((read_csv if is_table else np.load)(given.x)).astype(np.float64)
-    except (OSError, ValueError, EOFError, IndexError) as error:
-        parser.error(f"{given.x} is not an .npy file or a table of numbers ({error})")
-    shape = tuple(p.input_shape.tolist())
-    if x.ndim > 2 and shape and x[0].squeeze().shape != np.empty(shape).squeeze().shape:
-        parser.error(f"{given.x} has shape {x.shape}; each sample needs {shape}")
-    silent = (x == np.inf) & p.takes_spikes
-    if not len(x) or x[0].size != features or not (np.isfinite(x) | silent).all():
-        parser.error(f"{given.x} has shape {x.shape}; each row needs {features} finite numbers")
-    for reason in json.loads((FOLDER / "export.json").read_text(encoding="utf-8"))["differences"]:
+        check_output(given.out, [given.x, *(FOLDER / name for name in export["files"])])
+        numbers, x, notes = read_samples(given.x, given.target)
+    except InputError as error:
+        parser.exit(2, f"Error: {error}\n")
+    for reason in export["differences"]:
         print(f"Approximate: {reason}", file=sys.stderr)
+    for note in notes:
+        print(f"Warning: {note}", file=sys.stderr)
     parts, chosen = [], {name: getattr(given, name) for name in choices}
-    for rows in np.array_split(x.reshape(len(x), -1), -(-len(x) // max(copies, 1))):
+    for rows in np.array_split(x, -(-len(x) // max(copies, 1))):
         shift, sent = encode(rows)
         fired, counts = simulate(sent, **chosen)
         parts.append((*decode(shift, fired), counts))
         print(f"Simulated {sum(len(part[0]) for part in parts)} of {len(x)}", flush=True)
     times, outputs, counts = map(np.concatenate, zip(*parts, strict=True))
-    named = {"predictions": p.class_names[outputs.argmax(axis=1)]} if len(p.class_names) else {}
+    answers = {"sample": numbers, "predictions": predictions(outputs)}
     draft = given.out.with_name(f".{given.out.name}.part.npz")
-    np.savez(draft, times=times, outputs=outputs, counts=counts, **named)
+    np.savez(draft, times=times, outputs=outputs, counts=counts, **answers)
     draft.replace(given.out)

@@ -1,4 +1,7 @@
-"""Run the network on Lava's fixed-point model. Usage: python run.py x.npy out.npz"""
+"""Run the network on Lava's fixed-point model. Usage: python run.py x.npy out.npz
+
+Intel has archived Lava. Install it with: python3.10 -m pip install lava-nc==0.10.0
+"""
 
 import sys
 from pathlib import Path

@@ -1,15 +1,22 @@
 """The text in a table's rows: class labels, remarks and comments."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from spikeport.errors import InputError
-from spikeport.files.labels import NO_LABEL
+import numpy as np
 
+from .errors import InputError
+
+Names = tuple[str, ...]
+# How pandas, R, databases and the UCI data sets write a missing value. "None" is often a class.
+NO_LABEL = ("", "nan", "na", "n/a", "<na>", "null", "?")
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_QUANTITY = re.compile(rf"[^\w\s]?\s*{NUMBER.pattern}\s*\D{{0,6}}")
+_QUANTITY = re.compile(rf"[^\w\s#]?\s*{NUMBER.pattern}\s*\D{{0,6}}")
 SHEET_ERROR = re.compile(r"#[A-Z¡¿#][^a-z\s]*")  # #DIV/0!, #N/A and their translations
 Row = tuple[int, list[str], int]  # a line's number, its cells, and the empty ones after them
 
@@ -108,5 +115,41 @@ def is_remark(cell: str) -> bool:
     return _is_word(cell) and not _QUANTITY.fullmatch(cell)
 
 
-def is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith("#") and not SHEET_ERROR.fullmatch(cells[0])
+def is_comment(row: Row, sample: Row, silence: bool) -> bool:
+    """A row that starts with # is a sample all the same if it has numbers, and a `sample`'s width.
+
+    A spreadsheet pads a comment with empty cells, so those count only where they mean `silence`.
+    """
+    (_, cells, empty), (_, usual, spare) = row, sample
+    if not cells[0].startswith("#") or SHEET_ERROR.fullmatch(cells[0]):
+        return False
+    as_wide = len(usual) - empty <= len(cells) <= len(usual) + spare
+    filled = silence or 2 * len(cells) > len(usual)
+    return not (as_wide and filled and any(map(NUMBER.fullmatch, cells[1:])))
+
+
+def coded(labels: Any, name: str) -> tuple[Any, Names | None]:
+    """Text labels as numbers, with the names that those stand for. Numbers stay numbers."""
+    if labels is None or labels.dtype.kind not in "OUS" or labels.size != len(labels):
+        return labels, None
+    words = [_word(label) for label in labels.ravel().tolist()]
+    names, codes = np.unique(words, return_inverse=True)
+    if missing := [word for word in names.tolist() if word.lower() in NO_LABEL]:
+        raise InputError(
+            f"{name} has a missing value ({missing[0]!r}) in row {words.index(missing[0])}. Fill "
+            "or remove that row. If it is the name of a class, give that class another name."
+        )
+    with suppress(ValueError):
+        return names.astype(np.float64)[codes], None
+    return codes, tuple(names.tolist())
+
+
+def _word(label: Any) -> str:
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace").strip()
+    return "" if label is None else str(label).strip()
+
+
+def spelling(name: str) -> str:
+    """What two labels have in common if they name the same class."""
+    return unicodedata.normalize("NFC", name).casefold()
