@@ -6,7 +6,9 @@ import numpy as np
 
 from affine_snn import Affine
 from affine_snn.model import Model
+from affine_snn.relu_network import ReluNetwork
 from mapper.deployment import Deployment
+from mapper.ordinary.ties import can_tie
 from snn_base.values import Floats
 
 # Ridge strengths, as shares of the mean variance of the times.
@@ -32,13 +34,17 @@ class AnalyticTargets:
         self.fitted = len(samples) - len(samples) // 5
         shift, self.times = network.relative_times(samples)
         self.outputs = network.decoder(self.times[:, network.outputs] + shift[:, None])
+        # A fit would give each output its own offset, and a share of the others' neurons.
+        self.ties = isinstance(network, ReluNetwork) and can_tie(
+            network, self.times[:, network.outputs] == 1
+        )
 
     def with_best_decoder(
         self, deployment: Deployment, read: Floats, passes: tuple[str, ...] = ()
     ) -> Mapping:
         """`read` is what the deployment's decoder gets for these samples."""
         original = deployment.host.original_decoder
-        decoder = _fit_decoder(original, read, self.outputs, self.fitted)
+        decoder = original if self.ties else _fit_decoder(original, read, self.outputs, self.fitted)
         passes += ("decoder fit",) * (decoder is not original)
         error = _rms_error(decoder, read[self.fitted :], self.outputs[self.fitted :])
         return Mapping(deployment.changed(decoder=decoder), passes, error, len(read))

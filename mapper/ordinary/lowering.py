@@ -12,8 +12,10 @@ from hardware_profiles import Neuron
 from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD
 from mapper.errors import DoesNotFitError
 from mapper.host import Host
+from mapper.ordinary.coding_check import CodingCheck
 from mapper.ordinary.ranges import Activations
 from mapper.ordinary.references import Changes, Schedule, as_synapses
+from mapper.ordinary.ties import can_tie
 from mapper.weights import ChipLevel, needs_inhibition
 from simulator.program import Clock
 from snn_base.convolution import Bundle
@@ -31,6 +33,8 @@ class Lowering:
         self, network: ReluNetwork, neuron: Neuron, steps: int, seen: Activations, fit: bool
     ) -> None:
         self.network, self.neuron, self.seen = network, neuron, seen
+        self.check = CodingCheck(network, seen)
+        self.ties = can_tie(network, seen.values[:, network.outputs] == 0)
         self.window, self.headroom = neuron.window(steps), neuron.headroom()
         self.largest = 2.0 ** (neuron.profile.weights.bits or math.inf) - 1
         self.ends = np.full(network.n_total, self.window)  # when each neuron fires for its lowest
@@ -66,6 +70,7 @@ class Lowering:
                 f"{layer.name} takes the largest of values from different layers, which fire at "
                 "different times. Pool each layer on its own."
             )
+        self.check.pool(layer, neurons)
         self.ends[neurons] = arrivals[0] + pulse
         weight, thresholds = neuron.instant_weight(pulse)
         synapses = replace(pool, weights=np.full(len(pool.weights), weight))
@@ -84,13 +89,21 @@ class Lowering:
         shares = [part.scaled(ranges / kept, 1 / ranges[neurons]) for part in layer.synapses.parts]
         bias = layer.synapses(np.append(lows, 0)[None])[0] + layer.bias
         bias = (bias - lows[neurons]) / ranges[neurons]
+        # A pool can give a neuron a range that reaches past its cap.
+        tops = np.minimum(layer.cap / ranges[neurons], 1)
+        self.check.sums(layer, neurons, Bundle(tuple(shares)), bias, kept)
+        self.check.limits(layer, neurons, tops)
+        spans = np.maximum(self.neuron.rounded(tops * self.window), 2 * schedule.pulse)
+        spans = np.minimum(spans, self.window)
         slopes, threshold = self._slopes(layer, neurons, Bundle(tuple(shares)), bias)
         rounding = None if self.largest == math.inf else self._whole
         synapses = Bundle(
             tuple(part.scaled(np.ones(len(kept)), slopes, rounding) for part in shares)
         )
-        bias = self._corrected(synapses, neurons, slopes, bias * slopes * self.window, kept)
-        changes = schedule.changes(threshold, slopes, bias)
+        bias = bias * slopes * self.window
+        if self.leads is not None:
+            bias = self._corrected(layer, neurons, synapses, slopes, bias, kept, spans)
+        changes = schedule.changes(threshold, slopes, bias, spans)
         for end in heard:  # takes back the current of the inputs whose window ends here
             total = synapses(np.append(1.0 * (arrivals == end), 0)[None])[0]
             changes[end] = changes.get(end, 0) - total
@@ -127,11 +140,20 @@ class Lowering:
         return slopes, PULSES_TO_THRESHOLD * self.window * float(np.max(slopes * depth))
 
     def _corrected(
-        self, synapses: Bundle, neurons: slice, slopes: Floats, bias: Floats, kept: Floats
+        self,
+        layer: Layer,
+        neurons: slice,
+        synapses: Bundle,
+        slopes: Floats,
+        bias: Floats,
+        kept: Floats,
+        spans: Floats,
     ) -> Floats:
         """The bias at which each channel's mean error is 0, given the chip's own earlier levels."""
-        if self.leads is None:
-            return bias
+        most = np.full(len(bias), np.inf)
+        if self.ties and layer.bias is not None:  # a neuron that is 0 without input must stay so
+            room = -layer.bias / self.network.coding[1][neurons] * slopes * self.window
+            most = np.where(room < 0, most, bias + room)
         leads = (
             self.leads * np.append(kept, 0).astype(np.float32) if self.neuron.leaks else self.leads
         )
@@ -139,14 +161,19 @@ class Lowering:
         channels = np.unique(self.seen.channels[neurons], return_inverse=True)[1]
         for last in [False] * _BIAS_ROUNDS + [True]:
             exact = (sums + bias.astype(np.float32)) / slopes.astype(np.float32)
-            found = self.neuron.rounded(exact).clip(0, self.window + self.neuron.step)
+            found = self.neuron.rounded(exact).clip(
+                0, (spans + self.neuron.step).astype(np.float32)
+            )
             if last:
                 break
             errors = np.bincount(channels, wanted - found.sum(axis=0, dtype=np.float64))
-            moving = np.bincount(channels, ((exact > 0) & (exact < self.window)).sum(axis=0))
+            moving = np.bincount(
+                channels, ((exact > 0) & (exact < spans.astype(np.float32))).sum(axis=0)
+            )
             # A channel that is rarely on says little about its bias.
             limit = self.neuron.step + self.window / 32
             bias = bias + slopes * (errors / (moving + 10)).clip(-limit, limit)[channels]
+            bias = np.minimum(bias, most)
         self.leads[:, neurons] = found
         return bias
 

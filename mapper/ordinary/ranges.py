@@ -7,8 +7,9 @@ import numpy as np
 
 from affine_snn.relu_network import Layer, ReluNetwork
 from mapper.window import MOST_OUTSIDE
-from snn_base.convolution import Convolution
-from snn_base.values import Floats, Ints
+from snn_base.convolution import Bundle, Convolution
+from snn_base.projections import Part
+from snn_base.values import Floats, Ints, Mask
 
 # Without a time grid, a wider range costs nothing, and spares other samples from being clipped.
 _SPARE_RANGE = 0.5
@@ -36,6 +37,38 @@ def oddness(network: ReluNetwork, samples: Floats) -> Floats:
     return distance / (_ODD_DISTANCE * usual) if usual else np.zeros(len(samples))
 
 
+def with_kernels_apart(network: ReluNetwork) -> ReluNetwork:
+    """The same function, in which no shared weight serves neurons of different layers.
+
+    Tensors that are joined along a convolved axis differ in their floors, caps, sizes and times.
+    So each gets its own copy of the kernel, which can then be scaled for it alone.
+    """
+    origins, layers = np.zeros(network.n_total, np.int64), []
+    for layer, neurons in network.spiking_layers:
+        origins[neurons] = neurons.start
+        if layer.bias is None:  # one pool may serve several layers, side by side
+            heard = np.sort(origins[layer.pools], axis=0)[[0, -1]]
+            origins[neurons] += np.unique(heard[0] * len(origins) + heard[1], return_inverse=True)[
+                1
+            ]
+        parts = [piece for part in layer.synapses.parts for piece in _by_origin(part, origins)]
+        whole = len(parts) == len(layer.synapses.parts)
+        layers.append(layer if whole else replace(layer, synapses=Bundle(tuple(parts))))
+    return replace(network, layers=tuple(layers))
+
+
+def _by_origin(part: Part, origins: Ints) -> list[Part]:
+    if not isinstance(part, Convolution):
+        return [part]
+    heard, present = origins[part.sources], part.sources >= 0
+    if not (present & (heard != origins[part.sources.max(axis=0)])).any():
+        return [part]
+    return [
+        replace(part, sources=np.where(present & (heard == origin), part.sources, -1))
+        for origin in np.unique(heard[present])
+    ]
+
+
 def tied_neurons(network: ReluNetwork) -> Ints:
     """[neuron] its *channel*: the neurons that must share a range, as they share a weight."""
     from scipy.sparse import coo_array
@@ -46,7 +79,10 @@ def tied_neurons(network: ReluNetwork) -> Ints:
         if layer.bias is None:
             pairs += [np.array([labels[neurons], labels[sources]]) for sources in layer.pools]
         for part in (part for part in layer.synapses.parts if isinstance(part, Convolution)):
-            labels[neurons] = neurons.start + np.arange(part.size) % part.channels
+            channels = neurons.start + np.arange(part.size) % part.channels
+            if (labels[neurons] != np.arange(neurons.start, neurons.stop)).any():
+                pairs.append(np.array([labels[neurons], channels]))  # an earlier kernel's ties hold
+            labels[neurons] = channels
             sharing = np.broadcast_to(labels[part.sources.max(axis=0)], part.sources.shape)
             differs = (part.sources >= 0) & (labels[part.sources] != sharing)
             pairs.append(np.array([labels[part.sources[differs]], sharing[differs]]))
@@ -63,14 +99,15 @@ class Activations:
         self.network, self.channels = network, tied_neurons(network)
         self.values: Any = np.zeros((len(samples), network.n_total + 1), np.float32)
         self.values[:, : network.n_inputs] = samples
-        lowest, inputs = np.zeros(network.n_total), network.level_slices[0]
+        self.extreme_sums, inputs = np.zeros((2, network.n_total)), network.level_slices[0]
         for layer, neurons in network.spiking_layers:
             if layer.bias is None:
                 self.values[:, neurons] = layer(self.values)
                 continue
             sums = layer.synapses(self.values) + layer.bias.astype(np.float32)
-            lowest[neurons], self.values[:, neurons] = sums.min(axis=0), sums.clip(0, layer.cap)
-        self.deepest = self.per_channel(np.maximum, np.maximum(-lowest, 0))
+            self.extreme_sums[:, neurons] = sums.min(axis=0), sums.max(axis=0)
+            self.values[:, neurons] = sums.clip(0, layer.cap)
+        self.deepest = self.per_channel(np.maximum, np.maximum(-self.extreme_sums[0], 0))
         self.highest = self.per_channel(np.maximum, self.values[:, :-1].max(axis=0))
         self.lows = np.where(np.isin(self.channels, self.channels[inputs]), np.inf, 0.0)
         self.lows[inputs] = samples.min(axis=0)
@@ -97,16 +134,29 @@ class Activations:
         ranges[inputs] = np.where(ranges[inputs] > 0, ranges[inputs], np.abs(lows[inputs]) + 1e-9)
         settled = np.zeros(self.channels.max() + 1)
         settled[self.channels[inputs]] = ranges[inputs]
+        caps, pooled = self._caps_and_pooled()
         for layer, neurons in network.spiking_layers:
             channels = self.channels[neurons]
             if layer.bias is not None:
+                lows[neurons] = 0
                 if steps and not plain:
-                    ranges[neurons] = self._least_error(neurons, steps)
+                    fitted = self._least_error(neurons, steps)
+                    ranges[neurons] = np.where(pooled[channels], ranges[neurons], fitted)
                 wanted = np.maximum(ranges[neurons], self._least_range(layer, neurons, ranges))
-                wanted = np.minimum(np.where(wanted > 0, wanted, 1.0), layer.cap)
+                wanted = np.minimum(np.where(wanted > 0, wanted, 1.0), caps[channels])
                 settled[channels] = np.where(settled[channels] > 0, settled[channels], wanted)
             ranges[neurons] = settled[channels]
         return replace(network, lows=lows, ranges=ranges)
+
+    def _caps_and_pooled(self) -> tuple[Floats, Mask]:
+        """[channel] its highest cap, and whether a pool makes several ReLU layers share it."""
+        caps, layers = np.zeros((2, self.channels.max() + 1))
+        for layer, neurons in self.network.spiking_layers:
+            if layer.bias is not None:
+                channels = self.channels[neurons]
+                caps[channels] = np.maximum(caps[channels], layer.cap)
+                layers[channels] += 1
+        return caps, layers > 1
 
     def _least_range(self, layer: Layer, neurons: slice, ranges: Floats) -> Floats:
         ones = np.ones(layer.synapses.size)

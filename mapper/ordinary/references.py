@@ -30,28 +30,37 @@ class Schedule:
         rates = self.neuron.rate_mem + self.neuron.rate_syn
         return np.exp(-rates * (self.end - self.window / 4 - sources_end))
 
-    def changes(self, threshold: float, slopes: Floats, bias: Floats) -> Changes:
-        """With these, a neuron whose inputs sum to P fires (P + bias)/slope before the end."""
+    def changes(self, threshold: float, slopes: Floats, bias: Floats, spans: Floats) -> Changes:
+        """With these, a neuron whose inputs sum to P fires (P + bias)/slope before the end.
+
+        It is lifted only for its span, the last part of the window, which caps its value.
+        """
+        changes: Changes = {}
+        for span in np.unique(spans):
+            for time, change in self._within(float(span), threshold, slopes, bias).items():
+                changes[time] = np.where(spans == span, change, changes.get(time, 0))
+        return changes
+
+    def _within(self, span: float, threshold: float, slopes: Floats, bias: Floats) -> Changes:
         neuron, kick_start = self.neuron, self.end - self.pulse
+        start, slope_start = (t + (self.window - span) for t in (self.start, self.slope_start))
         # The potential is set right at two moments, which also makes up for its leak.
-        moments = self.end - self.window * np.array([0.75, 0.25])
+        moments = self.end - span * np.array([0.75, 0.25])
         wanted = threshold + bias + np.outer(moments - self.end + neuron.step / 2, slopes)
-        responses = [
-            [neuron.response(t - s) for s in (self.start, self.slope_start)] for t in moments
-        ]
+        responses = [[neuron.response(t - s) for s in (start, slope_start)] for t in moments]
         exact, drop = np.linalg.solve(responses, wanted)
-        lift, left = neuron.rounded(exact), self._left(self.start, self.slope_start)
+        lift, left = neuron.rounded(exact), self._left(start, slope_start)
         drop = neuron.rounded(drop + (exact - lift) * left)
-        current = (lift * left + drop) * self._left(self.slope_start, kick_start)
+        current = (lift * left + drop) * self._left(slope_start, kick_start)
         if not neuron.step:  # its refractory time lasts the run, so the kick can stay on
             lasting = np.full(len(lift), 2 * threshold / self.pulse)
-            return {self.start: lift, self.slope_start: drop, kick_start: lasting}
+            return {start: lift, slope_start: drop, kick_start: lasting}
         kick, kick_end = (
             threshold // PULSES_TO_THRESHOLD - 1,
             kick_start + _KICK_PULSES * self.pulse,
         )
         off = np.full(len(lift), -math.ceil(kick * self._left(kick_start, kick_end)), float)
-        changes = {self.start: lift, self.slope_start: drop}
+        changes = {start: lift, slope_start: drop}
         return changes | {kick_start: np.rint(kick - current), kick_end: off}
 
     def _left(self, start: float, end: float) -> float:
