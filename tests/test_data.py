@@ -48,7 +48,7 @@ def from_text(tmp_path, text, target=None):
         "Unnamed: 0,0,1,label\n7,0.5,-1.25,1\n3,2,0.003,0\n",
         '"a", "b", "label"\n"0,5", "−1,25", "1"\n"2", "0,003", "0"\n',
         "# a b label\n0.5 -1.25 1\n2   0.003 0\n",
-        "a,b,label,notes\n0.5,-1.25,1,\n#9,9,0,\n2,0.003,0,\n",
+        "a,b,label,notes\n0.5,-1.25,1,\n# a note,,,\n2,0.003,0,\n",
         "sep=;\na;b;label\nmm;mm;class\n0.5;-1.25;1\n2;0.003;0\n",
     ],
 )

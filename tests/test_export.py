@@ -54,6 +54,7 @@ def assert_within(found, deployment, windows):
     reach = np.abs(deployment.decoder.weight).sum(axis=1).max() * deployment.window
     assert np.abs(found["outputs"] - ours.outputs).max() <= windows * reach
     assert found["counts"].max() == 1
+    assert np.array_equal(found["predictions"], found["outputs"].argmax(axis=1))
 
 
 @pytest.mark.parametrize(
@@ -243,7 +244,7 @@ def test_verify_catches_an_export_that_computes_something_else(tmp_path, monkeyp
 
 
 def test_a_missing_simulator_gives_the_line_that_installs_it(tmp_path):
-    with pytest.raises(spikeport.InputError, match="pip install lava-nc"):
+    with pytest.raises(spikeport.InputError, match=r"pip install lava-nc.*archived"):
         spikeport.export(deployed(CHAIN, "loihi1-lava"), "lava", tmp_path, verify=X)
 
 
@@ -259,7 +260,12 @@ def test_a_users_text_stays_out_of_the_scripts(tmp_path, to):
 def test_force_replaces_only_the_exports_files_and_a_failure_none(tmp_path, monkeypatch):
     spikeport.export(deployed(CHAIN), "brian2", tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
-    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def contents():
+        files = (path for path in tmp_path.rglob("*") if path.is_file())
+        return {path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in files}
+
+    before = contents()
     with monkeypatch.context() as full:
         calls = iter([None, None])
 
@@ -270,9 +276,9 @@ def test_force_replaces_only_the_exports_files_and_a_failure_none(tmp_path, monk
         full.setattr(os, "fsync", fsync)
         with pytest.raises(spikeport.InputError, match="No space"):
             spikeport.export(deployed(CHAIN), "nest", tmp_path, force=True)
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert contents() == before
     result = spikeport.export(deployed(CHAIN), "nest", tmp_path, force=True)
-    assert {path.name for path in tmp_path.iterdir()} == {*result.files, "notes.txt"}
+    assert set(contents()) == {*result.files, "notes.txt"}
 
 
 @pytest.mark.parametrize("profile", ["lif", "loihi1"])

@@ -71,3 +71,15 @@ def test_a_number_means_the_class_of_that_name():
 def test_a_column_of_names_is_not_taken_for_classes():
     with pytest.raises(spikeport.InputError, match="60 distinct label"):
         spikeport.train(table([f"patient {k}" for k in range(60)]), epochs=1)
+
+
+@pytest.mark.parametrize("classes", [(-1, 0, 1), (-1, 1), (-2, -1)])
+def test_negative_labels_are_classes_under_their_own_names(classes):
+    x = np.random.default_rng(0).random((90, 4))
+    y = np.array(classes)[(len(classes) * x[:, 0]).astype(int)]
+    network = spikeport.train((x, y), epochs=1)
+    found = spikeport.predict(network, x)
+    report = spikeport.validate(network, (x, y), calibration=x, cross_check=0)
+    assert found.output_names == tuple(map(str, classes))
+    assert np.mean(found.prediction == y.astype(str)) == report.accuracy.analytic
+    assert "'" not in found.to_csv()

@@ -130,6 +130,18 @@ def test_the_resolution_of_a_file_does_not_void_the_proof(profile, stored):
         assert report.deviation == spikeport.validate(deployment, X, cross_check=0).deviation
 
 
+@pytest.mark.parametrize("profile", ["loihi1", "lif"])
+def test_rounded_milliseconds_in_single_precision_do_not_void_the_proof(profile):
+    deployment = deployed(profile)
+    spikes = listed(deployment)
+    milliseconds = spikes["time_ms"] * (13.3e-6 if profile == "loihi1" else 1)
+    spikes["time_ms"] = milliseconds.round(3).astype(np.float32)
+    report = spikeport.validate(deployment, X, recorded=spikes)
+    assert (report.proof.spikes_outside, report.warnings) == (0, ())
+    if profile == "loihi1":
+        assert report.deviation == spikeport.validate(deployment, X, cross_check=0).deviation
+
+
 def test_a_spike_that_is_a_step_late_voids_it_even_in_whole_microseconds():
     deployment = deployed("loihi1")
     spikes = listed(deployment)

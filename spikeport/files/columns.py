@@ -1,10 +1,8 @@
-"""The samples in a table, as a model takes them."""
+"""What a model asks of a table's columns."""
 
 from affine_snn.model import Model
 from affine_snn.origin import Names
-from spikeport.files.samples import Samples
-from spikeport.portable.columns import Columns as Columns, Request, by_columns
-from spikeport.portable.tables import Table
+from spikeport.portable.columns import Columns as Columns, Request
 
 
 def request_for(
@@ -24,19 +22,3 @@ def request_for(
         target_columns=training.target_columns if training else None,
         spike_inputs=spike_inputs,
     )
-
-
-def samples_of(
-    table: Table,
-    name: str,
-    target: Columns,
-    optional: bool,
-    network: Model | None,
-    columns: Names | None = None,
-) -> Samples:
-    request = request_for(network, target, optional, columns=columns)
-    return Samples(**vars(by_columns(table, name, request)))
-
-
-def label_columns(target: Columns, network: Model | None) -> list[str]:
-    return request_for(network, target).labels

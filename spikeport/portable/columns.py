@@ -49,7 +49,7 @@ def read_rows(path: Path, request: Request) -> Rows:
 
 def rows_of(table: Table, name: str, request: Request) -> Rows:
     """A table has a row for each sample, or for each spike event."""
-    read = _of_events if names_events([*(table.names or ()), *table.remarks]) else by_columns
+    read = _of_events if names_events([*(table.names or ()), *table.remarks]) else _of_samples
     rows = read(table, name, request)
     unused = (
         f"The column(s) {listed(table.remarks)} of {name} hold text, and were not used. Name one "
@@ -82,7 +82,7 @@ def spike_inputs(count: int | None, name: str) -> int:
     return count
 
 
-def by_columns(table: Table, name: str, request: Request) -> Rows:
+def _of_samples(table: Table, name: str, request: Request) -> Rows:
     """The columns are taken as in the model's training or calibration, if that had names."""
     header = table.names or [str(number + 1) for number in range(table.values.shape[1])]
     targets = _target_columns(table, name, request)
