@@ -13,20 +13,28 @@ _CORRECTIONS = Path(__file__).with_suffix(".toml")
 
 def outdated_figures(profile: Profile) -> Iterator[str]:
     """A warning for each correction that the profile lacks."""
-    for correction in tomllib.loads(_CORRECTIONS.read_text(encoding="utf-8"))["corrections"]:
-        if any(_inherits(profile, *figure) for figure in correction["figures"].items()):
-            built_in = correction["profile"]
-            yield (
-                f"The profile {profile.name} here comes from an earlier version of {built_in}, "
-                f"which was wrong: {correction['fault']}. Map the model again, with --profile "
-                f"{built_in} or a fresh copy of it."
-            )
+    for correction in _matching(profile, "corrections"):
+        built_in = correction["profile"]
+        yield (
+            f"The profile {profile.name} here comes from an earlier version of {built_in}, "
+            f"which was wrong: {correction['fault']}. Map the model again, with --profile "
+            f"{built_in} or a fresh copy of it."
+        )
 
 
 def caveats(profile: Profile) -> tuple[str, ...]:
-    """A profile that was stored before they were known gets those of its built-in namesake."""
-    stored_earlier = profile.evidence is None and profile.name in builtin_names()
-    return (load_profile(profile.name) if stored_earlier else profile).caveats
+    """Its own, and those that its built-in original has gained since it was stored or copied."""
+    originals = [entry["profile"] for entry in _matching(profile, "later_caveats")]
+    if profile.evidence is None and profile.name in builtin_names():
+        originals.append(profile.name)  # it was stored before any profile had caveats
+    gained = [text for name in originals for text in load_profile(name).caveats]
+    return tuple(dict.fromkeys([*profile.caveats, *gained]))
+
+
+def _matching(profile: Profile, table: str) -> Iterator[dict[str, Any]]:
+    for entry in tomllib.loads(_CORRECTIONS.read_text(encoding="utf-8"))[table]:
+        if any(_inherits(profile, *figure) for figure in entry["figures"].items()):
+            yield entry
 
 
 def _inherits(profile: Profile, key: str, wrong_value: Any) -> bool:
