@@ -64,6 +64,10 @@ class Recording(Spikes):
         """What the host's decoder makes of the spikes."""
         return self.deployment.host.decode(self.shift, self.chip_times)
 
+    def of_samples(self, part: slice) -> "Recording":
+        arrays = {name: value[part] for name, value in vars(self).items() if name != "deployment"}
+        return Recording(deployment=self.deployment, **arrays)
+
     def __repr__(self) -> str:
         return f"Recording({len(self.shift)} samples of {self.deployment!r})"
 

@@ -64,7 +64,8 @@ def test_what_a_clamp_changed_is_reported_and_kept(lowest, warned, tmp_path):
     assert "Clamped" in str(report)
     assert bool(warnings_about("--weight-bounds changed", report)) == warned
     outputs = spikeport.load(tmp_path / "m.npz", weight_bounds="0.12,9")(x)
-    assert spikeport.validate(path, x, expect=outputs, cross_check=0).warnings == ()
+    confirmed = spikeport.validate(path, x, expect=outputs, cross_check=0)
+    assert not warnings_about("--weight-bounds", confirmed)
 
 
 @pytest.mark.parametrize("profile", ["ideal", "loihi1"])

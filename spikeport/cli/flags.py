@@ -44,6 +44,7 @@ FLAGS = {
     "seed": _flag(int, "Seeds everything that is random."),
     "target": _flag(str, "Target columns of a CSV file, by name or number."),
     "task": _flag(str, "classify or regress; by default the model or the targets decide."),
+    "layout": _flag(str, "channels-first or channels-last: where DATA's images have theirs."),
     "scheduler": _flag(str, "Run on the Dask cluster at this address."),
     "samples": _flag(int, "The size of the training set, which some bounds need."),
     # Scoring

@@ -42,6 +42,7 @@ def compare(
     seed: int = 0,
     task: str | None = None,
     target: Columns = None,
+    layout: str | None = None,
     window: float | None = None,
     steps: int | None = None,
     weight_bits: int | None = None,
@@ -62,7 +63,10 @@ def compare(
     cheapest setting that keeps this share of the labels, plus `margin`, on calibration data.
     """
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
-    samples, spikes = DataOptions(data, calibration, target, task, limit), SpikeOptions(chips)
+    samples, spikes = (
+        DataOptions(data, calibration, target, task, limit, layout),
+        SpikeOptions(chips),
+    )
     listed, goal = _listed(profiles), Tolerances(min_agreement)
     if margin and not goal.given:
         raise InputError("--margin is added to a target; give one with --min-agreement.")
@@ -78,7 +82,7 @@ def compare(
     mapper: Tuner | Calibration = (
         Tuner(network, options, calibrating, scoring, goal, margin)
         if goal.given
-        else Calibration(network, calibrating, options)
+        else Calibration(network, calibrating, options, settled)
     )
     rows, tasks = [], (partial(_row, mapper, chip, options, scored, scoring) for chip in chosen)
     with (

@@ -33,7 +33,7 @@ def integer_decoder(
     Without `bits`, it has the fewest that we find. An analog chip is taken without its faults.
     """
     deployment = as_deployment(deployment, "integer_decoder")
-    samples = calibration_samples(calibration, as_network(deployment), target)
+    samples = calibration_samples(calibration, deployment, target)
     warn(samples.notes)
     return fitted_to(deployment, samples, bits)
 

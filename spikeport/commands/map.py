@@ -18,7 +18,10 @@ from spikeport.files.author_style import Bounds, Clamps
 from spikeport.files.columns import Columns
 from spikeport.files.data import example_samples, load_data
 from spikeport.files.models import as_deployment, as_layers, as_network, check_deployment_path, save
+from spikeport.files.samples import Samples
 from spikeport.files.spike_lists import SpikeList, check_spike_path, seconds_per, write_spikes
+from spikeport.files.tasks import known_task, task_of
+from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.calibration import Calibration, calibration_samples, checked_profile
 from spikeport.validation.cautions import mapping_cautions
 
@@ -29,7 +32,9 @@ def map(
     calibration: Any = None,
     *,
     output: PathLike | None = None,
+    task: str | None = None,
     target: Columns = None,
+    layout: str | None = None,
     window: float | None = None,
     steps: int | None = None,
     weight_bits: int | None = None,
@@ -70,14 +75,17 @@ def map(
         model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
     example = None if calibration is None else partial(example_samples, calibration, target)
     network = as_network(model, Clamps(weight_bounds, max_delay), example)
+    given = model if isinstance(model, Deployment) else network
     checked_profile(network, chip, options)
     if integer_decoder is not None:
         check_classifier(network)
-    samples, played = calibration_samples(calibration, network, target), None
+    samples, played = calibration_samples(calibration, given, target, layout), None
     if input_spikes is not None:
-        played = load_data(to_play, target, network=network, optional_target=True).test
+        how: Any = {"optional_target": True, "layout": layout, "columns": samples.columns}
+        played = load_data(to_play, target, network=given, **how).test
         played = played.for_features(network.n_features)
-    calibrated = Calibration(network, samples, options)
+    stated = task_of(given, samples, task, check_targets=False) if task else known_task(given, None)
+    calibrated = Calibration(network, samples, options, stated)
     if chip_weights:
         deployment = calibrated.unmapped(chip, options, seconds_per(time_unit))
     elif recorded is not None:
@@ -86,7 +94,9 @@ def map(
     else:
         deployment = calibrated.deploy(chip, options)
     notes = (*samples.notes, *(played.notes if played else ()))
-    warn(dict.fromkeys((*notes, *mapping_cautions(deployment))))
+    doubts = _doubts(deployment, calibrated.tried(deployment), "calibration samples")
+    doubts += _doubts(deployment, played, "samples to play") if played else []
+    warn(dict.fromkeys((*notes, *mapping_cautions(deployment), *doubts)))
     if output is not None:
         save(deployment, output)
     if input_spikes is not None and played is not None:
@@ -96,6 +106,11 @@ def map(
         save(decoder, integer_decoder)
         logging.getLogger("spikeport").info("%s", decoder)
     return deployment
+
+
+def _doubts(deployment: Deployment, samples: Samples, noun: str) -> list[str]:
+    task = task_of(deployment, samples, None, check_targets=False)
+    return list(checked_outputs(deployment, samples, task, None, "Checking")[1].warnings(noun))
 
 
 def _check_flags(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from affine_snn.model import Model
+from affine_snn.origin import Task
 from hardware_profiles import load_profile
 from hardware_profiles.host_profiles import load_host
 from mapper import Deployment, Options
@@ -17,7 +18,8 @@ from spikeport.errors import InputError
 from spikeport.files.access import PathLike
 from spikeport.files.columns import Columns
 from spikeport.files.data import example_samples, load_data
-from spikeport.files.samples import Samples
+from spikeport.files.models import as_network
+from spikeport.files.samples import Data, Samples
 from spikeport.validation.calibration import calibration_samples
 from spikeport.validation.host_alone import scored_baseline
 from spikeport.validation.scoring import Scoring
@@ -33,20 +35,32 @@ class DataOptions:
     target: Columns
     task: str | None
     limit: int | None
+    layout: str | None = None
 
     def example(self) -> Floats:
         return example_samples(self.data, self.target)
 
-    def scored(self, network: Model) -> Samples:
-        data = load_data(self.data, self.target, network=network, test_only=True)
-        return limited(data.test.for_features(network.n_features), self.limit)
+    def scored(self, given: Model | Deployment, optional_target: bool = False) -> Samples:
+        data = self._loaded(given, test_only=True, optional_target=optional_target)
+        return limited(data.test.for_features(as_network(given).n_features), self.limit)
 
-    def split(self, network: Model, seed: int, hold_out: bool = True) -> tuple[Samples, Samples]:
+    def _loaded(self, given: Model | Deployment, **how: Any) -> Data:
+        return load_data(self.data, self.target, network=given, layout=self.layout, **how)
+
+    def stated_task(self, task: Task, scored: Samples) -> Task | None:
+        """A task that only the number of outputs suggested is not one to remember."""
+        return task if self.task or scored.y is not None else None
+
+    def split(
+        self, given: Model | Deployment, seed: int, hold_out: bool = True
+    ) -> tuple[Samples, Samples]:
         """The samples to calibrate on, and those to score."""
-        data = load_data(self.data, self.target, network=network)
-        test = data.test.for_features(network.n_features)
+        network, calibrating = as_network(given), None
         if self.calibration is not None:
-            calibrating = calibration_samples(self.calibration, network, self.target)
+            calibrating = calibration_samples(self.calibration, given, self.target, self.layout)
+        data = self._loaded(given, columns=calibrating.columns if calibrating else None)
+        test = data.test.for_features(network.n_features)
+        if calibrating is not None:
             test = replace(test, notes=test.notes + calibrating.notes)
         elif data.train is not None:
             calibrating = data.train.for_features(network.n_features)

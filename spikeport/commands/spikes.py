@@ -5,25 +5,40 @@ from typing import Any
 from mapper import Recording, Runner
 from mapper.options import SEEDS, in_range
 from simulator import Chip
+from spikeport.errors import warn
 from spikeport.files.data import samples_to_run
 from spikeport.files.models import as_deployment
+from spikeport.files.tasks import task_of
 from spikeport.progress import progress
 from spikeport.proof.enclosure import Enclosure, Margins, Prover
+from spikeport.validation.answer_checks import checked_recording
+from spikeport.validation.cautions import mapping_cautions
 
 
 def simulate(
-    deployment: Any, data: Any, *, engine: str = "native", seed: int = 0, chip: int | None = 0
+    deployment: Any,
+    data: Any,
+    *,
+    engine: str = "native",
+    seed: int = 0,
+    chip: int | None = 0,
+    layout: str | None = None,
 ) -> Recording:
     """Run a deployment on all of `data` at once.
 
     On an analog profile, `seed` and `chip` name the instance; `chip=None` has no random faults.
     """
     deployment = as_deployment(deployment, "simulate")
-    rows = samples_to_run(deployment, data)
+    rows = samples_to_run(deployment, data, layout=layout)
     seed = in_range("seed", seed, *SEEDS)
     instance = None if chip is None else Chip(seed, in_range("chip", chip, *SEEDS))
     with progress("Simulating", len(rows)) as advance:
-        return Runner(deployment, engine).run(rows, instance, advance=advance)
+        recording = Runner(deployment, engine).run(rows, instance, advance=advance)
+    checks = checked_recording(
+        recording, rows, task_of(deployment, rows, None, check_targets=False)
+    )
+    warn([*mapping_cautions(deployment), *checks.warnings()])
+    return recording
 
 
 def enclose(

@@ -47,6 +47,7 @@ def tune(
     seed: int = 0,
     task: str | None = None,
     target: Columns = None,
+    layout: str | None = None,
     window: float | None = None,
     steps: int | None = None,
     weight_bits: int | None = None,
@@ -67,7 +68,10 @@ def tune(
     setting meets the target or the held-out data refutes it.
     """
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
-    samples, spikes = DataOptions(data, calibration, target, task, limit), SpikeOptions(chips)
+    samples, spikes = (
+        DataOptions(data, calibration, target, task, limit, layout),
+        SpikeOptions(chips),
+    )
     goal = Tolerances(min_agreement, max_deviation, max_output_error)
     clamps = Clamps(weight_bounds, max_delay)
     if not goal.given:

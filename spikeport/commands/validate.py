@@ -52,6 +52,7 @@ def validate(
     seed: int = 0,
     task: str | None = None,
     target: Columns = None,
+    layout: str | None = None,
     window: float | None = None,
     steps: int | None = None,
     weight_bits: int | None = None,
@@ -83,7 +84,7 @@ def validate(
     Raises `ToleranceError` or `CrossCheckError`, which carry the report, after `out` is written.
     """
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
-    samples = DataOptions(data, calibration, target, task, limit)
+    samples = DataOptions(data, calibration, target, task, limit, layout)
     spikes = SpikeOptions(
         chips, engine, cross_check, calibrate_per_chip, recorded, time_unit, fit_decoder
     )
@@ -97,11 +98,12 @@ def validate(
     network, chip = as_network(given), _profile(given, profile, options, recorded is not None)
     calibrating, hold_out = None, isinstance(given, Model) or calibrate_per_chip
     if hold_out or explain:
-        calibrating, scored = samples.split(network, options.seed, hold_out)
+        calibrating, scored = samples.split(given, options.seed, hold_out)
     else:
-        scored = samples.scored(network)
-    scoring = _scoring(task_of(network, scored, task), options.seed, spikes, chip)
+        scored = samples.scored(given)
+    scoring = _scoring(task_of(given, scored, task), options.seed, spikes, chip)
     tolerances.check_task(scoring.task)
+    stated = samples.stated_task(scoring.task, scored)
     notes = scoring.notes + (_UNUSED,) * (calibration is not None and calibrating is None)
     recording = None
     if recorded is not None and isinstance(given, Deployment):
@@ -114,7 +116,7 @@ def validate(
     hosting = HostOptions(host, baseline)
     scoring = hosting.applied_to(scoring, network, scored)
     with executor_for(executor, scheduler) as workers:
-        deployment, calibrated = _deployment(given, chip, calibrating, options)
+        deployment, calibrated = _deployment(given, chip, calibrating, options, stated)
         if calibrated and calibrate_per_chip and chip.noise.random:
             scoring = replace(scoring, per_chip_rows=calibrated.rows)
         scoring = replace(scoring, notes=notes, recorded=recording)
@@ -144,14 +146,20 @@ def _scoring(task: Task, seed: int, spikes: SpikeOptions, profile: Profile) -> S
 
 
 def _deployment(
-    given: Model | Deployment, chip: Profile, calibrating: Samples | None, options: Options
+    given: Model | Deployment,
+    chip: Profile,
+    calibrating: Samples | None,
+    options: Options,
+    task: Task | None,
 ) -> tuple[Deployment, Calibration | None]:
     if isinstance(given, Model):
         assert calibrating is not None
-        calibrated = Calibration(given, calibrating, options)
+        calibrated = Calibration(given, calibrating, options, task)
         return calibrated.deploy(chip, options), calibrated
     source = given.known_source
-    return given, Calibration(source.network, calibrating, source.options) if calibrating else None
+    return given, (
+        Calibration(source.network, calibrating, source.options, task) if calibrating else None
+    )
 
 
 def _profile(given: Model | Deployment, profile: Any, options: Options, recorded: bool) -> Profile:

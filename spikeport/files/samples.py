@@ -13,9 +13,8 @@ from affine_snn.model import Model
 from affine_snn.origin import Names
 from snn_base.values import Floats, Ints
 from spikeport.errors import InputError
+from spikeport.portable.rows import check_features, checked
 
-# Beyond this, squares and sums of spike times can overflow.
-MAX_VALUE = 1e30
 # A chunk holds about this many spike times or features.
 _CHUNK_VALUES = 2_000_000
 _SINGLES_RESOLVE = 1e-5
@@ -116,27 +115,11 @@ class Samples:
         """These samples, if they have `count` features."""
         if self.x.shape == (count,) and count > 1 and self.y is None:
             return replace(self, x=self.x[None, :])
-        if self.n_features != count:
-            raise InputError(
-                f"{self.name} has {self.n_features} features per sample (shape {self.x.shape}), "
-                f"but the network takes {count}. {self.hint or 'Give one row per sample.'}"
-            )
+        check_features(self.name, self.x.shape, count, self.hint)
         return self
 
-    def _checked(self, values: Floats, indices: Ints, noun: str) -> Floats:
-        values = values.reshape(len(values), math.prod(values.shape[1:]))
-        silent = self.spike_times and noun == "feature"
-        sizes = np.where(values == np.inf, 0, values) if silent else values
-        if values.size and not -MAX_VALUE <= sizes.min() <= sizes.max() <= MAX_VALUE:
-            row, column = np.argwhere(~(np.abs(sizes) <= MAX_VALUE))[0]
-            silence = "Silence is inf." if silent else "Only --encoder none takes inf, as silence."
-            raise InputError(
-                f"{self.name}: {noun} {column} of sample {indices[row]} is {values[row, column]}; "
-                f"values must be finite, within ±{MAX_VALUE:g}. Remove or fill that sample."
-                + f" {silence}"
-                * bool(silent or (noun == "feature" and values[row, column] == np.inf))
-            )
-        return values
+    def _checked(self, values: Floats, indices: Any, noun: str) -> Floats:
+        return checked(self.name, values, indices, noun, self.spike_times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +131,8 @@ class Data:
     validation: Samples | None = None
 
 
-def chunk_size(network: Model, neurons: int = 0) -> int:
-    widest = max(network.n_features, network.n_total, neurons)
+def chunk_size(network: Model | Samples, neurons: int = 0) -> int:
+    widest = max(network.n_features, getattr(network, "n_total", 0), neurons)
     # A large network still gets enough samples to fill the vector lanes of two threads.
     return max(16, _CHUNK_VALUES // widest, min(128, 4 * _CHUNK_VALUES // widest))
 

@@ -6,19 +6,40 @@ import numpy as np
 
 from affine_snn.model import Model
 from affine_snn.origin import Task
+from mapper import Deployment
 from snn_base.values import Floats
 from spikeport.errors import InputError
 from spikeport.files.samples import Samples
 
 
-def task_of(network: Model, samples: Samples, task: str | None, check_targets: bool = True) -> Task:
-    """The user's task, else the one that the network was trained for, else what the data shows."""
-    if task is None and network.training:
-        task = network.training.task
-    if task is None and not check_targets and samples.targets is not None:
-        task = None if _are_labels(samples.targets) else "regress"
-    targets = samples.targets if check_targets else None
-    return settle_task(task, targets, network.decoder.n_out, samples.name)
+def task_of(
+    given: Model | Deployment, samples: Samples, task: str | None, check_targets: bool = True
+) -> Task:
+    """The user's task, else what it was mapped or trained for, else what the data shows."""
+    task = task or known_task(given, None if check_targets else samples)
+    n_outputs = (given.host if isinstance(given, Deployment) else given).decoder.n_out
+    return settle_task(task, samples.targets if check_targets else None, n_outputs, samples.name)
+
+
+def known_task(given: Model | Deployment, samples: Samples | None) -> Task | None:
+    """`None` where only the number of outputs would decide."""
+    origin = given if isinstance(given, Deployment) else given.training
+    if origin and origin.task:
+        return origin.task
+    if samples is None or samples.y is None:
+        return None
+    n_outputs = (given.host if isinstance(given, Deployment) else given).decoder.n_out
+    targets = samples.y[samples.indices].reshape(len(samples), -1)
+    return "classify" if n_outputs > 1 and _are_labels(targets) else "regress"
+
+
+def fitting_targets(samples: Samples, task: Task | None, n_outputs: int) -> Floats | None:
+    """Of samples that need none, as those of calibration do; so bad ones are no error."""
+    try:
+        settle_task(task, targets := samples.targets, n_outputs, samples.name)
+    except InputError:
+        return None
+    return targets if task else None
 
 
 def settle_task(task: str | None, targets: Floats | None, n_outputs: int, name: str) -> Task:
@@ -62,5 +83,5 @@ def check_labels(targets: Floats, classes: int, name: str) -> None:
 
 def _are_labels(targets: Floats) -> bool:
     if targets.shape[1] == 1:
-        return not (targets % 1).any()
+        return bool(np.array_equal(targets, np.floor(targets)))
     return bool(np.isin(targets, (0, 1)).all() and (targets.sum(axis=1) == 1).all())

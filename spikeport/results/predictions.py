@@ -18,27 +18,36 @@ class Predictions:
     prediction: Any  # each class by its own name, or the first output's value
     outputs: Floats
     output_names: tuple[str, ...]
+    doubts: Any  # [sample] words for the warnings that concern it, or empty text
+    warnings: tuple[str, ...]
 
     def _table(self, part: slice = slice(None)) -> Table:
         columns = [Column("sample", "Sample", str), Column("prediction", "Prediction", _cell)]
         columns += [Column(f"output_{name}", name) for name in self.output_names]
-        arrays = (array[part].tolist() for array in (self.sample, self.prediction, self.outputs))
-        rows = [(sample, found, *outputs) for sample, found, outputs in zip(*arrays, strict=True)]
+        arrays = (self.sample, self.prediction, *self.outputs.T)
+        if self._doubted:
+            columns, arrays = [*columns, Column("doubts", "Doubts", str)], (*arrays, self.doubts)
+        rows = list(zip(*(array[part].tolist() for array in arrays), strict=True))
         return Table("predictions", "", columns, rows)
 
     def to_csv(self) -> str:
         return self._table().to_csv()
 
     def to_json(self) -> str:
-        arrays = {
-            name: getattr(self, name).tolist() for name in ("sample", "prediction", "outputs")
-        }
-        return json.dumps({"source": self.source, "output_names": self.output_names, **arrays})
+        names = ("sample", "prediction", "outputs", "doubts")
+        arrays = {name: getattr(self, name).tolist() for name in names}
+        named = {"source": self.source, "output_names": self.output_names}
+        return json.dumps({**named, **arrays, "warnings": self.warnings})
+
+    @property
+    def _doubted(self) -> int:
+        return int((self.doubts != "").sum())
 
     def __str__(self) -> str:
         first = self._table(slice(_SHOWN))
         shown = grid([row[:2] for row in (first.titles, *first.shown)])
-        return f"{len(self.sample):,} predictions by {self.source}, which begin:\n{shown}"
+        marked = f"\nThe last column marks {self._doubted:,} as doubtful." * bool(self._doubted)
+        return f"{len(self.sample):,} predictions by {self.source}, which begin:\n{shown}{marked}"
 
 
 def _cell(value: Any) -> str:

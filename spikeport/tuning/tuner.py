@@ -50,7 +50,9 @@ class Tuner:
             )
         order = np.random.default_rng(options.seed).permutation(len(samples))
         judged, fitted = np.split(order, [min(len(samples) // 3, _MOST_JUDGED)])
-        self.calibration = Calibration(network, samples.subset(np.sort(fitted)), options)
+        self.calibration = Calibration(
+            network, samples.subset(np.sort(fitted)), options, scoring.task
+        )
         self.scoring = replace(scoring, margins=None, cross_check=0, baseline=None, executor=None)
         self.judged = replace(samples.subset(np.sort(judged)), y=None)
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from affine_snn import Affine, Network
+from affine_snn.leaky_network import LeakyNetwork
 from affine_snn.model import Model
+from affine_snn.origin import Task
 from affine_snn.relu_network import ReluNetwork
 from hardware_profiles import Profile, neuron_of
 from mapper import Deployment, Options, Runner, Source
@@ -21,41 +23,52 @@ from snn_base.values import Floats, Mask
 from spikeport.errors import InputError, listed
 from spikeport.files.columns import Columns
 from spikeport.files.data import load_data
+from spikeport.files.models import as_network
 from spikeport.files.samples import Samples, chunk_size, extremes, sample_hashes
+from spikeport.files.tasks import known_task
+from spikeport.portable.checks import values_of
 from spikeport.progress import progress
+from spikeport.validation.survey import Survey
 
 _FIT_VALUES = 2_000_000
 _RANGE_SAMPLES, _RANGE_VALUES = 3000, 60_000_000
 _NO_WINDOW = (
     "--window does not apply to a ReLU network, each of whose levels has its own; use --steps."
 )
-_WINDOW_SAMPLES, _EARLY_INPUT_SAMPLES = 1000, 100
+_WINDOW_SAMPLES, _EARLY_INPUT_SAMPLES, _TRIED_SAMPLES = 1000, 100, 500
 # Trials that calibrate a chip are numbered apart from those that score it.
 _CALIBRATION_TRIALS = 2**40
 
 
-def calibration_samples(source: Any, network: Model, target: Columns) -> Samples:
+def calibration_samples(
+    source: Any, network: Model | Deployment, target: Columns, layout: str | None = None
+) -> Samples:
     """The training split of `--calibration`, or all of it."""
     if source is None:
         raise InputError("Mapping needs calibration data, such as the training inputs.")
-    data = load_data(source, target, network=network, optional_target=True)
-    return (data.train or data.test).for_features(network.n_features)
+    data = load_data(source, target, network=network, optional_target=True, layout=layout)
+    return (data.train or data.test).for_features(as_network(network).n_features)
 
 
 class Calibration:
     """One pass over the calibration samples, which any number of mappings can then use."""
 
-    def __init__(self, network: Model, samples: Samples, options: Options) -> None:
+    def __init__(
+        self, network: Model, samples: Samples, options: Options, task: Task | None = None
+    ) -> None:
+        """`task` is given if the user or the scored samples' targets say which it is."""
         self.network, self.name, self.numbers = network, samples.name, samples.numbers_of()
         ordinary, parts = isinstance(network, ReluNetwork), []
         if ordinary and options.window:
             raise InputError(_NO_WINDOW)
         window = 1.0 if ordinary else options.window
+        shifted = network.takes_spikes and not isinstance(network, LeakyNetwork)
         with progress("Calibrating", len(samples)) as advance:
             for _, rows in samples.chunks(chunk_size(network)):
                 # A window that the user gives is kept, and no sample is left out of its fits.
                 lengths = np.zeros(len(rows)) if window else spans(network, rows)
-                parts.append((sample_hashes(rows), *extremes(rows), lengths))
+                values = values_of(rows, shifted)
+                parts.append((sample_hashes(rows), *extremes(values), lengths))
                 advance(len(rows))
         hashes, self.lows, self.highs, self.spans = map(np.concatenate, zip(*parts, strict=True))
         self.hashes, heard = np.sort(hashes), self.lows < np.inf
@@ -65,7 +78,8 @@ class Calibration:
         self.windows = [window] if window else candidate_windows(self.spans)
         order = np.random.default_rng(options.seed).permutation(len(samples))
         self.fitted = order[: _fit_count(network)]
-        self.rows = samples.rows(self.fitted)
+        self.rows, self.samples = samples.rows(self.fitted), samples
+        self.task = task or known_task(network, samples)
         if isinstance(network, ReluNetwork) and not options.plain:
             # Its window is 1, and only these samples set its ranges.
             self.spans[self.fitted] = oddness(network, self.rows)
@@ -95,10 +109,21 @@ class Calibration:
         found = Mapping(mapper.unmapped(window), ("none, as the weights are the chip's own",))
         return self._with_source(found, mapper, window)
 
+    def tried(self, deployment: Deployment) -> Samples:
+        """A few of the samples that the deployment was fitted to."""
+        within = self.fitted[self.spans[self.fitted] <= deployment.window]
+        some = (within if len(within) else self.fitted)[
+            : min(_TRIED_SAMPLES, chunk_size(self.network))
+        ]
+        return self.samples.subset(np.sort(some))
+
     def _with_source(self, found: Mapping, mapper: Mapper, window: float) -> Deployment:
         low, high = np.quantile(self.lows, MOST_OUTSIDE), np.quantile(self.highs, 1 - MOST_OUTSIDE)
+        network = found.network or mapper.network
+        survey = Survey(network, self.samples.subset(self.fitted), self.rows, self.task)
+        early = self._on_early_inputs() if found.deployment.program.neuron.tick else ()
         source = Source(
-            network=found.network or mapper.network,
+            network=network,
             options=mapper.options,
             calibration=self.name,
             sample_hashes=self.hashes,
@@ -108,7 +133,10 @@ class Calibration:
             passes=found.passes,
             fit_samples=found.fit_samples or None,
             weight_fit_samples=found.weight_fit_samples or None,
-            notes=self._on_early_inputs() if found.deployment.program.neuron.tick else (),
+            notes=(*early, *survey.warnings()),
+            task=self.task,
+            columns=self.samples.columns,
+            **survey.remembered(),
         )
         return replace(found.deployment, source=source)
 

@@ -36,7 +36,7 @@ def scored_baseline(source: Any, network: Model, samples: Samples, task: Task) -
         )
     answers, targets = Answers(task, 1), samples.targets
     with progress("Scoring the baseline", len(samples)) as advance:
-        for part, rows in laid_out(samples, other.input_shape).chunks(chunk_size(other)):
+        for part, rows in laid_out(samples, other).chunks(chunk_size(other)):
             answers.add(0, None if targets is None else targets[part], *[other(rows)] * 3)
             advance(len(rows))
     name, scores = "the module" if hasattr(source, "named_modules") else source, answers.fields()

@@ -1,9 +1,14 @@
 """Warnings for results that are computed rightly, but may not mean what they seem to."""
 
 from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
 
 from affine_snn.model import Model
-from affine_snn.origin import TrainingRecord
+from mapper import Source
+from spikeport.files.samples import Samples, chunk_size
+from spikeport.files.tasks import labels_of
 from spikeport.results.report import Report
 from spikeport.validation.answers import wilson_interval
 
@@ -14,6 +19,9 @@ _LEAST_SKILL = 0.2
 # How far a score may fall below that of training: in accuracy, beyond both 95 % intervals, and
 # as a factor on the mean squared error.
 _ACCURACY_DROP, _MSE_FACTOR = 0.05, 4
+# The calibration samples are often those of training, on which a model does better than on others.
+_OVERFIT = 3
+_PROBE_SAMPLES = 200
 # Training leaves some weights just past their bounds; a misread checkpoint has many far past them.
 _MANY_CLAMPED, _FAR_CLAMPED = 0.05, 0.1
 # A silent chip does about as well if it errs at most this factor more, or if its outputs, apart
@@ -26,11 +34,12 @@ _MISREAD = (
 )
 
 
-def on_results(report: Report, network: Model) -> Iterator[str]:
+def on_results(report: Report, source: Source, samples: Samples) -> Iterator[str]:
     if seen := report.samples_seen_in_training:
         yield _on_seen_samples(report, seen)
     if report.samples >= _FEWEST_SAMPLES:
-        if poor := _near_chance(report) or _below_training(report, network.training):
+        better = _better_arranged(report, source.network, samples)
+        if poor := better or _near_chance(report) or _below_earlier_scores(report, source):
             yield f"{poor} {_MISREAD}"
         yield from _on_a_silent_chip(report)
 
@@ -76,23 +85,61 @@ def _near_chance(report: Report) -> str | None:
     return None
 
 
-def _below_training(report: Report, training: TrainingRecord | None) -> str | None:
-    if training is None or training.validation_score is None or training.task != report.task:
-        return None
-    recorded, accuracy, mse = training.validation_score, report.accuracy, report.mse.analytic
+def _below_earlier_scores(report: Report, source: Source) -> str | None:
+    training = source.network.training
+    if training and training.validation_score is not None and training.task == report.task:
+        return _below(report, training.validation_score, training.validation_samples, "in training")
+    if source.score is not None and source.task == report.task:
+        where = "on the calibration samples"
+        return _below(report, source.score, source.scored_samples, where, _OVERFIT)
+    return None
+
+
+def _below(report: Report, score: float, count: int, where: str, slack: float = 1) -> str | None:
+    accuracy, mse = report.accuracy, report.mse.analytic
     if accuracy.analytic is not None and accuracy.analytic_interval:
-        least = wilson_interval(recorded, training.validation_samples)[0] - _ACCURACY_DROP
+        least = wilson_interval(score, count)[0] - slack * _ACCURACY_DROP
         if accuracy.analytic_interval[1] < least:
             return (
                 f"The analytic accuracy, {_percent(accuracy.analytic)}, is far below the "
-                f"{_percent(recorded)} that the model scored in training."
+                f"{_percent(score)} that the model scored {where}."
             )
-    enough = training.validation_samples >= _FEWEST_SAMPLES
-    if mse is not None and enough and mse > _MSE_FACTOR * recorded:
+    # An exact model errs by rounding alone, which may well be many times larger on other samples.
+    floor = 1e-6 * (report.guessing.mse or 0)
+    if mse is not None and count >= _FEWEST_SAMPLES and mse > slack * _MSE_FACTOR * score + floor:
         return (
-            f"The analytic mean squared error, {mse:.3g}, is far above the {recorded:.3g} that "
-            "the model scored in training."
+            f"The analytic mean squared error, {mse:.3g}, is far above the {score:.3g} that the "
+            f"model scored {where}."
         )
+    return None
+
+
+def _better_arranged(report: Report, network: Model, samples: Samples) -> str | None:
+    """Images whose axes or colours are in the wrong order have the right shape and range."""
+    accuracy, shape = report.accuracy.analytic, network.input_shape or samples.x.shape[1:]
+    if accuracy is None or accuracy > 1 - 2 * _ACCURACY_DROP or len(shape) < 2:
+        return None
+    some = samples.subset(slice(min(_PROBE_SAMPLES, chunk_size(network))))
+    assert some.targets is not None
+    rows, labels, features = some.rows(), labels_of(some.targets), np.arange(network.n_features)
+    if network.may_stay_silent and network.horizon is None:
+        return None
+    orders = {
+        f"axes {a} and {b} of each sample swapped": features.reshape(shape).swapaxes(a, b)
+        for a, b in combinations(range(len(shape)), 2)
+        if shape[a] == shape[b] > 1
+    }
+    if 3 in shape:
+        orders["the colours reversed"] = np.flip(features.reshape(shape), shape.index(3))
+    for change, order in orders.items():
+        now, then = (
+            np.mean(network(x).argmax(1) == labels) for x in (rows, rows[:, order.ravel()])
+        )
+        if wilson_interval(then, len(rows))[0] > wilson_interval(now, len(rows))[1]:
+            return (
+                f"The analytic accuracy, {_percent(accuracy)}, is far below the {_percent(then)} "
+                f"that the model scores on the first {len(rows)} samples with {change}."
+            )
     return None
 
 

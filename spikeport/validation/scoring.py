@@ -13,7 +13,6 @@ import numpy as np
 from affine_snn.origin import among
 from hardware_profiles.host_profiles import HostProfile, load_host
 from mapper import Deployment, Runner
-from mapper.real_time import CoreLoad, events_per_step
 from simulator import Chip
 from simulator.chip import Batch, Circuits
 from simulator.engines import native_engine
@@ -21,10 +20,12 @@ from snn_base.compiled import serial_blas
 from snn_base.values import Floats
 from spikeport.files.samples import Samples, chunk_size
 from spikeport.parallel import in_order
+from spikeport.portable.checks import Expected
 from spikeport.progress import progress
 from spikeport.proof.enclosure import Margins, Prover
 from spikeport.results.measurements import Baseline, Clamped, Example, Proof, Task
 from spikeport.results.report import Report
+from spikeport.validation.answer_checks import core_load, expected_of
 from spikeport.validation.calibration import for_chip
 from spikeport.validation.cautions import cautions
 from spikeport.validation.costs import cost_fields
@@ -74,7 +75,7 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     warnings = (
         scoring.notes + (_TOO_LARGE_TO_CHECK,) * unchecked + samples.scoring_notes + report.warnings
     )
-    warnings += cautions(report, deployment, run.sums.survey)
+    warnings += cautions(report, deployment, run.sums.checks, samples)
     baseline = beside(report, run.network, scoring.baseline)
     return report.model_copy(update={"warnings": (*dict.fromkeys(warnings),), "baseline": baseline})
 
@@ -94,6 +95,15 @@ def _prover(deployment: Deployment, margins: Margins | None) -> Prover | None:
     return None if margins is None or unprovable else Prover(deployment, margins)
 
 
+def _expected(deployment: Deployment, scoring: Scoring) -> Expected:
+    """A recording warns of its own repeated spikes, and may leave hidden neurons out."""
+    expected = expected_of(deployment, scoring.task)
+    if not scoring.recorded:
+        return expected
+    heard = scoring.recorded.neurons[deployment.program.spiking][expected.punctual]
+    return expected._replace(single=expected.single[:0], punctual=expected.punctual[heard])
+
+
 class _Validation:
     def __init__(self, deployment: Deployment, samples: Samples, scoring: Scoring) -> None:
         self.deployment, self.samples, self.scoring = deployment, samples, scoring
@@ -105,7 +115,8 @@ class _Validation:
             task=scoring.task,
             chips=len(self.instances),
             prover=_prover(deployment, scoring.margins),
-            load=CoreLoad(deployment.program) if events_per_step(deployment.profile) else None,
+            load=core_load(deployment),
+            expected=_expected(deployment, scoring),
             save_spikes=scoring.save_spikes,
             resolution=scoring.recorded.list.resolution if scoring.recorded else 0.0,
         )

@@ -18,11 +18,12 @@ from snn_base.compiled import in_threads, serial_blas
 from snn_base.values import Floats, Ints
 from spikeport.files.samples import sample_hashes
 from spikeport.files.spike_lists import SpikeList
+from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Prover
 from spikeport.results.measurements import Task
+from spikeport.validation.answer_checks import AnswerChecks
 from spikeport.validation.answers import Answers
 from spikeport.validation.baselines import Baselines
-from spikeport.validation.cautions import InputSurvey
 from spikeport.validation.changes import Changes
 from spikeport.validation.deviation import Deviations
 from spikeport.validation.events import Activity
@@ -43,6 +44,7 @@ class Setup:
     chips: int
     prover: Prover | None
     load: CoreLoad | None
+    expected: Expected
     save_spikes: bool
     resolution: float  # of a recording's times, in chip time
 
@@ -77,7 +79,7 @@ class Worst:
 class Tally(Sums):
     ADDED = (
         *("answers", "unseen_answers", "baselines", "deviations", "activity", "proof"),
-        *("survey", "mismatches", "saved", "changes"),
+        *("checks", "mismatches", "saved", "changes"),
     )
 
     def __init__(self, setup: Setup) -> None:
@@ -86,7 +88,7 @@ class Tally(Sums):
         self.unseen_answers = Answers(setup.task, setup.chips)
         self.baselines = Baselines(setup.task, setup.network.decoder.n_out)
         self.activity, self.proof = Activity(program), ProofSums(program.n_total)
-        self.survey, self.mismatches = InputSurvey(), Mismatches()
+        self.checks, self.mismatches = AnswerChecks(setup.expected), Mismatches()
         self.changes = Changes(setup.network.decoder.n_out)
         self.saved: list[dict[str, Any]] = []
         self.hashes: Ints = np.zeros(0, np.int64)
@@ -162,8 +164,11 @@ class _ChunkScorer:
     def _add_answers(self, chip: Chip, recording: Recording) -> None:
         sums, host = self.tally, recording.deployment.host
         sums.activity.add(recording)
-        if self.setup.load:
-            sums.activity.peak_core_events = self.setup.load.peak(recording.chip_times)
+        if chip.index == 0:
+            sums.checks.add_samples(self.chunk.numbers, self.chunk.rows)
+            sums.checks.add_outputs(self.chunk.numbers, self.outputs)
+        sums.checks.add_recording(self.chunk.numbers, recording, self.setup.load)
+        sums.activity.peak_core_events = sums.checks.peak_core_events
         plain = host.decode(recording.shift, recording.chip_times, original=True)
         targets, outputs = self.chunk.targets, (self.outputs, recording.outputs, plain)
         sums.answers.add(chip.index, targets, *outputs)
@@ -180,7 +185,6 @@ class _ChunkScorer:
 
     def _add_samples(self, chip: Chip, recording: Recording) -> None:
         sums, chunk = self.tally, self.chunk
-        sums.survey.add(chunk.rows)
         sums.hashes = self.hashes
         silent = recording.deployment.host.decode_silence(recording.shift)
         sums.baselines.add(self.outputs, silent, chunk.targets)

@@ -1,0 +1,146 @@
+"""Set the shared checks up for a model or a deployment, and run them beside any answer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from affine_snn.model import Model
+from affine_snn.origin import Task
+from affine_snn.relu_network import ReluNetwork
+from mapper import Deployment, Recording, Runner
+from mapper.real_time import CoreLoad, events_per_step
+from simulator import Chip
+from snn_base.convolution import Convolution
+from snn_base.values import Floats, Ints
+from spikeport.files.samples import Samples, chunk_size
+from spikeport.portable.checks import MANY_CLIPPED, Checks, Expected
+from spikeport.progress import progress
+
+# Other samples of the same kind now and then clip a little more than any in calibration did.
+_CLIPPING_MARGIN = 1.5
+
+
+def expected_of(given: Model | Deployment, task: Task) -> Expected:
+    if isinstance(given, Model):
+        return Expected(task == "classify", given.takes_spikes)
+    program, host, source = given.program, given.host, given.source
+    outputs, spike_times = host.outputs - program.n_inputs, host.encoder.takes_spikes
+    # A chip's own output neurons cannot be stopped, and nothing listens to them.
+    single = np.flatnonzero(~program.readouts[program.spiking])
+    found: dict[str, Any] = {"single": single, "shifted": spike_times and not host.absolute}
+    if host.references:  # the decoder reads a silent output as 0, which it is
+        found["punctual"] = np.setdiff1d(np.arange(program.n_total - program.n_inputs), outputs)
+    elif host.horizon is None:
+        found["needed"] = outputs
+    if source:
+        usual_span = np.ptp(source.usual_input_range)
+        # Older deployments hold the range of a clock that ran across their samples.
+        usual_span = min(usual_span, host.window) if found["shifted"] else usual_span
+        low, high = np.subtract(source.input_range, source.input_range[0] * found["shifted"])
+        found |= {"input_range": np.array([low, high, usual_span or high - low])}
+        found |= {"names": np.array(given.columns or (), str)}
+        if source.feature_ranges is not None:
+            found["feature_ranges"] = source.feature_ranges
+        if isinstance(source.network, ReluNetwork):
+            found |= _on_clipping(source.network, source.most_clipped)
+    return Expected(task == "classify", spike_times, **found)
+
+
+def _on_clipping(network: ReluNetwork, most_clipped: int) -> dict[str, Any]:
+    (lows, ranges), features = network.coding, network.n_inputs
+    clippable = clippable_neurons(network) - features
+    held = [lows[:features], (lows + ranges)[:features], _mean_effects(network)]
+    most = max(_CLIPPING_MARGIN * most_clipped, MANY_CLIPPED * len(clippable), 2)
+    return {"held_ranges": np.array(held), "clippable": clippable, "most_clipped": most}
+
+
+def clippable_neurons(network: ReluNetwork) -> Ints:
+    """A pool only passes on what was clipped before, and a cap is the model's own."""
+    ranges = network.coding[1]
+    found = np.zeros(network.n_total, bool)
+    for layer, neurons in network.spiking_layers:
+        found[neurons] = layer.bias is not None and ranges[neurons] < layer.cap
+    return np.flatnonzero(found)
+
+
+def _mean_effects(network: ReluNetwork) -> Floats:
+    """[feature] how far a unit of it moves the neurons that read it, as a share of their range."""
+    size, ranges = network.n_total, network.coding[1]
+    totals, counts = np.zeros((2, size))
+    for level, neurons in zip(network.levels, network.level_slices[1:], strict=True):
+        for part in (p for p in level.parts if (p.sources < network.n_inputs).any()):
+            part = part.scaled(np.ones(size), 1 / ranges[neurons])
+            sizes = np.abs(part.weights)
+            if isinstance(part, Convolution):
+                sizes = np.broadcast_to(sizes.sum(axis=2), part.sources.shape)
+            totals += np.bincount(part.sources.ravel() + 1, sizes.ravel(), size + 1)[1:]
+            counts += part.fan_out(size)
+    return (totals / np.maximum(counts, 1))[: network.n_inputs]
+
+
+class AnswerChecks(Checks):
+    """With what only our own engines and mapper know."""
+
+    peak_core_events = 0
+    core_budget = np.inf
+
+    def add_recording(self, numbers: Ints, recording: Recording, load: CoreLoad | None) -> None:
+        program, host = recording.deployment.program, recording.deployment.host
+        neurons = np.arange(program.n_inputs, program.n_total)
+        times = host.model_times(recording.chip_times, neurons) / host.window
+        self.add_spikes(numbers, times, recording.counts[:, program.spiking], recording.overflows)
+        self.add_outputs(numbers, recording.outputs)
+        if load:
+            self.peak_core_events = max(self.peak_core_events, load.peak(recording.chip_times))
+            self.core_budget = events_per_step(program.profile) or np.inf
+
+    def __iadd__(self, other: Any) -> "AnswerChecks":
+        super().__iadd__(other)
+        self.peak_core_events = max(self.peak_core_events, other.peak_core_events)
+        self.core_budget = min(self.core_budget, other.core_budget)
+        return self
+
+    def warnings(self, noun: str = "samples") -> Iterator[str]:
+        yield from super().warnings(noun)
+        if self.peak_core_events > self.core_budget:
+            yield (
+                f"One core gets up to {self.peak_core_events:,} synaptic events in a step, but can "
+                f"process {self.core_budget:,.0f}, so the chip would lose spikes that we simulate. "
+                "Map again with calibration samples like these, which lengthens the step."
+            )
+
+
+def core_load(deployment: Deployment) -> CoreLoad | None:
+    return CoreLoad(deployment.program) if events_per_step(deployment.profile) else None
+
+
+def checked_outputs(
+    given: Model | Deployment, samples: Samples, task: Task, chip: Chip | None, title: str
+) -> tuple[Floats, AnswerChecks]:
+    """A model's or a simulated chip's outputs, and every reason to doubt them."""
+    checks, parts = AnswerChecks(expected_of(given, task)), []
+    if isinstance(given, Deployment):
+        runner, load = Runner(given), core_load(given)
+    neurons = (given if isinstance(given, Model) else given.program).n_total
+    with progress(title, len(samples)) as advance:
+        for part, rows in samples.chunks(chunk_size(samples, neurons)):
+            checks.add_samples(numbers := samples.numbers_of(part), rows)
+            if isinstance(given, Model):
+                parts.append(given(rows))
+                checks.add_outputs(numbers, parts[-1])
+            else:
+                checks.add_recording(numbers, recording := runner.run(rows, chip, part.start), load)
+                parts.append(recording.outputs)
+            advance(len(rows))
+    return np.concatenate(parts), checks
+
+
+def checked_recording(recording: Recording, samples: Samples, task: Task) -> AnswerChecks:
+    """The same checks, of a simulation of all the `samples` that has already been run."""
+    checks = AnswerChecks(expected_of(recording.deployment, task))
+    load = core_load(recording.deployment)
+    for part, rows in samples.chunks(chunk_size(samples, recording.counts.shape[1])):
+        checks.add_samples(samples.numbers_of(part), rows)
+        checks.add_recording(samples.numbers_of(part), recording.of_samples(part), load)
+    return checks
