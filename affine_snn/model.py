@@ -15,6 +15,7 @@ from snn_base.projections import Projection, level_slices
 from snn_base.values import Floats, Ints, NetworkError, Value, real_array, require_finite
 
 LAYOUTS = ("channels-first", "channels-last")
+FEWER_FEATURES = "on samples with fewer features"
 
 _SAMPLES_PER_TASK = 128
 # A task of a very large network takes fewer samples, to hold about this many spike times.
@@ -79,9 +80,15 @@ class Model(Graph, ABC):
     clamping: Clamping | None = None
     input_shape: tuple[int, ...] | None = None  # of one sample, where its layout matters
     channel_axis: int | None = None  # the first or the last of `input_shape`, if that is known
+    parameters: int | None = None  # as its layers were written, if reading folded them
     notes: tuple[str, ...] = ()  # warnings about how it was read
     no_proof: str | None = None  # why its spike times cannot be enclosed
-    fewer_inputs = "Train with fewer --inputs"  # the way out if a chip has too few input channels
+    fewer_outputs = "a narrower last layer"  # what to train, for a chip with too few outputs
+
+    @property
+    def fewer_inputs(self) -> str:
+        """How to train, for a chip with too few input channels."""
+        return FEWER_FEATURES if self.takes_spikes else "with fewer --inputs"
 
     @property
     def may_stay_silent(self) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from onnx import helper, numpy_helper
 from torch import nn
 from torch.nn import functional
 
@@ -77,3 +78,51 @@ def random_module(seed):
     head = pick([nn.AdaptiveAvgPool2d(1)], [convolution(), nn.ReLU(), nn.AdaptiveMaxPool2d(1)])
     start, middle = [nn.Conv2d(2, 4, 2), nn.ReLU()], [pick(*blocks)() for _ in range(4)]
     return nn.Sequential(*start, *middle, *head, nn.Flatten(), nn.Linear(4, 3))
+
+
+def random_front(seed):
+    """Two random branches from the features, joined along an axis that is then convolved."""
+    torch.manual_seed(seed)
+    random = np.random.default_rng(seed)
+
+    def pool(x):
+        return functional.max_pool2d(x, 2, 1)
+
+    def pad(x, ends):
+        return functional.pad(x, ends * 2)
+
+    branches = [
+        lambda x, a: x,
+        lambda x, a: a(x).relu(),
+        lambda x, a: functional.relu6(5 * a(x)),
+        lambda x, a: pad(pool(x), (0, 1)),
+        lambda x, a: pool(pad(pool(x), (1, 1))).relu(),
+        lambda x, a: pool(pad(a(x).relu(), (1, 0))),
+    ]
+    chosen = [branches[seed % len(branches)], branches[random.integers(len(branches))]]
+    axis = int(random.integers(2, 4))
+
+    def forward(x, last, *own):
+        joined = torch.cat([branch(x, a) for branch, a in zip(chosen, own, strict=True)], axis)
+        return last(joined).relu()
+
+    return Composed(forward, nn.Conv2d(2, 3, 3), *(nn.Conv2d(2, 2, 3, padding=1) for _ in chosen))
+
+
+def graph_of(nodes, shape, opset=17, **arrays):
+    """Node k is (operator, inputs, attributes) and gives `tk`. No inputs means the last tensor."""
+    nodes = [
+        helper.make_node(operator, names.split() or [f"t{k - 1}"], [f"t{k}"], **attributes)
+        for k, (operator, names, attributes) in enumerate(nodes)
+    ]
+    tensors = [
+        numpy_helper.from_array(np.asarray(a, np.float32 if a.dtype == float else None), name)
+        for name, a in arrays.items()
+    ]
+    x = helper.make_tensor_value_info("x", 1, (1, *shape))
+    y = helper.make_tensor_value_info(nodes[-1].output[0], 1, [None] * (1 + len(shape)))
+    graph, opsets = (
+        helper.make_graph(nodes, "net", [x], [y], tensors),
+        [helper.make_opsetid("", opset)],
+    )
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)

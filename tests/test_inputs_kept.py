@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import spikeport
 from spikeport.reports.folder import planned_files
+from tests.relu_networks import graph_of
 from tests.support import inputs, layered, write_table
 
 
@@ -100,3 +102,21 @@ def test_an_exported_script_keeps_its_inputs(run, folder, out):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, contents()) == (2, before)
     assert "also an input" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict sub/net.onnx x.npy -o sub/w.csv",
+        "map sub/net.onnx --calibration x.npy -o sub/../sub/w.csv",
+        "validate sub/net.onnx x.npy -o sub/w.csv",
+    ],
+)
+def test_the_side_file_of_an_onnx_model_is_an_input(run, command):
+    Path("sub").mkdir()
+    model = graph_of([("Gemm", "x w", {}), ("Relu", "", {})], (4,), w=np.ones((4, 3)))
+    onnx.save(model, "sub/net.onnx", save_as_external_data=True, location="w.csv", size_threshold=0)
+    np.save("x.npy", np.eye(4))
+    before = contents()
+    run(*command.split()).refused("w.csv", "also an input")
+    assert contents() == before

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -11,10 +12,23 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import prune
 
 import spikeport
+from affine_snn.model import LAYOUTS
+from spikeport.files import models
 from spikeport.files.ordinary import operators
-from tests.relu_networks import SHAPE, Composed, images, outputs_of, random_module, small_cnn
+from tests.relu_networks import (
+    SHAPE,
+    Composed,
+    batch_norm,
+    graph_of,
+    images,
+    outputs_of,
+    random_front,
+    random_module,
+    small_cnn,
+)
 
 
 def exported(module, path, shape=SHAPE, batch=1, **options):
@@ -100,6 +114,12 @@ def test_a_module_in_training_mode_is_read_as_in_evaluation_and_left_alone():
 @pytest.mark.parametrize("seed", range(12))
 def test_random_graphs_equal_onnxruntime(tmp_path, seed):
     path, x = exported(random_module(seed), tmp_path / "net.onnx"), images(24, seed)
+    assert_computes(path, x, runtime_outputs(path, x))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_joins_and_pools_of_signed_features_equal_onnxruntime(tmp_path, seed):
+    path, x = exported(random_front(seed), tmp_path / "net.onnx"), 8 * images(24, seed) - 5
     assert_computes(path, x, runtime_outputs(path, x))
 
 
@@ -222,3 +242,144 @@ def test_a_branch_that_no_checked_sample_takes_gives_a_warning(tmp_path, finish,
 def test_a_module_that_returns_several_values_is_named_as_that():
     with pytest.raises(spikeport.InputError, match="returns a dict"):
         spikeport.map(Wrapped(lambda x, y: {"logits": y}), "ideal", np.ones((5, 4)))
+
+
+def saved(path, nodes, shape, **options):
+    onnx.save(graph_of(nodes, shape, **options), path)
+    return path
+
+
+def normal(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+POOL = ("MaxPool", "", {"kernel_shape": [2], "strides": [2]})
+POOL_PAD_POOL = [("MaxPool", "x", POOL[2]), ("Pad", "t0 p", {}), POOL]
+RELU, PADS = ("Relu", "", {}), np.array([0, 0, 1, 0, 0, 1])
+
+
+def test_zeros_padded_onto_a_pool_of_signed_features_are_not_dropped(tmp_path):
+    x, path = normal(40, 1, 8), tmp_path / "net.onnx"
+    saved(path, [*POOL_PAD_POOL, RELU], (1, 8), p=PADS)
+    assert_computes(path, x, runtime_outputs(path, x))
+    with pytest.raises(spikeport.InputError, match="max-pool that has no ReLU"):
+        spikeport.load(saved(path, POOL_PAD_POOL, (1, 8), p=PADS))
+
+
+@pytest.mark.parametrize("bounds", [(0, 1e9), (-1e9, 10)], ids=["sign", "scale"])
+def test_the_check_on_loading_goes_beyond_the_samples_given(tmp_path, monkeypatch, bounds):
+    low, high = np.float32(bounds)
+    path = saved(tmp_path / "net.onnx", [("Clip", "x a b", {})], (4,), a=low, b=high)
+    monkeypatch.setitem(operators.OPERATORS, "Clip", lambda node: node.x)
+    with pytest.raises(spikeport.InputError, match="differs from onnxruntime"):
+        spikeport.map(path, "ideal", np.eye(4))
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_what_only_onnxruntime_refuses_is_checked_by_the_reference(tmp_path, stride):
+    attributes = {"auto_pad": "SAME_UPPER", "dilations": [2, 2], "strides": [stride] * 2}
+    w, x = normal(3, 2, 3, 3), normal(5, 2, 7, 7)
+    path = saved(tmp_path / "net.onnx", [("Conv", "x w", attributes), RELU], (2, 7, 7), w=w)
+    wanted = functional.conv2d(torch.tensor(x), torch.tensor(w), None, stride, 2, 2).relu()
+    assert spikeport.load(path)(x) == pytest.approx(wanted.flatten(1).numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize("opset", [10, 13, 17, 21])
+def test_integer_weights_load_and_quantised_activations_are_named(run, opset):
+    w, x = (40 * normal(32, 3)).astype(np.int8), normal(5, 32)
+    given = {"opset": opset, "w": w, "s": np.float32(0.5), "z": np.int8(3)}
+    nodes = [("DequantizeLinear", "w s z", {}), ("MatMul", "x t0", {}), RELU]
+    network = spikeport.load(saved("net.onnx", nodes, (32,), **given))
+    assert network(x) == pytest.approx(np.maximum(x @ (w - 3.0) / 2, 0), abs=1e-6)
+    nodes += [("QuantizeLinear", "t2 s z", {}), ("DequantizeLinear", "t3 s z", {})]
+    run("inspect", saved("net.onnx", nodes, (32,), **given)).refused("quantised activations")
+
+
+@pytest.mark.parametrize("places", [[1, 4], [[0, 1], [2, 0]]])
+@pytest.mark.parametrize("as_node", [False, True])
+def test_sparse_weights_load(tmp_path, places, as_node):
+    parts = (
+        numpy_helper.from_array(np.float32([2, 3]), "w"),
+        numpy_helper.from_array(np.array(places)),
+    )
+    weights = helper.make_sparse_tensor(*parts, [3, 2])
+    model = graph_of([("MatMul", "x w", {}), RELU], (3,))
+    if as_node:
+        model.graph.node.insert(0, helper.make_node("Constant", [], ["w"], sparse_value=weights))
+    else:
+        model.graph.sparse_initializer.append(weights)
+    onnx.save(model, tmp_path / "net.onnx")
+    assert spikeport.load(tmp_path / "net.onnx")([1.0, 5.0, 7.0]).tolist() == [21, 2]
+
+
+def keeping_an_activation(layer):
+    layer.register_forward_hook(lambda own, _, output: setattr(own, "kept", {"y": [output]}))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: prune.l1_unstructured(layer, "weight", 0.5),
+        nn.utils.weight_norm,
+        nn.utils.parametrizations.weight_norm,
+        nn.utils.spectral_norm,
+        keeping_an_activation,
+    ],
+)
+def test_a_module_that_holds_computed_tensors_loads_and_is_left_alone(change):
+    module, x = small_cnn(), images(24)
+    change(layer := module.layers[0])
+    wanted, held = outputs_of(module, x), dict(vars(layer))
+    assert_computes(module, x, wanted)
+    assert vars(layer).keys() == held.keys()
+    assert all(value is held[name] for name, value in vars(layer).items())
+
+
+def test_inspect_gives_the_parameters_as_written_beside_the_folded_size(run):
+    layers = [nn.Conv2d(2, 3, 1), nn.ReLU(), batch_norm(3), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    module = nn.Sequential(*layers, nn.Linear(3, 4))
+    found = spikeport.inspect(exported(module, "net.onnx"))
+    assert (found.parameters, found.size) == (9 + 6 + 16, 9 + 4 * 3 * 56 + 4)
+    assert "31 in the layers as you wrote them" in str(found)
+    assert spikeport.inspect(spikeport.map(module, "ideal", images(4))).parameters == 31
+
+
+@pytest.mark.parametrize("own", LAYOUTS)
+@pytest.mark.parametrize("given", LAYOUTS)
+@pytest.mark.parametrize(("shape", "flat"), [((3, 3, 3), False), ((2, 4, 3), True)])
+def test_a_layout_is_followed_and_a_guess_is_named(tmp_path, own, given, shape, flat):
+    x = normal(5, *shape)
+    forms = dict(zip(LAYOUTS, (x, x.transpose(0, 2, 3, 1)), strict=True))
+    order = [0, 1, 2, 3] if own == "channels-first" else [0, 3, 1, 2]
+    nodes = [("Transpose", "x", {"perm": order}), ("Conv", "t0 w", {}), RELU]
+    path = saved(tmp_path / "net.onnx", nodes, forms[own].shape[1:], w=normal(2, shape[0], 2, 2))
+    network, data = spikeport.load(path), forms[given].reshape(5, -1) if flat else forms[given]
+    found, warning = network.in_layout(data, given)
+    assert (found.ravel().tolist(), warning) == (forms[own].ravel().tolist(), None)
+    found, warning = network.in_layout(data)
+    assert found is data
+    assert f"read as {own}" in warning and "--layout" in warning
+    if flat:  # then the samples' own shape leaves no doubt
+        found, warning = network.in_layout(forms[given])
+        assert (found.tolist(), warning) == (forms[own].tolist(), None)
+        with pytest.raises(spikeport.NetworkError, match="Leave it out"):
+            network.in_layout(forms[given], LAYOUTS[given == LAYOUTS[0]])
+
+
+@pytest.mark.parametrize("any_size", [False, True])
+def test_flat_rows_into_a_module_are_a_guess_only_if_it_takes_other_shapes(any_size):
+    head = [nn.AdaptiveAvgPool2d(1)] * any_size + [
+        nn.Flatten(),
+        nn.Linear(1 if any_size else 16, 2),
+    ]
+    module, x = nn.Sequential(nn.Conv2d(1, 1, 3), nn.ReLU(), *head), normal(8, 36)
+    network = spikeport.map(module, "ideal", x).source.network
+    assert network.in_layout(x)[1] is None
+    assert ["shape (1, 6, 6)" in note for note in network.notes] == [True] * any_size
+
+
+@pytest.mark.parametrize("error", [KeyError("odd"), EOFError("odd"), ValueError("odd\nmore")])
+def test_no_exception_ends_a_command_with_status_1(run, monkeypatch, error):
+    monkeypatch.setattr(models, "is_onnx", Mock(side_effect=error))
+    run("inspect", "net.npz").refused(type(error).__name__, "odd")

@@ -1,8 +1,10 @@
 import numpy as np
+import onnx
 import pytest
 
 import spikeport
 from mapper import pipeline
+from tests.relu_networks import graph_of
 from tests.support import changed, from_matrices, inputs, layered
 
 
@@ -105,3 +107,23 @@ def test_limits_are_checked_before_any_slow_pass(run, monkeypatch):
     spikeport.save(layered([17, 4, 2]), "wide.npz")
     outcome = run("validate", "wide.npz", "never-read.npz", "--profile", "xylo-audio2")
     outcome.refused("Level 0", "17", "16", "--inputs", status=3)
+
+
+@pytest.mark.parametrize(
+    ("profile", "sizes", "words", "mended"),
+    [
+        ("xylo-audio2", (17, 4), "17 input channels.*fewer features", (4, 4)),
+        ("xylo-audio2", (16, 4), "input channels.*fewer features.*reference", (4, 4)),
+        ("xylo-audio2", (4, 9), "9 output neurons.*last ReLU", (4, 8)),
+        ("dynap-se2", (65, 4), "Choose a clocked chip", None),
+    ],
+)
+def test_a_relu_network_is_offered_a_way_out_that_works(tmp_path, profile, sizes, words, mended):
+    def network(sizes):
+        model = graph_of([("MatMul", "x w", {}), ("Relu", "", {})], sizes[:1], w=np.ones(sizes))
+        onnx.save(model, tmp_path / "net.onnx")
+        return spikeport.load(tmp_path / "net.onnx")
+
+    with pytest.raises(spikeport.DoesNotFitError, match=words):
+        placed(network(sizes), profile)
+    assert placed(network(mended or sizes), profile if mended else "loihi1").cores == 1

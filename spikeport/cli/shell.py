@@ -12,11 +12,12 @@ import typer
 
 import spikeport
 from spikeport.cli.commands import build_app
-from spikeport.errors import SpikeportWarning
+from spikeport.errors import SpikeportWarning, first_line
 
 _BAD_INPUT = ("InputError", "NetworkError", "ProfileError", "MappingError", "SimulationError")
 _STATUSES = {"ToleranceError": 1, "DoesNotFitError": 3, "CrossCheckError": 4}
 _STATUSES |= dict.fromkeys(_BAD_INPUT, 2)
+_CLOSED_PIPE = 141  # as the shell reports it of any program
 
 
 class _Notes(logging.Handler):
@@ -38,13 +39,32 @@ def run(arguments: list[str] | None) -> None:
             build_app(sys.argv[1:] if arguments is None else arguments)(
                 arguments, prog_name="spikeport"
             )
-        except MemoryError:
-            _fail("There is not enough memory. Try --limit, fewer --steps or a smaller network.", 2)
-        except ValueError as error:
-            for name, status in _STATUSES.items():
-                if isinstance(error, getattr(spikeport, name)):
-                    _fail(str(error), status)
-            raise
+        except SystemExit as stop:
+            if stop.code in (None, 0) or (isinstance(stop.code, int) and stop.code > 1):
+                raise
+            # Typer ends with 1 on an EOFError or a closed pipe, but 1 means a broken tolerance.
+            cause: BaseException = stop
+            while isinstance(cause, SystemExit | typer.Abort) and cause.__context__:
+                cause = cause.__context__
+            _fail_on(cause)
+        except Exception as error:
+            _fail_on(error)
+
+
+def _fail_on(error: BaseException) -> None:
+    if isinstance(error, BrokenPipeError):
+        sys.exit(_CLOSED_PIPE)
+    if isinstance(error, MemoryError):
+        _fail("There is not enough memory. Try --limit, fewer --steps or a smaller network.", 2)
+    for name, status in _STATUSES.items() if isinstance(error, ValueError) else ():
+        if isinstance(error, getattr(spikeport, name)):
+            _fail(str(error), status)
+    _fail(
+        f"The command stopped on an unexpected {type(error).__name__} ({first_line(error)}). If "
+        "your files are sound, the fault is Spikeport's: call the function of the same name from "
+        "Python, and report its traceback.",
+        2,
+    )
 
 
 def _show_warning(message: Any, *details: Any, **more: Any) -> None:

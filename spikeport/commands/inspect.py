@@ -49,6 +49,7 @@ def described(given: Model | Deployment, bounds: paper.Bounds | None = None) -> 
         outputs=network.decoder.n_out,
         synapses=network.n_synapses,
         size=network.size,
+        parameters=network.parameters,
         depth=network.depth,
         clip=network.clip,
         levels=tuple(_level(level, *pair) for level, pair in enumerate(named, start=1)),

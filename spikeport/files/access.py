@@ -26,7 +26,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} {found}; give the path of {kind}.")
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         raise InputError(
@@ -47,9 +47,13 @@ class InputFiles:
     """The files that a command reads, none of which it may replace or remove."""
 
     def __init__(self, *sources: Any) -> None:
-        """Each source is a path, or a value in memory. Of a folder, the IDX files count."""
+        """Each source is a path, or a value in memory.
+
+        Of a folder, the IDX files count, and with an ONNX model, so do its files of weights.
+        """
         paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
         paths += [file for path in paths if path.is_dir() for file in path.glob("*[uU][bB][yY]*")]
+        paths += [file for path in paths if is_onnx(path) for file in _side_files(path)]
         self._files = [path for path in paths if path.is_file()]
 
     def __contains__(self, path: Path) -> bool:
@@ -67,6 +71,30 @@ class InputFiles:
             if path.resolve() in taken:
                 raise InputError(f"Two outputs would be written to {path}; name one otherwise.")
             taken.add(path.resolve())
+
+
+def is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
+def _side_files(path: Path) -> set[Path]:
+    """The files beside an ONNX model that hold its weights. They can have any name."""
+    import onnx
+    from google.protobuf.message import Message
+
+    def locations(part: Any) -> Iterator[str]:
+        if isinstance(part, onnx.TensorProto):
+            yield from (entry.value for entry in part.external_data if entry.key == "location")
+            return
+        for field, value in part.ListFields():
+            if field.message_type:
+                for inner in [value] if isinstance(value, Message) else value:
+                    yield from locations(inner)
+
+    with reading(path, "an ONNX file"):
+        check_size(path, path.stat().st_size)
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        return {path.parent / name for name in locations(model)}
 
 
 def check_writable(path: PathLike, *, folder: bool = False) -> None:

@@ -14,7 +14,7 @@ from mapper.integer_decoder import IntegerDecoder
 from snn_base.values import Floats
 from spikeport.errors import InputError, warn
 from spikeport.files import nir_models, own_format
-from spikeport.files.access import PathLike, write, write_npz
+from spikeport.files.access import PathLike, is_onnx, write, write_npz
 from spikeport.files.arrays import Arrays, as_arrays, read_model_file
 from spikeport.files.author_style import (
     Bounds,
@@ -54,7 +54,7 @@ def warned_if_outdated(model: Loaded) -> Loaded:
 
 
 def _from_file(path: Path, clamps: Clamps, example: Example = None) -> Model | Deployment:
-    if path.suffix.lower() == ".onnx":
+    if is_onnx(path):
         from spikeport.files.ordinary.reading import from_onnx
 
         clamps.refuse_if_given(str(path))

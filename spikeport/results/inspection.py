@@ -106,7 +106,8 @@ class Inspection(Record):
     output_neurons: int
     outputs: int
     synapses: int
-    size: int
+    size: int  # the parameters that are not 0, with linear layers folded into one another
+    parameters: int | None  # of a ReLU network's layers as they were written, if known
     depth: int
     clip: tuple[float, float] | None
     levels: tuple[LevelSummary, ...]
@@ -119,7 +120,13 @@ class Inspection(Record):
             f"{self.features} features → {self.inputs} input neurons → {self.neurons} spiking "
             f"neurons ({self.output_neurons} read out) → {self.outputs} outputs"
         )
-        facts = [("Network", shape), ("Size", f"{self.size:,} parameters, depth {self.depth}")]
+        size = f"{self.size:,} parameters"
+        facts = [("Network", shape)]
+        if self.parameters is not None:
+            facts.append(("Parameters", f"{self.parameters:,} in the layers as you wrote them"))
+        if any(level.name for level in self.levels):  # a ReLU network
+            size = f"{self.size:,} non-zero weights and biases once linear layers are folded"
+        facts.append(("Size", f"{size}, depth {self.depth}"))
         facts += [("Clipped to", _span(self.clip))] if self.clip else []
         facts += self.training._lines() if self.training else []
         titles = ["Level", "Neurons", "Synapses", "Fan-in", "Weights", "Delays"]

@@ -9,7 +9,7 @@ from affine_snn import Affine
 from affine_snn.relu_network import Layer, ReluNetwork
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part, Sparse
-from snn_base.values import Ints, NetworkError
+from snn_base.values import Floats, Ints, NetworkError
 from spikeport.files.ordinary.expression import Expression, Shared
 
 _MAX_READOUT = 200_000_000
@@ -23,13 +23,30 @@ class PendingPool:
     values: Expression
     windows: Ints  # the result's shape, and then each window's elements, with −1 for padding
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.windows.shape[:-1]
+
 
 class Builder:
     def __init__(self, input_shape: tuple[int, ...]) -> None:
         self.input_shape, self.n_total = input_shape, math.prod(input_shape)
         self.layers: list[Layer] = []
         self.macs = 0
+        self.weights: dict[str, int] = {}  # the size of each trained tensor, by its name
+        self.channel_axis: int | None = None
+        self.signed = np.ones(self.n_total, bool)  # features, and the max-pools of features
         self.inputs = Expression.of_neurons(np.arange(self.n_total).reshape(input_shape))
+
+    def find_channels(self, values: Expression) -> None:
+        """`values` have their channels first, which shows where the features behind them do."""
+        if self.layers or self.macs or self.channel_axis is not None or len(self.input_shape) < 2:
+            return
+        elements, features = values.listed.nonzero()
+        channels = elements // math.prod(values.shape[1:])
+        places = np.unravel_index(features, self.input_shape)
+        ends = (0, len(places) - 1)
+        self.channel_axis = next((k for k in ends if np.array_equal(places[k], channels)), None)
 
     def rectified(self, name: str, values: Expression | PendingPool, cap: float) -> Expression:
         if isinstance(values, PendingPool):  # the largest of the ReLUs is the ReLU of the largest
@@ -63,7 +80,7 @@ class Builder:
             listed.data[entries],
             values.constant[filled],
         )
-        may_be_negative = offsets.min() < 0 or sources.min() < math.prod(self.input_shape)
+        may_be_negative = offsets.min() < 0 or self.signed[sources].any()
         alike = scales.min() > 0 and not (
             np.ptp(scales, axis=1).any() or np.ptp(offsets, axis=1).any()
         )
@@ -83,21 +100,17 @@ class Builder:
 
     def _add(self, layer: Layer) -> int:
         self.layers.append(layer)
+        signed = np.zeros(layer.synapses.size, bool)
+        if layer.bias is None:
+            signed = self.signed[layer.pools].any(axis=0)
+        self.signed = np.append(self.signed, signed)
         self.n_total += layer.synapses.size
         return self.n_total - layer.synapses.size
 
     def finish(self, result: Expression, softmax: str | None) -> ReluNetwork:
-        listed = result.expanded().listed
-        read = np.unique(listed.indices).astype(np.int64)
+        read, weights = _readout(result)
         features = read[read < math.prod(self.input_shape)]
-        if not len(read):
-            raise NetworkError("Its output does not depend on its input. Give a trained network.")
-        if (entries := len(read) * listed.shape[0]) > _MAX_READOUT:
-            raise NetworkError(
-                f"Its last linear map has {entries:,} entries; the limit is {_MAX_READOUT:,}. "
-                "End it with fewer outputs."
-            )
-        readout = Affine(listed[:, read].toarray(), result.constant)
+        readout = Affine(weights, result.constant)
         if len(features):  # the decoder reads spiking neurons alone, so these are passed on
             read[: len(features)] = self._add_pools("inputs passed on", features[:, None])
         layers, shape = tuple(self.layers), self.input_shape
@@ -107,8 +120,34 @@ class Builder:
             outputs=read,
             readout=readout,
             macs=self.macs,
+            parameters=sum(self.weights.values()),
+            channel_axis=self.channel_axis,
             softmax=softmax,
         )
+
+
+def _readout(result: Expression) -> tuple[Ints, Floats]:
+    """The neurons that the outputs depend on, and their [output, neuron] weights."""
+    # After a global average, a dense layer has too many synapses to be listed one by one.
+    dense = tuple(term for term in result.shared if term.convolution.sources.shape[:2] == (1, 1))
+    listed = result.expanded(keep=dense).listed
+    sources = [term.convolution.sources[0, 0] for term in dense]
+    read = np.unique(np.concatenate([listed.indices, *sources])).astype(np.int64)
+    if (entries := len(read) * listed.shape[0]) > _MAX_READOUT:
+        raise NetworkError(
+            f"Its last linear map has {entries:,} entries; the limit is {_MAX_READOUT:,}. "
+            "End it with fewer outputs."
+        )
+    listed.resize(listed.shape[0], read.max(initial=0) + 1)
+    weights = listed[:, read].toarray()
+    for term, neurons in zip(dense, sources, strict=True):
+        columns = np.searchsorted(read, neurons)
+        for row in np.flatnonzero(term.places >= 0):
+            kernel = term.convolution.weights[0, :, term.places[row]]
+            weights[row, columns] += term.scales[row] * kernel
+    if not (used := weights.any(axis=0)).any():
+        raise NetworkError("Its output does not depend on its input. Give a trained network.")
+    return read[used], weights[:, used]
 
 
 def _shared_order(values: Expression) -> tuple[Ints, tuple[Shared, ...]]:

@@ -93,6 +93,7 @@ def _batch_norm(node: Node) -> Expression:
 
 def _convolve(node: Node) -> Expression:
     weight, groups = node.given(1, "weight").astype(float), node.attributes.get("group", 1)
+    node.builder.find_channels(node.x)
     found = np.maximum(windows(node.x.elements, weight.shape[2:], node.attributes), -1)
     places, positions = found.shape[1:-1], math.prod(found.shape[1:-1])
     patches = found.reshape(len(found), positions, -1).transpose(1, 0, 2)
@@ -131,6 +132,7 @@ def _pooled_windows(node: Node) -> Any:
     if node.operator.startswith("Global"):
         return elements.reshape(len(elements), *[1] * (elements.ndim - 1), -1)
     if not node.operator.startswith("Reduce"):
+        node.builder.find_channels(node.x)
         return windows(elements, node.attributes["kernel_shape"], node.attributes)
     axes = node.axes(node.given(1, "axes", [0]))
     kept = [1 if axis in axes else size for axis, size in enumerate(elements.shape)]

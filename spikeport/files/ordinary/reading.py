@@ -5,6 +5,7 @@ import io
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,27 +13,28 @@ from typing import Any
 import numpy as np
 import onnx
 
-from affine_snn.model import in_layout
 from affine_snn.relu_network import ReluNetwork
-from snn_base.values import Floats
+from snn_base.capacity import check_memory
+from snn_base.values import Floats, NetworkError
 from spikeport.errors import InputError, first_line
 from spikeport.files.access import check_size, reading
-from spikeport.files.ordinary.graph import MAX_FEATURES, data_input, reduced
+from spikeport.files.ordinary.graph import MAX_FEATURES, data_input, reduced, reference_outputs
 
 # They compute in single precision, and we in double. It is a share of the largest output.
 _TOLERANCE = 1e-3
-_RANDOM_SAMPLES = 2
+_SCALES = (1.0, 0.01, 100.0)  # of the random samples
 _TO_PYTHON = ("__bool__", "__float__", "__int__", "__index__", "item", "tolist", "numpy")
 
 
 def from_onnx(path: Path, samples: Floats | None) -> ReluNetwork:
-    """`samples` have the shape that their file gives them. Without any, random ones are used."""
+    """`samples` have the shape that their file gives them. Random ones are checked as well."""
     with reading(path, "an ONNX file, with any file of weights beside it"):
         check_size(path, path.stat().st_size)
         model = onnx.load(path, format="protobuf")
         onnx.checker.check_model(path)
+        _make_dense(model, path)
     given = data_input(model, str(path))
-    batch, *shape = [dim.dim_value for dim in given.type.tensor_type.shape.dim] or [0]
+    batch, *shape = [max(dim.dim_value, 0) for dim in given.type.tensor_type.shape.dim] or [0]
     if not all(shape) and samples is not None and samples.ndim == len(shape) + 1:
         shape = [size or found for size, found in zip(shape, samples.shape[1:], strict=True)]
     if not shape or not 0 < math.prod(shape) <= MAX_FEATURES:
@@ -42,20 +44,68 @@ def from_onnx(path: Path, samples: Floats | None) -> ReluNetwork:
         )
     network = reduced(model, str(path), batch or 1, tuple(shape))
     dtype = onnx.helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
-    rows = _checked_rows(network, samples).astype(dtype)
-    _compare(network, rows, _run_onnx(path, given.name, rows, batch or 1), str(path), "onnxruntime")
+    groups = _random_samples(network.input_shape)
+    if samples is not None and samples[0].size == network.n_features:
+        groups.insert(0, network.in_layout(samples)[0].reshape(-1, *network.input_shape))
+    if dtype.kind in "iu":
+        groups = [rows.clip(np.iinfo(dtype).min, np.iinfo(dtype).max) for rows in groups]
+    groups = [rows.astype(dtype) for rows in groups]
+    rows = np.concatenate(groups)
+    batches = np.resize(rows, (-(-len(rows) // (batch or 1)), batch or 1, *shape))
+    theirs, judge = _run_onnx(path, model, given.name, batches)
+    _compare(network, groups, theirs, str(path), judge)
     return network
 
 
-def _run_onnx(path: Path, name: str, rows: Any, batch: int) -> Floats:
+def _make_dense(model: Any, path: Path) -> None:
+    """Sparse initializers and constants become ordinary ones, which all of ONNX's tools know."""
+
+    def dense(tensor: Any) -> Any:
+        values, places = (
+            onnx.numpy_helper.to_array(part, str(path.parent))
+            for part in (tensor.values, tensor.indices)
+        )
+        check_size(path, size := math.prod(tensor.dims) * values.itemsize)
+        try:
+            check_memory("Reading it", 4 * size)  # ONNX makes three copies
+        except NetworkError as error:
+            raise InputError(f"{path}: {error}") from None
+        array = np.zeros(tensor.dims, values.dtype)
+        np.put(
+            array,
+            np.ravel_multi_index(places.T, array.shape) if places.ndim > 1 else places,
+            values,
+        )
+        return onnx.numpy_helper.from_array(array, tensor.values.name)
+
+    model.graph.initializer.extend(map(dense, model.graph.sparse_initializer))
+    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
+        if attribute.name == "sparse_value":
+            attribute.CopyFrom(onnx.helper.make_attribute("value", dense(attribute.sparse_tensor)))
+
+
+def _run_onnx(path: Path, model: Any, name: str, batches: Any) -> tuple[Floats, str]:
+    """The file's own outputs, and who computed them."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    with reading(path, "a model that onnxruntime runs"):
+    # Or it would round the activations too, where only the weights are integers.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        batches = np.resize(rows, (-(-len(rows) // batch), batch, *rows.shape[1:]))
-        return np.concatenate([session.run(None, {name: part})[0] for part in batches])[: len(rows)]
+        outputs, judge = [session.run(None, {name: x})[0] for x in batches], "onnxruntime"
+    except Exception as refusal:
+        try:
+            outputs = [reference_outputs(model, name, x) for x in batches]
+            judge = "ONNX's reference evaluator"
+        except Exception as error:
+            raise InputError(
+                f"{path} was not loaded, since neither onnxruntime ({first_line(refusal)}) nor "
+                f"ONNX's reference evaluator ({first_line(error)}) runs it, and so our reading "
+                "cannot be checked. Export it in a form that onnxruntime runs."
+            ) from None
+    return np.concatenate([np.reshape(y, (batches.shape[1], -1)) for y in outputs]), judge
 
 
 def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
@@ -68,7 +118,7 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
             f"{origin} is a torch module, whose input shape only its data shows. Give it to map "
             "or validate with that data, or export it to ONNX."
         )
-    module = copy.deepcopy(module).cpu().float().eval()
+    module = _copied(module, origin)
 
     @torch.no_grad()
     def run(rows: Any) -> Any:
@@ -82,20 +132,45 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
 
     rows = _accepted(run, samples, origin)
     try:
-        traced = onnx_bytes(module, rows.shape[1:])
+        traced, branches = onnx_bytes(module, rows.shape[1:]), _looks_at_values(module, rows)
     except Exception as error:
         raise InputError(
             f"{origin} cannot be traced ({first_line(error)}). Export it to an .onnx file "
             "yourself, and give that."
         ) from None
     network = reduced(onnx.load_from_string(traced), origin, 1, rows.shape[1:])
-    _compare(network, rows, run(rows).numpy(), origin, "the module itself")
+    # Random samples would take other branches, of which the note below warns.
+    groups = [rows] if branches else [rows, *_random_samples(rows.shape[1:])]
+    _compare(network, groups, run(np.concatenate(groups)).numpy(), origin, "the module itself")
     branching = (
         f"{origin} turns values of its data into Python numbers, as an `if` on a tensor does. We "
         "read only the path that it takes for an input of zeros, so for other samples our analytic "
         "outputs may not be its own. Check them by giving its outputs to validate --expect."
     )
-    return replace(network, notes=(branching,)) if _looks_at_values(module, rows) else network
+    notes = (branching,) * branches + _on_a_guessed_image(run, samples, rows, origin)
+    return replace(network, notes=notes, parameters=sum(p.numel() for p in module.parameters()))
+
+
+def _copied(module: Any, origin: str) -> Any:
+    import torch
+
+    class Detaching(torch.overrides.TorchFunctionMode):
+        """Torch refuses to copy a computed tensor, such as a pruned weight or a kept activation."""
+
+        def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+                return args[0].detach().clone()
+            return func(*args, **kwargs or {})
+
+    try:
+        with Detaching():
+            copied = copy.deepcopy(module)
+        return copied.cpu().float().eval()
+    except Exception as error:
+        raise InputError(
+            f"{origin} cannot be copied ({first_line(error)}), and only a copy is traced. Export "
+            "it to an .onnx file yourself, and give that."
+        ) from None
 
 
 def _looks_at_values(module: Any, rows: Floats) -> bool:
@@ -159,18 +234,42 @@ def _layouts(samples: Floats) -> Iterator[Floats]:
             yield samples.reshape(count, channels, side, side)
 
 
-def _checked_rows(network: ReluNetwork, samples: Floats | None) -> Floats:
-    if samples is None or samples[0].size != network.n_features:
-        return np.random.default_rng(0).random((_RANDOM_SAMPLES, *network.input_shape))
-    return in_layout(samples, network.input_shape).reshape(-1, *network.input_shape)
+def _on_a_guessed_image(
+    run: Callable[[Any], Any], samples: Floats, rows: Floats, origin: str
+) -> tuple[str, ...]:
+    """Flat rows were taken for square images. That is a guess if the module takes others too."""
+    if samples.ndim != 2 or rows.ndim != 4:
+        return ()
+    channels, side = rows.shape[1:3]
+    for height in (h for h in range(side - 1, 1, -1) if side**2 % h == 0):
+        other = (channels, height, side**2 // height)
+        with suppress(Exception):
+            run(rows[:1].reshape(1, *other))
+            return (
+                f"{origin} was given flat rows, which were read as images of shape "
+                f"{rows.shape[1:]}. It also takes other shapes, such as {other}. To be sure, "
+                "give the samples in the shape that it was trained on.",
+            )
+    return ()
 
 
-def _compare(network: ReluNetwork, rows: Any, theirs: Floats, origin: str, judge: str) -> None:
-    ours, theirs = network(rows), theirs.reshape(len(rows), -1)
-    gap = np.abs(ours - theirs).max() if ours.shape == theirs.shape else np.inf
-    if not gap <= _TOLERANCE * np.abs(theirs).max():
-        raise InputError(
-            f"{origin}: our reading of it differs from {judge} by {gap:.3g}, in outputs of up to "
-            f"{np.abs(theirs).max():.3g}, so it was not loaded. It may branch on its data, be in "
-            "training mode, or use half precision. Export it in float32 after module.eval()."
-        )
+def _random_samples(shape: tuple[int, ...]) -> list[Floats]:
+    """At each scale, one of both signs and one of each. A max-pool hides lone negative values."""
+    random = np.random.default_rng(0)
+    found = (scale * random.standard_normal((3, *shape), np.float32) for scale in _SCALES)
+    return [np.array([mixed, np.abs(high), -np.abs(low)]) for mixed, high, low in found]
+
+
+def _compare(network: ReluNetwork, groups: list[Any], theirs: Any, origin: str, judge: str) -> None:
+    """No group is judged by the outputs of a later one, which may be far larger."""
+    largest = 0.0
+    for rows in groups:
+        ours, wanted, theirs = network(rows), theirs[: len(rows)], theirs[len(rows) :]
+        gap = np.abs(ours.ravel() - wanted.ravel()).max() if ours.size == wanted.size else np.inf
+        largest = max(largest, float(np.abs(wanted).max()))
+        if not gap <= _TOLERANCE * largest:
+            raise InputError(
+                f"{origin}: our reading of it differs from {judge} by {gap:.3g}, in outputs of up "
+                f"to {largest:.3g}, so it was not loaded. It may branch on its data, be in "
+                "training mode, or use half precision. Export it in float32 after module.eval()."
+            )
