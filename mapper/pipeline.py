@@ -20,7 +20,7 @@ from mapper.limits import check_graph, check_plan
 from mapper.options import Options
 from mapper.ordinary.lowering import Lowering
 from mapper.ordinary.ranges import Activations, with_kernels_apart
-from mapper.ordinary.ties import horizon_for, keeping_ties
+from mapper.ordinary.ties import can_tie, keeping_ties
 from mapper.placement import place
 from mapper.real_time import CoreLoad, events_per_step, slowed_down
 from mapper.running import Runner
@@ -39,7 +39,7 @@ _LEAK_SAMPLES = 1000
 # Mapping sees a fresh instance every few samples, so that it cannot learn any one's mismatch.
 _SAMPLES_PER_INSTANCE, _MAPPING_STREAM = 8, 1
 _SPIKES_PER_RUN = 2_000_000
-_LOAD_SAMPLES, _TIE_SAMPLES = 1000, 200
+_LOAD_SAMPLES = 1000
 _CROWDED = 0.005  # the mean wait of an input spike for its turn, in windows
 
 # From a title and a total to a function that takes the work just done.
@@ -126,36 +126,36 @@ class Mapper:
                 f"A ReLU network needs reference currents far above the largest weight of "
                 f"{self.profile.name}. Choose a clocked chip, such as loihi1 or spinnaker2."
             )
-        steps, apart = neuron.step_choices(options.steps)[0], with_kernels_apart(network)
-        seen = Activations(apart, samples)
         fit = not options.plain and len(samples) >= MIN_FIT_SAMPLES
-        if network.ranges is None:
-            apart = seen.coded(neuron.counted(steps), plain=not fit)
-            network = replace(network, lows=apart.lows, ranges=apart.ranges)
-        lowering = Lowering(apart, neuron, steps, seen, fit)
-        with self.progress("Lowering the levels", len(network.layers)) as advance:
-            lowering.run(advance)
+        network, deployment = self._coded(network, samples, fit)
         passes = ("range fit",) * (fit and neuron.step > 0)
-        passes += ("bias correction",) * (lowering.leads is not None)
-        deployment = self._placed(*lowering.finish(), steps, np.zeros(0, np.int64))
-        if lowering.ties:
-            deployment = self._with_ties(deployment, network, samples[:_TIE_SAMPLES])
-        del lowering, seen  # they hold every activation of every sample
+        passes += ("bias correction",) * (fit and bool(self.profile.weights.bits))
         if not passes:
             return Mapping(deployment, network=network)
         read = self._read(deployment, samples)
         found = AnalyticTargets(network, samples).with_best_decoder(deployment, read, passes)
         return replace(found, network=network)
 
-    def _with_ties(
-        self, deployment: Deployment, network: ReluNetwork, samples: Floats
-    ) -> Deployment:
-        neuron, window, horizon = neuron_of(self.profile), deployment.host.clock.window, None
-        if not neuron.step:  # on a clocked chip, every 0 already has the same time
-            at_zero = network.relative_times(samples)[1][:, network.outputs] == 1
-            times = Runner(deployment).run(samples).decoder_inputs
-            horizon = horizon_for(times[at_zero], neuron.pulse(window) / window)
-        return deployment.changed(host=keeping_ties(deployment.host, network, horizon))
+    def _coded(
+        self, network: ReluNetwork, samples: Floats, fit: bool
+    ) -> tuple[ReluNetwork, Deployment]:
+        """The network with its ranges, and its deployment before any fit of the decoder."""
+        neuron, apart = neuron_of(self.profile), with_kernels_apart(network)
+        steps, seen = neuron.step_choices(self.options.steps)[0], Activations(apart, samples)
+        if network.ranges is None:
+            apart = seen.coded(neuron.counted(steps), plain=not fit)
+            network = replace(network, lows=apart.lows, ranges=apart.ranges)
+
+        def lowered(delays: Floats | None) -> Deployment:
+            lowering = Lowering(apart, neuron, steps, seen, fit, delays)
+            with self.progress("Lowering the levels", len(network.layers)) as advance:
+                lowering.run(advance)
+            return self._placed(*lowering.finish(), steps, np.zeros(0, np.int64))
+
+        outputs = network.outputs
+        if can_tie(network, seen.values[:, outputs] == network.coding[0][outputs]):
+            return network, keeping_ties(lowered, network, samples, fit)
+        return network, lowered(None)
 
     def plain(self, window: float) -> Deployment:
         return self._deploy(window, neuron_of(self.profile).step_choices(self.options.steps)[0])

@@ -10,7 +10,7 @@ from torch.nn.functional import max_pool1d, relu6
 
 import spikeport
 from mapper.errors import MappingError
-from tests.relu_networks import Composed, outputs_of
+from tests.relu_networks import Composed, images, outputs_of, random_front
 
 X = np.random.default_rng(0).uniform(-2, 2, (400, 4)).astype(np.float32)
 DATA = {"x_train": X[:300], "x": X[300:]}
@@ -67,6 +67,13 @@ def test_a_convolution_plus_a_dense_layer_keeps_one_range_per_channel():
     )
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_random_joins_of_signed_inputs_are_exact(seed):
+    module, x = random_front(seed), 4 * images(30) - 3
+    found = spikeport.simulate(spikeport.map(module, "ideal", x), x).outputs
+    assert np.abs(found - outputs_of(module, x)).max() < 1e-3
+
+
 def coded(join):
     return spikeport.map(convolved(join), "ideal", DATA).source.network
 
@@ -109,7 +116,7 @@ def often_at_zero(last):
 
 
 @pytest.mark.parametrize("last", [nn.ReLU(), nn.Identity()], ids=["relu", "linear"])
-@pytest.mark.parametrize("profile", ["ideal", "lif", "loihi1", "spinnaker2"])
+@pytest.mark.parametrize("profile", ["ideal", "lif", "loihi1", "loihi1-lava"])
 def test_outputs_that_tie_at_0_tie_on_the_chip(profile, last):
     module = often_at_zero(last)
     tied = (module[0](torch.tensor(DATA["x"])) < -0.1).all(dim=1).numpy()
@@ -118,3 +125,13 @@ def test_outputs_that_tie_at_0_tie_on_the_chip(profile, last):
     assert not outputs[tied].any()
     wanted = outputs_of(module, DATA["x"])
     assert np.std(outputs - wanted) < 0.2 * wanted.std()
+
+
+@pytest.mark.parametrize("profile", ["ideal", "loihi1"])
+def test_outputs_that_tie_at_their_cap_tie_on_the_chip(profile):
+    torch.manual_seed(0)
+    module = Composed(lambda x, a: relu6(20 * a(x)), nn.Linear(4, 5))
+    capped = 20 * outputs_of(module.layers[0], DATA["x"]) > 7
+    outputs = spikeport.simulate(spikeport.map(module, profile, DATA), DATA).outputs
+    assert (capped.sum(axis=1) > 1).sum() > 10
+    assert (outputs[capped] == 6).all()

@@ -15,7 +15,6 @@ from mapper.host import Host
 from mapper.ordinary.coding_check import CodingCheck
 from mapper.ordinary.ranges import Activations
 from mapper.ordinary.references import Changes, Schedule, as_synapses
-from mapper.ordinary.ties import can_tie
 from mapper.weights import ChipLevel, needs_inhibition
 from simulator.program import Clock
 from snn_base.convolution import Bundle
@@ -27,14 +26,22 @@ _LEAST_SLOPE = 2
 
 
 class Lowering:
-    """Sums are in units of weight × chip time. A neuron's `lead` is how early it fires."""
+    """Sums are in units of weight × chip time. A neuron's `lead` is how early it fires.
+
+    `delays` are given only if outputs can tie. They make each neuron fire that much later.
+    """
 
     def __init__(
-        self, network: ReluNetwork, neuron: Neuron, steps: int, seen: Activations, fit: bool
+        self,
+        network: ReluNetwork,
+        neuron: Neuron,
+        steps: int,
+        seen: Activations,
+        fit: bool,
+        delays: Floats | None,
     ) -> None:
         self.network, self.neuron, self.seen = network, neuron, seen
-        self.check = CodingCheck(network, seen)
-        self.ties = can_tie(network, seen.values[:, network.outputs] == 0)
+        self.check, self.delays = CodingCheck(network, seen), delays
         self.window, self.headroom = neuron.window(steps), neuron.headroom()
         self.largest = 2.0 ** (neuron.profile.weights.bits or math.inf) - 1
         self.ends = np.full(network.n_total, self.window)  # when each neuron fires for its lowest
@@ -103,6 +110,8 @@ class Lowering:
         bias = bias * slopes * self.window
         if self.leads is not None:
             bias = self._corrected(layer, neurons, synapses, slopes, bias, kept, spans)
+        if self.delays is not None:
+            bias = bias - slopes * self.delays[neurons]
         changes = schedule.changes(threshold, slopes, bias, spans)
         for end in heard:  # takes back the current of the inputs whose window ends here
             total = synapses(np.append(1.0 * (arrivals == end), 0)[None])[0]
@@ -151,7 +160,8 @@ class Lowering:
     ) -> Floats:
         """The bias at which each channel's mean error is 0, given the chip's own earlier levels."""
         most = np.full(len(bias), np.inf)
-        if self.ties and layer.bias is not None:  # a neuron that is 0 without input must stay so
+        if self.delays is not None and layer.bias is not None:
+            # A neuron that is 0 without input must stay so, or it would break a tie.
             room = -layer.bias / self.network.coding[1][neurons] * slopes * self.window
             most = np.where(room < 0, most, bias + room)
         leads = (
