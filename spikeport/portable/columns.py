@@ -43,7 +43,9 @@ class Request:
 
 def read_rows(path: Path, request: Request) -> Rows:
     silence = request.spike_inputs is not None
-    table = read_table(path, silence, request.labels, request.optional_target)
+    table = read_table(
+        path, silence, request.labels, request.optional_target, request.columns or ()
+    )
     return rows_of(table, str(path), request)
 
 

@@ -45,12 +45,17 @@ class Table:
 
 
 def read_table(
-    path: Path, silence: bool = False, labels: Collection[str] = (), labels_unused: bool = False
+    path: Path,
+    silence: bool = False,
+    labels: Collection[str] = (),
+    labels_unused: bool = False,
+    features: Collection[str] = (),
 ) -> Table:
     """Takes commas, semicolons, tabs or spaces, decimal commas, title lines and empty rows.
 
     With `silence`, an empty cell or inf is read as `inf`. Columns that are named or numbered in
     `labels` may hold text. With `labels_unused`, cells of the named ones may also be empty.
+    The names of the `features` tell the header from a row of units.
     """
     with _opened(path) as file:
         empty_rows: list[int] = []
@@ -60,7 +65,8 @@ def read_table(
             raise InputError(f"{path} is not UTF-8 text (UTF-16, perhaps); save it as CSV UTF-8.")
         separator = _separator([line for _, line in head if not line.startswith("#")])
         comment = partial(is_comment, sample=_usual_row(_rows(head, separator)), silence=silence)
-        names, body = _header(path, _rows(chain(head, lines), separator), silence, comment)
+        rows = _rows(chain(head, lines), separator)
+        names, body = _header(path, rows, silence, comment, {"label", *features})
         body = filterfalse(comment, body)
         texts: dict[int, list[str]] = {}
         remarks: list[str] = []
@@ -137,7 +143,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _header(
-    path: Path, rows: Iterator[Row], silence: bool, comment: Callable[[Row], bool]
+    path: Path, rows: Iterator[Row], silence: bool, comment: Callable[[Row], bool], known: set[str]
 ) -> tuple[list[str] | None, Iterator[Row]]:
     """Skip to the first row of values; a row above it names the columns if it is as wide."""
     above: list[list[str]] = []
@@ -148,7 +154,7 @@ def _header(
             continue
         names = None
         if headers:  # there may be a row of units as well
-            names = next((row for row in headers if "label" in row), headers[-1])
+            names = max(reversed(headers), key=lambda row: len(known.intersection(row)))
             # An empty label is a fault to report; other empty columns at the end are left out.
             width = max(len(cells), names.index("label") + 1 if "label" in names else 0)
             width = len(names) if silence else width
@@ -156,7 +162,8 @@ def _header(
         elif above and len(above[-1]) > 1 and len(above[-1][0].split()) == 1:
             raise InputError(
                 f"{path}: line {number} has {len(cells)} cells, but the header above it has "
-                f"{len(above[-1])}. With decimal commas, separate the cells by semicolons."
+                f"{len(above[-1])}. With decimal commas, separate the cells by semicolons. "
+                "If each row starts with its own name or number, as R writes them, remove those."
             )
         return names, chain([(number, cells, empty)], rows)
     raise InputError(f"{path} has no row of numbers; give at least one sample.")
