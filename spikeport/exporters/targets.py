@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def drafted(
         ways = ", or ".join(_ways_out(deployment, to, reader, refusal.nearest))
         raise InputError(f"{refusal} {ways[:1].upper()}{ways[1:]}.") from None
     # A model that was mapped anew has not seen the calibration data, nor its names.
-    kept = {"task": task, "columns": np.array(deployment.columns or (), str)}
+    kept: dict[str, Any] = {"task": task, "columns": np.array(deployment.columns or (), str)}
     arrays = io.BytesIO()
     np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters | kept)
     draft.files |= {

@@ -11,7 +11,7 @@ from .errors import InputError
 from .tables import Floats
 from .text_cells import Names
 
-Ints = NDArray[np.int64]
+Ints = NDArray[np.integer[Any]]
 
 # Beyond this, squares and sums of spike times can overflow.
 MAX_VALUE = 1e30
