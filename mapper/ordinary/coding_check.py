@@ -34,6 +34,7 @@ class CodingCheck:
         self, layer: Layer, neurons: slice, weights: Projection, bias: Floats, kept: Floats
     ) -> None:
         """`weights` and `bias` are the level's. Leak leaves the share `kept` of each source."""
+        assert layer.bias is not None
         found = weights(self.shares * np.append(kept, 0)) + bias
         wanted = self._as_shares(layer.synapses(self.values) + layer.bias, neurons)
         rounding = self.rounding * (weights.total_sizes() + np.abs(bias))
