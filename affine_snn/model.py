@@ -15,7 +15,6 @@ from snn_base.projections import Projection, level_slices
 from snn_base.values import Floats, Ints, NetworkError, Value, real_array, require_finite
 
 LAYOUTS = ("channels-first", "channels-last")
-FEWER_FEATURES = "on samples with fewer features"
 
 _SAMPLES_PER_TASK = 128
 # A task of a very large network takes fewer samples, to hold about this many spike times.
@@ -83,12 +82,11 @@ class Model(Graph, ABC):
     parameters: int | None = None  # as its layers were written, if reading folded them
     notes: tuple[str, ...] = ()  # warnings about how it was read
     no_proof: str | None = None  # why its spike times cannot be enclosed
-    fewer_outputs = "a narrower last layer"  # what to train, for a chip with too few outputs
 
     @property
-    def fewer_inputs(self) -> str:
-        """How to train, for a chip with too few input channels."""
-        return FEWER_FEATURES if self.takes_spikes else "with fewer --inputs"
+    def fewer_inputs(self) -> str | None:
+        """How to train, for a chip with too few input channels. `None` if no way is sure."""
+        return "on the spikes of fewer neurons" if self.takes_spikes else "with fewer --inputs"
 
     @property
     def may_stay_silent(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from affine_snn.affine import SOFTMAXES, Affine, SparseAffine
-from affine_snn.model import FEWER_FEATURES, Model
+from affine_snn.model import Model
 from affine_snn.structure import check_outputs
 from snn_base.projections import Projection, check_fed, check_forward
 from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, frozen_ints
@@ -66,8 +66,7 @@ class ReluNetwork(Model):
     notes: tuple[str, ...] = ()
 
     no_proof = "its weights have both signs, so a spike does not move one way with each of them"
-    fewer_inputs = FEWER_FEATURES
-    fewer_outputs = "a network whose last ReLU or max-pool has fewer outputs"
+    fewer_inputs = None  # the reference spikes of even one neuron can take all input channels
 
     def __post_init__(self) -> None:
         shape = tuple(frozen_ints(self.input_shape, "input_shape").tolist())

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ import psutil
 import spikeport
 
 SAMPLES = 20  # the fewest that the fits use, and all that they use of a very large network
+# What is measured of each network. `None` is reading it.
+JOBS = dict.fromkeys(("neurons", "patches", "weights"), (None, "ideal", "loihi2"))
+JOBS |= {"deep": (None, "ideal"), "affine": ("ideal", "loihi2")}
 
 
 def write_network(name: str, folder: Path) -> Path:
@@ -63,6 +67,8 @@ def peak_bytes(work: Callable[[], Any]) -> int:
 
 def measured(path: Path, profile: str | None) -> tuple[float, float]:
     """The peak and its estimate, of mapping to a profile or else of reading."""
+    for name in ("onnxruntime", "spikeport.files.ordinary.reading", "spikeport._public"):
+        import_module(name)  # the libraries are no part of the job
     if profile is None:
         with patch("spikeport.files.ordinary.sizes.check_memory") as check:
             return peak_bytes(lambda: spikeport.load(path)), check.call_args.args[1]
@@ -78,11 +84,11 @@ def main(names: list[str]) -> None:
     with fresh, tempfile.TemporaryDirectory() as folder:
         for name in names:
             path = write_network(name, Path(folder))
-            for profile in (None, "ideal", "loihi2")[name == "affine" :]:
+            for profile in JOBS[name]:
                 peak, estimate = (x / 2**20 for x in fresh.submit(measured, path, profile).result())
                 job = f"map to {profile}" if profile else "read"
                 print(f"| {name} | {job} | {peak:,.0f} | {estimate:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["neurons", "deep", "patches", "weights", "affine"])
+    main(sys.argv[1:] or list(JOBS))

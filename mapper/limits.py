@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from affine_snn.model import FEWER_FEATURES, Model
+from affine_snn.model import Model
 from affine_snn.relu_network import ReluNetwork
 from hardware_profiles import Profile, neuron_of
 from hardware_profiles.schema import Cores
@@ -14,8 +14,13 @@ from snn_base.capacity import check_counts, check_memory
 from snn_base.projections import Projection, fan_out, level_slices
 from snn_base.values import Ints
 
+_FEW_CHANNELS = (
+    "A ReLU network takes an input channel for each feature and for each of its reference spikes, "
+    "and an output for each neuron that its last linear layer reads. Choose a chip without limits "
+    "on those, such as loihi2 or spinnaker2."
+)
 # The peak memory of mapping, fitted to the measurements of benchmarks/memory.py.
-_NEURON_BYTES, _STORED_BYTES = 500, 40
+_NEURON_BYTES, _CLOCKED_NEURON_BYTES, _SOURCE_BYTES, _WEIGHT_BYTES = 450, 1200, 60, 35
 
 
 def check_network(network: Model, profile: Profile) -> None:
@@ -23,14 +28,12 @@ def check_network(network: Model, profile: Profile) -> None:
     if isinstance(network, ReluNetwork):
         _check_lowerable(network, profile)
     check_counts(network.n_total, network.n_synapses)
-    remedies = (network.fewer_inputs, network.fewer_outputs)
-    no_relays = np.zeros(0, np.int64)
-    check_graph(
-        profile, network.n_inputs, network.levels, len(network.outputs), no_relays, *remedies
-    )
-    parts = [part for level in network.levels for part in level.parts]
-    stored = sum(max(part.sources.size, part.weights.size) for part in parts)
-    check_memory("Mapping the network", _NEURON_BYTES * network.n_total + _STORED_BYTES * stored)
+    outputs, relays = len(network.outputs), np.zeros(0, np.int64)
+    check_graph(profile, network.n_inputs, network.levels, outputs, relays, network.fewer_inputs)
+    needed = network.n_total * (_CLOCKED_NEURON_BYTES if neuron_of(profile).step else _NEURON_BYTES)
+    for part in (part for level in network.levels for part in level.parts):
+        needed += _SOURCE_BYTES * part.sources.size + _WEIGHT_BYTES * part.weights.size
+    check_memory("Mapping the network", needed)
 
 
 def _check_lowerable(network: ReluNetwork, profile: Profile) -> None:
@@ -50,7 +53,8 @@ def _check_lowerable(network: ReluNetwork, profile: Profile) -> None:
 def check_plan(plan: Plan, profile: Profile) -> None:
     """The same, with the relay neurons that the delays need."""
     if len(plan.relays):
-        check_graph(profile, plan.n_inputs, plan.levels, len(plan.outputs), plan.relays)
+        outputs, remedy = len(plan.outputs), "with fewer input neurons"
+        check_graph(profile, plan.n_inputs, plan.levels, outputs, plan.relays, remedy)
 
 
 def refusal(profile: Profile, where: str, demand: str, limit: int, remedy: str) -> DoesNotFitError:
@@ -82,10 +86,9 @@ def check_graph(
     levels: Sequence[Projection],
     n_outputs: int,
     relays: Ints,
-    fewer_inputs: str = f"{FEWER_FEATURES}, or with fewer layers, whose reference spikes count too",
-    fewer_outputs: str = Model.fewer_outputs,
+    fewer_inputs: str | None = None,
 ) -> None:
-    """The remedies follow the word "Train". By default, the model's own ends are known to fit."""
+    """`fewer_inputs` is the model's own way out, if it has one."""
     cores = profile.cores
     if cores is None:
         return
@@ -95,12 +98,14 @@ def check_graph(
     if len(relays):
         other = f"or without delays, which take {len(relays)} relay neurons here"
 
-    def require(where: str, demand: int, noun: str, limit: int | None, remedy: str) -> None:
+    def require(where: str, demand: int, noun: str, limit: int | None, remedy: str | None) -> None:
         if limit is not None and demand > limit:
-            raise refusal(profile, where, f"{demand} {noun}", limit, f"Train {remedy}, {other}.")
+            hopeless = fewer_inputs is None and (cores.inputs or cores.outputs)
+            way_out = _FEW_CHANNELS if hopeless else f"Train {remedy}, {other}."
+            raise refusal(profile, where, f"{demand} {noun}", limit, way_out)
 
     require(names[0], n_inputs, "input channels", cores.inputs, fewer_inputs)
-    require(names[-1], n_outputs, "output neurons", cores.outputs, fewer_outputs)
+    require(names[-1], n_outputs, "output neurons", cores.outputs, "a narrower last layer")
     targets = fan_out(n_inputs, levels)
     room = None if cores.chips is None else cores.chips * cores.per_chip * cores.neurons
     used = 0

@@ -379,7 +379,9 @@ def test_flat_rows_into_a_module_are_a_guess_only_if_it_takes_other_shapes(any_s
     assert ["shape (1, 6, 6)" in note for note in network.notes] == [True] * any_size
 
 
-@pytest.mark.parametrize("error", [KeyError("odd"), EOFError("odd"), ValueError("odd\nmore")])
+@pytest.mark.parametrize("error", [RuntimeError("odd"), EOFError("odd"), ValueError("odd\nmore")])
 def test_no_exception_ends_a_command_with_status_1(run, monkeypatch, error):
     monkeypatch.setattr(models, "is_onnx", Mock(side_effect=error))
-    run("inspect", "net.npz").refused(type(error).__name__, "odd")
+    outcome = run("inspect", "net.npz")
+    assert outcome.status == 2
+    assert f"unexpected {type(error).__name__} (odd)" in outcome.err.splitlines()[-1]

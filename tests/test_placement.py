@@ -110,20 +110,19 @@ def test_limits_are_checked_before_any_slow_pass(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("profile", "sizes", "words", "mended"),
+    ("profile", "sizes", "words"),
     [
-        ("xylo-audio2", (17, 4), "17 input channels.*fewer features", (4, 4)),
-        ("xylo-audio2", (16, 4), "input channels.*fewer features.*reference", (4, 4)),
-        ("xylo-audio2", (4, 9), "9 output neurons.*last ReLU", (4, 8)),
-        ("dynap-se2", (65, 4), "Choose a clocked chip", None),
+        ("xylo-audio2", (17, 4), "17 input channels"),
+        ("xylo-audio2", (1, 1), "input channels.*reference spikes"),
+        ("xylo-audio2", (4, 9), "9 output neurons"),
+        ("dynap-se2", (65, 4), "a clocked chip"),
     ],
 )
-def test_a_relu_network_is_offered_a_way_out_that_works(tmp_path, profile, sizes, words, mended):
-    def network(sizes):
-        model = graph_of([("MatMul", "x w", {}), ("Relu", "", {})], sizes[:1], w=np.ones(sizes))
-        onnx.save(model, tmp_path / "net.onnx")
-        return spikeport.load(tmp_path / "net.onnx")
-
-    with pytest.raises(spikeport.DoesNotFitError, match=words):
-        placed(network(sizes), profile)
-    assert placed(network(mended or sizes), profile if mended else "loihi1").cores == 1
+def test_a_relu_network_is_offered_a_way_out_that_works(tmp_path, profile, sizes, words):
+    model = graph_of([("MatMul", "x w", {}), ("Relu", "", {})], sizes[:1], w=np.ones(sizes))
+    onnx.save(model, tmp_path / "net.onnx")
+    network = spikeport.load(tmp_path / "net.onnx")
+    with pytest.raises(spikeport.DoesNotFitError, match=f"{words}.*spinnaker2") as refusal:
+        placed(network, profile)
+    assert "Train" not in str(refusal.value)
+    assert placed(network, "spinnaker2").cores == 1

@@ -7,12 +7,14 @@ import numpy as np
 
 from affine_snn import Affine
 from affine_snn.relu_network import Layer, ReluNetwork
+from snn_base.capacity import check_memory
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints, NetworkError
 from spikeport.files.ordinary.expression import Expression, Shared
 
 _MAX_READOUT = 200_000_000
+_READOUT_BYTES = 16  # for each entry, while it is built and checked
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,7 @@ def _readout(result: Expression) -> tuple[Ints, Floats]:
             f"Its last linear map has {entries:,} entries; the limit is {_MAX_READOUT:,}. "
             "End it with fewer outputs."
         )
+    check_memory("Its last linear map", _READOUT_BYTES * entries)
     listed.resize(listed.shape[0], read.max(initial=0) + 1)
     weights = listed[:, read].toarray()
     for term, neurons in zip(dense, sources, strict=True):

@@ -17,7 +17,7 @@ _PRODUCTS = ("Conv", "Gemm", "MatMul")
 _MAX_POOLS = ("MaxPool", "GlobalMaxPool", "ReduceMax")
 _LEVELS = ("Relu", "Clip", *_MAX_POOLS)
 # The peak memory of reading, fitted to the measurements of benchmarks/memory.py.
-_NEURON_BYTES, _WEIGHT_BYTES, _WIDEST_TENSOR_BYTES, _WIDEST_PATCH_BYTES = 40, 40, 80, 40
+_NEURON_BYTES, _WEIGHT_BYTES, _WIDEST_TENSOR_BYTES, _WIDEST_PATCH_BYTES = 60, 40, 80, 40
 
 
 class Sizes:
