@@ -1,5 +1,7 @@
 """Every command that gives an answer runs the same checks."""
 
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -159,3 +161,17 @@ def test_the_layout_of_a_cube_is_said_and_can_be_given():
         assert not said(spikeport.predict, mapped, rows, layout="channels-last")
         found = spikeport.predict(mapped, rows, layout="channels-last").outputs
         assert found == pytest.approx(wanted, abs=1e-4)
+
+
+def test_an_exports_script_warns_and_marks_as_predict_does(module, tmp_path):
+    x = inputs(12, 2)
+    x[7, 1] *= 100
+    np.save(tmp_path / "x.npy", x)
+    mapped = spikeport.map(module, "loihi1", inputs(50), steps=16)
+    spikeport.export(mapped, "brian2", tmp_path / "export")
+    command = [sys.executable, "export/run.py", "x.npy", "out.npz"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    ours = spikeport.predict(mapped, x)
+    assert len(ours.warnings) > 1
+    assert all(f"Warning: {warning}" in done.stderr for warning in ours.warnings)
+    assert np.load(tmp_path / "out.npz")["doubts"].tolist() == ours.doubts.tolist()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spikeport.commands.options import limited
-from spikeport.errors import CrossCheckError, InputError, one_of
+from spikeport.errors import CrossCheckError, InputError, one_of, warn
 from spikeport.exporters import targets
 from spikeport.exporters.result import Export
 from spikeport.exporters.verification import compared, run_export
@@ -16,6 +16,7 @@ from spikeport.files.columns import Columns
 from spikeport.files.data import samples_to_run
 from spikeport.files.models import as_deployment, as_network
 from spikeport.files.tasks import settle_task, task_of
+from spikeport.validation.cautions import mapping_cautions
 
 VERIFIED_SAMPLES = 200
 
@@ -34,6 +35,7 @@ def export(
     limit: int | None = VERIFIED_SAMPLES,
     task: str | None = None,
     target: Columns = None,
+    layout: str | None = None,
 ) -> Export:
     """Write a folder that the simulator `to` runs without Spikeport.
 
@@ -48,12 +50,13 @@ def export(
     inputs, deployment = InputFiles(deployment, verify), as_deployment(deployment, "export")
     samples, task = None, task or deployment.task
     if verify is not None:
-        samples = limited(samples_to_run(deployment, verify, target), limit)
+        samples = limited(samples_to_run(deployment, verify, target, layout=layout), limit)
         task = task_of(as_network(deployment), samples, task)
     task = settle_task(task, None, deployment.host.decoder.n_out, "The deployment")
     draft = targets.drafted(deployment, to, reader, approximate, task)
     result = targets.summary(draft, to, reader, deployment.profile.name)
     targets.publish(draft.files | {targets.MANIFEST: result.to_json()}, folder, inputs)
+    warn(mapping_cautions(deployment))
     if samples is None:
         return result
     command = [os.fspath(python or sys.executable), os.fspath(folder.absolute() / "run.py")]

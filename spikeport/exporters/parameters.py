@@ -5,7 +5,11 @@ from typing import Any
 import numpy as np
 
 from affine_snn.affine import Affine, Encoder
+from affine_snn.model import LAYOUTS
+from affine_snn.origin import Task
 from mapper import Deployment
+from spikeport.validation.answer_checks import expected_of
+from spikeport.validation.cautions import mapping_cautions
 from spikeport.validation.energy import seconds
 
 # NEST counts time in microseconds; a chip with a finer step runs as a slowed-down copy.
@@ -62,6 +66,25 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
         "spikes_per_step": np.where(program.readouts[spiking], 1, rule.spikes_per_step),
         "latency": rule.latency,
         "input_latency": rule.input_latency,
+    }
+
+
+def on_samples(deployment: Deployment, task: Task) -> dict[str, Any]:
+    """How to read the samples, what to check them against, and what to warn of in any case."""
+    expected, features = expected_of(deployment, task), deployment.host.encoder.n_in
+    orders = np.tile(np.arange(features), (len(LAYOUTS), 1))
+    guesses: list[str | None] = [None, None]  # for flat rows, and for samples in its own shape
+    if network := deployment.source and deployment.source.network:
+        orders = np.array([network.in_layout(orders[:1], name)[0].ravel() for name in LAYOUTS])
+        shapes = ((features,), network.input_shape or (features,))
+        guesses = [network.in_layout(np.zeros((1, *shape)))[1] for shape in shapes]
+    return {
+        "task": task,
+        "columns": np.array(deployment.columns or (), str),
+        "layout_orders": orders,
+        "layout_guesses": np.array([guess or "" for guess in guesses]),
+        "warnings": np.array([*mapping_cautions(deployment)], str),
+        **{f"expected_{name}": value for name, value in expected._asdict().items()},
     }
 
 

@@ -7,16 +7,16 @@ import shutil
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from affine_snn.origin import Task
 from mapper import Deployment, Options
 from spikeport import portable
 from spikeport.errors import InputError, first_line
 from spikeport.exporters import lava, simulators
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft, mapped_anew
-from spikeport.exporters.parameters import parameters
+from spikeport.exporters.parameters import on_samples, parameters
 from spikeport.exporters.result import Export
 from spikeport.files.access import InputFiles, check_writable, write
 
@@ -47,15 +47,15 @@ _UNFINISHED = re.compile(r"\.\w+\.part")
 
 
 def drafted(
-    deployment: Deployment, to: str, reader: str | None, approximate: bool, task: str
+    deployment: Deployment, to: str, reader: str | None, approximate: bool, task: Task
 ) -> Draft:
     try:
         draft = _filled(deployment, to, reader, approximate)
     except CannotHoldError as refusal:
         ways = ", or ".join(_ways_out(deployment, to, reader, refusal.nearest))
         raise InputError(f"{refusal} {ways[:1].upper()}{ways[1:]}.") from None
-    # A model that was mapped anew has not seen the calibration data, nor its names.
-    kept: dict[str, Any] = {"task": task, "columns": np.array(deployment.columns or (), str)}
+    # A model that was mapped anew has not seen the calibration data.
+    kept = on_samples(draft.deployment.changed(source=deployment.source), task)
     arrays = io.BytesIO()
     np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters | kept)
     draft.files |= {

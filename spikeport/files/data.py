@@ -24,12 +24,12 @@ from spikeport.files.samples import Data, Samples
 from spikeport.files.shapes import shapes
 from spikeport.files.spike_lists import NIR_SUFFIXES
 from spikeport.files.yin_yang import yin_yang
-from spikeport.portable.columns import Request, read_rows, rows_of
+from spikeport.portable.columns import Request, read_rows, rows_of, spike_inputs_of
+from spikeport.portable.tables import TABLE_SUFFIXES
 
 _log = logging.getLogger("spikeport")
 _EXAMPLES = 8
 _GENERATED = {"yin-yang": yin_yang, "shapes": shapes}
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _SPLITS = {
     "test": ("", "_test"),
     "training": ("_train",),
@@ -96,7 +96,7 @@ def example_samples(source: Any, target: Columns) -> Floats:
 
 def _read(source: Any, request: Request, test_only: bool) -> Data:
     is_path = isinstance(source, str | os.PathLike)
-    if is_path and Path(source).suffix.lower() in _TABLE_SUFFIXES and not Path(source).is_dir():
+    if is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not Path(source).is_dir():
         with reading(Path(source), "a CSV file"):
             return Data(Samples(**vars(read_rows(Path(source), request))))
     if request.target is not None and not request.optional_target and not is_frame(source):
@@ -114,15 +114,6 @@ def _read(source: Any, request: Request, test_only: bool) -> Data:
         given = samples if y is None else _labelled("The data", samples.x, y)
         return Data(replace(samples, y=given.y, class_names=given.class_names))
     return Data(_labelled("The data", *(arrays_of(x) if is_from_torch(x) else (x, y))))
-
-
-def _spike_inputs(request: Request, name: str) -> int:
-    if request.spike_inputs is None:
-        raise InputError(
-            f"{name} {event_data.NEEDS_SPIKES}. If a chip sent these spikes, give them to "
-            "validate with --recorded."
-        )
-    return request.spike_inputs
 
 
 def samples_to_run(
@@ -158,7 +149,7 @@ def _from_path(path: Path, request: Request, test_only: bool) -> Data:
     if path.suffix.lower() == ".npz":
         return _from_mapping(read_npz(path), str(path), request)
     if path.suffix.lower() in NIR_SUFFIXES and path.exists():
-        return Data(event_data.from_nir(path, _spike_inputs(request, str(path))))
+        return Data(event_data.from_nir(path, spike_inputs_of(request.spike_inputs, str(path))))
     if path.suffix.lower() == ".npy":
         return Data(Samples(str(path), read_npy(path)))
     raise InputError(
@@ -170,7 +161,9 @@ def _from_path(path: Path, request: Request, test_only: bool) -> Data:
 
 def _from_mapping(arrays: Mapping[str, Any], name: str, request: Request) -> Data:
     if event_data.names_events(arrays) and "x" not in map(str.lower, map(str, arrays)):
-        return Data(event_data.from_events(arrays, name, _spike_inputs(request, name)))
+        return Data(
+            event_data.from_events(arrays, name, spike_inputs_of(request.spike_inputs, name))
+        )
     keys, splits = _standard_keys(arrays, name), {}
     for title, suffixes in _SPLITS.items():
         found = [suffix for suffix in suffixes if f"x{suffix}" in keys]

@@ -7,7 +7,6 @@ from typing import Any
 from spikeport.files import nir_events
 from spikeport.files.samples import Samples
 from spikeport.portable.events import (
-    NEEDS_SPIKES as NEEDS_SPIKES,
     first_spikes,
     names_events as names_events,
     rows_of_events,

@@ -222,6 +222,8 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
     if stored := header["source"]:
         low, high = stored["input_range"]
         usual_low, usual_high = stored.get("usual_input_range", (low, high))
+        found: dict[str, Any] = {name: stored.get(name) and int(stored[name]) for name in _FITS}
+        found |= {name: stored[name] for name in _SEEN if name in stored}
         source = Source(
             network=_network(arrays, stored, "source."),
             options=Options(**stored["options"]),
@@ -233,8 +235,7 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
             feature_ranges=arrays.get("source.feature_ranges"),
             passes=tuple(map(str, stored["passes"])),
             notes=tuple(map(str, stored.get("notes", ()))),
-            **{name: stored.get(name) and int(stored[name]) for name in _FITS},
-            **{name: stored[name] for name in _SEEN if name in stored},
+            **found,
         )
     parts = _graph(arrays, header, "", Sparse)
     parts |= {name: arrays[name] for name in _PROGRAM}

@@ -92,14 +92,14 @@ class Checks:
         self.low = np.minimum(self.low, values.min(axis=0))
         self.high = np.maximum(self.high, values.max(axis=0, where=heard, initial=-np.inf))
         if expected.spike_times:
-            self._mark("empty", numbers, ~np.any(heard, axis=1))
+            self._mark("empty", numbers, (values == np.inf).all(axis=1))
         for ranges in (expected.input_range, expected.feature_ranges):
             if len(ranges) and _far_outside(np.array([self.low, self.high]), ranges).any():
                 self._mark("unusual", numbers, _far_outside(values, ranges).any(axis=1))
         if len(expected.held_ranges):
             low, high, effect = expected.held_ranges
             excess = np.abs(rows - rows.clip(low, high))
-            self.clipped_features += np.count_nonzero(excess > 1e-6 * (high - low))
+            self.clipped_features += int((excess > 1e-6 * (high - low)).sum())
             self._mark("clipped", numbers, excess @ effect > _MUCH_CLIPPED)
 
     def add_spikes(self, numbers: Any, times: Any, counts: Any, overflows: Any = 0) -> None:

@@ -71,11 +71,11 @@ def _of_events(table: Table, name: str, request: Request) -> Rows:
     absent = request.optional_target and str(request.target).lower() not in columns
     for place, words in table.texts.items():
         columns[table.names[place]] = np.array(words)[table.values[:, place].astype(int)]
-    inputs = spike_inputs(request.spike_inputs, name)
+    inputs = spike_inputs_of(request.spike_inputs, name)
     return rows_of_events(columns, name, inputs, None if absent else request.target)
 
 
-def spike_inputs(count: int | None, name: str) -> int:
+def spike_inputs_of(count: int | None, name: str) -> int:
     if count is None:
         raise InputError(
             f"{name} {NEEDS_SPIKES}. If a chip sent these spikes, give them to "

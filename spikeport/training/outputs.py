@@ -9,7 +9,7 @@ from spikeport.files.tasks import check_labels
 
 MAX_CLASSES = 10_000
 # With more distinct whole numbers than this, they may just as well be a count or an age.
-_SURELY_CLASSES = 20
+SURELY_CLASSES = 20
 _FEWEST_PER_CLASS = 10
 # Classes of a data set seldom differ in size by more than this factor.
 _BALANCED = 5
@@ -26,7 +26,7 @@ def output_count(task: str | None, targets: Floats, samples: Samples) -> int:
             f"{samples.name} has labels up to {classes - 1}, but only {present} distinct ones. "
             f"Number the classes from 0 (at most {MAX_CLASSES:,}), or pass --task regress."
         )
-    doubtful = task is None and present > _SURELY_CLASSES
+    doubtful = task is None and present > SURELY_CLASSES
     if doubtful and (targets.min() < 0 or not _like_classes(targets, samples)):
         _ask_for_the_task(targets, present, samples.name)
     check_labels(targets, classes, samples.name)
@@ -35,7 +35,7 @@ def output_count(task: str | None, targets: Floats, samples: Samples) -> int:
 
 def _named_classes(classes: int, count: int, name: str) -> int:
     # A column in which nearly every sample has its own label holds names, not classes.
-    most = min(MAX_CLASSES, max(_SURELY_CLASSES, count // 2))
+    most = min(MAX_CLASSES, max(SURELY_CLASSES, count // 2))
     if not 2 <= classes <= most:
         raise InputError(
             f"{name} has {classes:,} distinct label(s) in {count:,} samples; it needs from 2 to "

@@ -17,7 +17,7 @@ from spikeport.files.labels import names_in, names_of_numbers, numbered_as
 from spikeport.files.samples import Data, Samples, extremes, sample_hashes
 from spikeport.files.tasks import labels_of, settle_task
 from spikeport.training.module import centres_by_default, is_centred
-from spikeport.training.outputs import _SURELY_CLASSES, output_count
+from spikeport.training.outputs import SURELY_CLASSES, output_count
 from spikeport.training.result import Score
 from spikeport.training.scaling import Scaling
 from spikeport.training.settings import MANY_FEATURES, Settings
@@ -218,7 +218,7 @@ def _with_numbered_classes(data: Data, task: str | None) -> Data:
         )
     if names is None and train.targets is not None and train.targets.shape[1] == 1:
         labels = np.unique(np.concatenate([np.ravel(split.y) for split in splits]))
-        classes = task == "classify" or (task is None and len(labels) <= _SURELY_CLASSES)
+        classes = task == "classify" or (task is None and len(labels) <= SURELY_CLASSES)
         if classes and labels[0] < 0 and np.isfinite(labels).all() and not (labels % 1).any():
             names = names_of_numbers(labels)
         elif labels[0] == 1 and (outputs := output_count(task, train.targets, train)) > 2:

@@ -9,17 +9,20 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from portable.checks import Checks, Expected  # type: ignore[import-not-found]
 from portable.columns import Request, read_rows  # type: ignore[import-not-found]
 from portable.errors import InputError, first_line  # type: ignore[import-not-found]
 from portable.rows import Rows, check_features, checked  # type: ignore[import-not-found]
 from portable.tables import TABLE_SUFFIXES  # type: ignore[import-not-found]
 
 FOLDER = Path(__file__).parent
+LAYOUTS = ("channels-first", "channels-last")
 with np.load(FOLDER / "parameters.npz") as stored:
     p = SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in stored.items()})
 N_INPUTS = len(p.encoder_bias) + p.references
@@ -53,17 +56,23 @@ def encode(x: Any) -> tuple[Any, Any]:
     return shift, np.where(sent < p.duration, sent, np.inf)
 
 
+def model_times(fired: Any) -> Any:
+    """The spiking neurons' times in the model's own time since the shift: `inf` past the window."""
+    steps = on_grid(fired) - p.lags[N_INPUTS:]
+    late = steps > p.steps * (1 + 1e-12) + p.tick / 2
+    return np.where(late, np.inf, steps / (p.steps / p.window))
+
+
 def decode(shift: Any, fired: Any) -> tuple[Any, Any]:
     """The output neurons' times in the model's own time, and the outputs."""
-    steps = on_grid(fired[:, p.outputs - N_INPUTS]) - p.lags[p.outputs]
-    silent = steps > p.steps * (1 + 1e-12) + p.tick / 2
-    times = steps / (p.steps / p.window)
+    times = model_times(fired)[:, p.outputs - N_INPUTS]
+    silent = np.isinf(times)
     read = np.minimum(np.where(silent, p.silence, times), p.horizon) + shift
     outputs = np.clip(read @ p.decoder_weight.T + p.decoder_bias, *p.clip)
     if p.softmax:
         outputs -= np.logaddexp.reduce(outputs, axis=1, keepdims=True)
     outputs = np.exp(outputs) if p.softmax == "softmax" else outputs
-    return np.where(silent, np.inf, times + shift), outputs
+    return times + shift, outputs
 
 
 def synapses(chosen: Any, copies: int) -> SimpleNamespace:
@@ -99,13 +108,26 @@ def read_array(path: Path) -> Any:
         ) from None
     if x.dtype.kind not in "biuf" or not x.ndim or not x.size:
         raise InputError(f"{path} has type {x.dtype} and shape {x.shape}; give real numbers.")
-    shape = tuple(p.input_shape.tolist())
-    if x.ndim > 2 and shape and x[0].squeeze().shape != np.empty(shape).squeeze().shape:
-        raise InputError(f"{path} has shape {x.shape}; each sample needs {shape}.")
     return Rows(str(path), x[None] if x.shape == (p.features,) else x)
 
 
-def read_samples(path: Path, target: str | None = None) -> tuple[Any, Any, tuple[str, ...]]:
+def laid_out(x: Any, shape: tuple[int, ...], layout: str | None) -> tuple[Any, tuple[str, ...]]:
+    """[sample, feature] in the network's order, with a warning if the samples' shape hides it."""
+    if layout:
+        return x[:, p.layout_orders[LAYOUTS.index(layout)]], ()
+    given, wanted = ([n for n in sizes if n != 1] for sizes in (shape, p.input_shape.tolist()))
+    if len(given) > 1 and wanted and given != wanted:
+        raise InputError(
+            f"The samples have shape {shape}, but each needs {tuple(wanted)}. If only their "
+            "channels lie elsewhere, say where with --layout."
+        )
+    guess = str(p.layout_guesses[int(len(given) > 1)])
+    return x, (guess,) * bool(guess)
+
+
+def read_samples(
+    path: Path, target: str | None = None, layout: str | None = None
+) -> tuple[Any, Any, tuple[str, ...]]:
     """Each sample's number, the features as [sample, feature], and the warnings about the file."""
     request = Request(
         target,
@@ -119,7 +141,8 @@ def read_samples(path: Path, target: str | None = None) -> tuple[Any, Any, tuple
     check_features(rows.name, rows.x.shape, p.features, rows.hint)
     places = np.arange(len(rows.x))
     x = checked(rows.name, rows.x.astype(np.float64), places, "feature", p.takes_spikes)
-    return places if rows.numbers is None else rows.numbers, x, rows.notes
+    x, guess = laid_out(x, rows.x.shape[1:], layout)
+    return places if rows.numbers is None else rows.numbers, x, rows.notes + guess
 
 
 def predictions(outputs: Any) -> Any:
@@ -137,33 +160,46 @@ def check_output(out: Path, inputs: list[Path]) -> None:
         raise InputError(f"{out} cannot be written; name a file in a folder that can be.")
 
 
+def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks: Any) -> Any:
+    """The output neurons' times, the outputs, and every neuron's spike count."""
+    parts = []
+    for part in np.array_split(np.arange(len(x)), -(-len(x) // max(copies, 1))):
+        shift, sent = encode(x[part])
+        fired, counts = simulate(sent)
+        times, outputs = decode(shift, fired)
+        checks.add_samples(numbers[part], x[part])
+        checks.add_spikes(numbers[part], model_times(fired) / p.window, counts)
+        checks.add_outputs(numbers[part], outputs)
+        parts.append((times, outputs, counts))
+        print(f"Simulated {part[-1] + 1} of {len(x)}", flush=True)
+    return map(np.concatenate, zip(*parts, strict=True))
+
+
 def main(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> None:
     """`simulate` takes the inputs of up to `copies` samples, and one of each of the `choices`."""
     parser = argparse.ArgumentParser(description="Run the exported network.")
     parser.add_argument("x", type=Path, help="an .npy or .csv file with one row per sample")
     parser.add_argument("out", type=Path, help="an .npz file for the results")
     parser.add_argument("--target", help="a table's columns that hold targets, and no features")
+    parser.add_argument("--layout", choices=LAYOUTS, help="where the images have their channels")
     for name, allowed in choices.items():
         parser.add_argument(f"--{name}", choices=allowed, default=allowed[0])
     given = parser.parse_args()
     export = json.loads((FOLDER / "export.json").read_text(encoding="utf-8"))
     try:
         check_output(given.out, [given.x, *(FOLDER / name for name in export["files"])])
-        numbers, x, notes = read_samples(given.x, given.target)
+        numbers, x, notes = read_samples(given.x, given.target, given.layout)
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
     for reason in export["differences"]:
         print(f"Approximate: {reason}", file=sys.stderr)
-    for note in notes:
-        print(f"Warning: {note}", file=sys.stderr)
-    parts, chosen = [], {name: getattr(given, name) for name in choices}
-    for rows in np.array_split(x, -(-len(x) // max(copies, 1))):
-        shift, sent = encode(rows)
-        fired, counts = simulate(sent, **chosen)
-        parts.append((*decode(shift, fired), counts))
-        print(f"Simulated {sum(len(part[0]) for part in parts)} of {len(x)}", flush=True)
-    times, outputs, counts = map(np.concatenate, zip(*parts, strict=True))
+    checks = Checks(Expected(*(getattr(p, f"expected_{name}") for name in Expected._fields)))
+    chosen = {name: getattr(given, name) for name in choices}
+    times, outputs, counts = run(partial(simulate, **chosen), copies, numbers, x, checks)
+    for warning in (*notes, *p.warnings, *checks.warnings()):
+        print(f"Warning: {warning}", file=sys.stderr)
     answers = {"sample": numbers, "predictions": predictions(outputs)}
+    answers["doubts"] = checks.doubts(numbers)
     draft = given.out.with_name(f".{given.out.name}.part.npz")
     np.savez(draft, times=times, outputs=outputs, counts=counts, **answers)
     draft.replace(given.out)
