@@ -102,10 +102,8 @@ class Builder:
 
     def _add(self, layer: Layer) -> int:
         self.layers.append(layer)
-        signed = np.zeros(layer.synapses.size, bool)
-        if layer.bias is None:
-            signed = self.signed[layer.pools].any(axis=0)
-        self.signed = np.append(self.signed, signed)
+        signed = layer.bias is None and self.signed[layer.pools].any(axis=0)
+        self.signed = np.append(self.signed, np.broadcast_to(signed, layer.synapses.size))
         self.n_total += layer.synapses.size
         return self.n_total - layer.synapses.size
 

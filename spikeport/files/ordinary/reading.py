@@ -132,13 +132,14 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
 
     rows = _accepted(run, samples, origin)
     try:
-        traced, branches = onnx_bytes(module, rows.shape[1:]), _looks_at_values(module, rows)
+        traced = onnx_bytes(module, rows.shape[1:])
     except Exception as error:
         raise InputError(
             f"{origin} cannot be traced ({first_line(error)}). Export it to an .onnx file "
             "yourself, and give that."
         ) from None
     network = reduced(onnx.load_from_string(traced), origin, 1, rows.shape[1:])
+    branches = _looks_at_values(module, rows)
     # Random samples would take other branches, of which the note below warns.
     groups = [rows] if branches else [rows, *_random_samples(rows.shape[1:])]
     _compare(network, groups, run(np.concatenate(groups)).numpy(), origin, "the module itself")
@@ -208,7 +209,7 @@ def _accepted(run: Callable[[Any], Any], samples: Floats, origin: str) -> Floats
     for rows in _layouts(pair):
         try:
             # Torch may take a batch without channels for the channels of one image.
-            if len(run(rows)) == len(rows) and len(run(rows[:1])) == 1:
+            if len(run(rows[:2])) == 2 and len(run(rows[:1])) == 1:
                 return rows
         except InputError:
             raise
