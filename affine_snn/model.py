@@ -154,7 +154,7 @@ class Model(Graph, ABC):
         given = _squeezed(x.shape[1:])
         fitting = [name for name in shapes if len(given) < 2 or given == _squeezed(shapes[name])]
         if not fitting or math.prod(given) != self.n_features:
-            return in_layout(x, self.input_shape), None
+            return _in_shape(x, self.input_shape), None
         if layout is not None and layout not in fitting:
             raise NetworkError(
                 f"The samples have shape {x.shape[1:]}, which for this network is {fitting[0]}, "
@@ -195,8 +195,8 @@ class Model(Graph, ABC):
         return rows.reshape(len(rows), self.n_features)
 
 
-def in_layout(x: Any, shape: tuple[int, ...] | None) -> Any:
-    """Samples with their channels where the model has them. Flat rows are taken as they are."""
+def _in_shape(x: Any, shape: tuple[int, ...] | None) -> Any:
+    """Without a known channel axis, the first or last axis moves if that gives the shape."""
     given, wanted = _squeezed(x.shape[1:]), _squeezed(shape or ())
     if min(len(given), len(wanted)) < 2 or given == wanted or math.prod(given) != math.prod(wanted):
         return x
