@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from affine_snn.affine import SOFTMAXES, Affine, SparseAffine
+from affine_snn.affine import SOFTMAXES, Affine, SparseAffine, softmaxed
 from affine_snn.model import Model
 from affine_snn.structure import check_outputs
 from snn_base.projections import Projection, check_fed, check_forward
@@ -146,6 +146,11 @@ class ReluNetwork(Model):
         for layer, neurons in self.spiking_layers:
             values[:, neurons] = layer(values)
         return values
+
+    def decode(self, output_times: Floats) -> Floats:
+        """By way of the values, so that those at 0 add exactly nothing, and ties stay ties."""
+        lows, ranges = (array[self.outputs] for array in self.coding)
+        return softmaxed(self.readout(lows + ranges * (1 - output_times)), self.softmax)
 
     def _fill_times(self, rows: Floats, ignored: Ints | None, times: Floats) -> Floats:
         lows, ranges = self.coding

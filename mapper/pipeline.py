@@ -121,11 +121,6 @@ class Mapper:
     def _lowered(self, network: ReluNetwork, samples: Floats) -> Mapping:
         """Ranges that the network already has are kept, so that its faults can be told apart."""
         neuron, options = neuron_of(self.profile), self.options
-        if self.profile.cores and self.profile.weights.bits and not neuron.step:
-            raise DoesNotFitError(
-                f"A ReLU network needs reference currents far above the largest weight of "
-                f"{self.profile.name}. Choose a clocked chip, such as loihi1 or spinnaker2."
-            )
         fit = not options.plain and len(samples) >= MIN_FIT_SAMPLES
         network, deployment = self._coded(network, samples, fit)
         passes = ("range fit",) * (fit and neuron.step > 0)
