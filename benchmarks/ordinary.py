@@ -1,17 +1,15 @@
-"""Ordinary networks on chips: labels kept, time and memory, and a rate-coded baseline.
+"""Ordinary networks on chips: labels kept, time and memory.
 
-`rate` needs spikingjelly, and `resnet18` needs huggingface_hub.
+`resnet18` needs huggingface_hub.
 """
 
 import json
 import os
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 
@@ -22,10 +20,9 @@ from benchmarks.scale import measure
 from spikeport.files.data import load_data
 from spikeport.results.wording import number, percent
 
-PARTS = ("lenet", "emulator", "rate", "commands", "resnet18")
+PARTS = ("lenet", "emulator", "commands", "resnet18")
 LENET = [("loihi1", 8), ("loihi1", 16), ("loihi1", 32), ("loihi1-lava", 16)]
-LENET += [("spinnaker1", 16), ("spinnaker2", 16), ("lif", None), ("ideal", None)]
-RATE_STEPS = (4, 8, 16, 32, 64)
+LENET += [("spinnaker2", 16), ("lif", None), ("ideal", None)]
 
 
 def lenet(given: Any) -> None:
@@ -50,74 +47,6 @@ def emulator(given: Any) -> None:
     print(f"{(ours == theirs).sum():,} of {ours.size:,} spikes equal those of brian2-loihi.")
     with tempfile.TemporaryDirectory() as folder:
         print(spikeport.export(deployment, "brian2", folder, verify=x))
-
-
-def lenet_module(path: Path) -> nn.Module:
-    layers = [nn.Conv2d(1, 6, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(6, 12, 5), nn.ReLU()]
-    layers += [nn.MaxPool2d(2), nn.Conv2d(12, 120, 4), nn.ReLU(), nn.Flatten(), nn.Linear(120, 10)]
-    module, stored = nn.Sequential(*layers).eval(), onnx.load(path).graph.initializer
-    arrays = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in stored}
-    module.load_state_dict({name: arrays[name] for name in module.state_dict()})
-    return module
-
-
-def rate_coded(network: nn.Module, x: torch.Tensor) -> Iterator[tuple[Any, float, float]]:
-    """After each of `RATE_STEPS`: the outputs, and the spikes and synaptic events so far."""
-    from spikingjelly.activation_based import functional
-
-    work = torch.zeros(2, dtype=torch.float64)
-
-    def count(layer: Any, given: tuple[torch.Tensor]) -> None:
-        spikes, synapses = (given[0] != 0).float(), (layer.weight != 0).sum(0, keepdim=True).float()
-        work.add_(torch.stack([spikes.sum(), nn.functional.conv2d(spikes, synapses).sum()]))
-
-    # The first layer takes real numbers and the last is read on the host, so neither has events.
-    convolutions = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
-    hooks = [layer.register_forward_pre_hook(count) for layer in convolutions[1:]]
-    functional.reset_net(network)
-    total = 0
-    for step in range(1, RATE_STEPS[-1] + 1):
-        total = total + network(x)
-        if step in RATE_STEPS:
-            yield total / step, *work.tolist()
-    for hook in hooks:
-        hook.remove()
-
-
-@torch.no_grad()
-def rate(given: Any) -> None:
-    """SpikingJelly's conversion, with the options that err least in training at each length."""
-    from spikingjelly.activation_based import ann2snn
-
-    module, data = lenet_module(given.lenet), load_data(given.mnist)
-    train, test = (
-        torch.tensor(rows).float().reshape(-1, 1, 28, 28)
-        for rows in (data.train.rows(slice(3500)), data.test.rows())
-    )
-    best = dict.fromkeys(("channel_wise", "pre_spike_maxpool", "half_threshold"), True)
-    recipes = [
-        ann2snn.RateCodingRecipe(train[:3000].split(500), mode, **options)
-        for mode in ("Max", "99.9%")
-        for options in ({}, best)
-    ]
-
-    def scores(network: nn.Module, x: torch.Tensor) -> Any:
-        totals = np.zeros((len(RATE_STEPS), 4))
-        for part in x.split(250):
-            wanted = module(part)
-            for sums, (y, *work) in zip(totals, rate_coded(network, part), strict=True):
-                kept = (y.argmax(dim=1) == wanted.argmax(dim=1)).sum().item()
-                sums += ((y - wanted).square().sum().item(), kept, *work)
-        return totals / len(x)
-
-    networks = [ann2snn.Converter(r).convert(lenet_module(given.lenet)).eval() for r in recipes]
-    trials = [scores(network, train[3000:])[:, 0] for network in networks]
-    chosen = np.argmin(trials, axis=0)
-    found = {index: scores(networks[index], test) for index in set(chosen)}
-    header("Steps per sample", "Recipe", "Labels kept", "Spikes", "Synaptic events")
-    for place, (steps, index) in enumerate(zip(RATE_STEPS, chosen, strict=True)):
-        _, kept, *work = found[index][place]
-        row([steps, index, percent(kept), *map(number, work)])
 
 
 def validated(title: str, *arguments: Any, runs: int = 1) -> None:
