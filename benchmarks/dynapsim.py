@@ -3,12 +3,9 @@
 Rockpool needs an interpreter of its own: `pip install rockpool==3.1.0 jax==0.4.38`.
 """
 
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
@@ -18,9 +15,11 @@ from mapper import Deployment
 from mapper.decoder_fit import AnalyticTargets
 from simulator.chip import Chip, Circuits
 from snn_base.values import Floats
-from tests.support import HERE, TRAINED
+from tests.peers.launch import run_script
+from tests.support import TRAINED
 
 CHIPS, SEARCH_SAMPLES, FIT_SAMPLES = 5, 100, 1000
+OURS = "Ours, linear"
 STEP = 20e-6  # DynapSim needs steps longer than its input pulse of 10 µs
 DARK = 0.5e-12  # the least current, in amperes
 # The first of each is Rockpool's default. A threshold well below the gain current keeps the
@@ -76,14 +75,8 @@ def in_dynapsim(python: str, deployment: Deployment, x: Floats, runs: Sequence[R
     shift, inputs = deployment.encode(x)
     parts = [arrays(deployment, run) for run in runs]
     stacked = {name: np.array([part[name] for part in parts]) for name in parts[0]}
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder) / name for name in ("in.npz", "out.npz")]
-        np.savez(paths[0], inputs=inputs, duration=deployment.duration, step=STEP, **stacked)
-        command = [python, HERE / "peers" / "run_dynapsim.py", *paths]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(done.stderr)
-        times = np.load(paths[1])["times"]
+    run = {"inputs": inputs, "duration": deployment.duration, "step": STEP}
+    times = run_script("dynapsim", stacked | run, python)["times"]
     return np.array([deployment.decoder_inputs(shift, np.hstack([inputs, t])) for t in times])
 
 
@@ -101,18 +94,15 @@ def tuned(python: str, deployment: Deployment, x: Floats) -> dict[Setting, float
     return dict(zip(best, errors.min(axis=1), strict=True))
 
 
-def cells(deployment: Deployment, x: Floats, reads: Sequence[Floats]) -> list[str]:
-    """Labels kept with each decoder, over chips. The training samples come first in `x`."""
+def labels_kept(deployment: Deployment, x: Floats, reads: Sequence[Floats]) -> Floats:
+    """[decoder as mapped or refitted, chip] in percent. The training samples come first in `x`."""
     network, kept = deployment.known_source.network, []
     targets, labels = AnalyticTargets(network, x[:FIT_SAMPLES]), network(x[FIT_SAMPLES:]).argmax(1)
     for read in reads:
         refitted = targets.with_best_decoder(deployment, read[:FIT_SAMPLES]).deployment
         outputs = [own.decoder(read[FIT_SAMPLES:]) for own in (deployment, refitted)]
         kept.append([100 * np.mean(own.argmax(axis=1) == labels) for own in outputs])
-    return [
-        f"{own.mean():.1f} %" + f" ({own.min():.1f} to {own.max():.1f})" * (len(own) > 1)
-        for own in np.transpose(kept)
-    ]
+    return np.transpose(kept)
 
 
 def cases(best: Setting, stock: Setting) -> dict[tuple[str, str], list[Run]]:
@@ -126,22 +116,43 @@ def cases(best: Setting, stock: Setting) -> dict[tuple[str, str], list[Run]]:
     }
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--python", required=True, help="the interpreter that has Rockpool")
-    python = arguments.parse_args().python
+def compared(python: str) -> tuple[dict[tuple[str, str], Floats], Setting, Setting]:
+    """The labels kept by each neuron and mismatch; the best biases, and the default ones."""
     deployment = spikeport.map(TRAINED, "dynap-se2", "yin-yang")
     train, test = (spikeport.yin_yang(split)[0] for split in ("train", "test"))
     errors = tuned(python, deployment, train[:SEARCH_SAMPLES])
     best, stock = min(errors, key=errors.__getitem__), next(iter(errors))
     x, theirs = np.vstack([train[:FIT_SAMPLES], test]), cases(best, stock)
     reads = iter(in_dynapsim(python, deployment, x, [r for runs in theirs.values() for r in runs]))
-    header("Neuron", "Mismatch", "Labels kept, decoder as mapped", "Decoder refitted")
+    kept = {}
     for mismatch, chips in (("none", [None]), ("10 %", range(CHIPS))):
         ours = [spikeport.simulate(deployment, x, chip=chip).decoder_inputs for chip in chips]
-        row(["Ours, linear", mismatch, *cells(deployment, x, ours)])
+        kept[OURS, mismatch] = labels_kept(deployment, x, ours)
     for names, runs in theirs.items():
-        row([*names, *cells(deployment, x, [next(reads) for _ in runs])])
+        kept[names] = labels_kept(deployment, x, [next(reads) for _ in runs])
+    return kept, best, stock
+
+
+def largest_excess(python: str) -> float:
+    """The most points by which we keep more labels than `DynapSim`, with the decoder as mapped."""
+    means = {names: kept[0].mean() for names, kept in compared(python)[0].items()}
+    return max(
+        means[OURS, "none" if mismatch == "none" else "10 %"] - mean
+        for (_, mismatch), mean in means.items()
+    )
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--python", required=True, help="the interpreter that has Rockpool")
+    kept, best, stock = compared(arguments.parse_args().python)
+    header("Neuron", "Mismatch", "Labels kept, decoder as mapped", "Decoder refitted")
+    for names, decoders in kept.items():
+        cells = (
+            f"{own.mean():.1f} %" + f" ({own.min():.1f} to {own.max():.1f})" * (len(own) > 1)
+            for own in decoders
+        )
+        row([*names, *cells])
     print(f"\nWith mismatch: the mean and range of {CHIPS} chips.")
     print(f"Best: {best}.\nDefault: {stock}.")
 

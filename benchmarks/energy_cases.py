@@ -1,6 +1,7 @@
 """Our energy figures against published measurements."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,60 +12,66 @@ from spikeport.validation.energy import event_parts, known_sum
 from spikeport.validation.events import Events
 
 # biphasic/Quartz-on-Loihi@a56d551, CNN/mnist-EDP-plot.ipynb: steps per image, µs per step, and the
-# cores' dynamic power in mW. Its layers hold 5,410 neurons; we count its synaptic events.
-QUARTZ = [
-    (51, 96.0, 6.89),
-    (91, 53.9, 9.29),
-    (171, 28.8, 17.41),
-    (331, 17.4, 24.14),
-    (651, 13.3, 33.5),
-]
-QUARTZ_NEURONS = 5410
+# cores' dynamic power in mW. Each is keyed by the `--steps` that makes our run about as long.
+QUARTZ = {
+    8: (51, 96.0, 6.89),
+    18: (91, 53.9, 9.29),
+    38: (171, 28.8, 17.41),
+    78: (331, 17.4, 24.14),
+    158: (651, 13.3, 33.5),
+}
 # aihpi/workshop-spinnaker2@c561bf8, 05_measurements/01_power_baseline/data/summary.csv: cores, and
 # the watts that they add to the idle board. Each has 100 neurons and 10 million events per second.
 SPINNAKER2 = [(300, 3.0), (1000, 9.0), (3000, 12.0), (7000, 29.3)]
 
 
-def joules(profile: str, events: Events) -> float:
-    return known_sum(event_parts(spikeport.profiles(profile).energy, events)) or 0
+@dataclass(frozen=True)
+class QuartzCase:
+    """Per image, and images per second: Quartz's measurement, and our report."""
+
+    measured_steps: int
+    steps: int
+    measured_dynamic_uj: float
+    dynamic_uj: float
+    measured_rate: float
+    rate: float
 
 
-def line(case: str, measured: float, *ours: float) -> None:
-    row([case, f"{measured:.1f}", *(f"{each:.1f} ({each / measured - 1:+.0%})" for each in ours)])
+def quartz(lenet: Path, mnist: Any) -> list[QuartzCase]:
+    data, cases = load_data(mnist), []
+    for window, (steps, step_us, power_mw) in QUARTZ.items():
+        options = {"profile": "loihi1", "steps": window, "limit": 200, "cross_check": 0}
+        report = spikeport.validate(lenet, data, **options)
+        parts, timing = report.energy.parts, report.timing
+        dynamic_uj = 1e6 * (report.energy.joules - parts["static"] - parts["reset"])
+        energies = (steps * step_us * power_mw / 1e3, dynamic_uj)
+        rates = (1e6 / (steps * step_us), timing.samples_per_second)
+        cases.append(QuartzCase(steps, timing.run_steps, *energies, *rates))
+    return cases
 
 
-def quartz(lenet: Path, mnist: Any) -> None:
-    """Quartz's currents never decay and its neurons inhibit themselves, so none is at rest."""
-    options = {"profile": "loihi1", "steps": 16, "limit": 200, "cross_check": 0}
-    counts = spikeport.validate(lenet, load_data(mnist), **options).counts
-    share = counts.active_updates / counts.neuron_updates
-    header(
-        "Quartz on Loihi 1", "Measured (µJ)", "All neurons active", f"{share:.0%} active, as ours"
-    )
-    for steps, step_us, power_mw in QUARTZ:
-        updates = QUARTZ_NEURONS * steps
-        busy = Events(QUARTZ_NEURONS, counts.synaptic_events, updates, updates, None, None, 0, 0)
-        cases = (busy, replace(busy, active_updates=share * updates))
-        line(
-            f"{steps} steps",
-            steps * step_us * power_mw / 1e3,
-            *(1e6 * joules("loihi1", c) for c in cases),
-        )
-
-
-def spinnaker2() -> None:
-    header("SpiNNaker 2 board", "Measured (W)", "Ours")
+def spinnaker2() -> Iterator[tuple[int, float, float]]:
+    """The busy cores, their measured watts, and ours for one second of their events."""
+    prices = spikeport.profiles("spinnaker2").energy
     for cores, watts in SPINNAKER2:
         second = Events(0, cores * 1e7, cores * 100 * 1000, None, None, None, 0, 0)
-        line(f"{cores} cores", watts, joules("spinnaker2", second))
+        yield cores, watts, known_sum(event_parts(prices, second))
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--lenet", type=Path, required=True, help="Quartz's LeNet, as .onnx")
     given = arguments.parse_args()
-    quartz(given.lenet, given.mnist)
-    spinnaker2()
+    header("Quartz's steps", "Ours", "Measured energy", "Ours", "Measured rate", "Ours")
+    for case in quartz(given.lenet, given.mnist):
+        error = case.dynamic_uj / case.measured_dynamic_uj - 1
+        energies = f"{case.measured_dynamic_uj:.0f} µJ", f"{case.dynamic_uj:.0f} µJ ({error:+.0%})"
+        rates = f"{case.measured_rate:,.0f}", f"{case.rate:,.0f}"
+        row([case.measured_steps, case.steps, *energies, *rates])
+    print()
+    header("Busy cores", "Measured", "Ours")
+    for cores, watts, ours in spinnaker2():
+        row([f"{cores:,}", f"{watts:g} W", f"{ours:.1f} W"])
 
 
 if __name__ == "__main__":

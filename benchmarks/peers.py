@@ -3,19 +3,18 @@
 Call each in a fresh process: Brian2's devices and NEST's kernel are global.
 """
 
-import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mapper import Deployment
 from snn_base.values import Floats
-from tests.support import HERE, synapse_arrays
+from tests.peers.launch import first_steps, run_script
+from tests.support import synapse_arrays
 
 # Copies of a network run side by side, up to about this many synapses and neurons in all.
 SYNAPSES, NEURONS = 3_000_000, 10_000
@@ -179,14 +178,9 @@ def _nest_connect(nest: Any, pre: Any, post: Any, weights: Any, delays_ms: Any) 
 
 def brian2_loihi(deployment: Deployment, inputs: Floats, target: str) -> Run:
     """The set-up of the tests, with a copy of the network for each sample."""
-    arrays = synapse_arrays(deployment)
+    arrays = synapse_arrays(deployment) | {"inputs": inputs}
     arrays |= {name: getattr(deployment, name) for name in ("thresholds", "duration", "refractory")}
-    with tempfile.TemporaryDirectory() as folder:
-        paths, start = [Path(folder) / name for name in ("in.npz", "out.npz")], time.perf_counter()
-        np.savez(paths[0], inputs=inputs, **arrays)
-        script = HERE / "peers" / "run_brian2_loihi.py"
-        subprocess.run([sys.executable, script, *paths, target], check=True, capture_output=True)
-        found = dict(np.load(paths[1]))
-    raster, seconds = found["raster"][:, :, deployment.n_inputs :], float(found["seconds"])
-    times = np.where(raster.any(axis=1), raster.argmax(axis=1), np.inf)
+    start = time.perf_counter()
+    found = run_script("brian2_loihi", arrays, sys.executable, target)
+    times, seconds = first_steps(found["raster"])[:, deployment.n_inputs :], float(found["seconds"])
     return Run(times, time.perf_counter() - start - seconds, seconds)

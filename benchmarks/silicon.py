@@ -18,8 +18,12 @@ def brainscales2(**changes: Any) -> Any:
     return overridden(spikeport.profiles("brainscales2"), dotted, "the benchmark")
 
 
-def replay(path: Path) -> None:
-    """Deviations are from the nominal equations, over the output spikes that both have."""
+def deviations(path: Path) -> tuple[Any, Any]:
+    """The RMS and the mean deviation in time constants: the chip's, and each of our instances'.
+
+    They are from the nominal equations, over the output spikes that both have. The profile's time
+    constants are replaced by those at which the chip was recorded.
+    """
     stored, tau = np.load(path), f"{TAU_US} us"
     x, theirs = stored["input_times_us"], stored["output_times_us"]
     profile = brainscales2(continuous__tau_mem=tau, continuous__tau_syn=tau)
@@ -36,22 +40,13 @@ def replay(path: Path) -> None:
     )
     nominal = report.spikes["analytic_times"]
 
-    def rms(times: Any) -> float:
+    def moments(times: Any) -> tuple[float, float]:
         both = np.isfinite(times) & (nominal < deployment.window)
-        return float(np.sqrt(np.mean((times - nominal)[both] ** 2)) / TAU_US)
+        errors = (times[both] - nominal[both]) / TAU_US
+        return np.sqrt(np.mean(errors**2)), errors.mean()
 
-    ours = np.array(
-        [rms(spikeport.simulate(deployment, x, chip=k).times) for k in range(INSTANCES)]
-    )
-    measured, (low, median, high) = (
-        rms(report.spikes["deployed_times"]),
-        np.percentile(ours, [5, 50, 95]),
-    )
-    print(report, *report.warnings, sep="\n")
-    print(f"RMS deviation in time constants: {measured:.3f} recorded, {median:.3f} simulated")
-    print(
-        f"Middle 90 %: {low:.3f} to {high:.3f}; {np.mean(ours < measured):.0%} lie below the chip"
-    )
+    ours = [moments(spikeport.simulate(deployment, x, chip=k).times) for k in range(INSTANCES)]
+    return moments(report.spikes["deployed_times"]), np.array(ours)
 
 
 def remapping(models: Path) -> None:
@@ -75,13 +70,7 @@ def remapping(models: Path) -> None:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--recording", type=Path, help="the recording of Göltz et al., as .npz")
-    given = arguments.parse_args()
-    if given.recording:
-        replay(given.recording)
-    if given.models:
-        remapping(given.models)
+    remapping(parser(__doc__).parse_args().models)
 
 
 if __name__ == "__main__":

@@ -4,30 +4,23 @@ SPIKEPORT_SPYNNAKER_PYTHON names an interpreter with NumPy and `unicorn==2.1.4`,
 `pip install --no-deps 'sPyNNaker==1!7.4.1'`.
 """
 
-import subprocess
-
 import numpy as np
 import pytest
 
 import spikeport
 from simulator.chip import Batch, Circuits
 from simulator.integer_engine import IntegerEngine
+from tests.peers.launch import SPYNNAKER_TAU, run_peer, same_spikes
 from tests.relu_networks import images, small_cnn
-from tests.support import HERE, inputs, interpreter, layered, synapse_arrays
+from tests.support import inputs, interpreter, layered, synapse_arrays
 
 
 @pytest.fixture
-def binary(tmp_path):
+def binary():
     python = interpreter("SPIKEPORT_SPYNNAKER_PYTHON")
 
-    def run(deployment, x, tau=31_507):
-        arrays = synapse_arrays(deployment) | {"inputs": deployment.encode(x)[1], "tau": tau}
-        names = ("thresholds", "duration", "refractory")
-        np.savez(tmp_path / "in.npz", **arrays, **{key: getattr(deployment, key) for key in names})
-        command = [python, HERE / "peers" / "run_spynnaker.py", "in.npz", "out.npz"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
-        assert done.returncode == 0, done.stderr
-        return dict(np.load(tmp_path / "out.npz"))
+    def run(deployment, x, tau=SPYNNAKER_TAU):
+        return run_peer("spynnaker", deployment, x, python, tau=tau)
 
     return run
 
@@ -39,17 +32,9 @@ def delayed():
     return deployment
 
 
-def agreement(raster, deployment, x):
-    """[sample, spiking neuron] whether the first spike and the number of spikes equal ours."""
-    ours, spiking = spikeport.simulate(deployment, x), slice(deployment.n_inputs, None)
-    assert (ours.counts[:, spiking] > 0).mean() > 0.9
-    first = np.where(raster.any(axis=1), raster.argmax(axis=1), np.inf)
-    return ((first == ours.chip_times) & (raster.sum(axis=1) == ours.counts))[:, spiking]
-
-
 def test_three_levels_with_delays_match_spike_for_spike(binary, delayed):
     x = inputs(100, seed=2)
-    assert agreement(binary(delayed, x)["raster"], delayed, x).all()
+    assert same_spikes(binary(delayed, x)["raster"], delayed, x).all()
 
 
 def test_potentials_match_bit_for_bit(binary, delayed):
@@ -73,14 +58,14 @@ def test_the_profile_has_the_constants_that_the_binary_derives(binary, delayed):
 def test_a_time_constant_of_32768_steps_gives_other_spikes(binary, delayed):
     """The binary's set-up code overflows there, which is why the profile stays below it."""
     x = inputs(10, seed=2)
-    assert not agreement(binary(delayed, x, tau=32_768)["raster"], delayed, x).any()
+    assert not same_spikes(binary(delayed, x, tau=32_768)["raster"], delayed, x).any()
 
 
-def test_a_signed_convolutional_network_matches_spike_for_spike(binary):
+def test_a_small_signed_convolutional_network_matches_spike_for_spike(binary):
     """The binary rounds its excitatory and inhibitory currents apart, and we round their sum.
 
     So the potentials are not bit for bit here, and longer windows move a rare spike by a step.
     """
     deployment, x = spikeport.map(small_cnn(), "spinnaker1", images(100), steps=16), images(20, 1)
     assert (synapse_arrays(deployment)["weights"] < 0).any()
-    assert agreement(binary(deployment, x.reshape(20, -1))["raster"], deployment, x).all()
+    assert same_spikes(binary(deployment, x)["raster"], deployment, x).all()

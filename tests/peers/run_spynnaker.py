@@ -140,7 +140,9 @@ class Population:
 
 def send(given, spikes, ahead):
     """Add the weights of [sample, neuron] spikes to the [step, type, sample, neuron] sums ahead."""
-    samples, synapses = np.nonzero(spikes[:, given["sources"]])
+    used = np.flatnonzero(spikes.any(axis=0)[given["sources"]])
+    places, samples = np.nonzero(np.ascontiguousarray(spikes.T > 0)[given["sources"][used]])
+    synapses = used[places]
     weights, delays, targets = (given[key][synapses] for key in ("weights", "delays", "targets"))
     inhibitory = (weights < 0).astype(int)
     np.add.at(ahead, (delays, inhibitory, samples, targets), abs(weights) >> WEIGHT_SHIFT)
