@@ -16,7 +16,7 @@ from mapper.options import in_range
 from snn_base.values import Ints
 from spikeport.errors import InputError, warn
 from spikeport.files.columns import Columns
-from spikeport.files.models import as_deployment, as_network
+from spikeport.files.models import as_deployment, as_network, warned_if_outdated
 from spikeport.files.samples import Samples, chunk_size
 from spikeport.progress import progress
 from spikeport.validation.calibration import calibration_samples
@@ -32,7 +32,7 @@ def integer_decoder(
 
     Without `bits`, it has the fewest that we find. An analog chip is taken without its faults.
     """
-    deployment = as_deployment(deployment, "integer_decoder")
+    deployment = warned_if_outdated(as_deployment(deployment, "integer_decoder"))
     samples = calibration_samples(calibration, deployment, target)
     warn(samples.notes)
     return fitted_to(deployment, samples, bits)

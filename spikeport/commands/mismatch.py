@@ -12,7 +12,7 @@ from snn_base.values import Floats
 from spikeport.errors import InputError
 from spikeport.files.columns import Columns
 from spikeport.files.data import samples_to_run
-from spikeport.files.models import as_deployment
+from spikeport.files.models import as_deployment, warned_if_outdated
 from spikeport.progress import progress
 from spikeport.validation.calibration import Calibration
 from spikeport.validation.recorded import Recorded
@@ -36,7 +36,7 @@ def threshold_errors(
 
     It is NaN for a neuron that was not recorded, or that fired in fewer than 10 samples.
     """
-    deployment = as_deployment(deployment, "--recorded")
+    deployment = warned_if_outdated(as_deployment(deployment, "--recorded"))
     if deployment.program.neuron.step:
         raise InputError(
             f"{deployment.profile.name} is digital, so its thresholds have no errors to estimate. "

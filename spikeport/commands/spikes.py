@@ -7,7 +7,7 @@ from mapper.options import SEEDS, in_range
 from simulator import Chip
 from spikeport.errors import warn
 from spikeport.files.data import samples_to_run
-from spikeport.files.models import as_deployment
+from spikeport.files.models import as_deployment, warned_if_outdated
 from spikeport.files.tasks import task_of
 from spikeport.progress import progress
 from spikeport.proof.enclosure import Enclosure, Margins, Prover
@@ -50,5 +50,5 @@ def enclose(
     every input whose features are within `input_radius` of the sample's.
     """
     margins = Margins(weight_tolerance, input_radius)
-    deployment = as_deployment(deployment, "enclose")
+    deployment = warned_if_outdated(as_deployment(deployment, "enclose"))
     return Prover(deployment, margins)(samples_to_run(deployment, data).rows())

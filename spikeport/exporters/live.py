@@ -8,7 +8,7 @@ from mapper import Recording
 from mapper.options import in_range
 from spikeport.errors import InputError
 from spikeport.files.data import samples_to_run
-from spikeport.files.models import as_deployment
+from spikeport.files.models import as_deployment, warned_if_outdated
 from spikeport.validation.energy import seconds
 
 _MAX_LIVE_SYNAPSES = 20_000_000
@@ -22,7 +22,7 @@ def to_brian2(deployment: Any, data: Any) -> Any:
     """
     from spikeport.exporters.live_network import LiveNetwork
 
-    deployment = as_deployment(deployment, "to_brian2")
+    deployment = warned_if_outdated(as_deployment(deployment, "to_brian2"))
     samples = samples_to_run(deployment, data)
     if len(samples) > (most := max(1, _MAX_LIVE_SYNAPSES // int(deployment.program.fan_out.sum()))):
         raise InputError(

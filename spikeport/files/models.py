@@ -164,4 +164,4 @@ def as_deployment(source: Any, command: str) -> Deployment:
             f"{command} takes a deployment, and this is a model. "
             "Run map on it first, and give the file that it writes."
         )
-    return warned_if_outdated(value)
+    return value

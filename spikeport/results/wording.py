@@ -18,8 +18,8 @@ from spikeport.results.measurements import (
 Line = tuple[str, str]
 UNKNOWN = "–"
 _EVIDENCE: dict[str | None, str] = {
-    "silicon": "the profile rests on a recording from silicon",
-    "maker's code": "the profile rests on the maker's own code",
+    "silicon": "the profile was compared with a recording from silicon",
+    "maker's code": "the profile was compared with the maker's own code",
     "description": "the profile rests on a description alone",
     "definition": "the profile is an idealised neuron, and no chip",
 }
