@@ -6,10 +6,10 @@ from typing import Any
 import spikeport
 from benchmarks.common import FASHION, header, parser, row
 from mapper import Options
+from mapper.calibration import Calibration
 from mapper.pipeline import Mapper
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.results.wording import energy, number, percent
-from spikeport.validation.calibration import Calibration
 
 SETTINGS: list[tuple[str, dict[str, Any]]] = [("lif", {"weight_bits": 4})]
 SETTINGS += [(name, {}) for name in spikeport.profiles() if name != "ideal"]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import spikeport
-from spikeport.files.access import write
+from spikeport.access import write
 from spikeport.reports.canvas import render
 
 FASHION = "fashion-784-200.npz"

@@ -9,7 +9,7 @@ from torch import nn
 import spikeport
 from benchmarks.common import FASHION, header, parser, row
 from spikeport.constructions import from_shallow_relu, interpolate
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.results.wording import percent
 
 STEPS = (32, 128, 512, 2048)

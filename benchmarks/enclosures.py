@@ -6,7 +6,7 @@ import numpy as np
 
 import spikeport
 from benchmarks.common import FASHION, best_seconds, header, parser, row
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.results.wording import number, percent
 from tests.corners import beyond_the_mapper, random_profile, trial
 from tests.support import PROFILES

@@ -12,7 +12,7 @@ from torch import nn
 import spikeport
 from benchmarks.common import header, parser, row
 from hardware_profiles.host_profiles import load_host
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.results.wording import energy, number, percent, quantity, system_energy
 
 # All settings were chosen on training images that were held out.

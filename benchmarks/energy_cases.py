@@ -7,9 +7,9 @@ from typing import Any
 
 import spikeport
 from benchmarks.common import header, parser, row
-from spikeport.files.data import load_data
-from spikeport.validation.energy import event_parts, known_sum
-from spikeport.validation.events import Events
+from spikeport.costs.energy import event_parts, known_sum
+from spikeport.costs.events import Events
+from spikeport.data.loading import load_data
 
 # biphasic/Quartz-on-Loihi@a56d551, CNN/mnist-EDP-plot.ipynb: steps per image, µs per step, and the
 # cores' dynamic power in mW. Each is keyed by the `--steps` that makes our run about as long.

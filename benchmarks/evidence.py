@@ -17,7 +17,7 @@ import numpy as np
 import spikeport
 from benchmarks import dynapsim, energy_cases, silicon
 from benchmarks.common import FASHION, header, parser, row
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from tests.peers.launch import SPYNNAKER_TAU, first_steps, gap_to_nest, run_peer, same_spikes
 from tests.relu_networks import images, small_cnn
 from tests.support import bisected_times, inputs, layered, random_graph

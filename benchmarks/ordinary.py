@@ -17,7 +17,7 @@ import spikeport
 from benchmarks import peers
 from benchmarks.common import header, parser, row
 from benchmarks.scale import measure
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.results.wording import number, percent
 
 PARTS = ("lenet", "emulator", "commands", "resnet18")

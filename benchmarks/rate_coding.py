@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmarks.common import header, parser, row
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.results.wording import number, percent
 
 LENGTHS, CALIBRATION_IMAGES, BATCH = (4, 8, 16, 32), 3000, 50

@@ -7,7 +7,7 @@ from matplotlib.ticker import LogLocator
 
 import spikeport
 from benchmarks.common import header, parser, row, save_figure
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.results.wording import energy, percent
 

@@ -12,7 +12,7 @@ import numpy as np
 
 import spikeport
 from benchmarks.common import FASHION, header, parser, row
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 
 MESH = """
 import numpy as np, spikeport

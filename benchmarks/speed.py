@@ -18,7 +18,7 @@ from benchmarks import peers
 from benchmarks.common import FASHION, best_seconds, header, parser, row, with_delays
 from hardware_profiles.loading import overridden
 from snn_base.values import Floats
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 
 NETWORKS = ("shallow", "direct", "deep", "delayed", "sparse", "lenet", "large")
 BATCH = 200

@@ -6,7 +6,7 @@ from typing import Any
 
 import spikeport
 from benchmarks.common import header, parser, row
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from spikeport.results.wording import percent
 
 # Data, settings, and the number of seeds.

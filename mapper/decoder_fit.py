@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from affine_snn import Affine
-from affine_snn.model import Model
-from affine_snn.relu_network import ReluNetwork
 from mapper.deployment import Deployment
-from mapper.ordinary.ties import can_tie
+from mapper.relu.ties import can_tie
 from snn_base.values import Floats
+from snn_models import Affine
+from snn_models.model import Model
+from snn_models.relu.network import ReluNetwork
 
 # Ridge strengths, as shares of the mean variance of the times.
 _RIDGES = 10.0 ** np.arange(-8, 3)

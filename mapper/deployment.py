@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from affine_snn.model import Model
-from affine_snn.origin import Names, Task
 from hardware_profiles import Neuron, Profile, neuron_of
 from mapper.errors import MappingError
 from mapper.host import Host
@@ -15,6 +13,10 @@ from mapper.options import Options
 from simulator import Program
 from snn_base.projections import Projection, Sparse, level_slices
 from snn_base.values import Floats, Ints, Value, frozen_floats, frozen_ints
+from snn_models.model import Model
+from snn_models.origin import Names, Task
+
+_RELEASED_NAMES = {"levels": "projections", "duration": "latency"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,8 +74,7 @@ class Deployment(Value):
         source: Source | None = None,
         **changes: Any,
     ) -> None:
-        if "levels" in changes:
-            changes["projections"] = changes.pop("levels")
+        changes = {_RELEASED_NAMES.get(name, name): value for name, value in changes.items()}
         on_host = {f.name: changes.pop(f.name) for f in fields(Host) if f.name in changes}
         if program is None:
             program = _program_of(on_host, changes)
@@ -152,6 +153,8 @@ class Deployment(Value):
             for part in vars(self).get("program"), vars(self).get("host"):
                 if not name.startswith("_") and hasattr(part, name):
                     return getattr(part, name)
+            if name == "duration":
+                return self.program.latency
             if name in ("chip_window", "tick"):
                 return getattr(self.host.clock, name.removeprefix("chip_"))
             raise AttributeError(f"'Deployment' object has no attribute {name!r}")

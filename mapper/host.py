@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from affine_snn import Affine
-from affine_snn.affine import SOFTMAXES, Encoder, clipped, earliest, softmaxed
-from affine_snn.structure import check_outputs, checked_clip
 from mapper.errors import MappingError
 from simulator.program import Clock
 from snn_base.values import Floats, Ints, Value, frozen_floats, frozen_ints
+from snn_models import Affine
+from snn_models.affine.structure import check_outputs, checked_clip
+from snn_models.ends import SOFTMAXES, Encoder, clipped, earliest, softmaxed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,7 +86,7 @@ class Host(Value):
         times *= self.time_scale
         times += self.lags[: self.n_inputs]
         times = self._queued(self._on_grid(times))
-        times[times >= self.clock.duration] = np.inf
+        times[times >= self.clock.latency] = np.inf
         return shift, times
 
     def model_times(self, chip_times: Floats, neurons: Ints) -> Floats:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from affine_snn.model import Model
-from affine_snn.relu_network import ReluNetwork
 from hardware_profiles import Profile, neuron_of
 from hardware_profiles.schema import Cores
+from mapper.affine.timing import Plan
 from mapper.errors import DoesNotFitError, MappingError
-from mapper.timing import Plan
 from snn_base.capacity import check_counts, check_memory
 from snn_base.projections import Projection, fan_out, level_slices
 from snn_base.values import Ints
+from snn_models.model import Model
+from snn_models.relu.network import ReluNetwork
 
 _FEW_CHANNELS = (
     "A ReLU network takes an input channel for each feature and for each of its reference spikes, "

@@ -6,30 +6,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from affine_snn import Network
-from affine_snn.leaky_network import LeakyNetwork
-from affine_snn.model import Model
-from affine_snn.relu_network import ReluNetwork
 from hardware_profiles import Profile, neuron_of
-from mapper.chip_weights import unmapped_levels
+from mapper.affine.chip_weights import unmapped_levels
+from mapper.affine.timing import Plan
+from mapper.affine.weights import ChipLevel, chip_levels
 from mapper.decoder_fit import WORTHWHILE, AnalyticTargets, Mapping
 from mapper.deployment import Deployment, uses_readouts
 from mapper.errors import DoesNotFitError, MappingError
 from mapper.host import Host
 from mapper.limits import check_graph, check_plan
 from mapper.options import Options
-from mapper.ordinary.lowering import Lowering
-from mapper.ordinary.ranges import Activations, with_kernels_apart
-from mapper.ordinary.ties import can_tie, keeping_ties
 from mapper.placement import place
 from mapper.real_time import CoreLoad, events_per_step, slowed_down
+from mapper.relu.lowering import Lowering
+from mapper.relu.ranges import Activations, with_kernels_apart
+from mapper.relu.ties import can_tie, keeping_ties
 from mapper.running import Runner
-from mapper.timing import Plan
-from mapper.weights import ChipLevel, chip_levels
 from simulator import Chip, Program
 from simulator.program import Clock
 from snn_base.compiled import serial_blas
 from snn_base.values import Floats, Ints
+from snn_models import Network
+from snn_models.affine.leaky_network import LeakyNetwork
+from snn_models.model import Model
+from snn_models.relu.network import ReluNetwork
 
 # The fits use at most this many calibration samples, and hold a fifth of them out.
 FIT_SAMPLES = 5000
@@ -228,7 +228,7 @@ class Mapper:
             n_inputs=host.n_inputs,
             projections=projections,
             steps=steps,
-            duration=host.clock.duration,
+            latency=host.clock.latency,
             weight_units=np.array([level.weight_unit for level in levels]),
             thresholds=np.concatenate([inputs, *(level.thresholds for level in levels)]),
             inhibition=np.concatenate([inputs, *inhibition]),
@@ -258,5 +258,5 @@ def _crowded(host: Host, samples: Floats) -> bool:
     if not host.clock.input_interval:
         return False
     free = replace(host, clock=host.clock._replace(input_interval=0.0))
-    sent, due = (h.encode(samples[:100])[1].clip(max=host.clock.duration) for h in (host, free))
+    sent, due = (h.encode(samples[:100])[1].clip(max=host.clock.latency) for h in (host, free))
     return bool(np.mean(sent - due) > _CROWDED * host.clock.window)

@@ -29,7 +29,7 @@ class CoreLoad:
     def __init__(self, program: Program) -> None:
         from scipy.sparse import csr_array
 
-        self.last_step = program.duration
+        self.last_step = program.latency
         shape, loops = (
             (program.n_total, program.cores.max() + 1),
             np.flatnonzero(program.inhibition),

@@ -43,7 +43,7 @@ def wiring_of(program: Program) -> Wiring:
     latencies = np.where(np.arange(n_total) < first, neuron.input_transit, neuron.transit) + 1
     sources, targets, weights, delays = program.synapses(kernels=False)
     # Whatever takes longer than the run never arrives.
-    steps = np.minimum(delays + latencies[sources], program.duration).astype(np.int64)
+    steps = np.minimum(delays + latencies[sources], program.latency).astype(np.int64)
     slots = steps * width + targets - first
     order = np.lexsort((slots, sources))
     single, listed = _packed(sources[order], slots[order], weights[order].astype(np.int64))

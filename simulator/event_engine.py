@@ -43,7 +43,7 @@ class EventEngine:
         """They are laid out once for each instance, which all threads then share."""
         if not circuits.prepared:
             pairs = zip(circuits.projections, self.program.level_slices[1:], strict=True)
-            mem, syn, end = circuits.rates_mem, circuits.rates_syn, self.program.duration
+            mem, syn, end = circuits.rates_mem, circuits.rates_syn, self.program.latency
             circuits.prepared = [_level(p, mem[neurons], syn[neurons], end) for p, neurons in pairs]
         return circuits.prepared
 
@@ -54,7 +54,7 @@ class EventEngine:
         times, ends = spikes.chip_times[0], [level.stop for level in program.level_slices]
         # The neurons' spikes are among the points, so that their traces end at threshold.
         marks = times[neurons][np.isfinite(times[neurons])]
-        at, found = np.union1d(np.linspace(0, program.duration, _TRACE_POINTS), marks), []
+        at, found = np.union1d(np.linspace(0, program.latency, _TRACE_POINTS), marks), []
         for neuron, level in zip(neurons, np.searchsorted(ends, neurons, "right"), strict=True):
             synapses = circuits.projections[level - 1].sparse
             row = synapses.row(neuron - ends[level - 1])

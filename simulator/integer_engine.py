@@ -52,7 +52,7 @@ class IntegerEngine:
         self.thresholds = program.thresholds[program.spiking].astype(np.int64)
         most = np.where(program.readouts[program.spiking], 1, stepped.spikes_per_step)
         rule, wiring = _rule(stepped, int(program.refractory)), wiring_of(program)
-        self.prepared = (rule, wiring, self.thresholds, most, int(program.duration))
+        self.prepared = (rule, wiring, self.thresholds, most, int(program.latency))
         self.ramp, self.wiring = integer_ramp.ramp_of(program, wiring.width), wiring
 
     def run(self, batch: Batch, spikes: Spikes) -> None:
@@ -61,7 +61,7 @@ class IntegerEngine:
 
     def traces(self, batch: Batch, neurons: Ints) -> tuple[Floats, Floats]:
         """The steps, and one sample's potentials there, [step, neuron], in units of threshold."""
-        at: Floats = np.arange(self.program.duration, dtype=np.float64)
+        at: Floats = np.arange(self.program.latency, dtype=np.float64)
         traced, trace = neurons - self.program.n_inputs, np.zeros((len(at), len(neurons)), np.int64)
         self._simulate(batch.inputs, Spikes.blank(self.program, 1), traced, trace)
         return at, trace / self.thresholds[traced]

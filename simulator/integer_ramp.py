@@ -46,7 +46,7 @@ def ramp_of(program: Program, width: int) -> Ramp | None:
         rule.current.largest,
         rule.potential.largest,
         int(program.refractory),
-        int(program.duration),
+        int(program.latency),
     )
 
 

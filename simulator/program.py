@@ -22,7 +22,7 @@ class Clock(NamedTuple):
 
     window: float
     tick: float | None  # the grid on which the host sends and reads spikes
-    duration: float
+    latency: float
     input_interval: float = 0.0  # the least time between two of the host's spikes
 
 
@@ -37,7 +37,7 @@ class Program(Value):
     n_inputs: int
     projections: tuple[Projection, ...]  # the synapses into each spiking level
     steps: int  # per window; a continuous chip uses them only in clocked simulators
-    duration: float  # how long a sample runs, in chip time
+    latency: float  # from a sample's start to its answer, in chip time
     weight_units: Floats  # per level: every weight is a multiple of it, unless it is 0
     thresholds: Floats
     inhibition: Floats  # the size of the self-synapse that stops a second spike, or 0
@@ -71,12 +71,12 @@ class Program(Value):
         if self.thresholds[self.spiking].min() <= 0 or (self.inhibition < 0).any():
             raise SimulationError("Thresholds must be positive, and self-inhibition at least 0.")
         longest = (2 + 64 * len(self.projections)) * self.clock.window
-        if not (2 <= self.steps <= MAX_STEPS and 0 < self.duration <= longest):
+        if not (2 <= self.steps <= MAX_STEPS and 0 < self.latency <= longest):
             raise SimulationError(
-                f"A run lasts {self.duration}, with {self.steps} steps per window; it must be in "
+                f"A run lasts {self.latency}, with {self.steps} steps per window; it must be in "
                 f"(0, {longest:g}], with 2 to {MAX_STEPS} steps."
             )
-        arrays = [self.thresholds, self.inhibition, np.array([self.duration])]
+        arrays = [self.thresholds, self.inhibition, np.array([self.latency])]
         parts = [part for projection in self.projections for part in projection.parts]
         arrays += [part.weights for part in parts]
         arrays += [part.all_delays for part in parts if isinstance(part, Sparse)]
@@ -93,7 +93,7 @@ class Program(Value):
     @property
     def clock(self) -> Clock:
         neuron = self.neuron
-        return Clock(neuron.window(self.steps), neuron.tick, self.duration, neuron.input_interval)
+        return Clock(neuron.window(self.steps), neuron.tick, self.latency, neuron.input_interval)
 
     @property
     def levels(self) -> tuple[Sparse, ...]:
@@ -163,7 +163,7 @@ class Program(Value):
     @property
     def refractory(self) -> float:
         """The chip time for which a neuron rests after a spike."""
-        return min(self.duration, self.neuron.refractory_max)
+        return min(self.latency, self.neuron.refractory_max)
 
     @cached_property
     def reset_time(self) -> float | None:
@@ -174,7 +174,7 @@ class Program(Value):
                 delays = (part.all_delays for part in projection.parts if isinstance(part, Sparse))
                 delay = max([delay, *(each.max(initial=0) for each in delays)])
                 rise = max(rise, (projection.total_sizes() / self.thresholds[neurons]).max())
-        return self.neuron.reset_time(float(delay), float(rise * self.duration))
+        return self.neuron.reset_time(float(delay), float(rise * self.latency))
 
     @property
     def readouts(self) -> Mask:

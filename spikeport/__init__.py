@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 _NEED_TORCH = {
     "AffineSNN": "spikeport.training.module",
-    "SignedSNN": "affine_snn.signed",
-    "signed_spike_times": "affine_snn.signed",
+    "SignedSNN": "snn_models.affine.signed",
+    "signed_spike_times": "snn_models.affine.signed",
     "SpikingLayer": "spikeport.training.module",
     "event_penalty": "spikeport.training.penalties",
     "window_penalty": "spikeport.training.penalties",
-    "spike_times": "affine_snn.torch_function",
+    "spike_times": "snn_models.affine.torch_function",
 }
 _MODULES = ("bounds", "constructions", "maass")
 

@@ -1,17 +1,17 @@
 """The names that `import spikeport` offers, but for those that need torch."""
 
-from affine_snn import Network as Network, NetworkError as NetworkError
-from affine_snn.relu_network import ReluNetwork as ReluNetwork
-from affine_snn.signed_network import SignedNetwork as SignedNetwork
 from hardware_profiles import Profile as Profile, ProfileError as ProfileError
 from mapper import (
     Deployment as Deployment,
     DoesNotFitError as DoesNotFitError,
     Recording as Recording,
 )
+from mapper.affine.integer_decoder import IntegerDecoder as IntegerDecoder
 from mapper.errors import MappingError as MappingError
-from mapper.integer_decoder import IntegerDecoder as IntegerDecoder
 from simulator import SimulationError as SimulationError
+from snn_models import Network as Network, NetworkError as NetworkError
+from snn_models.affine.signed_network import SignedNetwork as SignedNetwork
+from snn_models.relu.network import ReluNetwork as ReluNetwork
 from spikeport.commands.compare import compare as compare
 from spikeport.commands.demo import demo as demo
 from spikeport.commands.export import export as export
@@ -27,6 +27,8 @@ from spikeport.commands.spikes import enclose as enclose, simulate as simulate
 from spikeport.commands.train import train as train
 from spikeport.commands.tune import tune as tune
 from spikeport.commands.validate import validate as validate
+from spikeport.data.shapes import shapes as shapes
+from spikeport.data.yin_yang import yin_yang as yin_yang
 from spikeport.errors import (
     CrossCheckError as CrossCheckError,
     InputError as InputError,
@@ -34,9 +36,7 @@ from spikeport.errors import (
     ToleranceError as ToleranceError,
 )
 from spikeport.exporters.live import to_brian2 as to_brian2, to_neo as to_neo
-from spikeport.files.models import load as load, save as save
-from spikeport.files.shapes import shapes as shapes
-from spikeport.files.yin_yang import yin_yang as yin_yang
 from spikeport.proof.enclosure import Enclosure as Enclosure
+from spikeport.readers.models import load as load, save as save
 from spikeport.reports.figures import figures as figures
 from spikeport.results.report import Report as Report

@@ -6,9 +6,9 @@ from pathlib import Path
 
 # Each package, with a module that only ours has.
 _PACKAGES = {
-    "affine_snn": "spike_times",
+    "snn_models": "origin",
     "hardware_profiles": "schema",
-    "mapper": "neuron_fit",
+    "mapper": "decoder_fit",
     "simulator": "event_engine",
     "snn_base": "event_queue",
 }

@@ -3,18 +3,23 @@
 import math
 from typing import Any
 
-from affine_snn import Network
-from affine_snn.bounds import (
+from mapper.options import in_range
+from snn_models import Network
+from snn_models.affine.bounds import (
     input_lipschitz,
     least_weight,
     output_distance,
     parameter_lipschitz,
     spike_distance,
 )
-from affine_snn.learning_bounds import Family, rate_exponent, vc_piecewise_linear, vc_threshold
-from mapper.options import in_range
+from snn_models.affine.learning_bounds import (
+    Family,
+    rate_exponent,
+    vc_piecewise_linear,
+    vc_threshold,
+)
 from spikeport.errors import InputError
-from spikeport.files.models import as_network
+from spikeport.readers.models import as_network
 from spikeport.results.inspection import Bound, Bounds, Status
 
 __all__ = [

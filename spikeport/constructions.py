@@ -1,6 +1,6 @@
 """Networks with a known error. Each is an ordinary `Network`, and `a + b` adds two."""
 
-from affine_snn.constructions import (
+from snn_models.affine.constructions import (
     finite_element,
     from_shallow_relu,
     interpolate,

@@ -21,7 +21,7 @@ from simulator.engines import prepare
 program, inputs = pickle.load(sys.stdin.buffer)
 spikes = Spikes.blank(program, len(inputs))
 prepare(program, "native").run(Batch(inputs, Circuits(program)), spikes)
-assert not {"affine_snn", "mapper", "spikeport"} & set(sys.modules)
+assert not {"snn_models", "mapper", "spikeport"} & set(sys.modules)
 pickle.dump(spikes.chip_times, sys.stdout.buffer)
 """
 
@@ -42,7 +42,7 @@ def test_an_engine_is_not_prepared_again_for_each_chunk(monkeypatch):
     monkeypatch.setattr(
         integer_engine, "wiring_of", lambda *given: calls.append(1) or wiring(*given)
     )
-    monkeypatch.setattr("spikeport.files.samples._CHUNK_VALUES", 1)
+    monkeypatch.setattr("spikeport.data.samples._CHUNK_VALUES", 1)
     spikeport.validate(deployment, inputs(200, 2), cross_check=0)
     assert len(calls) == 2  # for 13 chunks, and for the figure of the potentials
 
@@ -60,7 +60,7 @@ def test_a_deployment_offers_what_its_parts_have():
     assert (deployment.steps, deployment.chip_window, deployment.n_inputs) == (16, 16, 5)
     assert deployment.outputs.tolist() == [5, 6, 7, 8]
     longer = replace(deployment, duration=30.0, window=9.0)
-    assert (longer.host.clock.duration, longer.program.duration, longer.window) == (30, 30, 9)
+    assert (longer.duration, longer.program.latency, longer.window) == (30, 30, 9)
     assert pickle.loads(pickle.dumps(deployment)) == deployment
     with pytest.raises(AttributeError, match="no attribute 'weights'"):
         _ = deployment.weights

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import spikeport
-from affine_snn import Affine
+from snn_models import Affine
 from spikeport import Network, bounds
 from tests.support import TRAINED, from_matrices, inputs, random_graph
 

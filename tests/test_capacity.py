@@ -6,7 +6,7 @@ import pytest
 
 import spikeport
 from snn_base import capacity
-from spikeport.files.ordinary import graph
+from spikeport.readers.relu import graph
 from tests.relu_networks import graph_of, images, small_cnn
 from tests.support import inputs, layered
 

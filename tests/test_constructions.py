@@ -10,7 +10,7 @@ from scipy.spatial import Delaunay
 from torch import nn
 
 import spikeport
-from affine_snn.mesh import box_mesh
+from snn_models.affine.mesh import box_mesh
 from spikeport import Network, NetworkError
 from spikeport.constructions import (
     finite_element,

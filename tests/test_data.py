@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import spikeport
-from spikeport.files import downloads
-from spikeport.files.data import load_data
+from spikeport.data import downloads
+from spikeport.data.loading import load_data
 
 X, Y = [[0.5, -1.25], [2.0, 0.003]], [[1], [0]]
 

@@ -18,7 +18,7 @@ from tests.support import TRAINED, changed, inputs, interpreter, layered, random
 X = 0.1 + 0.8 * inputs(8, 2)
 CHAIN, DELAYED = layered([8, 6, 5, 3]), layered([8, 6, 5, 3], delay=0.5)
 GRAPH = replace(spikeport.Network.from_networkx(random_graph(5, (0.3, 3))), clip=(0.5, 4.0))
-OURS = ("spikeport", "affine_snn", "hardware_profiles", "mapper", "simulator")
+OURS = ("spikeport", "snn_models", "hardware_profiles", "mapper", "simulator")
 THREE_STEPS = 3 / 1000
 
 

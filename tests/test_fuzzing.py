@@ -16,7 +16,7 @@ import torch
 
 import spikeport
 from hardware_profiles.loading import to_toml
-from spikeport.files.layered import to_layered
+from spikeport.store.layered import to_layered
 from tests.support import inputs, layered
 
 CASES = int(os.environ.get("SPIKEPORT_FUZZ_CASES", 40))

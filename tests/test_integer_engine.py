@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from affine_snn import Block
+from snn_models import Block
 from tests.support import changed, from_matrices, inputs, layered
 
 

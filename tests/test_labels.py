@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from spikeport.files.data import load_data
+from spikeport.data.loading import load_data
 from tests.support import inputs
 
 X = inputs(60)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from mapper.neuron_fit import fit_neuron
+from mapper.affine.neuron_fit import fit_neuron
 from tests.support import PROFILES, changed, from_matrices, inputs, layered, random_graph
 
 

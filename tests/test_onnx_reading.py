@@ -15,9 +15,9 @@ from torch.nn import functional
 from torch.nn.utils import prune
 
 import spikeport
-from affine_snn.model import LAYOUTS
-from spikeport.files import models
-from spikeport.files.ordinary import operators
+from snn_models.model import LAYOUTS
+from spikeport.readers import models
+from spikeport.readers.relu import operators
 from tests.relu_networks import (
     SHAPE,
     Composed,

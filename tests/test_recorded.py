@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from spikeport.files.spike_lists import read_spikes
+from spikeport.data.spike_lists import read_spikes
 from tests.support import TRAINED, inputs, layered
 
 X = 0.1 + 0.8 * inputs(60, 2)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from affine_snn import torch_function
+from snn_models.affine import torch_function
 from spikeport import NetworkError, spike_times
 from tests.support import from_matrices
 

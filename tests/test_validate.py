@@ -12,7 +12,7 @@ import scipy.stats
 
 import spikeport
 from simulator import lockstep
-from spikeport.files import samples
+from spikeport.data import samples
 from tests.support import TRAINED, changed, figures_of, from_matrices, inputs, layered
 
 QUICK = ("--cross-check", 0, "--json")

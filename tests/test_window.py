@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from spikeport.files.layered import to_layered
+from spikeport.store.layered import to_layered
 from tests.support import warnings_about
 
 

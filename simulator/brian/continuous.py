@@ -95,12 +95,12 @@ class ContinuousModel(Model):
         self.thresholds, self.jitter = batch.trial_noise()
         self.levels = [projection.sparse for projection in batch.circuits.projections]
         self.dt_s = program.clock.window / steps
-        self.steps = math.ceil(program.duration / self.dt_s) + 1
+        self.steps = math.ceil(program.latency / self.dt_s) + 1
         jitter_s = 0.0 if self.jitter is None else float(np.abs(self.jitter).max())
         # Negative jitter sends a spike into the past, which the next level must not have reached.
         self.lag = 1 + math.ceil(jitter_s / self.dt_s)
         longest_s = max(block.all_delays.max() for block in self.levels)
-        in_flight = math.ceil(min(longest_s, program.duration) / self.dt_s) + self.lag + 2
+        in_flight = math.ceil(min(longest_s, program.latency) / self.dt_s) + self.lag + 2
         self.period = 1 + self.steps + len(self.levels) * self.lag + in_flight
 
     def build(self, clock: Any) -> list[Any]:
@@ -123,7 +123,7 @@ class ContinuousModel(Model):
 
     def _synapses(self, origin: int, wires: Wires, clock: Any) -> Any:
         # A delay of the whole run already means "never".
-        delays_s = np.minimum(wires.delays, self.program.duration)
+        delays_s = np.minimum(wires.delays, self.program.latency)
         if self.jitter is not None:
             delays_s = delays_s + self.jitter[:, wires.sources]
         steps = delays_s / self.dt_s if self.stamped else np.rint(delays_s / self.dt_s)
@@ -155,7 +155,7 @@ class ContinuousModel(Model):
     def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
         for level, neurons in enumerate(self.program.level_slices[1:], start=1):
             times = (self.state(level, "stamp") - step - 1 - level * self.lag) * self.dt_s
-            counts = self.state(level, "fired") * (times <= self.program.duration)
+            counts = self.state(level, "fired") * (times <= self.program.latency)
             if self.jitter is not None:
                 times += self.jitter[samples, neurons]
             spikes.chip_times[samples, neurons] = np.where(counts > 0, times, np.inf)

@@ -113,7 +113,7 @@ class SteppedModel(Model):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         assert program.profile.stepped is not None
-        self.rule, self.steps = program.profile.stepped, int(program.duration)
+        self.rule, self.steps = program.profile.stepped, int(program.latency)
         longest = min(max(block.all_delays.max() for block in program.levels), self.steps)
         self.period = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
 

@@ -1,8 +1,7 @@
 """What to change, given the largest effect."""
 
 from hardware_profiles.schema import MAX_STEPS
-from mapper import Deployment
-from spikeport.budget import effects
+from mapper import Deployment, effects
 from spikeport.results.report import Report
 
 _OTHER_CHIP = "Try another chip with compare."

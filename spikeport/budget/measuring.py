@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mapper import Deployment, Runner
+from mapper.calibration import Calibration
+from mapper.effects import Effects, ReluEffects, Variant
 from simulator import Chip
+from snn_base.progress import progress
 from snn_base.values import Floats
 from spikeport.budget.advice import advice
 from spikeport.budget.culprits import culprits, first_level
-from spikeport.budget.effects import Effects, ReluEffects, Variant
-from spikeport.files.samples import Samples, chunk_size
-from spikeport.progress import progress
+from spikeport.data.samples import Samples, chunk_size
 from spikeport.results.measurements import Budget, Effect
 from spikeport.results.report import Report
-from spikeport.validation.calibration import Calibration
 from spikeport.validation.deviation import ErrorSums
 from spikeport.validation.scoring import Scoring, instances
 

@@ -10,21 +10,21 @@ from hardware_profiles import Profile, load_profile, neuron_of
 from hardware_profiles.host_profiles import DEFAULT_HOST
 from hardware_profiles.loading import builtin_names
 from mapper import Deployment, DoesNotFitError, Options
+from mapper.calibration import Calibration
+from snn_base.progress import progress
+from spikeport.access import InputFiles, PathLike
 from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions
+from spikeport.data.columns import Columns
+from spikeport.data.samples import Samples
+from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, warn
-from spikeport.files.access import InputFiles, PathLike
-from spikeport.files.author_style import Bounds, Clamps
-from spikeport.files.columns import Columns
-from spikeport.files.models import as_network
-from spikeport.files.samples import Samples
-from spikeport.files.tasks import task_of
 from spikeport.parallel import executor_for, in_order
-from spikeport.progress import progress
+from spikeport.readers.author_style import Bounds, Clamps
+from spikeport.readers.models import as_network
 from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row
 from spikeport.tuning.knobs import energy_knob
 from spikeport.tuning.tuner import Tuner, cheapest
-from spikeport.validation.calibration import Calibration
 from spikeport.validation.scoring import Scoring, score
 from spikeport.validation.verdict import Tolerances
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from affine_snn import Network
+from snn_models import Network
+from spikeport.access import PathLike, check_writable, write
 from spikeport.commands.compare import compare
 from spikeport.commands.train import train
 from spikeport.commands.validate import validate
-from spikeport.files.access import PathLike, check_writable, write
-from spikeport.files.data import load_data
-from spikeport.files.models import save
+from spikeport.data.loading import load_data
+from spikeport.readers.models import save
 from spikeport.results.comparison import Comparison
 from spikeport.results.report import Report
 
@@ -42,7 +42,7 @@ def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
 
 
 def _converted(out: PathLike | None, seed: int) -> Report:
-    from spikeport.files.ordinary.reading import onnx_bytes
+    from spikeport.readers.relu.reading import onnx_bytes
     from spikeport.training.small_cnn import trained_cnn
 
     data = load_data("shapes")

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from spikeport.access import InputFiles, PathLike, write
 from spikeport.commands.options import limited
+from spikeport.data.columns import Columns
+from spikeport.data.loading import samples_to_run
+from spikeport.data.tasks import settle_task, task_of
 from spikeport.errors import CrossCheckError, InputError, one_of, warn
 from spikeport.exporters import targets
 from spikeport.exporters.result import Export
 from spikeport.exporters.verification import compared, run_export
-from spikeport.files.access import InputFiles, PathLike, write
-from spikeport.files.columns import Columns
-from spikeport.files.data import samples_to_run
-from spikeport.files.models import as_deployment, as_network
-from spikeport.files.tasks import settle_task, task_of
+from spikeport.readers.models import as_deployment, as_network
 from spikeport.validation.cautions import mapping_cautions
 
 VERIFIED_SAMPLES = 200

@@ -5,24 +5,24 @@ from typing import Any, overload
 
 import numpy as np
 
-from affine_snn.model import Model
-from affine_snn.origin import TrainingRecord
-from affine_snn.relu_network import ReluNetwork
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.loading import builtin_names
 from mapper import Deployment
 from snn_base.projections import Projection
+from snn_models.model import Model
+from snn_models.origin import TrainingRecord
+from snn_models.relu.network import ReluNetwork
 from spikeport import bounds as paper
-from spikeport.files.access import PathLike
-from spikeport.files.author_style import Bounds, Clamps
-from spikeport.files.models import as_model, as_network, warned_if_outdated
+from spikeport.access import PathLike
+from spikeport.costs.bill import mapping_summary, placement, timing
+from spikeport.readers.author_style import Bounds, Clamps
+from spikeport.readers.models import as_model, as_network, warned_if_outdated
 from spikeport.results.inspection import (
     DeploymentSummary,
     Inspection,
     LevelSummary,
     TrainingSummary,
 )
-from spikeport.validation.costs import mapping_summary, placement, timing
 
 
 def inspect(

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from mapper import Deployment, Recording, Runner
-from mapper.integer_decoder import (
+from mapper.affine.integer_decoder import (
     MAX_BITS,
     IntegerDecoder,
     check_classifier,
     fit_integer_decoder,
     host_ticks,
 )
+from mapper.calibration import calibration_samples
 from mapper.options import in_range
+from snn_base.progress import progress
 from snn_base.values import Ints
+from spikeport.data.columns import Columns
+from spikeport.data.samples import Samples, chunk_size
 from spikeport.errors import InputError, warn
-from spikeport.files.columns import Columns
-from spikeport.files.models import as_deployment, as_network, warned_if_outdated
-from spikeport.files.samples import Samples, chunk_size
-from spikeport.progress import progress
-from spikeport.validation.calibration import calibration_samples
+from spikeport.readers.models import as_deployment, as_network, warned_if_outdated
 
 # Samples × output neurons, all of which are held at once.
 MAX_TICKS = 100_000_000

@@ -7,22 +7,28 @@ from typing import Any
 
 from hardware_profiles import Profile, load_profile
 from mapper import Deployment, Options
-from mapper.chip_weights import nominal_network
-from mapper.integer_decoder import check_classifier
+from mapper.affine.chip_weights import nominal_network
+from mapper.affine.integer_decoder import check_classifier
+from mapper.calibration import Calibration, calibration_samples, checked_profile
+from spikeport.access import InputFiles, PathLike
 from spikeport.commands.integer_decoder import fitted_to
 from spikeport.commands.mismatch import for_that_chip, threshold_errors
 from spikeport.commands.options import DEFAULT_PROFILE, check_unchanged
+from spikeport.data.columns import Columns
+from spikeport.data.loading import example_samples, load_data
+from spikeport.data.samples import Samples
+from spikeport.data.spike_lists import SpikeList, check_spike_path, seconds_per, write_spikes
+from spikeport.data.tasks import known_task, task_of
 from spikeport.errors import InputError, warn
-from spikeport.files.access import InputFiles, PathLike
-from spikeport.files.author_style import Bounds, Clamps
-from spikeport.files.columns import Columns
-from spikeport.files.data import example_samples, load_data
-from spikeport.files.models import as_deployment, as_layers, as_network, check_deployment_path, save
-from spikeport.files.samples import Samples
-from spikeport.files.spike_lists import SpikeList, check_spike_path, seconds_per, write_spikes
-from spikeport.files.tasks import known_task, task_of
+from spikeport.readers.author_style import Bounds, Clamps
+from spikeport.readers.models import (
+    as_deployment,
+    as_layers,
+    as_network,
+    check_deployment_path,
+    save,
+)
 from spikeport.validation.answer_checks import checked_outputs
-from spikeport.validation.calibration import Calibration, calibration_samples, checked_profile
 from spikeport.validation.cautions import mapping_cautions
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from mapper import Deployment, Runner
-from mapper.mismatch import threshold_factors
+from mapper.affine.mismatch import threshold_factors
+from mapper.calibration import Calibration
 from mapper.pipeline import Mapper
+from snn_base.progress import progress
 from snn_base.values import Floats
+from spikeport.data.columns import Columns
+from spikeport.data.loading import samples_to_run
 from spikeport.errors import InputError
-from spikeport.files.columns import Columns
-from spikeport.files.data import samples_to_run
-from spikeport.files.models import as_deployment, warned_if_outdated
-from spikeport.progress import progress
-from spikeport.validation.calibration import Calibration
+from spikeport.readers.models import as_deployment, warned_if_outdated
 from spikeport.validation.recorded import Recorded
 
 _MOST_SAMPLES = 2000

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from affine_snn.model import Model
-from affine_snn.origin import Task
 from hardware_profiles import load_profile
 from hardware_profiles.host_profiles import load_host
 from mapper import Deployment, Options
+from mapper.calibration import calibration_samples
 from mapper.options import check_ranges, flag, in_range
 from simulator.engines import check_engine
 from snn_base.values import Floats
+from snn_models.model import Model
+from snn_models.origin import Task
+from spikeport.access import PathLike
+from spikeport.costs.host_alone import scored_baseline
+from spikeport.data.columns import Columns
+from spikeport.data.loading import example_samples, load_data
+from spikeport.data.samples import Data, Samples
 from spikeport.errors import InputError
-from spikeport.files.access import PathLike
-from spikeport.files.columns import Columns
-from spikeport.files.data import example_samples, load_data
-from spikeport.files.models import as_network
-from spikeport.files.samples import Data, Samples
-from spikeport.validation.calibration import calibration_samples
-from spikeport.validation.host_alone import scored_baseline
+from spikeport.readers.models import as_network
 from spikeport.validation.scoring import Scoring
 
 DEFAULT_PROFILE = "lif"

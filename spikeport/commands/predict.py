@@ -7,13 +7,13 @@ import numpy as np
 from mapper import Deployment
 from mapper.options import SEEDS, in_range
 from simulator import Chip
+from spikeport.access import InputFiles, PathLike, write
 from spikeport.commands.options import DataOptions
+from spikeport.data.columns import Columns
+from spikeport.data.tasks import task_of
 from spikeport.errors import warn
-from spikeport.files.access import InputFiles, PathLike, write
-from spikeport.files.author_style import Bounds, Clamps
-from spikeport.files.columns import Columns
-from spikeport.files.models import as_model, as_network
-from spikeport.files.tasks import task_of
+from spikeport.readers.author_style import Bounds, Clamps
+from spikeport.readers.models import as_model, as_network
 from spikeport.results.predictions import Predictions
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions

@@ -5,12 +5,12 @@ from typing import Any
 from mapper import Recording, Runner
 from mapper.options import SEEDS, in_range
 from simulator import Chip
+from snn_base.progress import progress
+from spikeport.data.loading import samples_to_run
+from spikeport.data.tasks import task_of
 from spikeport.errors import warn
-from spikeport.files.data import samples_to_run
-from spikeport.files.models import as_deployment, warned_if_outdated
-from spikeport.files.tasks import task_of
-from spikeport.progress import progress
 from spikeport.proof.enclosure import Enclosure, Margins, Prover
+from spikeport.readers.models import as_deployment, warned_if_outdated
 from spikeport.validation.answer_checks import checked_recording
 from spikeport.validation.cautions import mapping_cautions
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from affine_snn import Affine, Network
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.corrections import outdated_figures
 from mapper import Options
+from snn_models import Affine, Network
+from spikeport.access import InputFiles, PathLike
+from spikeport.data.columns import Columns
+from spikeport.data.loading import load_data
 from spikeport.errors import InputError, warn
-from spikeport.files.access import InputFiles, PathLike
-from spikeport.files.author_style import Bounds, Clamps, checked_bounds
-from spikeport.files.columns import Columns
-from spikeport.files.data import load_data
-from spikeport.files.models import as_network, save
+from spikeport.readers.author_style import Bounds, Clamps, checked_bounds
+from spikeport.readers.models import as_network, save
 from spikeport.training.result import TrainingReport
 from spikeport.training.settings import Settings, widths
 

@@ -8,15 +8,16 @@ from typing import Any
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
+from mapper.calibration import checked_profile
 from mapper.options import flag
+from spikeport.access import InputFiles, PathLike
 from spikeport.commands.options import DEFAULT_PROFILE, DataOptions, HostOptions, SpikeOptions
+from spikeport.data.columns import Columns
+from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, ToleranceError, warn
-from spikeport.files.access import InputFiles, PathLike
-from spikeport.files.author_style import Bounds, Clamps
-from spikeport.files.columns import Columns
-from spikeport.files.models import as_network, check_deployment_path, save
-from spikeport.files.tasks import task_of
 from spikeport.parallel import executor_for
+from spikeport.readers.author_style import Bounds, Clamps
+from spikeport.readers.models import as_network, check_deployment_path, save
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
@@ -24,7 +25,6 @@ from spikeport.tuning.knobs import Knob, knobs
 from spikeport.tuning.search import best
 from spikeport.tuning.tuner import Tuner, cheapest
 from spikeport.validation.answers import wilson_interval
-from spikeport.validation.calibration import checked_profile
 from spikeport.validation.provenance import with_command
 from spikeport.validation.scoring import Scoring, score
 from spikeport.validation.verdict import Tolerances, raise_failures

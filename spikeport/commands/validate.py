@@ -4,11 +4,13 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-from affine_snn.model import Model
-from affine_snn.origin import Task
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
+from mapper.calibration import Calibration, checked_profile
+from snn_models.model import Model
+from snn_models.origin import Task
+from spikeport.access import InputFiles, PathLike
 from spikeport.budget import measuring
 from spikeport.commands.options import (
     DEFAULT_PROFILE,
@@ -17,18 +19,16 @@ from spikeport.commands.options import (
     SpikeOptions,
     check_unchanged,
 )
+from spikeport.data.columns import Columns
+from spikeport.data.samples import Samples
+from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, warn
-from spikeport.files.access import InputFiles, PathLike
-from spikeport.files.author_style import Bounds, Clamps
-from spikeport.files.columns import Columns
-from spikeport.files.models import as_model, as_network, check_deployment_path, save
-from spikeport.files.samples import Samples
-from spikeport.files.tasks import task_of
 from spikeport.parallel import executor_for
 from spikeport.proof.enclosure import Margins
+from spikeport.readers.author_style import Bounds, Clamps
+from spikeport.readers.models import as_model, as_network, check_deployment_path, save
 from spikeport.reports.folder import planned_files, write_report
 from spikeport.results.report import Report
-from spikeport.validation.calibration import Calibration, checked_profile
 from spikeport.validation.expectation import expected_outputs
 from spikeport.validation.provenance import with_command
 from spikeport.validation.recorded import Recorded

@@ -8,11 +8,11 @@ from typing import Any
 from hardware_profiles import load_profile
 from hardware_profiles.schema import Stepped
 from mapper import Deployment, Options
-from mapper.approximation import in_continuous_time, leak_only, with_folded_delays
+from mapper.affine.approximation import in_continuous_time, leak_only, with_folded_delays
 from mapper.limits import check_network
 from mapper.pipeline import Mapper
 from spikeport.errors import InputError
-from spikeport.files.models import as_network
+from spikeport.readers.models import as_network
 
 SCRIPTS = Path(__file__).parent / "scripts"
 

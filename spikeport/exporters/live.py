@@ -6,10 +6,10 @@ import numpy as np
 
 from mapper import Recording
 from mapper.options import in_range
+from spikeport.costs.energy import seconds
+from spikeport.data.loading import samples_to_run
 from spikeport.errors import InputError
-from spikeport.files.data import samples_to_run
-from spikeport.files.models import as_deployment, warned_if_outdated
-from spikeport.validation.energy import seconds
+from spikeport.readers.models import as_deployment, warned_if_outdated
 
 _MAX_LIVE_SYNAPSES = 20_000_000
 
@@ -50,7 +50,7 @@ def to_neo(recording: Recording, *, step_s: float | None = None) -> Any:
         raise InputError(f"{program.profile.name} has no known step time; give step_s, in seconds.")
     times = recording.chip_times * unit_s
     fired = times[np.isfinite(times)]
-    span = {"t_start": fired.min(initial=0), "t_stop": fired.max(initial=program.duration * unit_s)}
+    span = {"t_start": fired.min(initial=0), "t_stop": fired.max(initial=program.latency * unit_s)}
     block = neo.Block(name=program.profile.name)
     for sample, row in enumerate(times):
         segment = neo.Segment(index=sample, shift=recording.shift[sample])

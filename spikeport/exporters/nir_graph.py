@@ -11,7 +11,7 @@ from snn_base.projections import skips_a_level
 from snn_base.values import Floats, Ints
 from spikeport.exporters.draft import CannotHoldError, Draft
 from spikeport.exporters.parameters import parameters
-from spikeport.files import nir_models
+from spikeport.store import nir_models
 
 # snnTorch fixes the step, and the other readers can take the same.
 _READER_STEP_MS = 0.1

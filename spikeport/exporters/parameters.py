@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from affine_snn.affine import Affine, Encoder
-from affine_snn.model import LAYOUTS
-from affine_snn.origin import Task
 from mapper import Deployment
+from snn_models.ends import Affine, Encoder
+from snn_models.model import LAYOUTS
+from snn_models.origin import Task
+from spikeport.costs.energy import seconds
 from spikeport.validation.answer_checks import expected_of
 from spikeport.validation.cautions import mapping_cautions
-from spikeport.validation.energy import seconds
 
 # NEST counts time in microseconds; a chip with a finer step runs as a slowed-down copy.
 _SLOWED_STEP_MS = 0.01
@@ -44,7 +44,7 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
         "window": host.window,
         "steps": program.steps,
         "step_ms": _step_ms(seconds(program, step)),
-        "duration": program.duration / step,
+        "duration": program.latency / step,
         "tick": (program.clock.tick or 0) / step,
         "input_interval": program.clock.input_interval / step,
         "absolute": host.absolute,
@@ -52,7 +52,7 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
         "sources": sources,
         "targets": targets,
         # A delay of the whole run already means "never".
-        "delays": np.minimum(delays, program.duration) / step,
+        "delays": np.minimum(delays, program.latency) / step,
     }
     if neuron := program.profile.continuous:
         thresholds = program.thresholds * (1 + program.profile.noise.threshold_bias)

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from affine_snn.origin import Task
 from mapper import Deployment, Options
+from snn_models.origin import Task
 from spikeport import portable
+from spikeport.access import InputFiles, check_writable, write
 from spikeport.errors import InputError, first_line
 from spikeport.exporters import lava, simulators
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft, mapped_anew
 from spikeport.exporters.parameters import on_samples, parameters
 from spikeport.exporters.result import Export
-from spikeport.files.access import InputFiles, check_writable, write
 
 MANIFEST = "export.json"
 _BRIAN2 = 'brian2 "numpy<2.4"'

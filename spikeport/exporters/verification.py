@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from mapper import Deployment, Runner
+from snn_base.progress import progress
 from snn_base.values import Floats
+from spikeport.arrays import Arrays, read_npz
+from spikeport.data.samples import Samples
 from spikeport.errors import InputError, first_line
 from spikeport.exporters.draft import Draft
 from spikeport.exporters.result import Verification
-from spikeport.files.arrays import Arrays, read_npz
-from spikeport.files.models import as_network
-from spikeport.files.samples import Samples
-from spikeport.progress import progress
+from spikeport.readers.models import as_network
 from spikeport.validation.deviation import errors_of
 
 

@@ -9,8 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from affine_snn.affine import clipped, earliest
-from affine_snn.spike_times import level_times
 from hardware_profiles.schema import CUTOFF_SIGMAS
 from mapper import Deployment
 from mapper.options import check_ranges
@@ -18,6 +16,8 @@ from simulator.chip import jitter_spreads
 from snn_base.compiled import in_threads, kernel
 from snn_base.projections import Projection
 from snn_base.values import Floats, Ints, Mask
+from snn_models.affine.spike_times import level_times
+from snn_models.ends import clipped, earliest
 from spikeport.errors import InputError
 
 # Each level is widened by this share of a window, for rounding in floating point.
@@ -132,7 +132,7 @@ class Prover:
             program.thresholds,
             totals,
             program.inhibition,
-            program.duration,
+            program.latency,
             margins.weight_tolerance,
         )
         self.step, self.padding = neuron.step, PADDING * program.clock.window
@@ -140,7 +140,7 @@ class Prover:
         self.transits = np.full(program.n_total, neuron.transit)
         self.transits[: program.n_inputs] = neuron.input_transit
         heard, gaps = program.fan_out - (program.inhibition > 0) > 0, self.envelope.repeat_gap
-        self.repeat_gap = np.where(heard & (gaps < program.duration - 1), gaps, np.inf)
+        self.repeat_gap = np.where(heard & (gaps < program.latency - 1), gaps, np.inf)
         self.reach = deployment.host.encoder.reach(self.radius)
 
     def __call__(self, rows: Floats, encoded: tuple[Floats, Floats] | None = None) -> Enclosure:
@@ -198,9 +198,9 @@ class Prover:
         if self.envelope.early[neurons].min() <= 0:  # the drift alone can fire it
             times[:, self.envelope.early[neurons] <= 0] = -self.padding
         if self.radius:
-            return np.minimum(times, self.program.duration - self.step)
+            return np.minimum(times, self.program.latency - self.step)
         times = self.program.neuron.rounded(times, np.ceil)
-        return np.where(times > self.program.duration - self.step, np.inf, times)
+        return np.where(times > self.program.latency - self.step, np.inf, times)
 
     def _latest(
         self, projection: Projection, neurons: slice, sent: Floats, first: Floats
@@ -213,7 +213,7 @@ class Prover:
             _allow_for_losses(times, slopes, known.late[neurons], first - self.step, *losses)
         times += self.padding
         times = times + self.step if self.radius else self.program.neuron.rounded(times, np.ceil)
-        return np.where(times > self.program.duration - self.step, np.inf, times)
+        return np.where(times > self.program.latency - self.step, np.inf, times)
 
 
 @kernel

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from spikeport.files.access import InputFiles, PathLike, check_writable, write, write_npz
+from spikeport.access import InputFiles, PathLike, check_writable, write, write_npz
 from spikeport.reports.canvas import render
 from spikeport.reports.figures import figures
 from spikeport.results import findings, tables, wording

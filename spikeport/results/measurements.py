@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from affine_snn.origin import Task as Task
 from snn_base.values import Floats, Ints
+from snn_models.origin import Task as Task
 
 
 class Record(BaseModel):

@@ -9,8 +9,8 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from spikeport.access import reading, write
 from spikeport.errors import InputError
-from spikeport.files.access import reading, write
 
 _FORMAT = "spikeport-checkpoint"
 

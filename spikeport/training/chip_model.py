@@ -8,9 +8,9 @@ import math
 import torch
 from torch import Tensor
 
-from affine_snn.torch_function import spike_times
 from hardware_profiles import Profile, neuron_of
-from mapper.window import WINDOW_MARGIN
+from mapper.affine.window import WINDOW_MARGIN
+from snn_models.affine.torch_function import spike_times
 from spikeport.training.module import AffineSNN, SpikingLayer
 
 # The longest span in all the calibration data exceeds a batch's by about this.

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from affine_snn.affine import SparseAffine
+from snn_models.ends import SparseAffine
 from spikeport.errors import InputError
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from affine_snn import Network
 from hardware_profiles import Profile, neuron_of
+from mapper.affine.window import WINDOW_MARGIN, spans
 from mapper.limits import check_network
-from mapper.window import WINDOW_MARGIN, spans
-from spikeport.files.samples import Samples, chunk_size
+from snn_models import Network
+from spikeport.data.samples import Samples, chunk_size
 from spikeport.training.chip_model import ChipModel
 from spikeport.training.module import AffineSNN, SpikingLayer
 

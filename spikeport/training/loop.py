@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout, mse_loss
 
-from affine_snn import NetworkError
+from snn_base.progress import progress
+from snn_models import NetworkError
 from spikeport.errors import InputError
-from spikeport.progress import progress
 from spikeport.training.checkpoint import Checkpoint, State
 from spikeport.training.chip_model import ChipModel
 from spikeport.training.module import AffineSNN

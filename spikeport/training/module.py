@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from affine_snn import Network
-from affine_snn.affine import Affine, SparseAffine
-from affine_snn.torch_function import spike_times
 from mapper.options import in_range
+from snn_models import Network
+from snn_models.affine.torch_function import spike_times
+from snn_models.ends import Affine, SparseAffine
 from spikeport.errors import InputError, one_of
-from spikeport.files.author_style import checked_bounds
-from spikeport.files.layered import to_layered
+from spikeport.readers.author_style import checked_bounds
+from spikeport.store.layered import to_layered
 from spikeport.training.encoders import FixedEncoder, fixed_encoder
 from spikeport.training.settings import (
     DELAY_KINDS,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from snn_base.values import Floats
+from spikeport.data.samples import Samples
+from spikeport.data.tasks import check_labels
 from spikeport.errors import InputError, warn
-from spikeport.files.samples import Samples
-from spikeport.files.tasks import check_labels
 
 MAX_CLASSES = 10_000
 # With more distinct whole numbers than this, they may just as well be a count or an age.

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from affine_snn import Affine, Network
-from affine_snn.affine import earliest
-from affine_snn.origin import Names, TrainingRecord, among
 from snn_base.values import Floats, Ints
+from snn_models import Affine, Network
+from snn_models.ends import earliest
+from snn_models.origin import Names, TrainingRecord, among
+from spikeport.data.labels import names_in, names_of_numbers, numbered_as
+from spikeport.data.samples import Data, Samples, extremes, sample_hashes
+from spikeport.data.tasks import labels_of, settle_task
 from spikeport.errors import InputError, warn
-from spikeport.files.labels import names_in, names_of_numbers, numbered_as
-from spikeport.files.samples import Data, Samples, extremes, sample_hashes
-from spikeport.files.tasks import labels_of, settle_task
 from spikeport.training.module import centres_by_default, is_centred
 from spikeport.training.outputs import SURELY_CLASSES, output_count
 from spikeport.training.result import Score

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from affine_snn import Network
 from hardware_profiles import Profile
-from mapper.window import spans
+from mapper.affine.window import spans
+from snn_models import Network
+from spikeport.data.samples import Samples, chunk_size
+from spikeport.data.tasks import labels_of
 from spikeport.errors import InputError, first_line
-from spikeport.files import own_format
-from spikeport.files.samples import Samples, chunk_size
-from spikeport.files.tasks import labels_of
+from spikeport.store import own_format
 from spikeport.training.checkpoint import Checkpoint
 from spikeport.training.chip_model import ChipModel
 from spikeport.training.fitting_chip import adapt, limit_delays, limit_wiring

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from affine_snn.affine import Affine, Encoder, SparseAffine
 from snn_base.values import Floats, Mask
+from snn_models.ends import Affine, Encoder, SparseAffine
 from spikeport.training.settings import MANY_FEATURES
 
 # A column whose range is below this share of its size varies only by rounding.

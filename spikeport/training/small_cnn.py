@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from spikeport.files.samples import Samples
+from spikeport.data.samples import Samples
 from spikeport.training.loop import fitting_threads, seed_torch
 
 _UPDATES, _BATCH = 500, 64

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from affine_snn.model import Model
 from hardware_profiles import Profile
 from mapper import Deployment, DoesNotFitError, Options
+from mapper.calibration import Calibration
 from mapper.options import flag
+from snn_base.progress import progress
+from snn_models.model import Model
 from spikeport.budget.measuring import explain
+from spikeport.data.samples import Samples
 from spikeport.errors import InputError
-from spikeport.files.samples import Samples
 from spikeport.parallel import in_order
-from spikeport.progress import progress
 from spikeport.results.measurements import Budget
 from spikeport.results.tuning import Trial
 from spikeport.tuning.knobs import Knob
 from spikeport.tuning.search import best, search
-from spikeport.validation.calibration import Calibration
 from spikeport.validation.scoring import Scoring, score
 from spikeport.validation.verdict import Tolerances
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from affine_snn.model import Model
-from affine_snn.origin import Task
-from affine_snn.relu_network import ReluNetwork
 from mapper import Deployment, Recording, Runner
 from mapper.real_time import CoreLoad, events_per_step
 from simulator import Chip
 from snn_base.convolution import Convolution
+from snn_base.progress import progress
 from snn_base.values import Floats, Ints
-from spikeport.files.samples import Samples, chunk_size
+from snn_models.model import Model
+from snn_models.origin import Task
+from snn_models.relu.network import ReluNetwork
+from spikeport.data.samples import Samples, chunk_size
 from spikeport.portable.checks import MANY_CLIPPED, Checks, Expected
-from spikeport.progress import progress
 
 # Other samples of the same kind now and then clip a little more than any in calibration did.
 _CLIPPING_MARGIN = 1.5

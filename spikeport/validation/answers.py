@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.sums import Sums
 from snn_base.values import Floats
-from spikeport.files.tasks import labels_of
+from spikeport.data.tasks import labels_of
 from spikeport.results.measurements import Accuracy, Chips, Mse, Spread, Task, Ties, Unseen
 from spikeport.validation.deviation import ErrorSums
-from spikeport.validation.sums import Sums
 
 _Z_95 = 1.959963984540054
 

@@ -4,10 +4,10 @@ from typing import Self
 
 import numpy as np
 
+from snn_base.sums import Sums
 from snn_base.values import Floats
-from spikeport.files.tasks import labels_of
+from spikeport.data.tasks import labels_of
 from spikeport.results.measurements import Guessing, SilentChip, Task
-from spikeport.validation.sums import Sums
 
 
 class Moments:

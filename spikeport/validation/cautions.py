@@ -6,10 +6,10 @@ import numpy as np
 
 from hardware_profiles.corrections import caveats, outdated_figures
 from mapper import Deployment
+from mapper.affine.window import WINDOW_MARGIN
 from mapper.pipeline import MIN_FIT_SAMPLES
-from mapper.window import WINDOW_MARGIN
+from spikeport.data.samples import Samples
 from spikeport.errors import listed
-from spikeport.files.samples import Samples
 from spikeport.portable.checks import IMAGE_FEATURES, Checks
 from spikeport.results.report import Report
 from spikeport.validation.plausibility import on_clamping, on_results

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from snn_base.sums import Sums
 from snn_base.values import Floats, Ints
-from spikeport.files.tasks import labels_of
+from spikeport.data.tasks import labels_of
 from spikeport.results.measurements import Change, Labels
-from spikeport.validation.sums import Sums
 
 _MOST_LISTED, _MOST_CLASSES = 1000, 100
 

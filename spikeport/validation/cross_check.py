@@ -4,8 +4,8 @@ import numpy as np
 
 from mapper import Deployment, Recording, Runner
 from simulator import Chip, Program
+from snn_base.progress import progress
 from snn_base.values import Floats
-from spikeport.progress import progress
 from spikeport.results.measurements import CrossCheck
 
 DEFAULT_SAMPLES = 4
@@ -16,7 +16,7 @@ _STEPS = 1000
 
 
 def default_samples(program: Program) -> int:
-    steps = program.duration / (program.neuron.step or program.clock.window / _STEPS)
+    steps = program.latency / (program.neuron.step or program.clock.window / _STEPS)
     quick = program.fan_out.sum() <= _MOST_SYNAPSES and program.n_total * steps <= _MOST_UPDATES
     return DEFAULT_SAMPLES if quick else 0
 
@@ -47,9 +47,9 @@ def _compare(
     with progress("Cross-checking in Brian2", len(rows)) as advance:
         other = Runner(native.deployment, "brian2", steps).run(rows, chip, advance=advance)
     # A spike at the very end of the run may fall on either side of it.
-    ours, theirs = (np.minimum(run.chip_times, clock.duration) for run in (native, other))
+    ours, theirs = (np.minimum(run.chip_times, clock.latency) for run in (native, other))
     difference = float(np.abs(ours - theirs).max()) / clock.window
-    compared = (ours < clock.duration) & (theirs < clock.duration)
+    compared = (ours < clock.latency) & (theirs < clock.latency)
     agrees = difference <= tolerance and (native.counts == other.counts)[compared].all()
     return CrossCheck(
         verdict="agrees" if agrees else "disagrees",

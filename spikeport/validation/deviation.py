@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from affine_snn.model import Model
-from affine_snn.relu_network import ReluNetwork
 from snn_base.compiled import kernel
+from snn_base.sums import Sums
 from snn_base.values import Floats
+from snn_models.model import Model
+from snn_models.relu.network import ReluNetwork
 from spikeport.results.measurements import Errors, Histogram, WindowUse
-from spikeport.validation.sums import Sums
 
 _ROUNDING = 1e-6
 _EDGES = 10.0 ** (np.arange(-68, 3) / 4)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from affine_snn import Affine
-from affine_snn.model import Model
+from snn_base.sums import Sums
 from snn_base.values import Floats
+from snn_models import Affine
+from snn_models.model import Model
+from spikeport.arrays import read_npy
+from spikeport.data.containers import as_array
+from spikeport.data.samples import Samples
 from spikeport.errors import InputError
-from spikeport.files.arrays import read_npy
-from spikeport.files.containers import as_array
-from spikeport.files.samples import Samples
 from spikeport.results.measurements import Expectation
-from spikeport.validation.sums import Sums
 
 # The user's code probably ran in single precision: allow a hundred of its roundings in the
 # terms that the decoder adds up.

@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from affine_snn.model import Model
 from mapper import Source
-from spikeport.files.samples import Samples, chunk_size
-from spikeport.files.tasks import labels_of
+from snn_models.model import Model
+from spikeport.data.samples import Samples, chunk_size
+from spikeport.data.tasks import labels_of
 from spikeport.results.report import Report
 from spikeport.validation.answers import wilson_interval
 

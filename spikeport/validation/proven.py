@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from affine_snn import Network, bounds
 from hardware_profiles.schema import CUTOFF_SIGMAS
 from mapper import Recording
+from snn_base.sums import Sums
 from snn_base.values import Floats, Mask
+from snn_models import Network
+from snn_models.affine import bounds
 from spikeport.proof.enclosure import Enclosure, Prover
 from spikeport.results.measurements import PaperBounds, Proof, Task
-from spikeport.validation.sums import Sums
 
 
 class ProofSums(Sums):
@@ -94,7 +95,7 @@ def _paper_bounds(prover: Prover) -> PaperBounds:
     known, deployment, spiking = prover.envelope, prover.deployment, prover.program.spiking
     with np.errstate(divide="ignore"):
         ratio = float(np.max(known.late[spiking] / known.early[spiking]))
-    ratio *= math.exp(min(known.rate * prover.program.duration, 200))
+    ratio *= math.exp(min(known.rate * prover.program.latency, 200))
     error = 1 - 2 / (ratio + 1)  # the relative weight error F with (1 + F)/(1 − F) = ratio
     spikes = outputs = None
     if 0 < error < 1:

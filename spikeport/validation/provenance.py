@@ -10,12 +10,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from affine_snn.model import Model
 from hardware_profiles import Profile
 from mapper.options import flag
-from spikeport.files.own_format import digest
+from snn_models.model import Model
 from spikeport.results.measurements import Provenance
 from spikeport.results.report import Report
+from spikeport.store.own_format import digest
 
 _PACKAGES = ("spikeport", "numpy", "scipy", "numba", "brian2")
 _POSITIONAL = ("model", "data")

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from mapper import Deployment, Runner
+from mapper.calibration import within_window
 from mapper.decoder_fit import AnalyticTargets
 from mapper.options import in_range
 from mapper.pipeline import FIT_SAMPLES, MIN_FIT_SAMPLES
 from simulator import Spikes
 from snn_base.values import Floats, Ints, Mask
+from spikeport.costs.energy import with_parts
+from spikeport.costs.events import Activity
+from spikeport.data.samples import Samples, sample_hashes
+from spikeport.data.spike_lists import read_spikes, spikes_name
 from spikeport.errors import InputError, listed
-from spikeport.files.samples import Samples, sample_hashes
-from spikeport.files.spike_lists import read_spikes, spikes_name
 from spikeport.results.measurements import Energy, Errors, RecordingFaults
 from spikeport.results.report import Report
 from spikeport.validation.alignment import best_offset, correlated
-from spikeport.validation.calibration import within_window
-from spikeport.validation.energy import with_parts
-from spikeport.validation.events import Activity
 
 # Output spikes this many times earlier or later than simulated are in another unit.
 _UNIT_FACTOR = 3.0
@@ -84,7 +84,7 @@ class Recorded:
 
         Returns the neurons that usually fire, and whether the recording follows the data.
         """
-        runner, outputs, end = Runner(self.deployment), self.outputs, self.program.duration
+        runner, outputs, end = Runner(self.deployment), self.outputs, self.program.latency
         indices = np.unique(self.list.sample[np.isin(self.list.neuron, outputs)])[:_PROBE_SAMPLES]
         simulated = {}
         for offset in (0, 1, -1, 2):  # 2 is the row of a spreadsheet with a header
@@ -152,7 +152,7 @@ class Recorded:
         times[:, inputs], counts[:, inputs] = sent, np.isfinite(sent)
         later = times[:, program.n_inputs :]
         self.empty_samples += int(np.isinf(later).all(axis=1).sum())
-        self.outside_run += int(((later < -blur) | (later > 1.1 * program.duration)).sum())
+        self.outside_run += int(((later < -blur) | (later > 1.1 * program.latency)).sum())
         self.outside_run -= int(np.isinf(later).sum())
         counters = np.zeros((2, len(rows)), np.int64)
         return Spikes(

@@ -10,27 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from affine_snn.origin import among
 from hardware_profiles.host_profiles import HostProfile, load_host
 from mapper import Deployment, Runner
+from mapper.calibration import for_chip
 from simulator import Chip
 from simulator.chip import Batch, Circuits
 from simulator.engines import native_engine
 from snn_base.compiled import serial_blas
+from snn_base.progress import progress
 from snn_base.values import Floats
-from spikeport.files.samples import Samples, chunk_size
+from snn_models.origin import among
+from spikeport.costs.bill import cost_fields
+from spikeport.costs.host_alone import beside
+from spikeport.data.samples import Samples, chunk_size
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
-from spikeport.progress import progress
 from spikeport.proof.enclosure import Margins, Prover
 from spikeport.results.measurements import Baseline, Clamped, Example, Proof, Task
 from spikeport.results.report import Report
 from spikeport.validation.answer_checks import core_load, expected_of
-from spikeport.validation.calibration import for_chip
 from spikeport.validation.cautions import cautions
-from spikeport.validation.costs import cost_fields
 from spikeport.validation.cross_check import cross_check, default_samples
-from spikeport.validation.host_alone import beside
 from spikeport.validation.provenance import provenance
 from spikeport.validation.recorded import Recorded
 from spikeport.validation.tally import Chunk, Instance, Setup, Tally, Worst, tally

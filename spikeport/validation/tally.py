@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from affine_snn import Affine
-from affine_snn.model import Model
-from affine_snn.origin import among
-from affine_snn.relu_network import ReluNetwork
 from mapper import Deployment, Recording, Runner
 from mapper.real_time import CoreLoad
 from simulator import Chip, Spikes
 from snn_base.compiled import in_threads, serial_blas
+from snn_base.sums import Sums
 from snn_base.values import Floats, Ints
-from spikeport.files.samples import sample_hashes
-from spikeport.files.spike_lists import SpikeList
+from snn_models import Affine
+from snn_models.model import Model
+from snn_models.origin import among
+from snn_models.relu.network import ReluNetwork
+from spikeport.costs.events import Activity
+from spikeport.data.samples import sample_hashes
+from spikeport.data.spike_lists import SpikeList
 from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Prover
 from spikeport.results.measurements import Task
@@ -26,10 +28,8 @@ from spikeport.validation.answers import Answers
 from spikeport.validation.baselines import Baselines
 from spikeport.validation.changes import Changes
 from spikeport.validation.deviation import Deviations
-from spikeport.validation.events import Activity
 from spikeport.validation.expectation import Mismatches
 from spikeport.validation.proven import ProofSums
-from spikeport.validation.sums import Sums
 
 _SAMPLES_PER_THREAD = 128
 

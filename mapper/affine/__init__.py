@@ -1,0 +1,1 @@
+"""From an affine spiking network to a chip; `docs/mapping.md` has the method."""

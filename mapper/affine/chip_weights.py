@@ -1,0 +1,52 @@
+"""A network that already has an analog chip's own whole weights, deployed without mapping."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles import Profile, neuron_of
+from mapper.affine.weights import ChipLevel
+from mapper.errors import MappingError
+from snn_models.affine.leaky_network import LeakyNetwork
+from snn_models.affine.signed_network import SignedNetwork
+
+
+def nominal_network(layers: Sequence[Any], profile: Profile, unit_s: float) -> LeakyNetwork:
+    """What the weights mean on the chip without its faults, with times in units of `unit_s`.
+
+    The outputs are minus the last layer's spike times, so that the earliest is the label.
+    """
+    rule, largest = profile.continuous, 2 ** (profile.weights.bits or 0) - 1
+    if not (rule and rule.fastest_rise and largest):
+        raise MappingError(
+            f"--chip-weights needs to know what a weight is worth, and {profile.name} does not "
+            "say. Use an analog profile with weights.bits and continuous.fastest_rise."
+        )
+    whole = SignedNetwork.from_layers(None, layers, (-np.eye(len(layers[-1])), None))
+    for index, level in enumerate(whole.levels):
+        if len(wrong := level.weights[(level.weights % 1 != 0) | (abs(level.weights) > largest)]):
+            raise MappingError(
+                f"layers.{index} has the weight {wrong[0]:g}; those of {profile.name} are whole "
+                f"numbers from −{largest} to {largest}. Without --chip-weights, a model is mapped."
+            )
+    gain = unit_s / rule.fastest_rise / largest
+    levels = tuple(replace(level, weights=level.weights * gain) for level in whole.levels)
+    taus = {"tau_mem": rule.tau_mem / unit_s, "tau_syn": rule.tau_syn / unit_s}
+    return LeakyNetwork(whole.encoder, levels, whole.outputs, whole.decoder, **taus)  # type: ignore[arg-type]
+
+
+def unmapped_levels(network: LeakyNetwork, profile: Profile) -> list[ChipLevel]:
+    """Every neuron has the lowest threshold, to which the strongest synapse refers."""
+    neuron, rule = neuron_of(profile), profile.continuous
+    assert rule and rule.fastest_rise
+    threshold = neuron.synapse_max * rule.fastest_rise
+    unit = neuron.synapse_max / (2 ** (profile.weights.bits or 0) - 1)
+    gain = threshold * network.tau_mem / rule.tau_mem
+    return [
+        ChipLevel(
+            replace(level, weights=level.weights * gain), np.full(level.size, threshold), unit
+        )
+        for level in network.levels
+    ]

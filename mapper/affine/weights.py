@@ -1,0 +1,188 @@
+"""A plan's weights and thresholds in the chip's units: rounded, fitted and pruned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles import Neuron
+from mapper.affine.neuron_fit import NeuronFit, fit_neuron
+from mapper.affine.scales import Candidates, ScaleRules, choose
+from mapper.affine.timing import Plan
+from mapper.deployment import uses_readouts
+from mapper.errors import DoesNotFitError
+from snn_base.compiled import in_threads
+from snn_base.projections import Projection, Sparse
+from snn_base.values import Floats, Ints
+
+# Leak compensation moves a real weight by at most this factor.
+_MAX_CORRECTION = 16.0
+
+
+@dataclass(frozen=True)
+class ChipLevel:
+    synapses: Projection
+    thresholds: Floats
+    weight_unit: float  # 0 for real weights
+    inhibition: Floats | float = 0.0
+
+
+def chip_levels(
+    plan: Plan, neuron: Neuron, times: Floats | None, advance: Callable[[int], None]
+) -> list[ChipLevel]:
+    """With the model's `times` on calibration samples, fit the weights; without, round them."""
+    fitter = None if times is None else _Fitter(plan, neuron, times, advance)
+    indices = list(range(len(plan.levels)))
+    if neuron.profile.weights.bits is None:
+        return [_real_level(plan, neuron, index, fitter) for index in indices]
+    inhibited = needs_inhibition(neuron, plan.duration)
+    if not uses_readouts(neuron, plan.n_inputs, plan.levels, plan.outputs):
+        return _whole_levels(ScaleRules(neuron, plan, inhibited), indices, fitter)
+    # Input, hidden and output weights have a shift each; self-synapses are hidden weights.
+    middle = _whole_levels(ScaleRules(neuron, plan, inhibited), indices[1:-1], fitter)
+    shift = int(np.log2(middle[0].weight_unit)) if middle else max(neuron.weight_shifts)
+    first = _whole_levels(ScaleRules(neuron, plan, inhibited, shift), indices[:1], fitter)
+    return first + middle + _whole_levels(ScaleRules(neuron, plan, False), indices[-1:], fitter)
+
+
+def needs_inhibition(neuron: Neuron, duration: float) -> bool:
+    if neuron.refractory_max >= duration - 1:
+        return False
+    if not neuron.inhibition_max:
+        raise DoesNotFitError(
+            f"A sample runs for {duration:g} steps, but {neuron.profile.name} keeps a neuron "
+            f"from firing again for {neuron.refractory_max} and has no self-inhibition. Use fewer "
+            "--steps."
+        )
+    return True
+
+
+class _Fitter:
+    """Fits neurons to analytic times. Arrivals rounded to steps would only add noise."""
+
+    def __init__(
+        self, plan: Plan, neuron: Neuron, times: Floats, advance: Callable[[int], None]
+    ) -> None:
+        self.plan, self.neuron, self.advance, window = plan, neuron, advance, plan.chip_window
+        self.rates = (neuron.rate_mem * window, neuron.rate_syn * window)
+        reported = times.take(plan.origins, axis=1) * plan.time_scale + plan.lags
+        self.sent = (reported + plan.transits) / window
+        self.crossings = np.minimum(reported - plan.report_lag, plan.duration) / window
+
+    def each_neuron(self, index: int, use: Callable[[int, NeuronFit], None]) -> None:
+        block, first = self.plan.levels[index], self.plan.level_slices[index + 1].start
+        delays = block.all_delays / self.plan.chip_window
+        weights = block.weights * self.plan.chip_window
+
+        def work(part: slice) -> None:
+            for j in range(part.start, part.stop):
+                row, spikes = block.row(j), self.crossings[:, first + j].copy()
+                synapses = (block.sources[row], delays[row], weights[row])
+                use(j, fit_neuron(self.sent, *synapses, spikes, self.rates))
+            self.advance(part.stop - part.start)
+
+        in_threads(work, block.size, 4)
+
+
+def _real_level(plan: Plan, neuron: Neuron, index: int, fitter: _Fitter | None) -> ChipLevel:
+    block = plan.levels[index]
+    weights = block.weights * plan.chip_window
+
+    def compensate(j: int, fit: NeuronFit) -> None:
+        exact = weights[block.row(j)]
+        weights[block.row(j)] = fit.real_weights(exact / _MAX_CORRECTION, exact * _MAX_CORRECTION)
+
+    if fitter:
+        fitter.each_neuron(index, compensate)
+    unit, thresholds = neuron.chip_units(np.ones(block.size), 0, plan.chip_window)
+    synapses = Sparse(block.starts, block.sources, weights * unit, block.delays)
+    return ChipLevel(synapses, thresholds, 0.0)
+
+
+def _whole_levels(rules: ScaleRules, indices: list[int], fitter: _Fitter | None) -> list[ChipLevel]:
+    """Round levels that share one weight gain: try each scale, then choose among them."""
+    if not indices:
+        return []
+    blocks = [rules.plan.levels[index] for index in indices]
+    sizes = [block.size for block in blocks]
+    candidates = rules.candidates(blocks, search=fitter is not None)
+    firsts = np.cumsum([0, *sizes[:-1]])
+    tables = [
+        _Table(rules, index, candidates, first, fitter)
+        for index, first in zip(indices, firsts, strict=True)
+    ]
+    choice = choose(np.concatenate([table.errors for table in tables]), sizes, candidates, rules)
+    neurons = np.arange(len(choice))
+    scales, shift = candidates.scales[neurons, choice], int(candidates.shifts[0, choice[0]])
+    unit, thresholds = rules.neuron.chip_units(scales, shift, rules.plan.chip_window)
+    inhibition = float(rules.inhibition(shift)) if rules.inhibited else 0.0
+    levels = []
+    for block, table, first in zip(blocks, tables, firsts, strict=True):
+        part = slice(first, first + block.size)
+        whole = table.chosen(choice[part])
+        synapses = block.keeping(whole > 0, np.sign(block.weights) * whole * unit)
+        levels.append(ChipLevel(synapses, thresholds[part], unit, inhibition))
+    return levels
+
+
+class _Table:
+    """One level's whole weights at every candidate scale, and the error of each."""
+
+    def __init__(
+        self, rules: ScaleRules, index: int, offered: Candidates, first: int, fitter: _Fitter | None
+    ) -> None:
+        self.block = block = rules.plan.levels[index]
+        part = slice(first, first + block.size)
+        self.scales, self.row_caps = offered.scales[part], offered.row_caps[part]
+        self.largest = rules.largest_weight
+        self.weights = block.weights * rules.plan.chip_window
+        shape = (len(block.weights), self.scales.shape[1])
+        self.whole = np.empty(shape, np.min_scalar_type(self.largest))
+        if fitter:
+            self.fitter, self.units = fitter, 2.0 ** offered.shifts[part]
+            self.errors = np.empty(self.scales.shape)
+            fitter.each_neuron(index, self._fit)
+            return
+        # Without samples, the best scale is the largest that clips nothing.
+        octaves = np.log2(self.scales / rules.full_scales(block)[:, None])
+        self.errors = np.where(octaves > 1e-9, 1e3 * (1 + octaves), -octaves)
+        for j in range(block.size):
+            wanted = np.outer(np.abs(self.weights[block.row(j)]), self.scales[j])
+            self._store(j, np.minimum(np.rint(wanted), self.largest))
+
+    def _fit(self, j: int, fit: NeuronFit) -> None:
+        scales, units = self.scales[j], self.units[j]
+        # The current is about half its final value, on average over the ramp.
+        lost = self.fitter.neuron.rounding_loss(np.median(fit.slopes) * scales * units / 2)
+        losses = lost * self.fitter.plan.chip_window / units
+        factor = fit.factor()
+        best, per_loss = (fit.reaching(wanted, factor) for wanted in (fit.goals, fit.deficits))
+        wanted = np.outer(best, scales) + np.outer(per_loss, losses)
+        cap = np.minimum(_water_level(np.maximum(wanted, 0), self.row_caps[j]), self.largest)
+        limits = np.zeros(1), np.maximum(cap, 1)
+        whole = self._store(j, fit.nearest(factor, wanted, *limits, whole=True))
+        self.errors[j] = fit.timing_errors(whole / scales, losses / scales)
+
+    def _store(self, j: int, whole: Floats) -> Floats:
+        row = self.block.row(j)
+        whole = np.minimum(whole, _water_level(whole, self.row_caps[j]))
+        whole[np.abs(self.weights[row]).argmax(), ~whole.any(axis=0)] = (
+            1  # a neuron keeps one synapse
+        )
+        self.whole[row] = whole
+        return whole
+
+    def chosen(self, choice: Ints) -> Any:
+        return self.whole[np.arange(len(self.whole)), choice[self.block.targets]].astype(np.float64)
+
+
+def _water_level(values: Floats, totals: Floats) -> Floats:
+    """For each column, the highest whole cap on its values that keeps their sum within a total."""
+    over = values.sum(axis=0) > totals
+    if not over.any():
+        return np.full(len(totals), np.inf)
+    ordered = np.sort(values, axis=0)
+    below = np.cumsum(ordered, axis=0) - ordered
+    levels = (totals - below) / np.arange(len(values), 0, -1)[:, None]
+    return np.where(over, np.floor(levels.max(axis=0)), np.inf)

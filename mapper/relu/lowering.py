@@ -1,0 +1,245 @@
+"""Give each level its weights, its threshold, its window and its reference spikes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles import Neuron
+from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD
+from mapper.affine.weights import ChipLevel, needs_inhibition
+from mapper.errors import DoesNotFitError
+from mapper.host import Host
+from mapper.relu.coding_check import CodingCheck
+from mapper.relu.ranges import Activations
+from mapper.relu.references import Changes, Schedule, as_synapses
+from simulator.program import Clock
+from snn_base.convolution import Bundle
+from snn_base.projections import Part, Sparse
+from snn_base.values import Floats
+from snn_models.relu.network import Layer, ReluNetwork
+
+_BIAS_ROUNDS = 3
+_LEAST_SLOPE = 2
+
+
+class Lowering:
+    """Sums are in units of weight × chip time. A neuron's `lead` is how early it fires.
+
+    `delays` are given only if outputs can tie. They make each neuron fire that much later.
+    """
+
+    def __init__(
+        self,
+        network: ReluNetwork,
+        neuron: Neuron,
+        steps: int,
+        seen: Activations,
+        fit: bool,
+        delays: Floats | None,
+    ) -> None:
+        self.network, self.neuron, self.seen = network, neuron, seen
+        self.check, self.delays = CodingCheck(network, seen), delays
+        self.window, self.headroom = neuron.window(steps), neuron.headroom()
+        self.largest = 2.0 ** (neuron.profile.weights.bits or math.inf) - 1
+        self.ends = np.full(network.n_total, self.window)  # when each neuron fires for its lowest
+        self.transits = np.full(network.n_total, neuron.transit)
+        self.transits[: network.n_inputs] = neuron.input_transit
+        self.levels: list[ChipLevel] = []
+        self.references: list[list[tuple[float, Floats]]] = []
+        self.leads: Any = None  # on the calibration samples, in closed form
+        if fit and self.largest < math.inf:
+            inputs = network.level_slices[0]
+            self.leads = np.zeros_like(seen.values)
+            self.leads[:, inputs] = neuron.rounded(self._wanted(inputs).clip(0, self.window))
+
+    def run(self, advance: Callable[[int], None]) -> None:
+        for layer, neurons in self.network.spiking_layers:
+            (self._add_pool if layer.bias is None else self._add_relu)(layer, neurons)
+            advance(1)
+
+    @property
+    def duration(self) -> float:
+        return float(self.ends.max() + self.neuron.pulse(self.window))
+
+    def _wanted(self, neurons: slice) -> Floats:
+        lows, ranges = (array[neurons].astype(np.float32) for array in self.network.coding)
+        return (self.seen.values[:, neurons] - lows) * (self.window / ranges)
+
+    def _add_pool(self, layer: Layer, neurons: slice) -> None:
+        """It fires on its first input. Once all have come, they cancel its self-synapse."""
+        neuron, pool, pulse = self.neuron, layer.synapses.sparse, self.neuron.pulse(self.window)
+        arrivals = (self.ends + self.transits)[layer.pools]
+        if np.ptp(arrivals, axis=0).any():
+            raise DoesNotFitError(
+                f"{layer.name} takes the largest of values from different layers, which fire at "
+                "different times. Pool each layer on its own."
+            )
+        self.check.pool(layer, neurons)
+        self.ends[neurons] = arrivals[0] + pulse
+        weight, thresholds = neuron.instant_weight(pulse)
+        synapses = replace(pool, weights=np.full(len(pool.weights), weight))
+        inhibition = pool.fan_in * weight * (1 + neuron.leaks)
+        self.levels.append(ChipLevel(synapses, np.full(pool.size, thresholds), 0.0, inhibition))
+        self.references.append([])
+        if self.leads is not None:
+            self.leads[:, neurons] = layer(self.leads)
+
+    def _add_relu(self, layer: Layer, neurons: slice) -> None:
+        (lows, ranges), arrivals = self.network.coding, self.ends + self.transits
+        heard = np.unique(arrivals[layer.synapses.fan_out(len(arrivals)) > 0])
+        schedule = Schedule(self.neuron, self.window, max(heard, default=self.window))
+        self.ends[neurons], kept = schedule.end, schedule.kept(np.minimum(arrivals, schedule.start))
+        # Weights and bias as shares of the ranges.
+        shares = [part.scaled(ranges / kept, 1 / ranges[neurons]) for part in layer.synapses.parts]
+        bias = layer.synapses(np.append(lows, 0)[None])[0] + layer.bias
+        bias = (bias - lows[neurons]) / ranges[neurons]
+        # A pool can give a neuron a range that reaches past its cap.
+        tops = np.minimum(layer.cap / ranges[neurons], 1)
+        self.check.sums(layer, neurons, Bundle(tuple(shares)), bias, kept)
+        self.check.limits(layer, neurons, tops)
+        spans = np.maximum(self.neuron.rounded(tops * self.window), 2 * schedule.pulse)
+        spans = np.minimum(spans, self.window)
+        slopes, threshold = self._slopes(layer, neurons, Bundle(tuple(shares)), bias)
+        rounding = None if self.largest == math.inf else self._whole
+        synapses = Bundle(
+            tuple(part.scaled(np.ones(len(kept)), slopes, rounding) for part in shares)
+        )
+        bias = bias * slopes * self.window
+        if self.leads is not None:
+            bias = self._corrected(layer, neurons, synapses, slopes, bias, kept, spans)
+        if self.delays is not None:
+            bias = bias - slopes * self.delays[neurons]
+        changes = schedule.changes(threshold, slopes, bias, spans)
+        for end in heard:  # takes back the current of the inputs whose window ends here
+            total = synapses(np.append(1.0 * (arrivals == end), 0)[None])[0]
+            changes[end] = changes.get(end, 0) - total
+        self._store(synapses, changes, threshold)
+
+    def _whole(self, weights: Floats) -> Floats:
+        return np.rint(weights).clip(-self.largest, self.largest)
+
+    def _slopes(
+        self, layer: Layer, neurons: slice, shares: Bundle, bias: Floats
+    ) -> tuple[Floats, float]:
+        """Each neuron's slope, which is also its scale, and a threshold far above its sums."""
+        deepest = self.seen.deepest[neurons] / self.network.coding[1][neurons]
+        depth = np.maximum.reduce([deepest, -bias, 2 * bias, np.ones(len(bias))])
+        largest = np.max([part.largest() for part in shares.parts], axis=0)
+        slopes = np.ones(len(bias))
+        if self.largest < math.inf:
+            slopes = self.largest / np.maximum(largest, 1 / self.largest)
+        threshold = self.headroom.threshold
+        # The kick must make up the deepest sum, and the two steps of slope that it replaces.
+        reach = self.window * depth + 2 * self.neuron.step
+        slopes = np.minimum(slopes, threshold / PULSES_TO_THRESHOLD / reach)
+        slopes = self.neuron.rounded(self.seen.per_channel(np.minimum, slopes, neurons), np.floor)
+        if threshold < math.inf:
+            if np.median(slopes) < _LEAST_SLOPE:
+                raise DoesNotFitError(
+                    f"{layer.name} needs a potential of {np.median(depth):.2g} times its range in "
+                    f"{self.window:g} steps, which {self.neuron.profile.name} cannot hold finely "
+                    "enough. Use fewer --steps or more --weight-bits, or choose another chip."
+                )
+            return np.maximum(slopes, 1), threshold
+        if not (self.neuron.leaks or self.neuron.profile.noise.random):  # then height is free
+            depth = depth + shares.total_sizes()
+        return slopes, PULSES_TO_THRESHOLD * self.window * float(np.max(slopes * depth))
+
+    def _corrected(
+        self,
+        layer: Layer,
+        neurons: slice,
+        synapses: Bundle,
+        slopes: Floats,
+        bias: Floats,
+        kept: Floats,
+        spans: Floats,
+    ) -> Floats:
+        """The bias at which each channel's mean error is 0, given the chip's own earlier levels."""
+        most = np.full(len(bias), np.inf)
+        if self.delays is not None and layer.bias is not None:
+            # A neuron that is 0 without input must stay so, or it would break a tie.
+            room = -layer.bias / self.network.coding[1][neurons] * slopes * self.window
+            most = np.where(room < 0, most, bias + room)
+        leads = (
+            self.leads * np.append(kept, 0).astype(np.float32) if self.neuron.leaks else self.leads
+        )
+        sums, wanted = synapses(leads), self._wanted(neurons).sum(axis=0, dtype=np.float64)
+        channels = np.unique(self.seen.channels[neurons], return_inverse=True)[1]
+        for last in [False] * _BIAS_ROUNDS + [True]:
+            exact = (sums + bias.astype(np.float32)) / slopes.astype(np.float32)
+            found = self.neuron.rounded(exact).clip(
+                0, (spans + self.neuron.step).astype(np.float32)
+            )
+            if last:
+                break
+            errors = np.bincount(channels, wanted - found.sum(axis=0, dtype=np.float64))
+            moving = np.bincount(
+                channels, ((exact > 0) & (exact < spans.astype(np.float32))).sum(axis=0)
+            )
+            # A channel that is rarely on says little about its bias.
+            limit = self.neuron.step + self.window / 32
+            bias = bias + slopes * (errors / (moving + 10)).clip(-limit, limit)[channels]
+            bias = np.minimum(bias, most)
+        self.leads[:, neurons] = found
+        return bias
+
+    def _store(self, synapses: Bundle, changes: Changes, threshold: float) -> None:
+        unit, register = self.neuron.threshold_units(threshold)
+        ones, units = np.ones(self.network.n_total), np.full(synapses.size, unit)
+        scaled = Bundle(tuple(part.scaled(ones, units) for part in synapses.parts))
+        self.levels.append(ChipLevel(scaled, np.full(synapses.size, register), 0.0))
+        self.references.append(
+            [
+                (start - self.neuron.input_transit, weights * unit)
+                for start, change in sorted(changes.items())
+                for weights in as_synapses(change, self.neuron)
+            ]
+        )
+
+    def finish(self) -> tuple[list[ChipLevel], Host]:
+        """Number the reference neurons after the features, and wire them to their levels."""
+        network, features = self.network, self.network.n_inputs
+        # The last level's kick need not be switched off, since the run ends before that.
+        sent = [[pair for pair in level if pair[0] < self.duration] for level in self.references]
+        times = [time for level in sent for time, _ in level]
+        if self.duration > self.neuron.longest_run:
+            raise DoesNotFitError(
+                f"Its levels take {self.duration:g} s in all, but {self.neuron.profile.name} keeps "
+                f"a neuron from firing again for {self.neuron.longest_run:g} s. Choose another "
+                "chip."
+            )
+        pools = any(layer.bias is None for layer in network.layers)
+        inhibited = pools and needs_inhibition(self.neuron, self.duration)
+        levels, first = [], features
+        for level, references in zip(self.levels, sent, strict=True):
+            parts = [_renumbered(part, features, len(times)) for part in level.synapses.parts]
+            if references:
+                matrix = np.transpose([weights for _, weights in references])
+                parts.append(Sparse.from_matrix(matrix, first_source=first))
+            first += len(references)
+            synapses = Bundle(tuple(parts)) if references else parts[0]
+            levels.append(
+                replace(level, synapses=synapses, inhibition=level.inhibition * inhibited)
+            )
+        return levels, Host(
+            encoder=network.encoder,
+            unused_inputs=np.zeros(0, np.int64),
+            references=len(times),
+            window=1.0,
+            clock=Clock(self.window, self.neuron.tick, self.duration),
+            lags=np.insert(self.ends - self.window, features, times),
+            outputs=network.outputs + len(times),
+            decoder=network.decoder,
+            original_decoder=network.decoder,
+            clip=None,
+            softmax=network.softmax,
+        )
+
+
+def _renumbered(part: Any, first: int, count: int) -> Part:
+    """With room for `count` more neurons from number `first` on."""
+    return replace(part, sources=part.sources + count * (part.sources >= first))

@@ -1,0 +1,100 @@
+"""Outputs that tie because all their neurons are at 0 must tie on the chip too.
+
+The lowest class wins a tie, so the slightest difference between them would change the label.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mapper.deployment import Deployment
+from mapper.running import Runner
+from snn_base.values import Floats, Mask
+from snn_models import Affine
+from snn_models.relu.network import ReluNetwork
+
+# Times and weights with this many bits give sums that are exact, in whatever order they are added.
+_TIME_BITS, _WEIGHT_BITS = 20, 30
+# In windows. A spike that comes earlier than this is no 0 with noise on it, but a small value.
+_MOST_NOISE = 2.0**-12
+_SAMPLES = 200
+
+
+def can_tie(network: ReluNetwork, at_zero: Mask) -> bool:
+    """Whether two outputs have the same bias, and nothing but that on some sample each.
+
+    `at_zero` is [sample, output neuron].
+    """
+    heard = (~at_zero).astype(np.float32) @ (network.readout.weight != 0).T.astype(np.float32)
+    biases = network.readout.bias[(heard == 0).any(axis=0)]
+    return len(np.unique(biases)) < len(biases)
+
+
+def keeping_ties(
+    lowered: Callable[[Floats], Deployment], network: ReluNetwork, samples: Floats, fit: bool
+) -> Deployment:
+    """`lowered` gives the deployment in which each neuron is delayed by so much chip time."""
+    delays, samples, horizon = np.zeros(network.n_total), samples[:_SAMPLES], None
+    deployment = lowered(delays)
+    neuron, window = deployment.program.neuron, deployment.host.clock.window
+    if not neuron.step:
+        at_zero = network.relative_times(samples)[1][:, network.outputs] == 1
+        times = Runner(deployment).run(samples).decoder_inputs
+        horizon = _horizon(times[at_zero], neuron.pulse(window) / window)
+    elif fit and neuron.leaks:
+        for _ in network.layers:  # a level is without input only once those before it are mended
+            if not (leads := _leads_without_input(deployment, network, samples)).any():
+                break
+            delays += leads
+            deployment = lowered(delays)
+    decoder = _exact_decoder(network, horizon or 1.0)
+    return deployment.changed(
+        decoder=decoder, original_decoder=decoder, horizon=horizon, clip=_common_cap(network)
+    )
+
+
+def _leads_without_input(deployment: Deployment, network: ReluNetwork, samples: Floats) -> Floats:
+    """[neuron] the steps by which the chip's rounding of its leak makes a 0 fire early."""
+    program, host = deployment.program, deployment.host
+    fired = Runner(deployment).run(samples).chip_times
+    times = host.model_times(fired, program.model_neurons[program.n_inputs :])
+    leads = np.rint((1 - times.clip(max=1)) * host.clock.window)
+    values, found = np.pad(np.hstack([samples, leads]), ((0, 0), (0, 1))), np.zeros(network.n_total)
+    for layer, neurons in network.spiking_layers:
+        if layer.bias is not None:
+            idle = (layer.synapses(values) == 0) & (layer.bias <= 0)
+            found[neurons] = (values[:, neurons] * idle).max(axis=0)
+    return found
+
+
+def _horizon(zero_times: Floats, pulse: float) -> float:
+    """The time from which a spike reads as 0, in continuous time, given some that stand for 0.
+
+    The last pulse fires a neuron the sooner, the less negative its sum is. Where the sum is 0
+    itself, the neuron also inherits that lead from its sources.
+    """
+    leads = 1 - zero_times
+    lead = max(pulse, 2 * leads[leads < _MOST_NOISE].max(initial=0))
+    return float(1 - np.ceil(lead * 2**_TIME_BITS) / 2**_TIME_BITS)
+
+
+def _exact_decoder(network: ReluNetwork, end: float) -> Affine:
+    """It gives exactly the bias of an output whose neurons are all read at the time `end`."""
+    lows = network.coding[0][network.outputs]
+    weight, rest = network.decoder.weight / end, network.readout(lows[None])[0]
+    sizes = np.abs(weight).sum(axis=1) + np.abs(rest)
+    grid = np.ldexp(1.0, np.frexp(sizes)[1] - _WEIGHT_BITS)[:, None]
+    weight = np.rint(weight / grid) * grid
+    return Affine(weight, rest - end * weight.sum(axis=1))
+
+
+def _common_cap(network: ReluNetwork) -> tuple[float, float] | None:
+    """The bounds of the outputs, if caps give all the same highest one, at which they tie too."""
+    caps = np.full((1, network.n_total), np.inf)
+    for layer, neurons in network.spiking_layers:
+        caps[:, neurons] = layer(caps) if layer.bias is None else layer.cap
+    if np.isinf(tops := caps[0, network.outputs]).any():
+        return None
+    weight, bias = network.readout.weight, network.readout.bias
+    lowest, highest = bias + weight.clip(max=0) @ tops, bias + weight.clip(min=0) @ tops
+    return None if np.ptp(highest) else (float(lowest.min()), float(highest[0]))

@@ -1,0 +1,74 @@
+"""What the calibration samples are like: what later samples are held against, and their faults."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mapper.affine.window import MOST_OUTSIDE
+from mapper.pipeline import MIN_FIT_SAMPLES
+from snn_base.values import Floats
+from snn_models.model import Model
+from snn_models.origin import Task
+from snn_models.relu.network import ReluNetwork
+from spikeport.data.samples import Samples, chunk_size
+from spikeport.data.tasks import fitting_targets, labels_of
+from spikeport.validation.answer_checks import clippable_neurons
+
+_MOST_SAMPLES = 1000
+_SAMPLES_PER_CLASS = 10  # with fewer, many classes can be absent by chance
+
+
+class Survey:
+    """`rows` are the `samples`, in random order. Only the first go through the model."""
+
+    def __init__(self, network: Model, samples: Samples, rows: Floats, task: Task | None) -> None:
+        self.network, self.rows, self.task = network, rows, task
+        first = samples.subset(slice(min(_MOST_SAMPLES, chunk_size(network))))
+        shift, self.times = network.relative_times(rows[: len(first)])
+        self.outputs = network.decode(self.times[:, network.outputs] + shift[:, None])
+        self.targets = fitting_targets(first, task, network.decoder.n_out)
+
+    def remembered(self) -> dict[str, Any]:
+        """Fields of the `Source`."""
+        found: dict[str, Any] = {}
+        if len(self.rows) >= MIN_FIT_SAMPLES and not self.network.takes_spikes:
+            shares = [MOST_OUTSIDE, 1 - MOST_OUTSIDE]
+            usual = np.ptp(np.quantile(self.rows[: len(self.times)], shares, axis=0), axis=0)
+            found["feature_ranges"] = np.array([self.rows.min(0), self.rows.max(0), usual])
+        if isinstance(self.network, ReluNetwork):
+            clipped = self.times[:, clippable_neurons(self.network)] < 0
+            found["most_clipped"] = clipped.sum(axis=1).max()
+        if self.targets is not None:
+            found |= {"score": self._score(self.targets), "scored_samples": len(self.targets)}
+        return found
+
+    def _score(self, targets: Floats) -> float:
+        if self.task == "classify":
+            return float(np.mean(self.outputs.argmax(axis=1) == labels_of(targets)))
+        return float(np.mean((self.outputs - targets) ** 2))
+
+    def warnings(self) -> Iterator[str]:
+        advice = (
+            "so the mapping suits only samples like them. Give --calibration with samples as "
+            "varied as those that the chip will get."
+        )
+        if len(self.rows) > 1 and (self.rows == self.rows[0]).all():
+            yield f"The calibration samples are all the same, {advice}"
+        elif lacking := self._lacking_classes():
+            yield f"The calibration samples {lacking}, {advice}"
+
+    def _lacking_classes(self) -> str | None:
+        count, classes = self.outputs.shape
+        if classes == 1 or self.task == "regress" or count < MIN_FIT_SAMPLES:
+            return None
+        # The model misplaces a few samples of any class, so true labels tell more, if they are.
+        labels = self.outputs.argmax(axis=1)
+        if self.targets is not None and self._score(self.targets) > 0.8:
+            labels = labels_of(self.targets)
+        shares = np.bincount(labels) / count
+        if shares.max() == 1 or (self.targets is None and shares.max() > 0.95 and classes > 2):
+            return f"hold only one class, that of output {shares.argmax()}"
+        if 2 * (present := np.count_nonzero(shares)) < classes <= count / _SAMPLES_PER_CLASS:
+            return f"hold only {present} of the {classes} classes"
+        return None

@@ -1,0 +1,156 @@
+"""An affine spiking network on any directed acyclic graph (Definitions 1 to 10)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from snn_base.projections import Sparse
+from snn_base.values import Floats, Ints, NetworkError, real_array
+from snn_models.affine.addition import side_by_side
+from snn_models.affine.block import Block
+from snn_models.affine.spike_times import level_times
+from snn_models.affine.structure import Structure
+from snn_models.ends import Affine, SparseAffine, earliest
+from snn_models.model import Model
+from snn_models.origin import Clamping, TrainingRecord
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network(Structure, Model):
+    """Affine encoder, single-spike neurons with positive weights, affine decoder.
+
+    For an output neuron that is silent `horizon` after the sample's earliest input, the decoder
+    reads that time. If neurons can stay silent, mapping makes the window's end the default.
+    """
+
+    LEVEL: ClassVar[type[Sparse]] = Block
+
+    horizon: float | None = field(default=None, kw_only=True)
+    training: TrainingRecord | None = field(default=None, compare=False, kw_only=True)
+    clamping: Clamping | None = field(default=None, compare=False, kw_only=True)
+    notes: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.horizon is not None and not 0 < self.horizon < np.inf:
+            raise NetworkError(f"horizon is {self.horizon}; it must be positive and finite.")
+        if self.training and not self.training.describes(self.n_features, self.decoder.n_out):
+            self._set(training=None)  # it was given another encoder or decoder since
+
+    @property
+    def may_stay_silent(self) -> bool:
+        return self.takes_spikes
+
+    @classmethod
+    def from_layers(
+        cls,
+        encoder: Any,
+        layers: Sequence[Any],
+        decoder: Any,
+        *,
+        delays: Sequence[Any] | None = None,
+        clip: tuple[float, float] | None = None,
+    ) -> Self:
+        """A chain of layers, each an [out, in] matrix (dense or sparse) with 0 for no synapse.
+
+        `encoder` and `decoder` are (weight, bias) pairs or `torch.nn.Linear` modules. `delays`
+        has a matrix or `None` for each layer. With `encoder=None`, the features are spike times.
+        """
+        if encoder is None and len(layers):
+            encoder = SparseAffine.of_spikes(np.shape(layers[0])[-1])
+        if not isinstance(encoder, SparseAffine):
+            encoder = Affine.of(encoder, "encoder")
+        if delays is not None and len(delays) != len(layers):
+            raise NetworkError(f"There are {len(layers)} layers but {len(delays)} delay matrices.")
+        blocks, first, width = [], 0, encoder.n_out
+        for index, weight in enumerate(layers):
+            try:
+                block = _layer(
+                    cls.LEVEL, weight, None if delays is None else delays[index], first, width
+                )
+            except NetworkError as error:
+                raise NetworkError(f"layers.{index}: {error}") from None
+            blocks.append(block)
+            first, width = first + width, block.size
+        outputs = np.arange(first, first + width)
+        return cls(encoder, tuple(blocks), outputs, Affine.of(decoder, "decoder"), clip)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        encoder: Any = None,
+        decoder: Any = None,
+        *,
+        inputs: Sequence[Any] | None = None,
+        outputs: Sequence[Any] | None = None,
+        clip: tuple[float, float] | None = None,
+    ) -> "Network":
+        """From a `DiGraph` whose edges have a `weight` and, optionally, a `delay`.
+
+        What is not given comes from the graph's attribute of that name. Failing that, `inputs`
+        and `outputs` are the nodes without incoming and without outgoing edges, in the graph's
+        order, and the encoder and decoder are identities.
+        """
+        from snn_models.affine.graph import from_graph
+
+        given = {"encoder": encoder, "decoder": decoder, "inputs": inputs, "outputs": outputs}
+        parts = from_graph(graph, {**given, "clip": clip}).parts
+        return cls(*parts, horizon=graph.graph.get("horizon"))
+
+    def to_networkx(self) -> Any:
+        """A `DiGraph` on the neurons' numbers, from which `from_networkx` rebuilds the network."""
+        from snn_models.affine.graph import to_graph
+
+        graph = to_graph(self)
+        graph.graph["horizon"] = self.horizon
+        return graph
+
+    def _fill_times(self, rows: Floats, ignored: Ints | None, times: Floats) -> Floats:
+        ignored = self.unused_inputs if ignored is None else ignored
+        inputs = self.encoder(rows)
+        shift = self._shift(np.delete(inputs, ignored, 1) if len(ignored) else inputs)
+        times[:, : self.n_inputs] = inputs - shift[:, None]
+        for block, neurons in self.spiking_levels:
+            times[:, neurons] = self._level_times(block, times)
+        if self.horizon is not None:
+            times[:, self.outputs] = times[:, self.outputs].clip(max=self.horizon)
+        return shift
+
+    def decode(self, output_times: Floats) -> Floats:
+        if self.may_stay_silent and np.isinf(output_times).any():
+            raise NetworkError(
+                "An output neuron never fires, so its output is undefined. Map the model to the "
+                "profile ideal and use that deployment, or say what the decoder reads for it with "
+                "dataclasses.replace(network, horizon=...)."
+            )
+        return super().decode(output_times)
+
+    def _shift(self, inputs: Floats) -> Floats:
+        return earliest(inputs)
+
+    def _level_times(self, block: Sparse, times: Floats) -> Floats:
+        return level_times(block, times)[0]
+
+    def __add__(self, other: "Network") -> "Network":
+        """The network whose outputs are the sums of the two networks' (Definition 11)."""
+        if not isinstance(other, Network):
+            return NotImplemented
+        if any(term.may_stay_silent or term.horizon for term in (self, other)):
+            raise NetworkError("Networks whose neurons can stay silent cannot be added.")
+        return Network(*side_by_side(self, other).parts)
+
+    def __radd__(self, other: int) -> "Network":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # for `sum`
+
+
+def _layer(form: type[Sparse], weight: Any, delay: Any, first_source: int, width: int) -> Sparse:
+    shape = weight.shape if hasattr(weight, "shape") else real_array(weight, "weight").shape
+    if len(shape) != 2 or shape[1] != width:
+        raise NetworkError(
+            f"weight has shape {tuple(shape)}, but {width} neurons feed it. "
+            "Matrices are [out, in], as in torch.nn.Linear."
+        )
+    return form.from_matrix(weight, delay, first_source)

@@ -1,0 +1,1 @@
+"""Networks of piecewise linear gates, and their small weights (Maass, STOC 1993)."""

@@ -1,0 +1,1 @@
+"""What a run takes: events, time, cores and energy."""

@@ -1,0 +1,170 @@
+"""The parts of a report that say what a deployment takes: counts, time, energy and cores."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles.host_profiles import HostProfile
+from mapper import Deployment
+from mapper.placement import RESOURCES, layout
+from mapper.real_time import events_per_step
+from simulator import Program
+from snn_base.convolution import Convolution
+from snn_models.model import Model
+from snn_models.relu.network import ReluNetwork
+from spikeport.costs.energy import chips_used, estimate, event_parts, known_sum, seconds
+from spikeport.costs.events import Activity, EventCounter
+from spikeport.results.measurements import (
+    Counts,
+    EarlyStop,
+    Level,
+    MappingSummary,
+    Placement,
+    Timing,
+    Traffic,
+)
+from spikeport.validation.deviation import Deviations
+
+
+def cost_fields(
+    deployment: Deployment, activity: Activity, deviations: Deviations, host: HostProfile
+) -> dict[str, Any]:
+    program, network = deployment.program, deployment.known_source.network
+    samples, macs = activity.samples, deployment.host.macs
+    counter = EventCounter(program, activity)
+    events, early = counter.events(), counter.events(early=True)
+    counts = Counts(
+        input_spikes=activity.spikes[: program.n_inputs].sum() / samples,
+        spikes=events.spikes,
+        silent=deviations.silent[deviations.outputs].sum() / samples,
+        repeated=(activity.spikes - activity.first_spikes).sum() / samples,
+        synaptic_events=events.synaptic_events,
+        neuron_updates=events.neuron_updates,
+        active_updates=events.active_updates,
+        messages=events.messages,
+        hops=events.total_hops,
+        overflows=program.neuron.counted(activity.overflows / samples),
+        clipped=deviations.clipped.sum() / samples if isinstance(network, ReluNetwork) else None,
+        peak_core_events=activity.peak_core_events if events_per_step(program.profile) else None,
+        host_macs=macs,
+    )
+    early_stop = EarlyStop(
+        time_saved=1 - counter.time(early=True) / counter.time(),
+        synaptic_events=early.synaptic_events,
+        neuron_updates=early.neuron_updates,
+        energy=estimate(program, early, counter.time(early=True), host, macs),
+    )
+    return {
+        "counts": counts,
+        "timing": timing(program, counter.time(early=True)),
+        "energy": estimate(program, events, counter.time(), host, macs),
+        "early_stop": early_stop,
+        "levels": _levels(network, counter, deviations),
+        "placement": placement(program, counter),
+        "mapping": mapping_summary(deployment),
+    }
+
+
+def timing(program: Program, latency: float | None = None) -> Timing:
+    reset = program.reset_time
+    period_s = None if reset is None else seconds(program, program.latency + reset)
+    return Timing(
+        reset_steps=None if reset is None else program.neuron.counted(int(reset)),
+        reset_seconds=None if reset is None else seconds(program, reset),
+        samples_per_second=period_s and 1 / period_s,
+        steps=program.neuron.counted(program.steps),
+        run_steps=program.neuron.counted(int(program.latency)),
+        run_seconds=seconds(program, program.latency),
+        latency_seconds=None if latency is None else seconds(program, latency),
+    )
+
+
+def placement(program: Program, counter: EventCounter | None = None) -> Placement | None:
+    cores = program.profile.cores
+    if cores is None:
+        return None
+    found = (counter.layout if counter else None) or layout(program)
+    use = [dict(zip((*RESOURCES, "synapses"), core, strict=True)) for core in found.use.tolist()]
+    limits = {key: getattr(cores, key) for key in RESOURCES if getattr(cores, key) is not None}
+    return Placement(
+        cores=len(use),
+        chips=chips_used(program),
+        limits=limits,
+        shared_kernels=cores.shared_kernels if _has_kernels(program) else None,
+        use=tuple({key: core[key] for key in (*limits, "synapses")} for core in use),
+        traffic=tuple(
+            Traffic(source=None if source < 0 else source, target=target, messages=messages)
+            for source, target, messages in (counter.between_cores() if counter else [])
+        ),
+    )
+
+
+def _has_kernels(program: Program) -> bool:
+    parts = (part for level in program.projections for part in level.parts)
+    return any(isinstance(part, Convolution) and len(part.sources) > 1 for part in parts)
+
+
+def mapping_summary(deployment: Deployment) -> MappingSummary:
+    program, source = deployment.program, deployment.known_source
+    synapses = sum(int(level.fan_in.sum()) for level in program.projections)
+    physical = sum(int(program.level_fan_in(k).sum()) for k in range(len(program.projections)))
+    references = slice(deployment.host.encoder.n_out, program.n_inputs)
+    reference_synapses = int(program.fan_out[references].sum())
+    wanted = source.network.n_synapses + len(program.relays) + reference_synapses
+    return MappingSummary(
+        options=asdict(source.options),
+        passes=source.passes,
+        calibration=source.calibration,
+        calibration_samples=len(source.sample_hashes),
+        fit_samples=source.fit_samples,
+        weight_fit_samples=source.weight_fit_samples,
+        samples_outside_window=tuple(source.samples_outside.tolist()),
+        neurons=program.n_total - program.n_inputs,
+        relays=len(program.relays),
+        synapses=synapses,
+        pruned_synapses=wanted - synapses,
+        repeated_synapses=physical - synapses,
+        reference_spikes=deployment.host.references,
+        reference_synapses=reference_synapses,
+        firing_once=_firing_once(deployment),
+    )
+
+
+def _firing_once(deployment: Deployment) -> str:
+    means = "self-inhibition" if deployment.program.inhibition.any() else "refractory time"
+    return f"a high threshold, and {means}" if deployment.host.references else means
+
+
+def _levels(network: Model, counter: EventCounter, deviations: Deviations) -> tuple[Level, ...]:
+    """The model's levels; each takes in the relay level that builds its delays."""
+    program, activity, samples = counter.program, counter.activity, counter.activity.samples
+    slices = program.level_slices
+    ends = [index for index, span in enumerate(slices) if span.start not in program.relays]
+    levels, layers = [], network.layers if isinstance(network, ReluNetwork) else None
+    for level, span in enumerate(network.level_slices[1:], start=1):
+        on_chip = range(ends[level - 1] + 1, ends[level] + 1)
+        neurons = slice(slices[on_chip[0]].start, slices[on_chip[-1]].stop)
+        columns = slice(span.start - network.n_inputs, span.stop - network.n_inputs)
+        events = counter.events(on_chip)
+        levels.append(
+            Level(
+                level=level,
+                name=layers[level - 1].name if layers else None,
+                clipped=deviations.clipped[level] / samples if layers else None,
+                neurons=span.stop - span.start,
+                deviation=deviations.sums.summary(columns),
+                spikes=events.spikes,
+                silent=deviations.silent[columns].sum() / samples,
+                repeated=np.sum(activity.spikes[neurons] - activity.first_spikes[neurons])
+                / samples,
+                outside_window=deviations.outside[columns].mean() / samples,
+                synaptic_events=events.synaptic_events,
+                neuron_updates=events.neuron_updates,
+                messages=events.messages,
+                hops=events.total_hops,
+                latency=activity.last_spikes[on_chip[-1]] / samples / program.clock.window,
+                energy_lower_bound_joules=known_sum(event_parts(program.profile.energy, events)),
+            )
+        )
+    return tuple(levels)

@@ -1,0 +1,145 @@
+"""What happens on the chip in a mean sample: spikes, synaptic events, updates and traffic."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mapper import Recording
+from mapper.placement import Layout, layout
+from simulator import Program
+from snn_base.sums import Sums
+from snn_base.values import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Events:
+    """Averages per sample, for some levels. What the chip has no notion of is `None`."""
+
+    spikes: float
+    synaptic_events: float
+    neuron_updates: float | None
+    active_updates: float | None
+    messages: float | None
+    hops: tuple[float, float] | None  # east-west and north-south
+    remote_messages: float  # those that leave their core, or come from the host
+    chip_crossings: float
+    input_spikes: float = 0.0
+    output_spikes: float = 0.0
+
+    @property
+    def total_hops(self) -> float | None:
+        return None if self.hops is None else sum(self.hops)
+
+
+class Activity(Sums):
+    """Spikes per neuron, summed over samples: in whole runs, and up to the last output spike."""
+
+    ADDED = (
+        *("spikes", "first_spikes", "early_spikes", "last_spikes"),
+        *("samples", "early_time", "overflows", "active_updates", "output_spikes"),
+    )
+
+    LARGEST = ("peak_core_events",)
+
+    def __init__(self, program: Program) -> None:
+        self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, program.n_total))
+        self.last_spikes = np.zeros(len(program.level_slices))
+        self.samples = self.peak_core_events = 0
+        self.early_time = self.overflows = self.active_updates = self.output_spikes = 0.0
+
+    def add(self, recording: Recording) -> None:
+        program, times = recording.deployment.program, recording.chip_times
+        last = times[:, recording.deployment.host.outputs].max(axis=1)
+        # Step k ends at time k + 1.
+        ends = np.minimum(last + program.neuron.step, program.latency)
+        fired = recording.counts > 0
+        self.samples += len(times)
+        self.spikes += recording.counts.sum(axis=0)
+        self.first_spikes += fired.sum(axis=0)
+        self.early_spikes += recording.counts.sum(axis=0, where=times <= last[:, None])
+        for level, neurons in enumerate(program.level_slices):
+            self.last_spikes[level] += (
+                times[:, neurons].max(axis=1, where=fired[:, neurons], initial=0).sum()
+            )
+        self.output_spikes += fired[:, recording.deployment.host.outputs].sum()
+        self.early_time += ends.sum()
+        self.overflows += recording.overflows.sum()
+        self.active_updates += recording.active_updates.sum()
+
+
+class EventCounter:
+    """What a program's activity makes its chip do."""
+
+    def __init__(self, program: Program, activity: Activity) -> None:
+        self.program, self.activity = program, activity
+
+    def time(self, early: bool = False) -> float:
+        """The chip time of a mean run."""
+        return self.activity.early_time / self.activity.samples if early else self.program.latency
+
+    def events(self, levels: range | None = None, early: bool = False) -> Events:
+        """Of the chip's `levels`, or all. Events belong to the level that sends a spike, but
+        synaptic events to the level that receives it."""
+        program = self.program
+        everything = levels is None
+        levels = range(len(program.level_slices)) if levels is None else levels
+        spikes = self.activity.early_spikes if early else self.activity.spikes
+        rates = spikes / self.activity.samples
+        first = program.level_slices[levels[0]].start
+        stop = program.level_slices[levels[-1]].stop
+        spiking = slice(max(first, program.n_inputs), stop)
+        reached = sum(self._fan_outs[level - 1] for level in levels if level)
+        loops = rates[spiking] @ (program.inhibition[spiking] > 0)
+        updates, active = len(rates[spiking]) * self.time(early), self.activity.active_updates
+        # The engine counts active updates for the whole run; parts get their share.
+        share = updates / ((program.n_total - program.n_inputs) * program.latency)
+        active = active / self.activity.samples * (1 if everything and not early else share)
+        sent = (self._routes[0] >= first) & (self._routes[0] < stop)
+        return Events(
+            rates[spiking].sum(),
+            float(rates @ reached + loops),
+            program.neuron.counted(updates),
+            program.neuron.counted(active),
+            *self._traffic(rates, *(ends[sent] for ends in self._routes)),
+            input_spikes=rates[: program.n_inputs].sum(),
+            output_spikes=self.activity.output_spikes / self.activity.samples,
+        )
+
+    @cached_property
+    def _fan_outs(self) -> list[Ints]:
+        levels = range(len(self.program.projections))
+        return [self.program.level_fan_out(index).astype(np.int32) for index in levels]
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        return layout(self.program) if self.program.profile.cores else None
+
+    @property
+    def _routes(self) -> tuple[Ints, Ints]:
+        return self.layout.routes if self.layout else (np.zeros(0, int), np.zeros(0, int))
+
+    def _traffic(
+        self, rates: Floats, neurons: Ints, target: Ints
+    ) -> tuple[float | None, tuple[float, float] | None, float, float]:
+        cores = self.program.profile.cores
+        if cores is None:
+            return None, None, 0.0, 0.0
+        messages, source = rates[neurons], self.program.cores[neurons]
+        crossing = (source >= 0) & (source // cores.per_chip != target // cores.per_chip)
+        hops = None
+        if cores.mesh_height is not None:
+            # The host's spikes, and another chip's, enter a chip at its first tile.
+            start = np.where((source < 0) | crossing, 0, source % cores.per_chip)
+            ends = np.array([start, target % cores.per_chip]) // cores.per_tile
+            east, north = (np.ptp(axis, axis=0) for axis in np.divmod(ends, cores.mesh_height))
+            hops = (float(messages @ east), float(messages @ north))
+        return messages.sum(), hops, messages[source != target].sum(), messages[crossing].sum()
+
+    def between_cores(self) -> list[tuple[int, int, float]]:
+        """(source core, or −1 for the host; target core; messages per sample)."""
+        neurons, targets = self._routes
+        width = int(self.program.cores.max()) + 1
+        pairs, index = np.unique(self.program.cores[neurons] * width + targets, return_inverse=True)
+        totals = np.bincount(index, self.activity.spikes[neurons] / self.activity.samples)
+        return list(zip(*np.array(np.divmod(pairs, width)).tolist(), totals.tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""Samples and spikes from the files and objects that users have."""

@@ -1,0 +1,206 @@
+"""DATA: a file, a folder, a name, or arrays."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mapper import Deployment
+from snn_base.values import Floats
+from snn_models.model import LAYOUTS, Model
+from snn_models.origin import Names
+from spikeport.access import reading
+from spikeport.arrays import read_npy, read_npz
+from spikeport.data import downloads, event_data
+from spikeport.data.columns import Columns, request_for
+from spikeport.data.containers import arrays_of, as_array, is_frame, is_from_torch, table_of
+from spikeport.data.idx import read_idx_folder
+from spikeport.data.labels import coded, numbered_as
+from spikeport.data.samples import Data, Samples
+from spikeport.data.shapes import shapes
+from spikeport.data.spike_lists import NIR_SUFFIXES
+from spikeport.data.yin_yang import yin_yang
+from spikeport.errors import InputError, listed, one_of, warn
+from spikeport.portable.columns import Request, read_rows, rows_of, spike_inputs_of
+from spikeport.portable.tables import TABLE_SUFFIXES
+
+_log = logging.getLogger("spikeport")
+_EXAMPLES = 8
+_GENERATED = {"yin-yang": yin_yang, "shapes": shapes}
+_SPLITS = {
+    "test": ("", "_test"),
+    "training": ("_train",),
+    "validation": ("_val", "_valid", "_validation"),
+}
+_SPLIT_WORD = "(?P<split>test|train|val|valid|validation)"
+_OTHER_SPELLINGS = (f"{_SPLIT_WORD}[-_ .]?(?P<array>[xy])", f"(?P<array>[xy])[- .]?{_SPLIT_WORD}")
+
+
+def load_data(
+    source: Any,
+    target: Columns = None,
+    *,
+    network: Model | Deployment | None = None,
+    optional_target: bool = False,
+    test_only: bool = False,
+    spike_inputs: int | None = None,
+    layout: str | None = None,
+    columns: Names | None = None,
+) -> Data:
+    """Read any kind of DATA. Arrays come as `x`, `(x, y)`, or a dict like an .npz file.
+
+    `target` names the target columns of a CSV file, or numbers them from 1. Its other columns are
+    matched with those that `network` was trained or calibrated on, or else with `columns`.
+    `test_only` spares unpacking training images that will not be used. With `spike_inputs`, the
+    data holds the spike times of that many neurons, or of any number if it is 0. `layout` says
+    where its images have their channels.
+    """
+    if isinstance(network, Deployment):
+        columns, network = network.columns, network.source.network if network.source else None
+    if network is not None and network.takes_spikes:
+        spike_inputs = network.n_features
+    one_of("--layout", layout, (None, *LAYOUTS))
+    request = request_for(network, target, optional_target, spike_inputs, columns)
+    splits = list(vars(_read(source, request, test_only)).values())
+    if spike_inputs is not None:
+        splits = [split and replace(split, spike_times=True) for split in splits]
+    if network is None:
+        return Data(*splits)
+    if optional_target:  # then labels are not used
+        splits = [split and _without_named_labels(split) for split in splits]
+    else:
+        names = network.training.class_names if network.training else None
+        splits = [split and numbered_as(split, names) for split in splits]
+    return Data(*(split and laid_out(split, network, layout) for split in splits))
+
+
+def _without_named_labels(samples: Samples) -> Samples:
+    return replace(samples, y=None, class_names=None) if samples.class_names else samples
+
+
+def laid_out(samples: Samples, network: Model, layout: str | None = None) -> Samples:
+    x, guess = network.in_layout(samples.x, layout)
+    if x is not samples.x and layout is None:
+        _log.info("%s has shape %s, so its channels were moved.", samples.name, samples.x.shape)
+    return replace(samples, x=x, notes=(*samples.notes, guess) if guess else samples.notes)
+
+
+def example_samples(source: Any, target: Columns) -> Floats:
+    """A few real samples, in their own shape, on which to check how a model was read."""
+    samples = _read(source, Request(target, optional_target=True), True).test
+    return samples.rows(slice(_EXAMPLES)).reshape(-1, *samples.x.shape[1:] or (1,))
+
+
+def _read(source: Any, request: Request, test_only: bool) -> Data:
+    is_path = isinstance(source, str | os.PathLike)
+    if is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not Path(source).is_dir():
+        with reading(Path(source), "a CSV file"):
+            return Data(Samples(**vars(read_rows(Path(source), request))))
+    if request.target is not None and not request.optional_target and not is_frame(source):
+        raise InputError("--target names columns of a CSV file; other data keeps its targets in y.")
+    if isinstance(source, Data):
+        return source
+    if is_path:
+        return _from_path(Path(source), request, test_only)
+    if isinstance(source, Mapping):
+        return _from_mapping(source, "The data", request)
+    x, y = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
+    if is_frame(x):
+        table = table_of(x, request.spike_inputs is not None, request.labels)
+        samples = Samples(**vars(rows_of(table, "The data", request)))
+        given = samples if y is None else _labelled("The data", samples.x, y)
+        return Data(replace(samples, y=given.y, class_names=given.class_names))
+    return Data(_labelled("The data", *(arrays_of(x) if is_from_torch(x) else (x, y))))
+
+
+def samples_to_run(
+    deployment: Deployment,
+    source: Any,
+    target: Columns = None,
+    *,
+    optional_target: bool = False,
+    layout: str | None = None,
+) -> Samples:
+    """The test split, for callers that write no report: warnings on the data are issued here."""
+    how: Any = {"optional_target": optional_target, "test_only": True, "layout": layout}
+    data = load_data(source, target, network=deployment, **how)
+    samples = data.test.for_features(deployment.host.encoder.n_in)
+    warn(samples.scoring_notes)
+    return samples
+
+
+def _labelled(name: str, x: Any, y: Any) -> Samples:
+    codes, names = coded(None if y is None else as_array(y), f"{name}: y")
+    return Samples(name, as_array(x), codes, class_names=names)
+
+
+def _from_path(path: Path, request: Request, test_only: bool) -> Data:
+    name = str(path).lower().replace("_", "-")
+    if (make := _GENERATED.get(name)) and not path.is_file():
+        titles = {"test": "test", "train": "training", "validation": "validation"}
+        return Data(*(Samples(f"{name} ({t} split)", *make(s)) for s, t in titles.items()))
+    if path.is_dir():
+        return read_idx_folder(path, test_only=test_only)
+    if name in downloads.DATA_SETS:
+        return read_idx_folder(downloads.fetch(name), name, test_only)
+    if path.suffix.lower() == ".npz":
+        return _from_mapping(read_npz(path), str(path), request)
+    if path.suffix.lower() in NIR_SUFFIXES and path.exists():
+        return Data(event_data.from_nir(path, spike_inputs_of(request.spike_inputs, str(path))))
+    if path.suffix.lower() == ".npy":
+        return Data(Samples(str(path), read_npy(path)))
+    raise InputError(
+        f"{path} {'is of an unknown kind' if path.exists() else 'does not exist'}; DATA is an "
+        ".npz, .npy or .csv file, a folder of IDX files, or yin-yang, shapes, mnist or "
+        "fashion-mnist."
+    )
+
+
+def _from_mapping(arrays: Mapping[str, Any], name: str, request: Request) -> Data:
+    if event_data.names_events(arrays) and "x" not in map(str.lower, map(str, arrays)):
+        return Data(
+            event_data.from_events(arrays, name, spike_inputs_of(request.spike_inputs, name))
+        )
+    keys, splits = _standard_keys(arrays, name), {}
+    for title, suffixes in _SPLITS.items():
+        found = [suffix for suffix in suffixes if f"x{suffix}" in keys]
+        if len(found) > 1:
+            raise _doubled(arrays, name)
+        for suffix in found:
+            x = arrays[keys.pop(f"x{suffix}")]
+            y = arrays[keys.pop(f"y{suffix}")] if f"y{suffix}" in keys else None
+            splits[title] = _labelled(f"{name} ({title} split)" if suffix else name, x, y)
+    if keys:
+        unused = (
+            f"The array(s) {listed(list(keys.values()))} of {name} were not used. The test split "
+            "is x and y, and the others are x_train and y_train, and x_val and y_val. Rename or "
+            "remove the rest."
+        )
+        splits = {title: replace(split, notes=(unused,)) for title, split in splits.items()}
+    if "test" in splits:
+        return Data(splits["test"], splits.get("training"), splits.get("validation"))
+    if "training" in splits:
+        only = replace(splits["training"], training_split=True)
+        return Data(only, None, splits.get("validation"))
+    needs = "it needs x, and may have y, x_train and y_train"
+    raise InputError(f"{name} has the arrays {list(arrays)}; {needs}.")
+
+
+def _standard_keys(arrays: Mapping[str, Any], name: str) -> dict[str, str]:
+    """From our spelling of each key, such as x_test, to the file's, such as Test_X."""
+    keys = {str(key).lower(): key for key in arrays}
+    if len(keys) < len(arrays):
+        raise _doubled(arrays, name)
+    for key in list(keys):
+        if match := next(filter(None, (re.fullmatch(p, key) for p in _OTHER_SPELLINGS)), None):
+            suffixes = next(each for each in _SPLITS.values() if f"_{match['split']}" in each)
+            if not any(match["array"] + suffix in keys for suffix in suffixes):
+                keys["{array}_{split}".format_map(match.groupdict())] = keys.pop(key)
+    return keys
+
+
+def _doubled(arrays: Mapping[str, Any], name: str) -> InputError:
+    return InputError(f"{name} has two arrays for one split ({listed(list(arrays))}); keep one.")

@@ -1,0 +1,154 @@
+"""Data as it is held in memory: unconverted, and turned into floats a chunk at a time."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snn_base.values import Floats, Ints
+from snn_models.model import Model
+from snn_models.origin import Names
+from spikeport.errors import InputError
+from spikeport.portable.rows import check_features, checked
+
+# A chunk holds about this many spike times or features.
+_CHUNK_VALUES = 2_000_000
+_SINGLES_RESOLVE = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`x` and `y` are the whole split; `chosen` picks samples from it without copying them."""
+
+    name: str
+    x: NDArray[Any]
+    y: NDArray[Any] | None = None
+    divisor: float = 1.0
+    chosen: Ints | None = None
+    hint: str = ""  # how to mend a wrong number of features, in this kind of file
+    columns: Names | None = None  # of the features, where a header names each one
+    target_columns: Names | None = None
+    class_names: Names | None = None  # of the numbers in `y`, if the labels had names
+    notes: tuple[str, ...] = ()  # warnings about how the file was read
+    training_split: bool = False  # the file offers them for training, not for scoring
+    spike_times: bool = False  # `x` holds spike times, and `inf` is silence
+    numbers: Ints | None = None  # [row of `x`] what a list of events calls that sample
+
+    def __post_init__(self) -> None:
+        for label, array in (("x", self.x), ("y", self.y)):
+            if array is not None and (array.dtype.kind not in "biuf" or array.ndim == 0):
+                raise InputError(
+                    f"{self.name}: {label} has type {array.dtype} and shape {array.shape}; it must "
+                    "be an array of real numbers."
+                )
+        if self.x.size == 0:
+            raise InputError(
+                f"{self.name} is empty (shape {self.x.shape}); give at least a sample."
+            )
+        if self.y is not None and len(self.y) != len(self.x):
+            raise InputError(
+                f"{self.name} has {len(self.x)} samples but {len(self.y)} targets; give one each."
+            )
+
+    def __len__(self) -> int:
+        return len(self.x if self.chosen is None else self.chosen)
+
+    @property
+    def n_features(self) -> int:
+        return math.prod(self.x.shape[1:])
+
+    @property
+    def indices(self) -> Ints:
+        return self.indices_of(slice(None))
+
+    def indices_of(self, part: slice | Ints) -> Ints:
+        """Where some of the samples lie in `x`."""
+        if self.chosen is not None:
+            return self.chosen[part]
+        return np.arange(*part.indices(len(self.x))) if isinstance(part, slice) else part
+
+    def numbers_of(self, part: slice | Ints = slice(None)) -> Ints:
+        """How the user finds some of the samples in their file."""
+        indices = self.indices_of(part)
+        return indices if self.numbers is None else self.numbers[indices]
+
+    @property
+    def targets(self) -> Floats | None:
+        """[sample, target]"""
+        if self.y is None:
+            return None
+        return self._checked(self.y[self.indices].astype(np.float64), self.indices, "target")
+
+    @property
+    def scoring_notes(self) -> tuple[str, ...]:
+        """The warnings that are due if these samples are scored."""
+        only_training = (
+            f"The data has no test split, so {self.name} was used, and no other split. Results on "
+            "it may be too good. Give test samples: x and y in an .npz file, or t10k IDX files."
+        )
+        return (*self.notes, only_training) if self.training_split else self.notes
+
+    def subset(self, positions: Ints | slice, name: str | None = None) -> "Samples":
+        return replace(self, chosen=self.indices_of(positions), name=name or self.name)
+
+    def rows(self, part: slice | Ints = slice(None)) -> Floats:
+        """[sample, feature] as the network takes them."""
+        indices = self.indices_of(part)
+        stored = self.x[part if self.chosen is None else indices]
+        rows = stored.astype(np.float64, order="C")
+        if self.divisor != 1:
+            rows /= self.divisor
+        return self._checked(np.asarray(rows), indices, "feature")
+
+    __getitem__ = rows  # so that an engine converts only the part that it is working on
+
+    def chunks(self, size: int) -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(self), size):
+            part = slice(start, min(start + size, len(self)))
+            yield part, self.rows(part)
+
+    def for_features(self, count: int) -> "Samples":
+        """These samples, if they have `count` features."""
+        if self.x.shape == (count,) and count > 1 and self.y is None:
+            return replace(self, x=self.x[None, :])
+        check_features(self.name, self.x.shape, count, self.hint)
+        return self
+
+    def _checked(self, values: Floats, indices: Any, noun: str) -> Floats:
+        return checked(self.name, values, indices, noun, self.spike_times)
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """`test` is what gets scored: the test split, or all the samples if there are no splits."""
+
+    test: Samples
+    train: Samples | None = None
+    validation: Samples | None = None
+
+
+def chunk_size(network: Model | Samples, neurons: int = 0) -> int:
+    widest = max(network.n_features, getattr(network, "n_total", 0), neurons)
+    # A large network still gets enough samples to fill the vector lanes of two threads.
+    return max(16, _CHUNK_VALUES // widest, min(128, 4 * _CHUNK_VALUES // widest))
+
+
+def extremes(rows: Floats, axis: int = 1) -> tuple[Floats, Floats]:
+    """The least and the largest values, apart from silence."""
+    return rows.min(axis=axis), rows.max(axis=axis, where=rows < np.inf, initial=-np.inf)
+
+
+def sample_hashes(rows: Floats) -> Ints:
+    """One 64-bit hash per sample, the same whether it was stored in single or double precision."""
+    singles = np.ascontiguousarray(rows, dtype="<f4") + np.float32(0)  # −0 becomes 0
+    # Single precision would make all rows alike that differ little beside their size, as the
+    # readings of a clock do.
+    low, high = extremes(rows)
+    crowded = (low < high) & (high - low < _SINGLES_RESOLVE * np.abs(high))
+    stored = (rows[k].copy() if exact else singles[k] for k, exact in enumerate(crowded))
+    digests = b"".join(hashlib.sha256(row.data).digest()[:8] for row in stored)
+    return np.frombuffer(digests, dtype="<i8")

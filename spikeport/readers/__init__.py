@@ -1,0 +1,1 @@
+"""Models from the files and objects that users have."""

@@ -1,0 +1,224 @@
+"""NIR graphs from other tools, if they are feed-forward and their neurons ramp and fire once.
+
+We follow NIR's own equations: spikes are Dirac pulses, and times are in the graph's unit.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+
+from snn_base.projections import Sparse
+from snn_base.values import Floats, Ints
+from snn_models import Affine, Block, Network, NetworkError
+from snn_models.affine.signed_network import SignedNetwork
+from snn_models.ends import SparseAffine
+from spikeport.errors import InputError
+
+_SPIKING = ("IF", "CubaLIF")
+_LINEAR = ("Linear", "Affine", "Scale")
+# A neuron counts as a ramp if its time constants are this many times as long as its rise.
+_SLOW_DECAY = 10
+_DEEP_RESET = 100  # thresholds below rest, from where a neuron does not climb back in one run
+_LEAK_IGNORED = (
+    "{} has time constants from {:.3g}. The analytic network takes them as infinite, so it is "
+    "the graph without its leak. Check that they are far longer than the report's window."
+)
+_NO_RAMP = {
+    "LIF": "has no synaptic current, so a spike makes its potential jump instead of ramp",
+    "LI": "is a leaky readout, which sums spikes over time instead of firing",
+    "CubaLI": "is a leaky readout, which sums spikes over time instead of firing",
+    "NIRGraph": "is a nested graph, which must be flattened first",
+}
+
+
+class _NodeError(ValueError):
+    """The message follows the node's name."""
+
+
+@dataclass(frozen=True)
+class _Signal:
+    """Channel c carries Σ_k matrix[c, k] · (the spike of `sources[k]`, `delays[k]` late)."""
+
+    matrix: Any
+    sources: Ints
+    delays: Floats
+    integrated: bool = False  # each spike has become a lasting step
+
+    @classmethod
+    def of_neurons(cls, first: int, count: int) -> "_Signal":
+        return cls(sparse.eye_array(count).tocsr(), first + np.arange(count), np.zeros(count))
+
+    def delayed(self, delays: Floats) -> "_Signal":
+        entries = self.matrix.tocoo()
+        matrix = sparse.csr_array((entries.data, (entries.row, np.arange(entries.nnz))))
+        matrix.resize(entries.shape[0], entries.nnz)
+        waits = self.delays[entries.col] + delays.ravel()[entries.row]
+        return replace(self, matrix=matrix, sources=self.sources[entries.col], delays=waits)
+
+    def __add__(self, other: "_Signal") -> "_Signal":
+        if self.integrated != other.integrated:
+            raise _NodeError("adds spikes to a current")
+        taps = np.append(self.sources, other.sources), np.append(self.delays, other.delays)
+        return _Signal(sparse.hstack([self.matrix, other.matrix]).tocsr(), *taps, self.integrated)
+
+
+def describe(nodes: Any) -> dict[str, str]:
+    """Each node's type, straight from the HDF5 group, which files of any NIR version have."""
+    kinds = {name: np.asarray(node["type"][()]).item() for name, node in nodes.items()}
+    return {name: k.decode() if isinstance(k, bytes) else k for name, k in kinds.items()}
+
+
+def refusal(origin: str, kinds: dict[str, str], fault: str) -> InputError:
+    held = ", ".join(f"{count} {kind}" for kind, count in Counter(kinds.values()).most_common())
+    return InputError(
+        f"{origin} is a NIR graph of {len(kinds)} nodes ({held}), which Spikeport cannot run: "
+        f"{fault.rstrip('.')}. It runs feed-forward graphs of CubaLIF neurons, or of I and IF, "
+        "that fire once. For a rate-coded network, give the ReLU network that it came from."
+    )
+
+
+def check_kinds(origin: str, kinds: dict[str, str]) -> None:
+    """A neuron that cannot ramp is the deeper reason, so it is named before any other node."""
+    ramps = "I" in kinds.values()
+    reasons = _NO_RAMP | ({} if ramps else {"IF": _NO_RAMP["LIF"]})
+    known = {*_SPIKING, *_LINEAR, "I", "Delay", "Input", "Output"}
+    for name, kind in sorted(kinds.items(), key=lambda node: node[1] not in reasons):
+        if kind in reasons or kind not in known:
+            reason = reasons.get(kind, "is of a type that is not read from NIR")
+            raise refusal(origin, kinds, f"the {kind} node {name!r} {reason}")
+
+
+def from_graph(graph: Any, origin: str, kinds: dict[str, str]) -> Network:
+    """Features are the input spike times. Outputs are minus the output spike times."""
+    reader = _Reader(graph)
+    try:
+        network = reader.network()
+    except _NodeError as error:
+        fault = f"the {reader.kind(reader.name)} node {reader.name!r} {error}"
+        raise refusal(origin, kinds, fault) from None
+    except NetworkError as error:
+        raise refusal(origin, kinds, str(error)) from None
+    leaks = reader.shortest_tau < np.inf
+    return replace(network, notes=(_LEAK_IGNORED.format(origin, reader.shortest_tau),) * leaks)
+
+
+class _Reader:
+    def __init__(self, graph: Any) -> None:
+        self.nodes, self.graph = graph.nodes, nx.DiGraph(list(map(tuple, graph.edges)))
+        self.name, self.shortest_tau = "", np.inf
+        self.loops: dict[str, Floats] = {}  # each neuron's self-synapse
+        self.levels: list[Sparse] = []
+        self.n_inputs = self.n_total = 0
+        self.outputs: list[Ints] = []
+
+    def kind(self, name: str) -> str:
+        return type(self.nodes[name]).__name__
+
+    def network(self) -> Network:
+        while not nx.is_directed_acyclic_graph(self.graph):
+            self._take_out_loop([edge[0] for edge in nx.find_cycle(self.graph)])
+        signals: dict[str, Any] = {}
+        for name in nx.topological_sort(self.graph):
+            self.name, heard = name, [signals[other] for other in self.graph.predecessors(name)]
+            signals[self.name] = self._apply(sum(heard[1:], heard[0]) if heard else None)
+        if not self.outputs:
+            raise NetworkError("it has no Output node")
+        signed = any((level.weights < 0).any() for level in self.levels)
+        levels = self.levels if signed else [Block(**vars(level)) for level in self.levels]
+        outputs = np.concatenate(self.outputs)
+        decoder = Affine(-np.eye(len(outputs)), np.zeros(len(outputs)))
+        parts = (SparseAffine.of_spikes(self.n_inputs), tuple(levels), outputs, decoder)
+        return SignedNetwork(*parts) if signed else Network(*parts)
+
+    def _take_out_loop(self, cycle: list[str]) -> None:
+        neurons = [name for name in cycle if self.kind(name) in _SPIKING]
+        self.name = (neurons or cycle)[0]
+        place = cycle.index(self.name)
+        way_back = [name for name in cycle[place + 1 :] + cycle[:place] if self.kind(name) != "I"]
+        private = all(self.kind(n) in _LINEAR and self.graph.degree(n) == 2 for n in way_back)
+        if len(neurons) != 1 or not (way_back and private):
+            raise _NodeError("lies on a recurrent loop")
+        loop = _matrix(self.nodes[way_back[0]])
+        for name in way_back[1:]:
+            loop = _matrix(self.nodes[name]) @ loop
+        if (loop - sparse.diags_array(loop.diagonal())).count_nonzero():
+            raise _NodeError("has recurrent synapses between its neurons")
+        self.loops[self.name] = self.loops.get(self.name, 0) + loop.diagonal()
+        self.graph.remove_nodes_from(way_back)
+
+    def _apply(self, signal: _Signal | None) -> _Signal | None:
+        node, kind = self.nodes[self.name], self.kind(self.name)
+        if (kind == "Input") != (signal is None) or (kind == "Input" and self.n_inputs):
+            raise _NodeError("has no input, or is a second Input")
+        if signal is None:
+            self.n_inputs = self.n_total = int(np.prod(node.input_type["input"]))
+            return _Signal.of_neurons(0, self.n_inputs)
+        if kind in _LINEAR:
+            return replace(signal, matrix=_matrix(node) @ signal.matrix)
+        if kind == "Delay":
+            return signal.delayed(np.asarray(node.delay, float))
+        if kind == "I" and not signal.integrated:
+            return replace(signal, matrix=_diagonal(node.r) @ signal.matrix, integrated=True)
+        if signal.integrated != (kind == "IF"):
+            raise _NodeError(_NO_RAMP["LIF"] if kind == "IF" else "takes a current, not spikes")
+        if kind in _SPIKING:
+            return self._add_level(node, signal)
+        if {self.kind(name) for name in self.graph.predecessors(self.name)} - {*_SPIKING}:
+            raise _NodeError("does not read spiking neurons directly")
+        self.outputs.append(signal.sources)
+        return None
+
+    def _add_level(self, node: Any, signal: _Signal) -> _Signal:
+        gains = np.ravel(node.r / node.v_threshold).astype(float)
+        if self.kind(self.name) == "CubaLIF":
+            gains = gains * np.ravel(node.w_in / node.tau_syn / node.tau_mem)
+        taps, columns = np.unique([signal.sources, signal.delays], axis=1, return_inverse=True)
+        merging = sparse.csr_array((np.ones(len(columns)), (np.arange(len(columns)), columns)))
+        entries = Sparse.from_scipy(_diagonal(gains) @ signal.matrix @ merging)
+        sources, delays = taps[0, entries.sources].astype(int), taps[1, entries.sources]
+        level = Sparse(entries.starts, sources, entries.weights, delays)
+        slopes: Any = np.bincount(level.targets, np.maximum(level.weights, 0), level.size)
+        self._check_ramp(node, slopes)
+        self._check_one_spike(node, slopes, gains)
+        self.levels.append(level)
+        self.n_total += level.size
+        return _Signal.of_neurons(self.n_total - level.size, level.size)
+
+    def _check_ramp(self, node: Any, slopes: Floats) -> None:
+        if np.min(node.v_threshold) <= 0 or np.any(getattr(node, "v_leak", 0)):
+            raise _NodeError("needs a positive threshold, and a resting potential of 0")
+        if self.kind(self.name) == "CubaLIF":
+            taus = np.minimum(node.tau_mem, node.tau_syn).ravel()
+            self.shortest_tau = min(self.shortest_tau, float(taus.min()))
+            if np.median(taus * slopes) < _SLOW_DECAY:
+                raise _NodeError(f"decays within {taus.min():.3g}, too fast for a ramp")
+
+    def _check_one_spike(self, node: Any, slopes: Floats, gains: Floats) -> None:
+        """Only first spikes are read, so an output neuron may go on firing."""
+        for name in self.graph.predecessors(self.name):
+            gains = gains * np.ravel(self.nodes[name].r) if self.kind(name) == "I" else gains
+        loops = self.loops.get(self.name, np.zeros(1)) * gains
+        once = (-loops >= slopes * (1 - 1e-6)) | np.ravel(
+            node.v_reset <= -_DEEP_RESET * node.v_threshold
+        )
+        heard = {self.kind(name) for name in self.graph.successors(self.name)} - {"Output"}
+        if heard and not once.all():
+            raise _NodeError(
+                "can fire many times, since neither a self-synapse nor its reset stops it"
+            )
+
+
+def _diagonal(values: Any) -> Any:
+    return sparse.diags_array(np.ravel(values).astype(float))
+
+
+def _matrix(node: Any) -> Any:
+    if np.any(getattr(node, "bias", 0)):
+        raise _NodeError("has a bias, which is a current that flows without any spike")
+    if hasattr(node, "scale"):
+        return _diagonal(node.scale)
+    return sparse.csr_array(np.asarray(node.weight, float))

@@ -1,0 +1,173 @@
+"""Each ReLU and each max-pool turns an expression into a new level of neurons."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from snn_base.capacity import check_memory
+from snn_base.convolution import Bundle, Convolution
+from snn_base.projections import Part, Sparse
+from snn_base.values import Floats, Ints, NetworkError
+from snn_models import Affine
+from snn_models.relu.network import Layer, ReluNetwork
+from spikeport.readers.relu.expression import Expression, Shared
+
+_MAX_READOUT = 200_000_000
+_READOUT_BYTES = 16  # for each entry, while it is built and checked
+
+
+@dataclass(frozen=True)
+class PendingPool:
+    """A max-pool of values that may be negative. It is built once a ReLU follows."""
+
+    name: str
+    values: Expression
+    windows: Ints  # the result's shape, and then each window's elements, with −1 for padding
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.windows.shape[:-1]
+
+
+class Builder:
+    def __init__(self, input_shape: tuple[int, ...]) -> None:
+        self.input_shape, self.n_total = input_shape, math.prod(input_shape)
+        self.layers: list[Layer] = []
+        self.macs = 0
+        self.weights: dict[str, int] = {}  # the size of each trained tensor, by its name
+        self.channel_axis: int | None = None
+        self.signed = np.ones(self.n_total, bool)  # features, and the max-pools of features
+        self.inputs = Expression.of_neurons(np.arange(self.n_total).reshape(input_shape))
+
+    def find_channels(self, values: Expression) -> None:
+        """`values` have their channels first, which shows where the features behind them do."""
+        if self.layers or self.macs or self.channel_axis is not None or len(self.input_shape) < 2:
+            return
+        elements, features = values.listed.nonzero()
+        channels = elements // math.prod(values.shape[1:])
+        places = np.unravel_index(features, self.input_shape)
+        ends = (0, len(places) - 1)
+        self.channel_axis = next((k for k in ends if np.array_equal(places[k], channels)), None)
+
+    def rectified(self, name: str, values: Expression | PendingPool, cap: float) -> Expression:
+        if isinstance(values, PendingPool):  # the largest of the ReLUs is the ReLU of the largest
+            pooled = self.pooled(
+                values.name, self.rectified(name, values.values, cap), values.windows
+            )
+            assert isinstance(pooled, Expression)
+            return pooled
+        order, kept = _shared_order(values)
+        values = values.expanded(keep=kept)
+        parts: list[Part] = [_folded(term, order) for term in kept]
+        if values.listed.nnz or not parts:
+            parts.append(Sparse.from_scipy(values.listed[order]))
+        first = self._add(Layer(name, Bundle(tuple(parts)), values.constant[order], cap))
+        return Expression.of_neurons(first + np.argsort(order).reshape(values.shape))
+
+    def pooled(self, name: str, values: Expression, windows: Ints) -> Expression | PendingPool:
+        """The largest value is the earliest spike, if a window's neurons are all scaled alike."""
+        if values.shared or (np.diff((listed := values.expanded().listed).indptr) > 1).any():
+            return PendingPool(name, values, windows)
+        rows = windows.reshape(-1, windows.shape[-1])
+        # Zeros that were padded on beforehand cannot exceed a ReLU's output.
+        blank = np.append((np.diff(listed.indptr) == 0) & (values.constant == 0), True)[rows]
+        alive = np.append(np.diff(listed.indptr) == 1, False)[rows]
+        if not ((alive | blank).all() and alive.any(axis=1).all()):
+            return PendingPool(name, values, windows)
+        filled = np.where(alive, rows, np.take_along_axis(rows, alive.argmax(axis=1)[:, None], 1))
+        entries = listed.indptr[filled]
+        sources, scales, offsets = (
+            listed.indices[entries],
+            listed.data[entries],
+            values.constant[filled],
+        )
+        may_be_negative = offsets.min() < 0 or self.signed[sources].any()
+        alike = scales.min() > 0 and not (
+            np.ptp(scales, axis=1).any() or np.ptp(offsets, axis=1).any()
+        )
+        if not alike or (may_be_negative and (blank & (rows >= 0)).any()):
+            return PendingPool(name, values, windows)
+        neurons, shape = self._add_pools(name, sources), windows.shape[:-1]
+        largest = Expression.of_neurons(neurons.reshape(shape)) * scales[:, 0].reshape(shape)
+        return largest + Expression.of_constant(offsets[:, 0].reshape(shape))
+
+    def _add_pools(self, name: str, sources: Ints) -> Ints:
+        """A neuron for each row of sources. They lie in the order of those, to stay near them."""
+        order = np.argsort(sources.max(axis=1), kind="stable")
+        sources = np.sort(sources[order], axis=1)
+        new = np.diff(sources, axis=1, prepend=-1) > 0
+        pool = Sparse(np.append(0, np.cumsum(new.sum(axis=1))), sources[new], np.ones(new.sum()))
+        return self._add(Layer(name, pool, None)) + np.argsort(order)
+
+    def _add(self, layer: Layer) -> int:
+        self.layers.append(layer)
+        signed = layer.bias is None and self.signed[layer.pools].any(axis=0)
+        self.signed = np.append(self.signed, np.broadcast_to(signed, layer.synapses.size))
+        self.n_total += layer.synapses.size
+        return self.n_total - layer.synapses.size
+
+    def finish(self, result: Expression, softmax: str | None) -> ReluNetwork:
+        read, weights = _readout(result)
+        features = read[read < math.prod(self.input_shape)]
+        readout = Affine(weights, result.constant)
+        if len(features):  # the decoder reads spiking neurons alone, so these are passed on
+            read[: len(features)] = self._add_pools("inputs passed on", features[:, None])
+        layers, shape = tuple(self.layers), self.input_shape
+        return ReluNetwork(
+            input_shape=shape,
+            layers=layers,
+            outputs=read,
+            readout=readout,
+            macs=self.macs,
+            parameters=sum(self.weights.values()),
+            channel_axis=self.channel_axis,
+            softmax=softmax,
+        )
+
+
+def _readout(result: Expression) -> tuple[Ints, Floats]:
+    """The neurons that the outputs depend on, and their [output, neuron] weights."""
+    # After a global average, a dense layer has too many synapses to be listed one by one.
+    dense = tuple(term for term in result.shared if term.convolution.sources.shape[:2] == (1, 1))
+    listed = result.expanded(keep=dense).listed
+    sources = [term.convolution.sources[0, 0] for term in dense]
+    read = np.unique(np.concatenate([listed.indices, *sources])).astype(np.int64)
+    if (entries := len(read) * listed.shape[0]) > _MAX_READOUT:
+        raise NetworkError(
+            f"Its last linear map has {entries:,} entries; the limit is {_MAX_READOUT:,}. "
+            "End it with fewer outputs."
+        )
+    check_memory("Its last linear map", _READOUT_BYTES * entries)
+    listed.resize(listed.shape[0], read.max(initial=0) + 1)
+    weights = listed[:, read].toarray()
+    for term, neurons in zip(dense, sources, strict=True):
+        columns = np.searchsorted(read, neurons)
+        for row in np.flatnonzero(term.places >= 0):
+            kernel = term.convolution.weights[0, :, term.places[row]]
+            weights[row, columns] += term.scales[row] * kernel
+    if not (used := weights.any(axis=0)).any():
+        raise NetworkError("Its output does not depend on its input. Give a trained network.")
+    return read[used], weights[:, used]
+
+
+def _shared_order(values: Expression) -> tuple[Ints, tuple[Shared, ...]]:
+    """The element of each new neuron, and the terms whose kernels stay shared in that order."""
+    size = len(values.constant)
+    for first in values.shared:
+        order = np.argsort(first.places)
+        kept = tuple(
+            term
+            for term in values.shared
+            if term.convolution.size == size
+            and np.array_equal(term.places[order], np.arange(size))
+            and not np.ptp(term.scales[order].reshape(-1, term.convolution.channels), axis=0).any()
+        )
+        if kept:
+            return order, kept
+    return np.arange(size), ()
+
+
+def _folded(term: Shared, order: Ints) -> Convolution:
+    convolution = term.convolution
+    return convolution.scaled(np.ones(max(convolution.sources.max(), 0) + 1), term.scales[order])

@@ -1,0 +1,1 @@
+"""Our own files, which every later release must open."""

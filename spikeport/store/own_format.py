@@ -1,0 +1,249 @@
+"""Our own model and deployment files: safetensors, with a versioned JSON header.
+
+Every released version must stay readable; `tests/formats` keeps a file of each. Version 1 lacks
+only entries that have a default, so one reader serves both.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save
+
+from mapper import Deployment, Options, Source
+from mapper.host import Host
+from snn_base.projections import Projection, Sparse
+from snn_models import Affine, Network
+from snn_models.affine.leaky_network import LeakyNetwork
+from snn_models.affine.signed_network import SignedNetwork
+from snn_models.ends import Encoder, SparseAffine
+from snn_models.model import Model
+from snn_models.origin import Clamping, TrainingRecord
+from snn_models.relu.network import Layer, ReluNetwork
+from spikeport.arrays import Arrays
+from spikeport.errors import InputError, first_line
+from spikeport.store.programs import level_arrays, program_fields, program_parts, stored_level
+
+VERSION = 2
+_READABLE = ("1", "2")
+_MODEL, _DEPLOYMENT = "spikeport-model", "spikeport-deployment"
+_NONE = np.zeros(0, np.int64)
+_HOST = ("softmax", "horizon", "references", "absolute")
+_FITS = ("fit_samples", "weight_fit_samples")
+_SEEN = ("task", "columns", "score", "scored_samples", "most_clipped")
+_SOURCE = ("calibration", "input_range", "usual_input_range", "passes", "notes", *_FITS, *_SEEN)
+_AS_WRITTEN = ("parameters", "channel_axis")
+_NOT_COMPUTED_WITH = (
+    "training",
+    "training.sample_hashes",
+    "clamping",
+    "model_notes",
+    "lows",
+    "ranges",
+    *_AS_WRITTEN,
+)
+_SOURCE_ARRAYS = ("sample_hashes", "samples_outside", "feature_ranges")
+
+
+def is_ours(metadata: dict[str, str]) -> bool:
+    return metadata.get("format", "").startswith("spikeport-")
+
+
+def digest(network: Model) -> str:
+    """A hash of the network itself, the same whatever file it came from."""
+    arrays, header = _network_parts(network, "")
+    arrays = {key: array for key, array in arrays.items() if key not in _NOT_COMPUTED_WITH}
+    header = {key: entry for key, entry in header.items() if key not in _NOT_COMPUTED_WITH}
+    found = hashlib.sha256(json.dumps(header).encode())
+    for name, array in sorted(arrays.items()):
+        found.update(f"{name}{array.shape}".encode())
+        found.update(array.data)
+    return found.hexdigest()
+
+
+def to_bytes(value: Model | Deployment) -> bytes:
+    is_model = isinstance(value, Model)
+    arrays, header = _network_parts(value, "") if isinstance(value, Model) else _parts(value)
+    kind = _MODEL if is_model else _DEPLOYMENT
+    return save(arrays, {"format": kind, "version": str(VERSION), "header": json.dumps(header)})
+
+
+def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
+    program, host, source = deployment.program, deployment.host, deployment.source
+    arrays, header = _graph_parts(host, program.projections, "")
+    on_chip = program_parts(program)
+    arrays, header = arrays | on_chip[0], header | on_chip[1]
+    arrays |= {"lags": host.lags, "unused_inputs": host.unused_inputs}
+    arrays |= _affine_arrays(host.original_decoder, "original_decoder")
+    header |= {"window": host.window}
+    header |= {name: getattr(host, name) for name in _HOST}
+    header |= {"source": None}
+    if source:
+        source_arrays, header["source"] = _network_parts(source.network, "source.")
+        seen = {f"source.{name}": getattr(source, name) for name in _SOURCE_ARRAYS}
+        arrays |= source_arrays | {key: array for key, array in seen.items() if array is not None}
+        header["source"] |= {name: getattr(source, name) for name in _SOURCE}
+        header["source"]["options"] = asdict(source.options)
+    return arrays, header
+
+
+def from_parts(arrays: Arrays, metadata: dict[str, str], origin: str) -> Model | Deployment:
+    kind, version = metadata["format"], metadata.get("version")
+    if kind == "spikeport-checkpoint":
+        raise InputError(f"{origin} is an unfinished run; repeat its train command to finish it.")
+    if version not in _READABLE or kind not in (_MODEL, _DEPLOYMENT):
+        raise InputError(
+            f"{origin} is a {kind} file of version {version}; this Spikeport reads models and "
+            f"deployments up to version {VERSION}. Upgrade Spikeport."
+        )
+    try:
+        header = json.loads(metadata["header"])
+        if kind == _MODEL:
+            return _network(arrays, header, "")
+        return _deployment(arrays, header)
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
+        raise InputError(f"{origin} is damaged ({reason}). Save or copy it again.") from None
+
+
+def _affine_arrays(affine: Encoder, name: str) -> Arrays:
+    if isinstance(affine, Affine):
+        return {f"{name}.weight": affine.weight, f"{name}.bias": affine.bias}
+    sizes = {f"{name}.bias": affine.bias, f"{name}.n_in": np.array([affine.n_in])}
+    sizes[f"{name}.takes_spikes"] = np.array([affine.takes_spikes])
+    return level_arrays(affine.entries, name) | sizes
+
+
+def _affine(arrays: Arrays, name: str) -> Any:
+    if name.endswith("encoder") and f"{name}.n_in" in arrays:
+        n_in, takes_spikes = (arrays[f"{name}.{key}"].item() for key in ("n_in", "takes_spikes"))
+        return SparseAffine(stored_level(arrays, name), arrays[f"{name}.bias"], n_in, takes_spikes)
+    return Affine(arrays[f"{name}.weight"], arrays[f"{name}.bias"])
+
+
+def _graph_parts(
+    ends: Model | Host, levels: Sequence[Projection], prefix: str
+) -> tuple[Arrays, dict[str, Any]]:
+    arrays = _affine_arrays(ends.encoder, "encoder") | _affine_arrays(ends.decoder, "decoder")
+    arrays["outputs"] = ends.outputs
+    for index, level in enumerate(levels):
+        arrays |= level_arrays(level, f"levels.{index}")
+    header = {"levels": len(levels), "clip": ends.clip}
+    return {prefix + key: array for key, array in arrays.items()}, header
+
+
+def _graph(arrays: Arrays, header: dict[str, Any], prefix: str, form: type) -> dict[str, Any]:
+    return {
+        "encoder": _affine(arrays, f"{prefix}encoder"),
+        "levels": tuple(
+            stored_level(arrays, f"{prefix}levels.{k}", form) for k in range(header["levels"])
+        ),
+        "outputs": arrays[f"{prefix}outputs"],
+        "decoder": _affine(arrays, f"{prefix}decoder"),
+        "clip": header["clip"],
+    }
+
+
+def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]:
+    arrays, header = (
+        _relu_parts(network, prefix)
+        if isinstance(network, ReluNetwork)
+        else _graph_parts(network, network.levels, prefix)
+    )
+    if isinstance(network, SignedNetwork):
+        header["signed"] = True
+    if isinstance(network, LeakyNetwork):
+        header["time_constants"] = {"tau_mem": network.tau_mem, "tau_syn": network.tau_syn}
+    if network.horizon:
+        header["model_horizon"] = network.horizon
+    if network.training:
+        header["training"] = vars(network.training).copy()
+        arrays[f"{prefix}training.sample_hashes"] = header["training"].pop("sample_hashes")
+    if network.clamping:
+        header["clamping"] = asdict(network.clamping)
+    if network.notes:
+        header["model_notes"] = network.notes
+    return arrays, header
+
+
+def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
+    notes = tuple(map(str, header.get("model_notes", ())))
+    if "layers" in header:
+        return _relu_network(arrays, header, prefix, notes)
+    kind: type[Network] = SignedNetwork if header.get("signed") else Network
+    kind = LeakyNetwork if "time_constants" in header else kind
+    parts = _graph(arrays, header, prefix, kind.LEVEL) | header.get("time_constants", {})
+    if stored := header.get("training"):
+        hashes = arrays[f"{prefix}training.sample_hashes"]
+        parts["training"] = TrainingRecord(sample_hashes=hashes, **stored)
+    if stored := header.get("clamping"):
+        parts["clamping"] = Clamping(**stored)
+    return kind(**parts, horizon=header.get("model_horizon"), notes=notes)
+
+
+def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
+    found: dict[str, Any] = {name: getattr(network, name) for name in ("outputs", "lows", "ranges")}
+    found |= _affine_arrays(network.readout, "readout")
+    for index, layer in enumerate(network.layers):
+        found |= level_arrays(layer.synapses, f"levels.{index}") | {f"biases.{index}": layer.bias}
+    layers = [{"name": layer.name, "cap": str(layer.cap)} for layer in network.layers]
+    header = {"layers": layers, "input_shape": network.input_shape, "softmax": network.softmax}
+    arrays = {prefix + key: array for key, array in found.items() if array is not None}
+    return arrays, header | {name: getattr(network, name) for name in ("macs", *_AS_WRITTEN)}
+
+
+def _relu_network(
+    arrays: Arrays, header: dict[str, Any], prefix: str, notes: tuple[str, ...]
+) -> ReluNetwork:
+    def layer(index: int, name: str, cap: str) -> Layer:
+        synapses = stored_level(arrays, f"{prefix}levels.{index}")
+        return Layer(str(name), synapses, arrays.get(f"{prefix}biases.{index}"), float(cap))
+
+    return ReluNetwork(
+        input_shape=header["input_shape"],
+        layers=tuple(layer(index, **entry) for index, entry in enumerate(header["layers"])),
+        outputs=arrays[f"{prefix}outputs"],
+        readout=_affine(arrays, f"{prefix}readout"),
+        macs=int(header["macs"]),
+        softmax=header["softmax"],
+        lows=arrays.get(f"{prefix}lows"),
+        ranges=arrays.get(f"{prefix}ranges"),
+        notes=notes,
+        **{name: header.get(name) and int(header[name]) for name in _AS_WRITTEN},
+    )
+
+
+def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
+    source = None
+    if stored := header["source"]:
+        low, high = stored["input_range"]
+        usual_low, usual_high = stored.get("usual_input_range", (low, high))
+        found: dict[str, Any] = {name: stored.get(name) and int(stored[name]) for name in _FITS}
+        found |= {name: stored[name] for name in _SEEN if name in stored}
+        source = Source(
+            network=_network(arrays, stored, "source."),
+            options=Options(**stored["options"]),
+            calibration=str(stored["calibration"]),
+            sample_hashes=arrays["source.sample_hashes"],
+            input_range=(float(low), float(high)),
+            usual_input_range=(float(usual_low), float(usual_high)),
+            samples_outside=arrays.get("source.samples_outside", _NONE),
+            feature_ranges=arrays.get("source.feature_ranges"),
+            passes=tuple(map(str, stored["passes"])),
+            notes=tuple(map(str, stored.get("notes", ()))),
+            **found,
+        )
+    parts = _graph(arrays, header, "", Sparse)
+    parts |= program_fields(arrays, header)
+    parts |= {name: header[name] for name in _HOST if name in header}
+    return Deployment(
+        source=source,
+        window=float(header["window"]),
+        original_decoder=_affine(arrays, "original_decoder"),
+        lags=arrays["lags"],
+        unused_inputs=arrays.get("unused_inputs", _NONE),
+        **parts,
+    )

@@ -1,0 +1,51 @@
+"""Programs and their projections as named arrays, for our own files."""
+
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles.loading import from_tree
+from simulator import Program
+from snn_base.convolution import Bundle, Convolution
+from snn_base.projections import Projection, Sparse
+from spikeport.arrays import Arrays
+
+_PROGRAM = ("weight_units", "thresholds", "inhibition", "relays", "cores")
+_LISTED = ("starts", "sources", "weights")
+
+
+def program_parts(program: Program) -> tuple[Arrays, dict[str, Any]]:
+    """Its arrays and its entries in the header, apart from its projections."""
+    header = {"profile": program.profile.tree, "steps": program.steps, "duration": program.latency}
+    return {name: getattr(program, name) for name in _PROGRAM}, header
+
+
+def program_fields(arrays: Arrays, header: dict[str, Any]) -> dict[str, Any]:
+    return {name: arrays[name] for name in _PROGRAM} | {
+        "profile": from_tree(header["profile"], "its profile"),
+        "steps": int(header["steps"]),
+        "latency": float(header["duration"]),
+    }
+
+
+def level_arrays(level: Projection, name: str) -> Arrays:
+    if isinstance(level, Bundle):
+        parts = (level_arrays(part, f"{name}.parts.{k}") for k, part in enumerate(level.parts))
+        return {key: array for arrays in parts for key, array in arrays.items()}
+    if isinstance(level, Convolution):
+        return {f"{name}.patches": level.sources, f"{name}.kernel": level.weights}
+    listed = {key: getattr(level.sparse, key) for key in (*_LISTED, "delays")}
+    listed["sources"] = listed["sources"].astype(np.int32)
+    return {f"{name}.{key}": array for key, array in listed.items() if array is not None}
+
+
+def stored_level(arrays: Arrays, name: str, listed: type[Sparse] = Sparse) -> Any:
+    if f"{name}.kernel" in arrays:
+        return Convolution(arrays[f"{name}.patches"], arrays[f"{name}.kernel"])
+    parts: list[Any] = []
+    while any(f"{name}.parts.{len(parts)}.{key}" in arrays for key in ("kernel", "starts")):
+        parts.append(stored_level(arrays, f"{name}.parts.{len(parts)}"))
+    if parts:
+        return Bundle(tuple(parts))
+    starts, sources, weights = (arrays[f"{name}.{key}"] for key in _LISTED)
+    return listed(starts, sources, weights, arrays.get(f"{name}.delays"))
