@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from tabulate import LATEX_ESCAPE_RULES, tabulate
+
 from spikeport.portable.text_cells import NUMBER
 from spikeport.results.measurements import Budget, Labels, Measurements, Placement
 from spikeport.results.wording import (
@@ -27,23 +29,14 @@ _FORMULA = re.compile(
     r"""=|[-+@].*?([(|!"\[{=&:]|(?<![a-z])[a-z]{1,3}\$?\d|\d\.?\s*[-+*/^<>])""", re.I | re.S
 )
 YES_NO = ("no", "yes").__getitem__
+# They would end a row, or be read as a rule or a colour.
+_CONTROLS = dict.fromkeys(range(32), " ")
+# The library leaves these alone: a bar would print as a dash, and a [ or * that starts a row
+# would be read as part of the line break before it.
 _LATEX = str.maketrans(
-    {
-        **{character: "\\" + character for character in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "*": "{*}",
-        "\n": " ",
-        "\r": " ",
-        "µ": r"$\mu$",
-        "≥": r"$\geq$",
-        UNKNOWN: "--",
-    }
+    LATEX_ESCAPE_RULES
+    | {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+    | {"µ": r"$\mu$", "≥": r"$\geq$", UNKNOWN: "--"}
 )
 
 
@@ -79,13 +72,17 @@ class Table:
         return text.getvalue()
 
     def to_latex(self) -> str:
-        head, *body = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-            for row in (self.titles, *self.shown)
-        )
-        start = rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}"
-        rows = [start, r"\hline", head, r"\hline", *body, r"\hline", "\\end{tabular}}\n"]
-        return "\n".join([_FITTED, *rows])
+        rows = [[cell.translate(_LATEX) for cell in row] for row in (self.titles, *self.shown)]
+        return f"{_FITTED}\n{aligned(rows[1:], 'latex_raw', rows[0])}}}\n"
+
+
+def aligned(rows: Sequence[Sequence[str]], style: str, titles: Sequence[str] = ()) -> str:
+    """The first column to the left, and the others to the right. No cell is read as a number."""
+    sides = ["left"] + ["right"] * (len(titles or rows[0]) - 1)
+    # A table without rows would lose its columns.
+    cells = [[cell.translate(_CONTROLS) for cell in row] for row in rows or [[""] * len(sides)]]
+    head = [title.translate(_CONTROLS) for title in titles]
+    return tabulate(cells, head, style, colalign=sides, disable_numparse=True)
 
 
 def _inert(cell: Any) -> Any:

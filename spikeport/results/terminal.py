@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from hardware_profiles import Profile
-from spikeport.results.tables import Table
+from spikeport.results.tables import Table, aligned
 
 WIDTH = 100
 _MOST_ROWS = 24
@@ -44,10 +44,5 @@ def table(content: Table) -> str:
 
 
 def grid(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    shown = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-        for row in rows[: _MOST_ROWS + 1]
-    ]
-    hidden = len(rows) - len(shown)
-    return "\n".join(shown + ([f"… and {hidden} more; --json has them all"] if hidden else []))
+    shown, hidden = aligned(rows[: _MOST_ROWS + 1], "plain"), len(rows[_MOST_ROWS + 1 :])
+    return shown + (f"\n… and {hidden} more; --json has them all" if hidden else "")
