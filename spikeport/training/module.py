@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,7 +17,6 @@ from snn_models.ends import Affine, SparseAffine
 from spikeport.errors import InputError, one_of
 from spikeport.readers.author_style import checked_bounds
 from spikeport.store.layered import to_layered
-from spikeport.training.encoders import FixedEncoder, fixed_encoder
 from spikeport.training.settings import (
     DELAY_KINDS,
     ENCODERS,
@@ -110,6 +110,26 @@ class SpikingLayer(nn.Module):
         self.mask.copy_(weight > 0)
         weight = weight.clamp(min=self.weight_bounds[0])
         self.raw_weight.copy_(weight.log() if self.recipe == "log" else weight)
+
+
+class FixedEncoder(nn.Module):
+    """It is not trained, and costs the host one multiply-add per input neuron."""
+
+    columns: Tensor
+    rows: Tensor
+    scales: Tensor
+    bias: Tensor
+
+    def __init__(self, affine: SparseAffine) -> None:
+        super().__init__()
+        self.affine, entries = affine, affine.entries
+        arrays = {"columns": entries.sources, "rows": entries.targets}
+        for name, array in (arrays | {"scales": entries.weights, "bias": affine.bias}).items():
+            self.register_buffer(name, torch.tensor(array), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        terms = x[..., self.columns] * self.scales.to(x)
+        return self.bias.to(x).expand(*x.shape[:-1], -1).index_add(-1, self.rows, terms)
 
 
 class AffineSNN(nn.Module):
@@ -239,4 +259,18 @@ def _encoder(kind: str | SparseAffine, features: int, inputs: int) -> nn.Module:
         return FixedEncoder(kind)
     if one_of("--encoder", kind, ENCODERS) == "dense":
         return nn.Linear(features, inputs)
-    return fixed_encoder(kind, features, inputs)
+    return _fixed_encoder(kind, features, inputs)
+
+
+def _fixed_encoder(kind: str, features: int, inputs: int) -> FixedEncoder:
+    """A direct encoder sends a feature x at the time 1 − x, and with two neurons also at x."""
+    if inputs not in (features, 2 * features)[: 1 + (kind == "direct")]:
+        allowed = f"{features}" + f" or {2 * features}" * (kind == "direct")
+        raise InputError(
+            f"--inputs is {inputs}, but --encoder {kind} on {features} features has {allowed} "
+            "input neurons. Leave --inputs out, or use --encoder dense."
+        )
+    if kind == "none":
+        return FixedEncoder(SparseAffine.of_spikes(features))
+    first = (np.arange(inputs) < features).astype(float)
+    return FixedEncoder(SparseAffine.scaling(1 - 2.0 * first, first, np.arange(inputs) % features))
