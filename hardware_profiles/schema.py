@@ -87,6 +87,22 @@ class Decay(Section):
         return self.numerator / 2**self.bits
 
 
+class Choices(Section):
+    """The values m · 2^e, for whole m from `least` to `most`, and each e of `exponents`."""
+
+    least: int = Field(ge=-(2**40), strict=True)
+    most: int = Field(le=2**40, strict=True)
+    exponents: tuple[Annotated[int, Field(ge=-32, le=16, strict=True)], ...] = Field(
+        default=(0,), min_length=1
+    )
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.least > self.most:
+            raise ValueError(f"least must be at most {self.most}")
+        return self
+
+
 class Stepped(Section):
     """A clocked integer neuron. Weights, thresholds and bias are in the registers' units."""
 
@@ -117,6 +133,15 @@ class Stepped(Section):
     inhibition_max: Whole = 0
     delay_max: Whole
     readout_neurons: bool = Field(default=False, strict=True)
+    input_spikes_per_step: Count | None = None
+    # What a population may set in place of the values above.
+    current_decays: Choices | None = None
+    potential_decays: Choices | None = None
+    biases: Choices | None = None
+    spike_caps: Choices | None = None
+    resets: tuple[Literal["zero", "subtract"], ...] = ()
+    bias_is_current: bool = Field(default=False, strict=True)
+    input_keeps_charge: bool = Field(default=False, strict=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -131,6 +156,14 @@ class Stepped(Section):
             raise ValueError('membrane = "relax" takes its input through a potential_decay above 0')
         if self.reset == "zero" and self.spikes_per_step > 1:
             raise ValueError('spikes_per_step above 1 needs reset = "subtract"')
+        limits = {"current_decays": 1, "potential_decays": 1, "spike_caps": 255}
+        for key, limit in limits.items():
+            if (c := getattr(self, key)) and (
+                c.least < 0 or c.most * 2 ** max(c.exponents) > limit
+            ):
+                raise ValueError(f"{key} must lie between 0 and {limit}")
+        if any(min(whole.exponents) < 0 for whole in (self.biases, self.spike_caps) if whole):
+            raise ValueError("biases and spike_caps are whole numbers, with exponents from 0")
         decays = (self.current_decay, self.potential_decay, self.input_loss)
         widest = max(self.current.bits, self.potential.bits)
         if max(decay.numerator for decay in decays) >= 2 ** (52 - widest):
@@ -172,6 +205,8 @@ class Cores(Section):
     input_axons: Count | None = None
     output_axons: Count | None = None
     thresholds: Count | None = None
+    settings: Count | None = None
+    shared_decay_offset: bool = Field(default=False, strict=True)
     memory_bits: Count | None = None
     synapse_bits: Whole = 0
     index_bits: Whole = 0

@@ -21,6 +21,7 @@ RESOURCES = {
     "thresholds": "distinct thresholds",
     "memory_bits": "bits of memory",
     "delay_slots": "delay slots",
+    "settings": "distinct sets of decays and refractory time",
 }
 _SMALLEST_DELAY_BUFFER = 8
 _NO_LIMIT = 2**62
@@ -40,6 +41,8 @@ class _Needs(NamedTuple):
     kernel_bits: Ints
     delay_buffer: Ints
     threshold: Ints  # numbered among the distinct ones
+    setting: Ints  # its decays and refractory time, numbered likewise
+    axons: Ints  # [any neuron] the output axons that it is known to need
     inhibited: Ints
     population: Ints  # neurons of different ones never share a core
 
@@ -52,15 +55,19 @@ class Layout(NamedTuple):
 def place(program: Program) -> Ints:
     """Fill cores one after another, from the last level back.
 
-    A neuron takes an output axon for each core that it reaches, so its targets go first.
+    A neuron takes an output axon for each core that it reaches, so its targets go first. In a
+    cycle they cannot, so the cores are filled again until every neuron has the axons it needs.
     """
     cores = program.profile.cores
     if cores is None:
         return np.full(program.n_total, -1)
     names, needs = level_names(program.level_slices, program.relays), _needs(program, cores)
     limits = np.array([getattr(cores, key) or _NO_LIMIT for key in RESOURCES])
-    order, placed = _filling_order(program), np.full(program.n_total, -1)
-    use, _, count = _fill(needs, order, placed, limits)
+    order, again = _filling_order(program, needs), True
+    while again:
+        placed, known = np.full(program.n_total, -1), needs.axons.sum()
+        use, _, count = _fill(needs, order, placed, limits)
+        again = program.recurrent and count == len(order) and needs.axons.sum() > known
     for level in range(len(program.projections), 0, -1):
         neurons, name = program.level_slices[level], names[level]
         _check_synapses(program, cores, needs, neurons, name)
@@ -75,17 +82,30 @@ def place(program: Program) -> Ints:
 def layout(program: Program) -> Layout:
     """Of a program that is placed, on a profile with cores."""
     assert program.profile.cores is not None
-    order = _filling_order(program)
-    order = order[np.argsort(program.cores[order], kind="stable")]
     needs, limits = _needs(program, program.profile.cores), np.full(len(RESOURCES), _NO_LIMIT)
+    order = _filling_order(program, needs)
+    order = order[np.argsort(program.cores[order], kind="stable")]
     count = int(_fill(needs, order, program.cores.copy(), limits, 0)[0][:, 1].sum())  # input axons
     use, routes, _ = _fill(needs, order, program.cores.copy(), limits, count)
     return Layout(use, (routes[0], routes[1]))
 
 
-def _filling_order(program: Program) -> Ints:
-    levels = reversed(program.level_slices[1:])
-    return np.concatenate([s.start + program.thresholds[s].argsort(kind="stable") for s in levels])
+def _filling_order(program: Program, needs: _Needs) -> Ints:
+    sizes = [level.size for level in program.projections]
+    levels = np.repeat(np.arange(len(sizes)), sizes)
+    keys = (needs.setting, needs.threshold, needs.population, -levels)
+    return program.n_inputs + np.lexsort(keys)
+
+
+def _settings(program: Program, cores: Cores) -> tuple[Ints, Ints]:
+    """Each neuron's number among the distinct settings, and the offsets that its decays need."""
+    if not program.populations:
+        same = np.zeros(program.n_total - program.n_inputs, np.int64)
+        return same, same
+    found = program.settings
+    rows = np.column_stack([found.current_decay, found.potential_decay, found.refractory])
+    offsets = (rows[:, :2] == 1) @ np.array([1, 2]) * cores.shared_decay_offset
+    return np.unique(rows, axis=0, return_inverse=True)[1].ravel(), offsets
 
 
 def _needs(program: Program, cores: Cores) -> _Needs:
@@ -108,16 +128,17 @@ def _needs(program: Program, cores: Cores) -> _Needs:
             else:
                 memory[neurons] += _memory_bits(part, starts, entries, rows, cores)
             if getattr(part, "delays", None) is not None:
-                longest = part.sparse.per_neuron(np.maximum, part.sparse.delays)
-                delays[neurons] = longest * program.neuron.step
+                steps = (part.sparse.all_delays * program.neuron.step).astype(np.int64)
+                np.maximum.at(delays[neurons], part.sparse.targets, steps)
     synapses = np.concatenate([program.level_fan_in(k) for k in range(len(sizes))]) + inhibited
     # A ring buffer of 2^k steps holds delays up to 2^k − 2.
     buffers = np.maximum(_SMALLEST_DELAY_BUFFER, 2 ** np.frexp(delays + 1)[1].astype(np.int64))
     thresholds = np.unique(program.thresholds[program.spiking], return_inverse=True)[1]
     wiring = (np.cumsum(np.concatenate(lengths)), np.concatenate(sources), lists)
     demands = (circuits(synapses, cores), synapses, memory, kernels, kernel_bits, buffers)
-    populations = np.repeat(np.arange(len(sizes)) * cores.one_population, sizes)
-    return _Needs(*wiring, *demands, thresholds, inhibited, populations)
+    (settings, offsets), axons = _settings(program, cores), np.zeros(program.n_total, np.int64)
+    populations = 4 * np.repeat(np.arange(len(sizes)) * cores.one_population, sizes) + offsets
+    return _Needs(*wiring, *demands, thresholds, settings, axons, inhibited, populations)
 
 
 def _memory_bits(part: Part, starts: Ints, entries: Ints, rows: Ints, cores: Cores) -> Ints:
@@ -136,18 +157,19 @@ def _fill(
     """Put the neurons on cores in this order, or with `routes` on the cores that they have.
 
     Returns the cores' use, as many routes as asked for, and how many neurons fit; the last core
-    then has the next.
+    then has the next. `needs.axons` grows to what the neurons turn out to need.
     """
     size, n_total = len(order), len(placed)
-    # Each of these holds the last core that had the item: a list, source, threshold or kernel.
+    # Each of these holds the last core that had the item: list, source, threshold, kernel, setting.
     last_cores = tuple(
-        np.full(count, -1) for count in (len(needs.list_starts), n_total, size, size)
+        np.full(count, -1) for count in (len(needs.list_starts), n_total, size, size, size)
     )
     counters = (np.zeros(n_total, np.int64), np.empty(n_total + 1, np.int64))
     use = np.zeros((max(size, placed.max() + 1), len(RESOURCES) + 1), np.int64)
     found = np.empty((2, routes or 0), np.int32)
     work = (*last_cores, *counters, use, found)
     core, done = _fill_cores(needs, order, placed, limits, routes is not None, work)
+    np.maximum(needs.axons, counters[0], out=needs.axons)
     return use[: core + 1], found, done
 
 
@@ -155,7 +177,7 @@ def _fill(
 def _fill_cores(
     needs: _Needs, order: Ints, placed: Ints, limits: Ints, given: bool, work: Any
 ) -> tuple[int, int]:
-    has_list, has_source, has_threshold, has_kernel, axons, fresh, use, found = work
+    has_list, has_source, has_threshold, has_kernel, has_setting, axons, fresh, use, found = work
     size, first = len(order), len(placed) - len(order)
     core, done, buffer, routes = 0, 0, 0, 0
     while done < size:
@@ -179,30 +201,31 @@ def _fill_cores(
         slots = (held[0] + needs.circuits[j]) * buffer
         bits = needs.memory_bits[j] + needs.kernel_bits[j] * (has_kernel[needs.kernel[j]] != core)
         # The self-synapse is given an axon of its own, whichever core the neuron lands on.
-        sent, new_threshold = axons[neuron] + needs.inhibited[j], has_threshold[needs.threshold[j]]
+        sent = max(axons[neuron], needs.axons[neuron]) + needs.inhibited[j]
         added = (
             needs.circuits[j],
             count,
             sent,
-            np.int64(new_threshold != core),
+            np.int64(has_threshold[needs.threshold[j]] != core),
             bits,
             slots - held[5],
+            np.int64(has_setting[needs.setting[j]] != core),
         )
         full, alone = False, held[0] == 0
         if not (given or alone):
             full = needs.population[j] != needs.population[order[done - 1] - first]
-        for resource in range(6):
+        for resource in range(len(added)):
             full |= held[resource] + added[resource] > limits[resource]
         if full and not alone:
             core, buffer = core + 1, 0
             continue
-        for resource in range(6):
+        for resource in range(len(added)):
             held[resource] += added[resource]
         if full:
             break
-        held[6] += needs.synapses[j]
+        held[len(added)] += needs.synapses[j]
         has_threshold[needs.threshold[j]], has_kernel[needs.kernel[j]] = core, core
-        placed[neuron], done = core, done + 1
+        has_setting[needs.setting[j]], placed[neuron], done = core, core, done + 1
         for k in range(count):
             axons[fresh[k]] += k < reached
             if routes < found.shape[1]:

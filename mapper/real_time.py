@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hardware_profiles import Profile, neuron_of
-from simulator import Program
+from simulator import Program, Trains
 from snn_base.values import Floats
 
 _MARGIN = 1.25  # for samples that are busier than any in calibration
@@ -41,12 +41,17 @@ class CoreLoad:
                 lists = csr_array((np.ones(len(sources)), sources, starts), (count, shape[0]))
                 self.synapses += lists.T @ csr_array((np.ones(len(rows)), users), (count, shape[1]))
 
-    def peak(self, chip_times: Floats) -> int:
-        """The most synaptic events that first spikes give one core in one step."""
+    def peak(self, spikes: Floats | Trains) -> int:
+        """The most synaptic events that one core gets in one step, from trains or first spikes."""
         from scipy.sparse import csr_array
 
-        sample, neuron = np.nonzero(np.isfinite(chip_times))
-        steps = chip_times[sample, neuron].clip(0, self.last_step).astype(np.int64)
-        rows = np.unique(steps * len(chip_times) + sample, return_inverse=True)[1]
-        shape = (rows.max(initial=0) + 1, chip_times.shape[1])
-        return int((csr_array((np.ones(len(rows)), (rows, neuron)), shape) @ self.synapses).max())
+        if isinstance(spikes, Trains):
+            sample, neuron = spikes.samples, spikes.neurons
+            steps, counts = spikes.steps, spikes.counts
+        else:
+            sample, neuron = np.nonzero(np.isfinite(spikes))
+            steps = spikes[sample, neuron].clip(0, self.last_step).astype(np.int64)
+            counts = np.ones(len(steps), np.int64)
+        rows = np.unique(steps * len(spikes) + sample, return_inverse=True)[1]
+        shape = (rows.max(initial=0) + 1, self.synapses.shape[0])
+        return int((csr_array((counts, (rows, neuron)), shape) @ self.synapses).max())

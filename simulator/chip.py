@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hardware_profiles.schema import CUTOFF_SIGMAS, SMALLEST_FACTOR
-from simulator.program import Program
+from simulator.program import Program, SimulationError
+from simulator.trains import Trains
 from snn_base.projections import Projection, Sparse
 from snn_base.values import Floats
 
@@ -60,10 +61,44 @@ class Circuits:
 class Batch(NamedTuple):
     """All that an engine is given, beside its program."""
 
-    inputs: Floats  # [sample, input neuron] chip times, `inf` for none
+    inputs: Floats | Trains  # or of single spikes, [sample, input neuron] times, `inf` for none
     circuits: Circuits
     first_trial: int = 0
     advance: Callable[[int], None] = lambda samples: None  # hears how many more are done
+    record: bool = False  # whether the run returns the spike trains of all neurons
+
+    @property
+    def single_spikes(self) -> bool:
+        """Whether only first spikes matter, so that an overflow after one is not counted."""
+        return self.circuits.program.single_spikes and not isinstance(self.inputs, Trains)
+
+    def input_times(self) -> Floats:
+        """For a continuous engine, which takes one level after another, and one spike of each."""
+        if isinstance(self.inputs, Trains) or self.record or not self.single_spikes:
+            raise SimulationError(
+                f"On {self.circuits.program.profile.name}, each neuron fires once, and hears only "
+                "earlier levels. For spike trains or cycles, choose a clocked chip such as loihi1."
+            )
+        return self.inputs
+
+    def input_trains(self) -> Trains:
+        """For a clocked engine, once they are known to suit its program."""
+        program, trains = self.circuits.program, self.inputs
+        if not isinstance(trains, Trains):
+            return Trains.from_times(np.where(trains < program.latency, trains, np.inf))
+        if trains.n_neurons != program.n_inputs or trains.steps.max(initial=0) >= program.latency:
+            raise SimulationError(
+                f"The trains have {trains.n_neurons} neurons, and end in step "
+                f"{trains.steps.max(initial=0)}. The program takes {program.n_inputs}, up to step "
+                f"{program.latency - 1:g}; give it a longer latency, or other trains."
+            )
+        rule, most = program.profile.stepped, trains.counts.max(initial=0)
+        if rule and most > (rule.input_spikes_per_step or most):
+            raise SimulationError(
+                f"An input neuron has {most} spikes in one step; {program.profile.name} allows "
+                f"{rule.input_spikes_per_step}. Spread them over more steps."
+            )
+        return trains
 
     def trial_noise(self) -> tuple[Floats, Floats | None]:
         return self.circuits.in_trials(range(self.first_trial, self.first_trial + len(self.inputs)))

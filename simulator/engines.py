@@ -6,6 +6,7 @@ from simulator.chip import Batch
 from simulator.event_engine import EventEngine
 from simulator.integer_engine import IntegerEngine
 from simulator.program import Program, SimulationError, Spikes
+from simulator.trains import Trains
 
 ENGINES = ("native", "brian2", "brian2-standalone", "brian2-grid")
 
@@ -15,8 +16,8 @@ class Engine(Protocol):
 
     threaded: bool  # whether several threads may run chunks in it at once
 
-    def run(self, batch: Batch, spikes: Spikes) -> None:
-        """Fill in `spikes`."""
+    def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
+        """Fill in `spikes`. With `batch.record`, return the trains of all neurons, inputs too."""
 
 
 def prepare(program: Program, engine: str, steps: int | None = None) -> Engine:

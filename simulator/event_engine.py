@@ -31,7 +31,7 @@ class EventEngine:
         """Levels only feed later ones, so each runs to the end before the next starts."""
         program, circuits, times = self.program, batch.circuits, spikes.chip_times
         thresholds, jitter = batch.trial_noise()
-        times[:, : program.n_inputs] = batch.inputs
+        times[:, : program.n_inputs] = batch.input_times()
         for level, neurons in zip(self._levels(circuits), program.level_slices[1:], strict=True):
             times[:, neurons] = level(times, np.array(thresholds[:, neurons], order="C"))
             if jitter is not None:

@@ -8,36 +8,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardware_profiles.schema import Decay, Register, Stepped
+from hardware_profiles.schema import Decay, Register
 from simulator import integer_ramp
 from simulator.chip import Batch
 from simulator.delivery import Wiring, send, wiring_of
 from simulator.program import Program, Spikes
-from simulator.vectors import WIDTH
+from simulator.trains import Trains
+from simulator.vectors import WIDTH, entry
 from snn_base.compiled import inner, kernel
 from snn_base.values import Floats, Ints
 
 _ROUNDINGS = ("away-from-zero", "up", "down-at-least-one")
 _AWAY, _UP, _AT_LEAST_ONE = range(3)
 _WIDE = Register(bits=48, overflow="saturate")
+_FIRST_LOG = 1 << 22  # events; the part that stays empty takes no memory
 
 
 class _Rule(NamedTuple):
     """`Stepped` as plain integers. A decay is (numerator, bits, rounding), a register (largest,
-    wraps)."""
+    wraps). What populations set is an array if there are any, for which the kernel is compiled
+    apart."""
 
-    current_decay: tuple[int, int, int]
-    potential_decay: tuple[int, int, int]
-    input_loss: tuple[int, int, int]
+    current_decay: tuple[Any, Any, int]
+    potential_decay: tuple[Any, Any, int]
+    input_loss: tuple[Any, Any, int]
     current: tuple[int, bool]
     potential: tuple[int, bool]
     input_sum: tuple[int, bool]
     decay_first: bool
     relax: bool
-    bias: int
+    bias: Any
+    bias_current: Any
     margin: int  # 1 where the potential must exceed the threshold
-    subtract: bool
-    refractory: int
+    subtract: Any
+    refractory: Any
+    can_idle: bool  # whether a neuron without current or input stays as it is
 
 
 class IntegerEngine:
@@ -46,63 +51,91 @@ class IntegerEngine:
     threaded = True
 
     def __init__(self, program: Program) -> None:
-        stepped = program.profile.stepped
-        assert stepped is not None
-        self.program = program
-        self.thresholds = program.thresholds[program.spiking].astype(np.int64)
-        most = np.where(program.readouts[program.spiking], 1, stepped.spikes_per_step)
-        rule, wiring = _rule(stepped, int(program.refractory)), wiring_of(program)
-        self.prepared = (rule, wiring, self.thresholds, most, int(program.latency))
-        self.ramp, self.wiring = integer_ramp.ramp_of(program, wiring.width), wiring
+        self.program, self.wiring, found = program, wiring_of(program), program.settings
+        neurons = (_whole(found.thresholds), _whole(found.spikes_per_step))
+        self.prepared = (_rule(program), self.wiring, *neurons, int(program.latency))
+        self.ramp = integer_ramp.ramp_of(program, self.wiring.width)
 
-    def run(self, batch: Batch, spikes: Spikes) -> None:
-        self._simulate(batch.inputs, spikes, np.zeros(0, np.int64), np.zeros((0, 0), np.int64))
+    def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
+        trains = self._simulate(batch, spikes, np.zeros(0, np.int64), np.zeros((0, 0), np.int64))
         batch.advance(len(batch.inputs))
+        return trains
 
     def traces(self, batch: Batch, neurons: Ints) -> tuple[Floats, Floats]:
         """The steps, and one sample's potentials there, [step, neuron], in units of threshold."""
         at: Floats = np.arange(self.program.latency, dtype=np.float64)
         traced, trace = neurons - self.program.n_inputs, np.zeros((len(at), len(neurons)), np.int64)
-        self._simulate(batch.inputs, Spikes.blank(self.program, 1), traced, trace)
-        return at, trace / self.thresholds[traced]
+        self._simulate(batch, Spikes.blank(self.program, 1), traced, trace)
+        return at, trace / self.program.thresholds[neurons]
 
-    def _simulate(self, inputs: Floats, spikes: Spikes, traced: Ints, trace: Ints) -> None:
-        results, left = tuple(vars(spikes).values()), np.arange(len(inputs))
-        if self.ramp is not None:
-            integer_ramp.run(inputs, self.ramp, self.wiring, results, (traced, trace))
-            left = np.flatnonzero(spikes.overflows < 0)
-        if len(left):
-            found = _run(inputs[left], *self.prepared, traced, trace)
-            for array, values in zip(results, found, strict=True):
-                array[left] = values
+    def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Ints) -> Trains | None:
+        results, left = tuple(vars(spikes).values()), np.arange(len(batch.inputs))
+        inputs, first = batch.inputs, self.program.n_inputs
+        if isinstance(inputs, Trains) or batch.record or not batch.single_spikes:
+            given = batch.input_trains()
+            events: Any = (given.starts, given.neurons, given.steps, given.counts)
+        else:
+            if self.ramp is not None:
+                integer_ramp.run(inputs, self.ramp, self.wiring, results, (traced, trace))
+                left = np.flatnonzero(spikes.overflows < 0)
+                if not len(left):
+                    return None
+            sources = np.tile(np.arange(first), len(left))
+            events = (np.arange(len(left) + 1) * first, sources, inputs[left].ravel(), 1)
+        shape = (len(left), first, int(np.diff(events[0]).max(initial=0)))
+        task = (events, shape, batch.single_spikes or None, *self.prepared, traced, trace)
+        log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
+        *found, logged = _run(*task, log)
+        for array, values in zip(results, found, strict=True):
+            array[left] = values
+        if not batch.record:
+            return None
+        if logged > len(log):
+            _run(*task, log := np.empty((logged, 4), np.int32))
+        return Trains.from_events((len(left), self.program.n_total), *log[:logged].T)
 
 
-def _rule(stepped: Stepped, refractory: int) -> _Rule:
-    def decay(loss: Decay) -> tuple[int, int, int]:
-        return loss.numerator, loss.bits, _ROUNDINGS.index(loss.rounding)
+def _whole(values: Any) -> Any:
+    return values.astype(np.int64) if np.ndim(values) else int(values)
+
+
+def _rule(program: Program) -> _Rule:
+    stepped, found = program.profile.stepped, program.settings
+    assert stepped is not None
+
+    def decay(shares: Any, usual: Decay) -> tuple[Any, Any, int]:
+        rounding = _ROUNDINGS.index(usual.rounding)
+        if not np.ndim(shares):
+            return usual.numerator, usual.bits, rounding
+        # In lowest terms, so that the products stay small.
+        common = np.gcd(numerators := _whole(shares * 2**32), 2**32)
+        return numerators // common, 32 - _whole(np.log2(common)), rounding
 
     def register(width: Register) -> tuple[int, bool]:
         return width.largest, width.overflow == "wrap"
 
+    as_current = stepped.bias_is_current and stepped.membrane == "relax"
     return _Rule(
-        current_decay=decay(stepped.current_decay),
-        potential_decay=decay(stepped.potential_decay),
-        input_loss=decay(stepped.input_loss),
+        current_decay=decay(found.current_decay, stepped.current_decay),
+        potential_decay=decay(found.potential_decay, stepped.potential_decay),
+        input_loss=decay(found.input_loss, stepped.input_loss),
         current=register(stepped.current),
         potential=register(stepped.potential),
         input_sum=register(stepped.input_sum or _WIDE),
         decay_first=stepped.decay_order == "before-input",
         relax=stepped.membrane == "relax",
-        bias=stepped.bias,
+        bias=_whole(found.bias * (not as_current)),
+        bias_current=_whole(found.bias * as_current),
         margin=int(stepped.fires == ">"),
-        subtract=stepped.reset == "subtract",
-        refractory=refractory,
+        subtract=_whole(found.subtracts),
+        refractory=_whole(found.refractory),
+        can_idle=not np.any([found.bias, found.potential_decay, found.subtracts]),
     )
 
 
 @inner
-def _loss(x: int, decay: tuple[int, int, int]) -> int:
-    numerator, bits, rounding = decay
+def _loss(x: int, decay: tuple[Any, Any, int], neuron: int) -> int:
+    numerator, bits, rounding = entry(decay[0], neuron), entry(decay[1], neuron), decay[2]
     product = x * numerator
     down, up = product >> bits, -(-product >> bits)
     if rounding == _AT_LEAST_ONE:
@@ -118,34 +151,38 @@ def _held(x: int, register: tuple[int, bool]) -> int:
 
 
 @inner
-def _harmed(raw: int, held: int, register: tuple[int, bool], fires: bool) -> bool:
-    """Saturating in the step of the spike changes nothing."""
-    return (raw != held) & (register[1] | (not fires))
+def _harmed(raw: int, held: int, register: tuple[int, bool], spent: bool) -> bool:
+    """Saturating changes nothing if the value is `spent` on a spike in this step."""
+    return (raw != held) & (register[1] | (not spent))
 
 
 @inner
-def _integrate(
-    rule: _Rule, arriving: Ints, u: Ints, v: Ints, rest: Ints, fired: Ints, thresholds: Ints
-) -> tuple[int, int]:
-    """One step of every neuron, up to the threshold test. Returns overflows and active updates."""
-    overflows, active = 0, 0
+def _integrate(rule: _Rule, state: Any, start: int, once: bool | None) -> tuple[int, int]:
+    """One step of the neurons from `start`, up to the threshold test.
+
+    Returns overflows and active updates. With `once`, only first spikes matter.
+    """
+    arriving, u, v, rest, fired, thresholds = state
+    overflows, active, single = 0, 0, once is not None
     for j in range(len(u)):
-        old_u, old_v, arrived = u[j], v[j], arriving[j]
+        old_u, old_v, arrived, k = u[j], v[j], arriving[j], start + j
         summed = _held(arrived, rule.input_sum)
-        raw_u = old_u + summed - _loss(summed, rule.input_loss)
-        raw_u -= _loss(old_u, rule.current_decay) if rule.decay_first else 0
+        raw_u = old_u + summed - _loss(summed, rule.input_loss, k)
+        raw_u -= _loss(old_u, rule.current_decay, k) if rule.decay_first else 0
         held_u = _held(raw_u, rule.current)
-        new_u = held_u - (0 if rule.decay_first else _loss(held_u, rule.current_decay))
+        new_u = held_u - (0 if rule.decay_first else _loss(held_u, rule.current_decay, k))
+        raw_v = old_v + entry(rule.bias, k)
         if rule.relax:
-            raw_v = old_v + _loss(new_u - old_v, rule.potential_decay) + rule.bias
+            raw_v += _loss(new_u + entry(rule.bias_current, k) - old_v, rule.potential_decay, k)
         else:
-            raw_v = old_v - _loss(old_v, rule.potential_decay) + new_u + rule.bias
+            raw_v += new_u - _loss(old_v, rule.potential_decay, k)
         held_v = _held(raw_v, rule.potential)
         fires = held_v >= thresholds[j] + rule.margin
-        harmed = _harmed(arrived, summed, rule.input_sum, fires)
-        harmed |= _harmed(raw_u, held_u, rule.current, fires)
-        harmed |= _harmed(raw_v, held_v, rule.potential, fires)
-        overflows += harmed & (fired[j] == 0)
+        spent = fires & (single | (entry(rule.subtract, k) == 0))
+        harmed = _harmed(arrived, summed, rule.input_sum, fires & single)
+        harmed |= _harmed(raw_u, held_u, rule.current, fires & single)
+        harmed |= _harmed(raw_v, held_v, rule.potential, spent)
+        overflows += harmed & ((fired[j] == 0) | (not single))
         active += (arrived != 0) | (old_v != 0)
         resting = rest[j] > 0
         u[j], v[j], rest[j] = new_u, 0 if resting else held_v, rest[j] - resting
@@ -182,9 +219,20 @@ def _collect(early: Ints, late: Ints, arriving: Ints) -> None:
         arriving[j], early[j], late[j] = early[j] + late[j], 0, 0
 
 
+@inner
+def _note(log: Ints, logged: int, sample: int, step: int, senders: Ints) -> int:
+    """List the senders as events, and go on counting them once the log is full."""
+    for k in range(min(len(senders), len(log) - logged)):
+        event = log[logged + k]
+        event[0], event[1], event[2], event[3] = sample, senders[k, 0], step, senders[k, 1]
+    return logged + len(senders)
+
+
 @kernel
 def _run(
-    inputs: Floats,
+    events: Any,
+    shape: tuple[int, int, int],
+    once: bool | None,
     rule: _Rule,
     wiring: Wiring,
     thresholds: Ints,
@@ -192,8 +240,11 @@ def _run(
     steps: int,
     traced: Ints,
     trace: Ints,
+    log: Ints | None,
 ) -> Any:
-    samples, first = inputs.shape
+    """`events` are the arrays of `Trains`, in any order within a sample. `shape` has the samples,
+    the input neurons, and the most events of one sample."""
+    (starts, sources, sent, repeats), (samples, first, longest), logged = events, shape, 0
     size, depth, groups = len(thresholds), wiring.ring_steps, wiring.groups
     times = np.full((samples, first + size), np.inf)
     counts = np.zeros((samples, first + size), np.int32)
@@ -201,27 +252,31 @@ def _run(
     # Twice as long as the longest delay, so that no slot wraps; a step's input is in either half.
     ring, arriving = np.empty(2 * depth * wiring.width + WIDTH, np.int64), np.empty(size, np.int64)
     u, v, rest = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
-    heads, links = np.empty(steps, np.int64), np.empty(first, np.int64)
+    heads, links = np.empty(steps, np.int64), np.empty(longest, np.int64)
     senders = np.empty((max(first, size), 2), np.int64)
     # A group without current, input or leak is idle. `charged` then counts its potentials not at 0.
     awaited, charged = np.empty(len(groups), np.int64), np.empty(len(groups), np.int64)
-    can_idle = not (rule.bias or rule.potential_decay[0] or rule.subtract) and len(groups) > 2
+    can_idle = rule.can_idle and len(groups) > 2
     for sample in range(samples):
         ring[:], u[:], v[:], rest[:], heads[:] = 0, 0, 0, 0, -1
         awaited[:], charged[:] = 0, 0 if can_idle else -1
-        fired = counts[sample, first:]
-        for source in range(first):
-            if inputs[sample, source] < steps:
-                step = int(inputs[sample, source])
-                links[source], heads[step] = heads[step], source
-                times[sample, source], counts[sample, source] = step, 1
+        fired, base = counts[sample, first:], starts[sample]
+        # Backwards, so that a neuron's earliest spike is written last.
+        for event in range(starts[sample + 1] - 1, base - 1, -1):
+            if sent[event] < steps:
+                step, source = int(sent[event]), sources[event]
+                links[event - base], heads[step] = heads[step], event
+                times[sample, source] = step
+                counts[sample, source] += entry(repeats, event)
         for step in range(steps):
             now, half = ring[step % depth * wiring.width :], depth * wiring.width
-            source, count = heads[step], 0
-            while source >= 0:
-                senders[count, 0], senders[count, 1] = source, 1
-                source, count = links[source], count + 1
+            event, count = heads[step], 0
+            while event >= 0:
+                senders[count, 0], senders[count, 1] = sources[event], entry(repeats, event)
+                event, count = links[event - base], count + 1
             send(wiring, senders[:count], now, awaited, step)
+            if log is not None:
+                logged = _note(log, logged, sample, step, senders[:count])
             count = 0
             for group in range(len(groups) - 1):
                 if step >= awaited[group] and charged[group] >= 0:
@@ -231,17 +286,17 @@ def _run(
                 a, b = groups[group], groups[group + 1]
                 _collect(now[a:b], now[half + a : half + b], arriving[a:b])
                 state = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
-                lost, updated = _integrate(rule, *state)
+                lost, updated = _integrate(rule, state, a, once)
                 overflows[sample] += lost
                 active[sample] += updated
                 _trace(v, traced, a, b, trace, step)
                 for j in range(a, b if _reached(v[a:b], thresholds[a:b], rule.margin) else a):
                     if v[j] >= thresholds[j] + rule.margin:
-                        spikes = 1
-                        if rule.subtract:
+                        spikes, subtract = 1, entry(rule.subtract, j)
+                        if subtract:
                             spikes = min((v[j] - rule.margin) // thresholds[j], most[j])
-                        v[j] = v[j] - spikes * thresholds[j] if rule.subtract else 0
-                        rest[j] = rule.refractory
+                        v[j] = v[j] - spikes * thresholds[j] if subtract else 0
+                        rest[j] = entry(rule.refractory, j)
                         if fired[j] == 0:
                             times[sample, first + j] = step
                         fired[j] += spikes
@@ -252,4 +307,6 @@ def _run(
                     moving = _count_set(u[a:b]) or _count_set(rest[a:b])
                     charged[group] = -1 if moving else _count_set(v[a:b])
             send(wiring, senders[:count], now, awaited, step)
-    return times, counts, overflows, active
+            if log is not None:
+                logged = _note(log, logged, sample, step, senders[:count])
+    return times, counts, overflows, active, logged

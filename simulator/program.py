@@ -9,8 +9,11 @@ import numpy as np
 
 from hardware_profiles import Neuron, Profile, neuron_of
 from hardware_profiles.schema import MAX_STEPS
-from snn_base.projections import Projection, Sparse, check_fed, check_forward, fan_out, level_slices
+from simulator.populations import NUMBERS, Population, Settings
+from snn_base.projections import Projection, Sparse, check_fed, fan_out, latest_source, level_slices
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
+
+_OUT_OF_REACH = 2.0**60
 
 
 class SimulationError(ValueError):
@@ -35,7 +38,7 @@ class Program(Value):
 
     profile: Profile
     n_inputs: int
-    projections: tuple[Projection, ...]  # the synapses into each spiking level
+    projections: tuple[Projection, ...]  # the synapses into each spiking level, from any level
     steps: int  # per window; a continuous chip uses them only in clocked simulators
     latency: float  # from a sample's start to its answer, in chip time
     weight_units: Floats  # per level: every weight is a multiple of it, unless it is 0
@@ -44,6 +47,7 @@ class Program(Value):
     relays: Ints  # the neurons that only delay a spike
     cores: Ints  # −1 for input neurons, and on a profile without cores
     uses_readouts: bool  # whether the last level is the chip's own output neurons
+    populations: tuple[Population, ...] = ()  # per level; without them, all is as in the profile
 
     def __post_init__(self) -> None:
         self._set(projections=tuple(projection.fastest for projection in self.projections))
@@ -51,11 +55,34 @@ class Program(Value):
             self._set(**{name: frozen_ints(getattr(self, name), name)})
         for name in ("weight_units", "thresholds", "inhibition"):
             self._set(**{name: frozen_floats(getattr(self, name), name, 1)})
-        check_forward(self.n_inputs, self.projections)
-        for projection in self.projections:
-            check_fed(projection)
+        self._set(populations=tuple(self.populations))
+        if not self.projections or max(map(latest_source, self.projections)) >= self.n_total:
+            raise SimulationError(
+                f"A program needs a spiking level, and sources from 0 to {self.n_total - 1}."
+            )
         self._check_neurons()
         self._check_values()
+        if self.populations:
+            self._check_populations()
+        else:
+            for projection in self.projections:
+                check_fed(projection)
+
+    def _check_populations(self) -> None:
+        rule, levels = self.profile.stepped, len(self.projections)
+        if rule is None or len(self.populations) != levels:
+            raise SimulationError(
+                f"Populations need a clocked profile, and one for each of the {levels} levels."
+            )
+        for level, population in enumerate(self.populations):
+            population.check(self.neuron, self.projections[level].size, level + 1)
+        found, widest = self.settings, max(rule.current.bits, rule.potential.bits)
+        for share in np.unique([found.current_decay, found.potential_decay, found.input_loss]):
+            if share.as_integer_ratio()[0] >= 2 ** (52 - widest):
+                raise SimulationError(
+                    f"A decay of {share} has too many digits for {widest}-bit state; round it to "
+                    f"{52 - widest} bits."
+                )
 
     def _check_neurons(self) -> None:
         lengths = {len(array) for array in (self.thresholds, self.inhibition, self.cores)}
@@ -94,6 +121,42 @@ class Program(Value):
     def clock(self) -> Clock:
         neuron = self.neuron
         return Clock(neuron.window(self.steps), neuron.tick, self.latency, neuron.input_interval)
+
+    @cached_property
+    def recurrent(self) -> bool:
+        """Whether a level hears itself or a later one."""
+        pairs = zip(self.projections, self.level_slices[1:], strict=True)
+        return any(latest_source(level) >= neurons.start for level, neurons in pairs)
+
+    @property
+    def single_spikes(self) -> bool:
+        """Whether it is laid out so that only each neuron's first spike matters."""
+        return not (self.populations or self.recurrent)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Of a clocked chip: the populations' values, and the profile's where they have none."""
+        rule, sizes = self.profile.stepped, [level.size for level in self.projections]
+        assert rule is not None
+        decays = (rule.current_decay.fraction, rule.potential_decay.fraction)
+        usual = (*decays, rule.bias, self.refractory, rule.spikes_per_step)
+        found: dict[str, Any] = dict(zip(NUMBERS, usual, strict=True))
+        found |= {"input_loss": rule.input_loss.fraction, "subtracts": rule.reset == "subtract"}
+        if self.populations:
+            for name in NUMBERS:
+                given = (getattr(population, name) for population in self.populations)
+                values = (found[name] if value is None else value for value in given)
+                found[name] = np.concatenate(list(map(np.resize, values, sizes)))
+            resets = [population.reset or rule.reset for population in self.populations]
+            found["subtracts"] = np.repeat(np.array(resets) == "subtract", sizes)
+            found["input_loss"] = self.neuron.input_loss(found["current_decay"])
+        most, bursts = (
+            found.pop("spikes_per_step"),
+            found["subtracts"] & ~self.readouts[self.spiking],
+        )
+        most = np.where(bursts, most, np.minimum(most, 1))
+        thresholds = np.where(most > 0, self.thresholds[self.spiking], _OUT_OF_REACH)
+        return Settings(**found, spikes_per_step=most, thresholds=thresholds)
 
     @property
     def levels(self) -> tuple[Sparse, ...]:
@@ -162,7 +225,7 @@ class Program(Value):
 
     @property
     def refractory(self) -> float:
-        """The chip time for which a neuron rests after a spike."""
+        """The chip time for which a neuron rests after a spike, unless its population says."""
         return min(self.latency, self.neuron.refractory_max)
 
     @cached_property
@@ -175,6 +238,11 @@ class Program(Value):
                 delay = max([delay, *(each.max(initial=0) for each in delays)])
                 rise = max(rise, (projection.total_sizes() / self.thresholds[neurons]).max())
         return self.neuron.reset_time(float(delay), float(rise * self.latency))
+
+    @property
+    def period(self) -> float | None:
+        """The chip time from one sample's start to the next one's, if that is known."""
+        return None if self.reset_time is None else self.latency + self.reset_time
 
     @property
     def readouts(self) -> Mask:
@@ -203,7 +271,7 @@ class Spikes(Value):
 
     chip_times: Floats  # [sample, neuron] first spikes, `inf` for none
     counts: Ints  # [sample, neuron] all spikes
-    overflows: Ints  # [sample] updates in which a register's range changed a neuron yet to fire
+    overflows: Ints  # [sample] updates that a register's range changed; see `Batch.single_spikes`
     active_updates: Ints  # [sample] updates of neurons not at rest; 0 in continuous time
 
     @staticmethod

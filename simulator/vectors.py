@@ -1,4 +1,4 @@
-"""One vector addition, for rows so short that the compiler's own loop would mostly be overhead."""
+"""What kernels need in LLVM's own terms, where the compiler's loop or branch would be overhead."""
 
 from typing import Any
 
@@ -29,3 +29,17 @@ def add_vector(typing: Any, sums: Any, slot: Any, terms: Any, place: Any) -> Any
         builder.store(builder.add(old, new), address, align=4)
 
     return types.void(sums, types.int64, terms, types.int64), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def entry(typing: Any, values: Any, index: Any) -> Any:
+    """`values[index]` of a contiguous array, or `values` itself if that is one number for all."""
+    listed = isinstance(values, types.Array)
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        if not listed:
+            return given[0]
+        data = context.make_array(values)(context, builder, given[0]).data
+        return builder.load(builder.gep(data, [given[1]]))
+
+    return (values.dtype if listed else values)(values, index), build

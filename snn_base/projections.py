@@ -61,7 +61,7 @@ class Projection(Value, ABC):
 
     def total_sizes(self) -> Floats:
         """[neuron] the sum of its weights' sizes."""
-        ones = np.append(np.ones(max(part.sources.max(initial=0) for part in self.parts) + 1), 0)
+        ones = np.append(np.ones(latest_source(self) + 1), 0)
         parts: Any = self.parts
         sizes = (replace(part, weights=np.abs(part.weights)) for part in parts)
         return reduce(np.add, (part(ones[None])[0] for part in sizes))
@@ -307,12 +307,15 @@ def check_fed(level: Projection) -> None:
         )
 
 
+def latest_source(level: Projection) -> int:
+    return int(max(part.sources.max(initial=0) for part in level.parts))
+
+
 def check_forward(n_inputs: int, levels: Sequence[Projection]) -> None:
     if not levels:
         raise NetworkError("The network has no spiking layer; it needs at least one.")
     for level, neurons in enumerate(level_slices(n_inputs, levels)[1:], start=1):
-        latest = max(part.sources.max(initial=0) for part in levels[level - 1].parts)
-        if latest >= neurons.start:
+        if (latest := latest_source(levels[level - 1])) >= neurons.start:
             raise NetworkError(
                 f"Level {level} has a synapse from neuron {latest}, which is not in "
                 f"an earlier level (0 to {neurons.start - 1}); the graph must have no cycle."

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardware_profiles.schema import Profile
+from hardware_profiles.schema import Profile, ProfileError
 from snn_base.values import Floats, Ints, Mask
 
 PULSES_TO_THRESHOLD = 4
@@ -78,6 +78,7 @@ class Neuron(ABC):
     refractory_max = math.inf
     inhibition_max = 0
     has_readouts = False  # output neurons of their own, which cannot inhibit themselves
+    resets: tuple[str, ...] = ("zero",)  # the rules that a population may choose from
 
     @property
     def leaks(self) -> bool:
@@ -122,6 +123,14 @@ class Neuron(ABC):
     def holds(self, values: Floats) -> bool:
         """Whether these can be weights, delays or thresholds."""
         return True
+
+    def nearest(self, setting: str, wanted: Any) -> Floats:
+        """The allowed values of a population's `setting`, such as "bias", closest to `wanted`."""
+        raise ProfileError(f"{self.profile.name} has no {setting} to set; choose a clocked chip.")
+
+    def input_loss(self, current_decay: Floats) -> Floats:
+        """The share of its input that a neuron with this decay loses on arrival."""
+        return np.zeros_like(current_decay)
 
     def longer_windows(self) -> list[Profile]:
         """The same chip with more time per window, where that eases one of its limits."""

@@ -8,7 +8,7 @@ import numpy as np
 from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD, Envelope, Headroom, Neuron
 from hardware_profiles.neurons.continuous import ideal_profile
 from hardware_profiles.neurons.extremes import Extremes
-from hardware_profiles.schema import MAX_STEPS, Decay, Profile, Register, Stepped, Weights
+from hardware_profiles.schema import MAX_STEPS, Choices, Decay, Profile, Register, Stepped, Weights
 from snn_base.values import Floats, Ints
 
 _DECAYS = ("current_decay", "potential_decay", "input_loss")
@@ -28,6 +28,7 @@ class SteppedNeuron(Neuron):
         self.threshold_max, self.weight_exponent_max = rule.threshold_max, rule.weight_exponent_max
         self.threshold_ratio = rule.threshold_max / rule.threshold_min
         self.refractory_max, self.inhibition_max = rule.refractory_max, rule.inhibition_max
+        self.resets = tuple(dict.fromkeys([rule.reset, *rule.resets]))
         self._set_response(rule, rule.current_decay)
 
     def _set_response(self, rule: Stepped, decay: Decay) -> None:
@@ -40,6 +41,32 @@ class SteppedNeuron(Neuron):
         if decay.numerator and not self.rounds_up and decay.fraction * rule.current.largest < 2:
             self.rounds_up, self.rate_syn = True, 0.0  # the loss is always exactly 1
             self.rate_mem = 0.0 if rule.bias else self.rate_mem
+
+    def nearest(self, setting: str, wanted: Any) -> Floats:
+        rule, wanted = self.rule, np.asarray(wanted, np.float64)
+        allowed: dict[str, tuple[list[float], Choices | None]] = {
+            "current_decay": ([rule.current_decay.fraction], rule.current_decays),
+            "potential_decay": ([rule.potential_decay.fraction], rule.potential_decays),
+            "bias": ([rule.bias], rule.biases),
+            "refractory": ([0], Choices(least=0, most=rule.refractory_max)),
+            "spikes_per_step": ([rule.spikes_per_step, 0], rule.spike_caps),
+        }
+        always, choices = allowed[setting]
+        found = [np.full(wanted.shape, float(value)) for value in always]
+        if choices:
+            for unit in 2.0 ** np.array(choices.exponents):
+                found.append(np.rint(wanted / unit).clip(choices.least, choices.most) * unit)
+        return np.take_along_axis(np.array(found), abs(found - wanted).argmin(0)[None], 0)[0]
+
+    def input_loss(self, current_decay: Floats) -> Floats:
+        rule, loss = self.rule, np.full(current_decay.shape, self.rule.input_loss.fraction)
+        if rule.input_keeps_charge and rule.current_decays:
+            own = current_decay != rule.current_decay.fraction
+            # Inputs are scaled by (τ/dt)(1 − exp(−dt/τ)), which is as fine as the decays are.
+            unit, lost = 2.0 ** min(rule.current_decays.exponents), current_decay[own]
+            lost = lost.clip(1e-12, 1 - 1e-12)
+            loss[own] = np.rint((1 + lost / np.log1p(-lost)) / unit) * unit
+        return loss
 
     def reset_time(self, longest_delay: float, largest_rise: float) -> float | None:
         reset, rule = self.profile.reset, self.rule

@@ -97,7 +97,7 @@ class Model(ABC):
     def connect(self, origin: int, wires: Wires, clock: Any, **model: Any) -> Any:
         """Wire every copy alike."""
         source, target = self.groups[origin], self.groups[1]
-        name = f"{target.name}_from_{('inputs', 'neurons')[origin]}"
+        name = f"{target.name}_from_{source.name}"
         synapses = b2.Synapses(source, target, **model, clock=clock, name=name)
         # Without a namespace, Brian2 warns that our locals have the names of its own.
         synapses.connect(i=self._places(wires.sources), j=self._places(wires.targets), namespace={})
@@ -118,7 +118,7 @@ class Model(ABC):
 
 def copies_for(program: Program, samples: int) -> int:
     synapses = int(program.fan_out.sum())
-    return max(1, min(samples, _SYNAPSES // synapses, _NEURONS // program.n_total))
+    return max(1, min(samples, _SYNAPSES // max(synapses, 1), _NEURONS // program.n_total))
 
 
 def note_inputs(inputs: Floats, spikes: Spikes) -> None:

@@ -9,17 +9,22 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Decay, Register, Stepped
+from simulator.brian.library import b2
 from simulator.brian.runner import Model, Wires
-from simulator.program import Program, Spikes
+from simulator.chip import Batch
+from simulator.program import Program, SimulationError, Spikes
+from simulator.trains import Trains
 from snn_base.values import Floats, Ints
 
 _STATE = "arriving u v theta most burst rest fired first overflows active opens closes"
+# Settings that are variables where populations set them, and otherwise written into the equations.
+_OWN = ("current_decay", "potential_decay", "input_loss", "bias", "refractory", "subtracts")
 _RUNNING = "t_in_timesteps >= opens and t_in_timesteps < closes"
 
 
-def _loss(x: str, decay: Decay) -> str:
-    share = f"({x}) * {decay.fraction!r}"
-    if not decay.numerator:
+def _loss(x: str, fraction: float | str, decay: Decay) -> str:
+    share = f"({x}) * {fraction}"
+    if not fraction:
         return "0"
     return {
         "away-from-zero": f"sign({x}) * ceil(abs({share}))",
@@ -37,32 +42,41 @@ def _held(x: str, register: Register | None) -> str:
     return f"({x} - {2 * half} * floor(({x} + {half}) / {2 * half}))"
 
 
-def _update(rule: Stepped) -> str:
+def _harmed(rule: Stepped, subtracts: float | str, once: bool) -> str:
+    """A saturated value does no harm if a spike in the same step makes it needless."""
+    silent, faults = f"not held_v {rule.fires} theta", []
+    for changed, register, matters in (
+        ("summed != arriving", rule.input_sum, ""),
+        ("held_u != raw_u", rule.current, ""),
+        ("held_v != raw_v", rule.potential, f"({silent} or {subtracts} > 0)"),
+    ):
+        if register:
+            matters = "" if register.overflow == "wrap" else silent if once else matters
+            faults.append(f"({changed} and {matters})" if matters else changed)
+    return f"fired == 0 and ({' or '.join(faults)})" if once else " or ".join(faults)
+
+
+def _update(rule: Stepped, own: dict[str, Any], once: bool) -> str:
+    def loss(x: str, name: str) -> str:
+        return _loss(x, own[name], getattr(rule, name))
+
     before = rule.decay_order == "before-input"
-    if rule.membrane == "relax":
-        rise = _loss("u - v", rule.potential_decay)
+    if rule.membrane == "sum":
+        rise = f"u - {loss('v', 'potential_decay')} + {own['bias']}"
+    elif rule.bias_is_current and own["bias"]:
+        rise = loss(f"u + {own['bias']} - v", "potential_decay")
     else:
-        rise = f"u - {_loss('v', rule.potential_decay)}"
-    registers = {
-        "summed != arriving": rule.input_sum,
-        "held_u != raw_u": rule.current,
-        "held_v != raw_v": rule.potential,
-    }
-    harmed = " or ".join(
-        changed if register.overflow == "wrap" else f"({changed} and not held_v {rule.fires} theta)"
-        for changed, register in registers.items()
-        if register
-    )
+        rise = f"{loss('u - v', 'potential_decay')} + {own['bias']}"
     return f"""
     running = int({_RUNNING})
     summed = {_held("arriving", rule.input_sum)}
-    raw_u = u - {_loss("u", rule.current_decay) if before else 0} + summed
-    raw_u = raw_u - {_loss("summed", rule.input_loss)}
+    raw_u = u - {loss("u", "current_decay") if before else 0} + summed
+    raw_u = raw_u - {loss("summed", "input_loss")}
     held_u = {_held("raw_u", rule.current)}
-    u = held_u - {0 if before else _loss("held_u", rule.current_decay)}
-    raw_v = v + {rise} + {rule.bias}
+    u = held_u - {0 if before else loss("held_u", "current_decay")}
+    raw_v = v + {rise}
     held_v = {_held("raw_v", rule.potential)}
-    overflows += running * int(fired == 0 and ({harmed}))
+    overflows += running * int({_harmed(rule, own["subtracts"], once)})
     active += running * int(arriving != 0 or v != 0)
     v = running * int(rest == 0) * held_v
     rest = clip(rest - 1, 0, inf)
@@ -81,25 +95,35 @@ def _synapse(events: dict[str, int]) -> dict[str, Any]:
 
 def equations(program: Program) -> dict[str, Any]:
     """The model as Brian2's keyword arguments, which exports take over."""
-    rule = program.profile.stepped
+    if program.populations:
+        raise SimulationError("A program whose populations have settings cannot be exported.")
+    return _equations(program, program.single_spikes)
+
+
+def _equations(program: Program, once: bool) -> dict[str, Any]:
+    rule, settings = program.profile.stepped, program.settings
     assert rule is not None
+    variables = {name: f"own_{name}" for name in _OWN if program.populations}
+    own: dict[str, Any] = variables or {name: 1 * getattr(settings, name) for name in _OWN}
+    left = "v - burst * theta" if own["subtracts"] else "0"
     # Brian2 has one spike a step, so several travel as an event for each binary digit.
-    digits = rule.spikes_per_step.bit_length() if rule.spikes_per_step > 1 else 0
+    most = int(settings.spikes_per_step.max())
+    digits = most.bit_length() if most > 1 else 0
     bursts = {f"burst{2**digit}": 2**digit for digit in range(digits)}
     neuron = {
-        "model": "\n".join(f"{name} : 1" for name in _STATE.split()),
+        "model": "\n".join(f"{name} : 1" for name in (*_STATE.split(), *variables.values())),
         "threshold": f"v {rule.fires} theta",
         "events": {name: f"floor(burst / {size}) % 2 == 1" for name, size in bursts.items()},
         "reset": f"""
         first += int(fired == 0) * (t_in_timesteps - opens)
         fired += burst
-        v = {"v - burst * theta" if rule.reset == "subtract" else 0}
-        rest = {program.refractory}
+        v = {f"own_subtracts * ({left})" if variables else left}
+        rest = {own["refractory"]}
         """,
     }
     return {
         "NEURON": neuron,
-        "UPDATE": _update(rule),
+        "UPDATE": _update(rule, own, once),
         "INPUT_SYNAPSE": _synapse({"spike": 1}),
         "SYNAPSE": _synapse(bursts or {"spike": 1}),
         "SCHEDULE": [*SteppedModel.schedule],
@@ -110,31 +134,36 @@ class SteppedModel(Model):
     schedule = ("start", "groups", "thresholds", "synapses", "resets", "end")
     dt_s = 1e-3  # only counts steps
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, once: bool = True) -> None:
         super().__init__(program)
         assert program.profile.stepped is not None
         self.rule, self.steps = program.profile.stepped, int(program.latency)
-        longest = min(max(block.all_delays.max() for block in program.levels), self.steps)
+        self.equations = _equations(program, once)
+        longest = min(max(block.all_delays.max(initial=0) for block in program.levels), self.steps)
         self.period = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
 
     def build(self, clock: Any) -> list[Any]:
-        program = self.program
-        group = self.make_groups(equations(program)["NEURON"], "stepped", clock)
-        group.run_regularly(_update(self.rule), when="groups", name=f"{group.name}_update")
-        for level, neurons in enumerate(program.level_slices[1:], start=1):
-            self.state(level, "theta")[:] = program.thresholds[neurons]
-            most = np.where(program.readouts[neurons], 1, self.rule.spikes_per_step)
-            self.state(level, "most")[:] = most
+        program, found = self.program, self.program.settings
+        group = self.make_groups(self.equations["NEURON"], "stepped", clock)
+        group.run_regularly(self.equations["UPDATE"], when="groups", name=f"{group.name}_update")
+        values = {f"own_{name}": getattr(found, name) for name in _OWN if program.populations}
+        values |= {"theta": found.thresholds, "most": found.spikes_per_step}
+        for name, value in values.items():
+            for level, part in enumerate(np.split(value, np.cumsum(self.sizes[1:-1])), start=1):
+                self.state(level, name)[:] = part
         listed = self.by_origin(*program.synapses())
-        return [self._synapses(origin, wires, clock) for origin, wires in listed]
+        return [made for origin, wires in listed for made in self._wired(origin, wires, clock)]
+
+    def _wired(self, origin: int, wires: Wires, clock: Any) -> list[Any]:
+        return [self._synapses(origin, wires, clock)]
 
     def _synapses(self, origin: int, wires: Wires, clock: Any) -> Any:
-        model = equations(self.program)["SYNAPSE" if origin else "INPUT_SYNAPSE"]
+        model = self.equations["SYNAPSE" if origin == 1 else "INPUT_SYNAPSE"]
         synapses = self.connect(origin, wires, clock, **model)
         synapses.w = self.per_synapse(wires.weights)
         # Brian2 delivers after a step's update, which is one step of latency. The inputs are sent
         # a step early, so that they can have none.
-        latency = self.rule.latency - 1 if origin else self.rule.input_latency
+        latency = self.rule.latency - 1 if origin == 1 else self.rule.input_latency
         steps = np.minimum(wires.delays, self.steps) + latency
         for name in model["on_pre"]:
             getattr(synapses, name).delay_ = self.per_synapse(steps * self.dt_s)
@@ -159,3 +188,46 @@ class SteppedModel(Model):
         spikes.counts[samples, spiking] = counts
         spikes.overflows[samples] = overflows.sum(axis=1)
         spikes.active_updates[samples] = active.sum(axis=1)
+
+
+class TrainsModel(SteppedModel):
+    """A network for one slot. Each sample has a copy, into which its input trains are built."""
+
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch.circuits.program, batch.single_spikes)
+        self.inputs, self.record = batch.input_trains(), batch.record
+        self.recorded: list[Trains] = []
+
+    def build(self, clock: Any) -> list[Any]:
+        made = super().build(clock)
+        self.monitor = b2.SpikeMonitor(self.groups[1], "burst", name="spikeport_monitor")
+        return [*made, self.monitor] if self.record else made
+
+    def _wired(self, origin: int, wires: Wires, clock: Any) -> list[Any]:
+        """Input spikes come from a generator for each binary digit of their counts."""
+        if origin:
+            return super()._wired(origin, wires, clock)
+        trains, made = self.inputs, []
+        places = trains.samples * trains.n_neurons + trains.neurons
+        for digit in range(int(trains.counts.max(initial=0)).bit_length()):
+            if (has := (trains.counts >> digit) % 2 == 1).any():
+                spikes = (len(self.groups[0]), places[has], trains.steps[has] * clock.dt)
+                name = f"spikeport_digit{digit}"
+                self.groups.append(b2.SpikeGeneratorGroup(*spikes, clock=clock, name=name))
+                scaled = wires._replace(weights=wires.weights * 2**digit)
+                made.append(self._synapses(len(self.groups) - 1, scaled, clock))
+        return made
+
+    def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
+        super().finish(step, samples, spikes)
+        trains, program = self.inputs, self.program
+        sent = (trains.samples, trains.neurons, trains.steps, trains.counts)
+        np.minimum.at(spikes.chip_times, sent[:2], trains.steps)
+        np.add.at(spikes.counts, sent[:2], trains.counts)
+        if self.record:
+            neurons, monitor = np.arange(program.n_total)[program.spiking], self.monitor
+            copy, index = np.divmod(np.argsort(self._places(neurons))[monitor.i[:]], len(neurons))
+            steps = np.rint(monitor.t_[:] / self.dt_s).astype(int) - 1
+            heard = (copy, neurons[index], steps, monitor.burst[:].astype(int))
+            events = map(np.concatenate, zip(sent, heard, strict=True))
+            self.recorded.append(Trains.from_events((len(trains), program.n_total), *events))

@@ -6,6 +6,7 @@ import numpy as np
 
 from hardware_profiles.loading import from_tree
 from simulator import Program
+from simulator.populations import NUMBERS, Population
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Projection, Sparse
 from spikeport.arrays import Arrays
@@ -17,7 +18,16 @@ _LISTED = ("starts", "sources", "weights")
 def program_parts(program: Program) -> tuple[Arrays, dict[str, Any]]:
     """Its arrays and its entries in the header, apart from its projections."""
     header = {"profile": program.profile.tree, "steps": program.steps, "duration": program.latency}
-    return {name: getattr(program, name) for name in _PROGRAM}, header
+    arrays = {name: getattr(program, name) for name in _PROGRAM}
+    for level, population in enumerate(program.populations):
+        arrays |= {f"populations.{level}.{name}": getattr(population, name) for name in NUMBERS}
+    header["resets"] = [population.reset for population in program.populations]
+    return {name: array for name, array in arrays.items() if array is not None}, header
+
+
+def _population(arrays: Arrays, level: int, reset: str | None) -> Population:
+    numbers = {name: arrays.get(f"populations.{level}.{name}") for name in NUMBERS}
+    return Population(**numbers, reset=reset)
 
 
 def program_fields(arrays: Arrays, header: dict[str, Any]) -> dict[str, Any]:
@@ -25,6 +35,7 @@ def program_fields(arrays: Arrays, header: dict[str, Any]) -> dict[str, Any]:
         "profile": from_tree(header["profile"], "its profile"),
         "steps": int(header["steps"]),
         "latency": float(header["duration"]),
+        "populations": [_population(arrays, *each) for each in enumerate(header.get("resets", []))],
     }
 
 

@@ -1,0 +1,183 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hardware_profiles import ProfileError, load_profile, neuron_of
+from mapper.placement import RESOURCES, layout, place
+from mapper.real_time import CoreLoad
+from simulator import Population, Program, SimulationError, Spikes, Trains, integer_engine
+from simulator.chip import Batch, Circuits
+from simulator.engines import prepare
+from snn_base.projections import Sparse
+from snn_base.values import NetworkError
+from spikeport.store.programs import program_fields, program_parts
+from tests.support import STEPPED, changed
+
+
+def program_of(profile, n_inputs, levels, thresholds, populations=(), steps=40):
+    levels = [x if isinstance(x, Sparse) else Sparse.from_matrix(x) for x in levels]
+    total = n_inputs + sum(level.size for level in levels)
+    return Program(
+        profile=load_profile(profile),
+        n_inputs=n_inputs,
+        projections=levels,
+        steps=steps,
+        latency=steps,
+        weight_units=np.ones(len(levels)),
+        thresholds=np.broadcast_to(thresholds, total),
+        inhibition=np.zeros(total),
+        relays=[],
+        cores=np.zeros(total, int),
+        uses_readouts=False,
+        populations=populations,
+    )
+
+
+def run(program, inputs, engine="native"):
+    spikes = Spikes.blank(program, len(inputs))
+    trains = prepare(program, engine).run(Batch(inputs, Circuits(program), record=True), spikes)
+    return spikes, trains
+
+
+def random_program(profile, seed, sizes=(9, 7, 3)):
+    """Every level hears every other. The last never fires, and neuron 0 of each has no input."""
+    random, profile = np.random.default_rng(seed), load_profile(profile)
+    neuron, rule, total = neuron_of(profile), profile.stepped, 5 + sum(sizes)
+    scale, levels, populations = min(rule.current.largest, 2**23) // 8, [], []
+    for level, size in enumerate(sizes):
+        weights = np.rint(random.normal(0.05, 0.6, (size, total)) * scale)
+        weights[random.random(weights.shape) < 0.5] = weights[0] = 0
+        delays = random.integers(0, min(rule.delay_max, 5) + 1, weights.shape)
+        levels.append(Sparse.from_matrix(weights, delays))
+        wanted = {
+            "current_decay": random.choice([0, 0.1, 0.3, 0.6, 1], size),
+            "potential_decay": random.choice([0, 0.05, 0.3, 1], size),
+            "bias": random.normal(0, 0.2, size) * scale,
+            "refractory": random.integers(0, 3, size),
+            "spikes_per_step": rule.spikes_per_step * (level < 2),
+        }
+        allowed = {name: neuron.nearest(name, value) for name, value in wanted.items()}
+        populations.append(Population(**allowed, reset=neuron.resets[level % len(neuron.resets)]))
+    thresholds = random.integers(scale // 4, scale, total)
+    counts = random.poisson(0.4, (4, 40, 5)) * (np.arange(4) != 2)[:, None, None]
+    return program_of(profile, 5, levels, thresholds, populations), Trains.from_counts(counts)
+
+
+@pytest.mark.parametrize("profile", STEPPED)
+def test_random_recurrent_programs_agree_spike_for_spike(profile):
+    program, inputs = random_program(profile, STEPPED.index(profile))
+    (spikes, trains), brian = run(program, inputs), run(program, inputs, "brian2")
+    assert (spikes, trains) == brian
+    dense = trains.to_counts(40)
+    assert program.recurrent
+    assert np.count_nonzero(spikes.counts[:, 5:] > 3) > 10
+    assert not spikes.counts[:, -3:].any()
+    assert np.array_equal(dense[:, :, :5], inputs.to_counts(40))
+    assert np.array_equal(dense.sum(axis=1), spikes.counts)
+    assert np.array_equal(np.where(dense.any(1), (dense > 0).argmax(1), np.inf), spikes.chip_times)
+
+
+def test_a_neuron_that_excites_itself_follows_the_rule_by_hand(monkeypatch):
+    monkeypatch.setattr(integer_engine, "_FIRST_LOG", 2)
+    own = Population(current_decay=1, potential_decay=0.5, bias=-8, refractory=0)
+    loop = Sparse.from_matrix([[64, 192]], [[0, 2]])
+    program = program_of("loihi1", 1, [loop], 128, [own], steps=12)
+    # Two inputs give -4 + 128 - 8, and one more 58 + 64 - 8. Only three at once exceed 128.
+    inputs = Trains.from_events((2, 1), [0, 0, 1], 0, [0, 1, 0], [2, 1, 3])
+    dense = run(program, inputs)[1].to_counts(12)[:, :, 1]
+    assert [np.flatnonzero(row).tolist() for row in dense] == [[], [1, 4, 7, 10]]
+
+
+@pytest.mark.parametrize("engine", ["native", "brian2"])
+def test_overflows_count_after_the_first_spike(engine):
+    program = program_of("loihi1", 1, [[[2**20]]], 64, [Population(current_decay=1)], steps=9)
+    inputs = Trains.from_events((1, 1), 0, 0, [0, 3, 5], [1, 2, 2])  # 2^21 wraps the input sum
+    spikes = run(program, inputs, engine)[0]
+    assert (spikes.chip_times[0, 1], spikes.overflows[0]) == (1, 2)
+
+
+def test_state_carries_over_in_joined_samples():
+    program = program_of("loihi1", 1, [[[64]]], 128, [Population(current_decay=1)], steps=4)
+    inputs = Trains.from_events((3, 1), [0, 1, 2], 0, 0)
+    assert not run(program, inputs)[0].counts[:, 1].any()
+    carried = run(replace(program, latency=12), inputs.joined(4))[1].split(4, 3)
+    assert np.argwhere(carried.to_counts(4)[:, :, 1]).tolist() == [[2, 1]]
+
+
+def test_trains_convert_slice_and_refuse_bad_events():
+    counts = np.random.default_rng(0).poisson(0.3, (5, 6, 4))
+    trains = Trains.from_counts(counts)
+    for part in (slice(None), slice(1, 3), slice(None, None, -2), slice(2, 2)):
+        assert np.array_equal(trains[part].to_counts(6), counts[part])
+    assert Trains.concatenate([trains[:2], trains[2:]]) == trains
+    assert Trains.from_events((1, 3), 0, [2, 0, 2], [1, 4, 1]).counts.tolist() == [2, 1]
+    for bad in (counts / 2, -counts, counts[0]):
+        with pytest.raises(NetworkError):
+            Trains.from_counts(bad)
+    with pytest.raises(NetworkError, match="from 0 to 2"):
+        Trains.from_events((1, 3), 0, [3], [0])
+
+
+@pytest.mark.parametrize(
+    ("profile", "setting", "wanted", "nearest"),
+    [
+        ("loihi1", "current_decay", 0, 0),
+        ("loihi1-lava", "current_decay", 0, 1 / 4096),
+        ("loihi1-lava", "potential_decay", 1, 4095 / 4096),
+        ("loihi1", "bias", -10001, -10000),
+        ("loihi1", "refractory", 100, 62),
+        ("xylo-audio2", "potential_decay", 0.11, 1 / 8),
+        ("xylo-audio2", "spikes_per_step", 20, 31),
+    ],
+)
+def test_a_program_takes_only_what_its_chip_allows(profile, setting, wanted, nearest):
+    assert neuron_of(load_profile(profile)).nearest(setting, wanted) == nearest
+    program_of(profile, 1, [[[64]]], 64, [Population(**{setting: nearest})])
+    with pytest.raises(ProfileError, match=f"Level 1 has a {setting}.*nearest"):
+        program_of(profile, 1, [[[64]]], 64, [Population(**{setting: nearest + 1e-9})])
+
+
+def test_what_an_engine_cannot_run_is_refused():
+    with pytest.raises(ProfileError, match="loihi1 allows: zero"):
+        program_of("loihi1", 1, [[[64]]], 64, [Population(reset="subtract")])
+    xylo = program_of("xylo-audio2", 1, [[[64]]], 64)
+    for step, count, words in ((0, 16, "allows 15"), (40, 1, "up to step 39")):
+        with pytest.raises(SimulationError, match=words):
+            run(xylo, Trains.from_events((1, 1), [0], 0, step, count))
+    forward = replace(xylo, profile=load_profile("ideal"), latency=1e-3)
+    cyclic = replace(forward, projections=[Sparse.from_matrix([[1, 1]])])
+    for engine in ("native", "brian2"):
+        for program, x in ((cyclic, np.zeros((1, 1))), (forward, Trains.from_counts([[[2]]]))):
+            with pytest.raises(SimulationError, match="choose a clocked chip"):
+                prepare(program, engine).run(Batch(x, Circuits(program)), Spikes.blank(program, 1))
+
+
+def test_cores_hold_the_axons_settings_and_load_of_a_recurrent_program():
+    profile = changed("loihi1", cores__output_axons=24, cores__settings=4)
+    program, inputs = random_program(profile, 0)
+    program = replace(program, cores=place(program))
+    sources, targets, _, _ = program.synapses()
+    cores, found = program.cores, program.settings
+    routes = np.unique([sources, cores[targets]], axis=1)
+    axons = np.bincount(cores[routes[0, routes[0] >= 5]], minlength=cores.max() + 1)
+    rows = np.column_stack([found.current_decay, found.potential_decay, found.refractory])
+    on_cores = [rows[cores[5:] == core] for core in range(cores.max() + 1)]
+    use = dict(zip(RESOURCES, layout(program).use.T, strict=False))
+    assert use["output_axons"].tolist() == axons.tolist()
+    assert use["settings"].tolist() == [len(np.unique(held, axis=0)) for held in on_cores]
+    assert axons.max() <= 24
+    assert use["settings"].max() <= 4
+    assert not any(
+        np.any((held[:, :2] == 0).any(0) & (held[:, :2] == 1).any(0)) for held in on_cores
+    )
+    trains = run(program, inputs)[1]
+    reached = np.zeros((program.n_total, cores.max() + 1))
+    np.add.at(reached, (sources, cores[targets]), 1)
+    assert CoreLoad(program).peak(trains) == (trains.to_counts(40) @ reached).max()
+
+
+def test_populations_are_stored_and_the_period_includes_the_reset():
+    program = random_program("spinnaker2", 0)[0]
+    assert replace(program, **program_fields(*program_parts(program))) == program
+    assert (program.period, random_program("loihi1", 0)[0].period) == (None, 41)
