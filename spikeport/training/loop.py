@@ -172,7 +172,9 @@ class Trainer:
 
 
 def seed_torch(*key: int) -> None:
-    torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+    # Seeding devices that are absent takes milliseconds, twice an epoch.
+    generators: Any = torch if torch.accelerator.is_available() else torch.default_generator
+    generators.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
 
 
 def _parameter_groups(module: AffineSNN, rate: float) -> list[dict[str, Any]]:
