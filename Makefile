@@ -2,17 +2,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test install
+.PHONY: demo test lint pytest install
 
 demo: $(READY)
 	$(BIN)/spikeport demo --out demo-output
 
 test: $(READY)
+	$(MAKE) -j 2 lint pytest
+
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2
+
+# Idle threads of torch and BLAS sleep, for spinning would take a core from the other worker.
+# Tests start many processes, and each would compile our source again if it kept no bytecode.
+pytest: $(READY)
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_THREAD_TIMEOUT=4 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/pytest -q -n 2 --dist worksteal
 
 install: $(READY)
 

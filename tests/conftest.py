@@ -1,3 +1,4 @@
+import gc
 import json
 from dataclasses import dataclass
 
@@ -12,6 +13,14 @@ from tests.support import TRAINED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # imports and compiling make many objects, and little garbage
+
+
+@pytest.fixture(autouse=True)
+def frozen_heap():
+    """Brian2 collects garbage before each run, which would walk all that torch and Numba hold."""
+    gc.collect()
+    gc.freeze()
 
 
 @dataclass

@@ -28,6 +28,14 @@ NETWORK, X = layered([4, 3, 3], delay=0.05), inputs(24)
 PROFILES = ["lif", "loihi1", "brainscales2", "spinnaker1", "xylo-audio2"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def signed_kernel():
+    """Damage can make a weight negative, and compiling is slow while memory is traced."""
+    ends = (np.eye(2), None)
+    for delays in (None, [np.ones((2, 2))]):
+        spikeport.SignedNetwork.from_layers(ends, [[[1, -1], [1, 1]]], ends, delays=delays)([0, 1])
+
+
 def pick(random, choices):
     return choices[random.integers(len(choices))]
 

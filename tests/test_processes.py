@@ -37,9 +37,11 @@ def test_a_native_run_needs_neither_torch_nor_brian2():
 
 def test_eight_processes_start_on_one_empty_cache(trained, tmp_path):
     wanted = trained([[0.1, 0.2, 0.9, 0.8]]).sum()
-    for count in (8, 1):  # the last one reads what the others left
-        started = [start("-c", SUM, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(count)]
-        assert [own.communicate() for own in started] == [(f"{wanted}\n", "")] * count
+    # They share the libraries' start-up, which is half of the work, and part before ours.
+    eight = "import os, numba, scipy.linalg; numba.njit(lambda: 0)(); [os.fork() for _ in '248']; "
+    alike = {"NUMBA_CACHE_DIR": str(tmp_path), "OPENBLAS_NUM_THREADS": "1", "PYTHONUNBUFFERED": ""}
+    for script, count in ((eight + SUM, 8), (SUM, 1)):  # the last one reads what the others left
+        assert start("-c", script, **alike).communicate() == (f"{wanted}\n" * count, "")
     assert list(tmp_path.rglob("*.nbc"))
 
 
