@@ -6,8 +6,8 @@ from typing import Any
 import spikeport
 from benchmarks.common import FASHION, header, parser, row
 from mapper import Options
-from mapper.calibration import Calibration
-from mapper.pipeline import Mapper
+from mapper.affine.calibration import AffineCalibration
+from mapper.affine.mapping import AffineMapper
 from spikeport.data.loading import load_data
 from spikeport.results.wording import energy, number, percent
 
@@ -21,9 +21,9 @@ TITLES = (
 
 def decoder_fit_only(model: Any, profile: str, data: Any, options: Options) -> Any:
     """Nearest rounding, given its best: the baseline for calibrated rounding itself."""
-    calibration = Calibration(model, data.train, options)
+    calibration = AffineCalibration(model, data.train, options, None)
     chip = options.applied_to(spikeport.profiles(profile))
-    return calibration.deploy_with(Mapper(model, chip, options), calibration.windows[0], True)
+    return calibration.deploy_with(AffineMapper(model, chip, options), calibration.windows[0], True)
 
 
 def study(model: Any, data: Any) -> None:

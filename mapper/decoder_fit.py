@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mapper.deployment import Deployment
-from mapper.relu.ties import can_tie
+from mapper.host import Host
 from snn_base.values import Floats
 from snn_models import Affine
 from snn_models.model import Model
-from snn_models.relu.network import ReluNetwork
 
 # Ridge strengths, as shares of the mean variance of the times.
 _RIDGES = 10.0 ** np.arange(-8, 3)
@@ -24,20 +23,17 @@ class Mapping:
     error: float = np.inf  # RMS output error on the held-out calibration samples
     fit_samples: int = 0  # what the fits were made and judged on
     weight_fit_samples: int = 0
-    network: Model | None = None  # the model with what mapping chose for it, if anything
 
 
 class AnalyticTargets:
     """What the model does on some calibration samples, of which the last fifth is held out."""
 
-    def __init__(self, network: Model, samples: Floats) -> None:
+    def __init__(self, network: Model, host: Host, samples: Floats) -> None:
         self.fitted = len(samples) - len(samples) // 5
-        shift, self.times = network.relative_times(samples)
-        self.outputs = network.decoder(self.times[:, network.outputs] + shift[:, None])
+        self.analytic = analytic = host.coding.analytic(network, samples)
+        self.outputs = host.original_decoder(analytic.read + analytic.shift[:, None])
         # A fit would give each output its own offset, and a share of the others' neurons.
-        self.ties = isinstance(network, ReluNetwork) and can_tie(
-            network, self.times[:, network.outputs] == 1
-        )
+        self.ties = host.coding.can_tie(network, analytic)
 
     def with_best_decoder(
         self, deployment: Deployment, read: Floats, passes: tuple[str, ...] = ()

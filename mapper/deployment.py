@@ -1,12 +1,13 @@
 """A mapped network: the chip's program, the host's share, and where both came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hardware_profiles import Neuron, Profile, neuron_of
+from mapper.coding import Analytic, Coding
 from mapper.errors import MappingError
 from mapper.host import Host
 from mapper.options import Options
@@ -23,7 +24,7 @@ _RELEASED_NAMES = {"levels": "projections", "duration": "latency"}
 class Source(Value):
     """Where a deployment came from. Validation needs it; engines never get it."""
 
-    network: Model
+    network: Model  # the user's own, unchanged
     options: Options
     calibration: str
     sample_hashes: Ints
@@ -37,7 +38,8 @@ class Source(Value):
     task: Task | None = None  # if the user or the targets said which it is
     columns: Names | None = None  # the features' names in the calibration data
     feature_ranges: Floats | None = None  # [feature] its least, its largest, and its usual span
-    score: float | None = None  # the model's accuracy or mean squared error on `scored_samples`
+    # The model's accuracy or mean squared error on `scored_samples`. Mapping never uses it.
+    score: float | None = field(default=None, compare=False)
     scored_samples: int = 0
     most_clipped: int = 0  # the most activations of one calibration sample that are clipped
 
@@ -50,7 +52,10 @@ class Source(Value):
             self._set(columns=tuple(map(str, self.columns)))
         if self.task not in (None, "classify", "regress"):
             raise MappingError(f"A deployment cannot {self.task}.")
-        self._set(score=self.score and float(self.score), most_clipped=int(self.most_clipped))
+        self._set(
+            score=None if self.score is None else float(self.score),
+            most_clipped=int(self.most_clipped),
+        )
         self._set(scored_samples=int(self.scored_samples))
         for name in ("sample_hashes", "samples_outside"):
             self._set(**{name: frozen_ints(getattr(self, name), name)})
@@ -58,7 +63,7 @@ class Source(Value):
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Deployment(Value):
-    """Whatever the program or the host has can be read here too, and changed with `replace`.
+    """What the program, the host or its coding has can be read here, and changed with `replace`.
 
     It can also be made from those values alone, as keywords.
     """
@@ -75,29 +80,32 @@ class Deployment(Value):
         **changes: Any,
     ) -> None:
         changes = {_RELEASED_NAMES.get(name, name): value for name, value in changes.items()}
-        on_host = {f.name: changes.pop(f.name) for f in fields(Host) if f.name in changes}
+        coding = changes.pop("coding", None) or (host and host.coding)
+        kind = type(coding) if coding else changes.pop("kind", None) or Coding.unnamed(changes)
+        on_host, coded = _taken(changes, Host), _taken(changes, kind)
         if program is None:
-            program = _program_of(on_host, changes)
+            program = _program_of(coded, changes)
         elif changes:
             program = replace(program, **changes)
-        if host is None:
-            host = Host(**{"unused_inputs": np.zeros(0, np.int64), **on_host}, clock=program.clock)
-        elif on_host or host.clock != program.clock:
-            host = replace(host, **on_host, clock=program.clock)
+        if coded or not coding or coding.clock != program.clock:
+            coding = _made(kind, coding, coded | {"clock": program.clock})
+        if on_host or not host or host.coding is not coding:
+            host = _made(Host, host, on_host | {"coding": coding})
         self._set(program=program, host=host, source=source)
-        self._check(program, host)
+        self._check(program, coding)
 
-    def _check(self, program: Program, host: Host) -> None:
-        if (host.n_inputs, len(host.lags)) != (program.n_inputs, program.n_total):
+    def _check(self, program: Program, coding: Coding) -> None:
+        if (coding.n_inputs, len(coding.lags)) != (program.n_inputs, program.n_total):
             raise MappingError(f"The host's arrays do not describe {program.n_total} neurons.")
-        if np.isin(program.relays, host.outputs).any():
+        if np.isin(program.relays, coding.outputs).any():
             raise MappingError("Relays must not be outputs.")
-        unused = host.unused_inputs
+        unused = getattr(coding, "unused_inputs", [])
         if not np.isin(unused, range(program.n_inputs)).all() or program.fan_out[unused].any():
             raise MappingError("Unused inputs must be input neurons without a synapse.")
         if network := self.source and self.source.network:
-            neurons = len(program.model_neurons) - host.references
-            if (_ends(host), neurons) != (_ends(network), network.n_total):
+            ours = (coding.encoder.n_in, len(program.model_neurons) - coding.references)
+            ends = [(each.n_in, each.n_out) for each in (self.host.decoder, network.decoder)]
+            if (ours, ends[0]) != ((network.n_features, network.n_total), ends[1]):
                 raise MappingError("The deployment and its source network have different sizes.")
 
     def changed(self, **changes: Any) -> "Deployment":
@@ -128,8 +136,12 @@ class Deployment(Value):
         return self.program.profile
 
     @property
+    def coding(self) -> Coding:
+        return self.host.coding
+
+    @property
     def window(self) -> float:
-        return self.host.window
+        return self.coding.window
 
     @property
     def levels(self) -> tuple[Sparse, ...]:
@@ -145,7 +157,11 @@ class Deployment(Value):
 
     def encode(self, rows: Floats) -> tuple[Floats, Floats]:
         """Each sample's earliest input time, and its input spikes in chip time."""
-        return self.host.encode(rows)
+        return self.coding.encode(rows)
+
+    def analytic(self, rows: Floats) -> Analytic:
+        """What the source network does, in the terms of the coding."""
+        return self.coding.analytic(self.known_source.network, rows)
 
     if not TYPE_CHECKING:  # our own code must say which part it means
 
@@ -156,7 +172,7 @@ class Deployment(Value):
             if name == "duration":
                 return self.program.latency
             if name in ("chip_window", "tick"):
-                return getattr(self.host.clock, name.removeprefix("chip_"))
+                return getattr(self.coding.clock, name.removeprefix("chip_"))
             raise AttributeError(f"'Deployment' object has no attribute {name!r}")
 
     def __repr__(self) -> str:
@@ -164,15 +180,19 @@ class Deployment(Value):
         return f"Deployment({self.profile.name!r}, {neurons} neurons, window {self.window:.4g})"
 
 
-def _program_of(on_host: dict[str, Any], on_chip: dict[str, Any]) -> Program:
-    n_inputs = on_host["encoder"].n_out + on_host.get("references", 0)
+def _program_of(coded: dict[str, Any], on_chip: dict[str, Any]) -> Program:
+    n_inputs = coded["encoder"].n_out + coded.get("references", 0)
     neuron, levels = neuron_of(on_chip["profile"]), on_chip["projections"]
-    readouts = uses_readouts(neuron, n_inputs, levels, np.asarray(on_host["outputs"]))
+    readouts = uses_readouts(neuron, n_inputs, levels, np.asarray(coded["outputs"]))
     return Program(**on_chip, n_inputs=n_inputs, uses_readouts=readouts)
 
 
-def _ends(value: Host | Model) -> list[tuple[int, int]]:
-    return [(end.n_in, end.n_out) for end in (value.encoder, value.decoder)]
+def _taken(changes: dict[str, Any], kind: Any) -> dict[str, Any]:
+    return {f.name: changes.pop(f.name) for f in fields(kind) if f.name in changes}
+
+
+def _made(kind: type, earlier: Any, values: dict[str, Any]) -> Any:
+    return kind(**values) if earlier is None else replace(earlier, **values)
 
 
 def uses_readouts(

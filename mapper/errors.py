@@ -7,3 +7,7 @@ class MappingError(ValueError):
 
 class DoesNotFitError(MappingError):
     """The network is past a limit of the chip."""
+
+
+class CalibrationError(MappingError):
+    """The calibration samples, or an option for them, cannot be used."""

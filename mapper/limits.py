@@ -6,13 +6,11 @@ import numpy as np
 
 from hardware_profiles import Profile, neuron_of
 from hardware_profiles.schema import Cores
-from mapper.affine.timing import Plan
-from mapper.errors import DoesNotFitError, MappingError
+from mapper.errors import DoesNotFitError
 from snn_base.capacity import check_counts, check_memory
 from snn_base.projections import Projection, fan_out, level_slices
 from snn_base.values import Ints
 from snn_models.model import Model
-from snn_models.relu.network import ReluNetwork
 
 _FEW_CHANNELS = (
     "A ReLU network takes an input channel for each feature and for each of its reference spikes, "
@@ -25,8 +23,6 @@ _NEURON_BYTES, _CLOCKED_NEURON_BYTES, _SOURCE_BYTES, _WEIGHT_BYTES = 450, 1200, 
 
 def check_network(network: Model, profile: Profile) -> None:
     """Refuse a network that is too large for the chip or for this machine, whatever the window."""
-    if isinstance(network, ReluNetwork):
-        _check_lowerable(network, profile)
     check_counts(network.n_total, network.n_synapses)
     outputs, relays = len(network.outputs), np.zeros(0, np.int64)
     check_graph(profile, network.n_inputs, network.levels, outputs, relays, network.fewer_inputs)
@@ -34,27 +30,6 @@ def check_network(network: Model, profile: Profile) -> None:
     for part in (part for level in network.levels for part in level.parts):
         needed += _SOURCE_BYTES * part.sources.size + _WEIGHT_BYTES * part.weights.size
     check_memory("Mapping the network", needed)
-
-
-def _check_lowerable(network: ReluNetwork, profile: Profile) -> None:
-    """These come first, since a smaller network would not get past them."""
-    if network.is_linear:
-        raise MappingError(
-            "No ReLU or max-pool lies between the network's input and its output, so a chip would "
-            "have nothing to compute. Give a network with at least one."
-        )
-    if profile.cores and profile.weights.bits and not neuron_of(profile).step:
-        raise DoesNotFitError(
-            f"A ReLU network needs reference currents far above the largest weight of "
-            f"{profile.name}. Choose a clocked chip, such as loihi1 or spinnaker2."
-        )
-
-
-def check_plan(plan: Plan, profile: Profile) -> None:
-    """The same, with the relay neurons that the delays need."""
-    if len(plan.relays):
-        outputs, remedy = len(plan.outputs), "with fewer input neurons"
-        check_graph(profile, plan.n_inputs, plan.levels, outputs, plan.relays, remedy)
 
 
 def refusal(profile: Profile, where: str, demand: str, limit: int, remedy: str) -> DoesNotFitError:

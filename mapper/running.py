@@ -52,17 +52,17 @@ class Recording(Spikes):
     @property
     def times(self) -> Floats:
         """[sample, output neuron] spikes in the model's own time, `inf` for silence."""
-        host = self.deployment.host
-        return host.model_times(self.chip_times, host.outputs) + self.shift[:, None]
+        coding = self.deployment.coding
+        return coding.model_times(self.chip_times, coding.outputs) + self.shift[:, None]
 
     @property
     def decoder_inputs(self) -> Floats:
-        return self.deployment.host.decoder_inputs(self.shift, self.chip_times)
+        return self.deployment.host.decoder_inputs(self.shift, self)
 
     @property
     def outputs(self) -> Floats:
         """What the host's decoder makes of the spikes."""
-        return self.deployment.host.decode(self.shift, self.chip_times)
+        return self.deployment.host.decode(self.shift, self)
 
     def of_samples(self, part: slice) -> "Recording":
         arrays = {name: value[part] for name, value in vars(self).items() if name != "deployment"}

@@ -5,40 +5,43 @@ from typing import Any
 
 import numpy as np
 
-from mapper.affine.window import MOST_OUTSIDE
+from mapper.coding import Coding
 from mapper.pipeline import MIN_FIT_SAMPLES
+from snn_base.rows import chunk_size, labels_of
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
-from snn_models.relu.network import ReluNetwork
-from spikeport.data.samples import Samples, chunk_size
-from spikeport.data.tasks import fitting_targets, labels_of
-from spikeport.validation.answer_checks import clippable_neurons
 
+MOST_OUTSIDE = 0.05  # the share of samples that may be too odd to count
 _MOST_SAMPLES = 1000
 _SAMPLES_PER_CLASS = 10  # with fewer, many classes can be absent by chance
 
 
 class Survey:
-    """`rows` are the `samples`, in random order. Only the first go through the model."""
+    """The `rows` are in random order. Only the first go through the model."""
 
-    def __init__(self, network: Model, samples: Samples, rows: Floats, task: Task | None) -> None:
+    def __init__(
+        self,
+        network: Model,
+        coding: Coding,
+        rows: Floats,
+        targets: Floats | None,
+        task: Task | None,
+    ) -> None:
         self.network, self.rows, self.task = network, rows, task
-        first = samples.subset(slice(min(_MOST_SAMPLES, chunk_size(network))))
-        shift, self.times = network.relative_times(rows[: len(first)])
-        self.outputs = network.decode(self.times[:, network.outputs] + shift[:, None])
-        self.targets = fitting_targets(first, task, network.decoder.n_out)
+        analytic = coding.analytic(network, rows[: min(_MOST_SAMPLES, chunk_size(network))])
+        self.outputs, self.clipped = analytic.outputs, coding.clipped(network, analytic)
+        self.targets = None if targets is None else targets[: len(self.outputs)]
 
     def remembered(self) -> dict[str, Any]:
         """Fields of the `Source`."""
         found: dict[str, Any] = {}
         if len(self.rows) >= MIN_FIT_SAMPLES and not self.network.takes_spikes:
             shares = [MOST_OUTSIDE, 1 - MOST_OUTSIDE]
-            usual = np.ptp(np.quantile(self.rows[: len(self.times)], shares, axis=0), axis=0)
+            usual = np.ptp(np.quantile(self.rows[: len(self.outputs)], shares, axis=0), axis=0)
             found["feature_ranges"] = np.array([self.rows.min(0), self.rows.max(0), usual])
-        if isinstance(self.network, ReluNetwork):
-            clipped = self.times[:, clippable_neurons(self.network)] < 0
-            found["most_clipped"] = clipped.sum(axis=1).max()
+        if self.clipped is not None:
+            found["most_clipped"] = self.clipped[:, 1:].sum(axis=1).max()
         if self.targets is not None:
             found |= {"score": self._score(self.targets), "scored_samples": len(self.targets)}
         return found

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from snn_base.projections import Sparse
-from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats
+from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, real_array
 
 SOFTMAXES = (None, "softmax", "log_softmax")
 _SPARSE_FILL = 0.1
@@ -156,3 +156,23 @@ def softmaxed(outputs: Floats, kind: str | None) -> Floats:
 def clipped(outputs: Floats, clip: tuple[float, float] | None) -> Floats:
     """The clipped realisation (Definition 10)."""
     return outputs if clip is None else np.clip(outputs, *clip)
+
+
+def check_outputs(outputs: Ints, decoder: Affine, first: int, stop: int) -> None:
+    """The decoder must read distinct spiking neurons, which lie from `first` up to `stop`."""
+    if len(outputs) != decoder.n_in:
+        raise NetworkError(
+            f"decoder.weight has shape {decoder.weight.shape}, but there are {len(outputs)} output "
+            "neurons. Matrices are [out, in], as in torch.nn.Linear."
+        )
+    if outputs.min() < first or outputs.max() >= stop or len(np.unique(outputs)) < len(outputs):
+        raise NetworkError(f"outputs must be distinct spiking neurons, from {first} to {stop - 1}.")
+
+
+def checked_clip(clip: Any) -> tuple[float, float] | None:
+    if clip is None:
+        return None
+    ends = real_array(clip, "clip")
+    if ends.shape != (2,) or not -np.inf < ends[0] <= ends[1] < np.inf:
+        raise NetworkError(f"clip is {ends.tolist()}; it must be a finite interval (low, high).")
+    return float(ends[0]), float(ends[1])

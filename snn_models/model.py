@@ -11,24 +11,23 @@ import numpy as np
 from snn_base.compiled import in_threads
 from snn_base.projections import Projection, level_slices
 from snn_base.values import Floats, Ints, NetworkError, Value, real_array, require_finite
-from snn_models.ends import Affine, Encoder, clipped, softmaxed
+from snn_models.ends import Affine, clipped, softmaxed
 from snn_models.origin import Clamping, TrainingRecord
 
 LAYOUTS = ("channels-first", "channels-last")
 
 _SAMPLES_PER_TASK = 128
-# A task of a very large network takes fewer samples, to hold about this many spike times.
-_TIMES_PER_TASK = 1_000_000
+# A task of a very large network takes fewer samples, to hold about this many neurons' values.
+_VALUES_PER_TASK = 1_000_000
 
 
-class Graph(Value):
+class Graph(Value, ABC):
     """Neurons are numbered level by level, the input neurons first.
 
-    `levels[k]` holds the synapses into level k + 1, and `outputs` lists the neurons whose times
+    `levels[k]` holds the synapses into level k + 1, and `outputs` lists the neurons whose values
     the decoder reads, in its order.
     """
 
-    encoder: Encoder
     levels: Sequence[Projection]
     outputs: Ints
     decoder: Affine
@@ -39,16 +38,18 @@ class Graph(Value):
         return level_slices(self.n_inputs, self.levels)
 
     @property
+    @abstractmethod
+    def n_inputs(self) -> int:
+        """The input neurons."""
+
+    @property
     def n_features(self) -> int:
-        return self.encoder.n_in
+        return self.n_inputs
 
     @property
     def takes_spikes(self) -> bool:
-        return self.encoder.takes_spikes
-
-    @property
-    def n_inputs(self) -> int:
-        return self.encoder.n_out
+        """Whether the features are spike times, in which `inf` is silence."""
+        return False
 
     @property
     def n_total(self) -> int:
@@ -69,12 +70,13 @@ class Graph(Value):
         return f"{type(self).__name__}({shape})"
 
 
-class Model(Graph, ABC):
-    """A graph that has a spike time for each neuron and sample."""
+class Model(Graph):
+    """A graph that computes outputs. A `Coding` in the mapper says how spikes stand for it."""
 
     clip: tuple[float, float] | None = None
     softmax: str | None = None
-    horizon: float | None = None  # the latest time that the decoder reads, since the first input
+    macs: int | None = None  # its multiply-adds, if a host could run it without any chip
+    signed = False  # its weights may be negative
     training: TrainingRecord | None = None
     clamping: Clamping | None = None
     input_shape: tuple[int, ...] | None = None  # of one sample, where its layout matters
@@ -89,9 +91,9 @@ class Model(Graph, ABC):
         return "on the spikes of fewer neurons" if self.takes_spikes else "with fewer --inputs"
 
     @property
-    def may_stay_silent(self) -> bool:
-        """Whether an output neuron can rightly never fire."""
-        return False
+    def level_names(self) -> tuple[str | None, ...]:
+        """The user's own name for each spiking level."""
+        return (None,) * len(self.levels)
 
     @property
     @abstractmethod
@@ -104,24 +106,12 @@ class Model(Graph, ABC):
         """The length of the longest path."""
 
     @abstractmethod
-    def _fill_times(self, rows: Floats, ignored: Ints | None, times: Floats) -> Floats:
-        """Fill in the [sample, neuron] times since each sample's shift, and return the shifts."""
+    def _outputs(self, rows: Floats) -> Floats:
+        """Of a few checked samples."""
 
-    def relative_times(self, rows: Floats, ignored: Ints | None = None) -> tuple[Floats, Floats]:
-        """Each sample's earliest input time, and all its spike times measured from that.
-
-        The `ignored` input neurons, by default those without a synapse, are never the earliest.
-        """
-        shift, times = np.empty(len(rows)), np.empty((len(rows), self.n_total))
-
-        def work(part: slice) -> None:
-            shift[part] = self._fill_times(rows[part], ignored, times[part])
-
-        in_threads(work, len(rows), self._samples_per_task)
-        return shift, times
-
-    def decode(self, output_times: Floats) -> Floats:
-        return softmaxed(clipped(self.decoder(output_times), self.clip), self.softmax)
+    def decode(self, values: Floats) -> Floats:
+        """From what the output neurons compute, such as their times or their activations."""
+        return softmaxed(clipped(self.decoder(values), self.clip), self.softmax)
 
     def __call__(self, x: Any) -> Floats:
         """The analytic outputs for one sample or a batch of samples."""
@@ -129,21 +119,14 @@ class Model(Graph, ABC):
         outputs = np.empty((len(rows), self.decoder.n_out))
 
         def work(part: slice) -> None:
-            shift, times = self.relative_times(rows[part])
-            outputs[part] = self.decode(times[:, self.outputs] + shift[:, None])
+            outputs[part] = self._outputs(rows[part])
 
-        in_threads(work, len(rows), self._samples_per_task)
+        in_threads(work, len(rows), self.samples_per_task)
         return outputs[0] if np.ndim(x) == 1 else outputs
 
-    def spike_times(self, x: Any) -> Floats:
-        """The analytic time of every neuron, [sample, neuron], the input neurons first."""
-        shift, times = self.relative_times(self.checked_inputs(x))
-        times += shift[:, None]
-        return times[0] if np.ndim(x) == 1 else times
-
     @property
-    def _samples_per_task(self) -> int:
-        return min(_SAMPLES_PER_TASK, 1 + _TIMES_PER_TASK // self.n_total)
+    def samples_per_task(self) -> int:
+        return min(_SAMPLES_PER_TASK, 1 + _VALUES_PER_TASK // self.n_total)
 
     def in_layout(self, x: Any, layout: str | None = None) -> tuple[Any, str | None]:
         """Samples with their channels where the model has them, and a warning if that is a guess.

@@ -23,12 +23,12 @@ from spikeport.commands.integer_decoder import (
 from spikeport.commands.map import map as map
 from spikeport.commands.mismatch import threshold_errors as threshold_errors
 from spikeport.commands.predict import predict as predict
+from spikeport.commands.save import save as save
 from spikeport.commands.spikes import enclose as enclose, simulate as simulate
 from spikeport.commands.train import train as train
 from spikeport.commands.tune import tune as tune
 from spikeport.commands.validate import validate as validate
-from spikeport.data.shapes import shapes as shapes
-from spikeport.data.yin_yang import yin_yang as yin_yang
+from spikeport.data.generated import shapes as shapes, yin_yang as yin_yang
 from spikeport.errors import (
     CrossCheckError as CrossCheckError,
     InputError as InputError,
@@ -37,6 +37,6 @@ from spikeport.errors import (
 )
 from spikeport.exporters.live import to_brian2 as to_brian2, to_neo as to_neo
 from spikeport.proof.enclosure import Enclosure as Enclosure
-from spikeport.readers.models import load as load, save as save
+from spikeport.readers.models import load as load
 from spikeport.reports.figures import figures as figures
 from spikeport.results.report import Report as Report

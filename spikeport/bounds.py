@@ -1,7 +1,7 @@
 """The papers' bounds for a network, each with what it is worth."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from mapper.options import in_range
 from snn_models import Network
@@ -43,8 +43,8 @@ def of(model: Any, samples: int | None = None, *, gap: float = 0.1, delta: float
     `gap` is the generalisation gap to aim at and the covering's radius; a statement about
     samples may fail with the chance `delta`.
     """
-    network = as_network(model)
-    if network.no_proof or not isinstance(network, Network):
+    network = cast(Network, as_network(model))  # no other kind has a proof
+    if network.no_proof:
         raise InputError(
             f"The theoretical bounds do not hold for this network: {network.no_proof}."
         )

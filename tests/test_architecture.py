@@ -1,17 +1,23 @@
 """The seams between the parts: what an engine can see, and what users' programs rely on."""
 
+import ast
 import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from torch import nn
 
 import spikeport
+from mapper.coding import Coding
 from simulator import integer_engine
 from snn_base.projections import Dense, Sparse
-from tests.support import inputs, layered
+from snn_models.model import Model
+from spikeport.data import loading
+from tests.support import inputs, layered, write_table
 
 RUN_ALONE = """
 import pickle, sys
@@ -42,7 +48,7 @@ def test_an_engine_is_not_prepared_again_for_each_chunk(monkeypatch):
     monkeypatch.setattr(
         integer_engine, "wiring_of", lambda *given: calls.append(1) or wiring(*given)
     )
-    monkeypatch.setattr("spikeport.data.samples._CHUNK_VALUES", 1)
+    monkeypatch.setattr("snn_base.rows._CHUNK_VALUES", 1)
     spikeport.validate(deployment, inputs(200, 2), cross_check=0)
     assert len(calls) == 2  # for 13 chunks, and for the figure of the potentials
 
@@ -74,3 +80,69 @@ def test_a_deployment_can_be_made_from_the_released_keywords():
     )
     made = spikeport.Deployment(**{name: getattr(deployment, name) for name in names.split()})
     assert made == deployment.without_source() != deployment
+
+
+ROOT = Path(__file__).parent.parent
+MAY_ASK = ("spikeport/readers/", "spikeport/store/", "mapper/kinds.py")
+# Once, these told a ReLU network from the others.
+TELLING = {"references", "clipped", "model_kind", "kind"}
+
+
+def kinds():
+    found = [Model, Coding]
+    for kind in found:
+        found += kind.__subclasses__()
+    return {kind.__name__ for kind in found} - {"Model", "Coding"}
+
+
+def asks_for_a_kind(tree):
+    """The lines that test a value's class against a kind, or branch on a sign of one."""
+    for node in ast.walk(tree):
+        tested = getattr(node, "test", None)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
+            tested = node.args[1]
+        elif isinstance(node, ast.MatchClass):
+            tested = node.cls
+        for part in ast.walk(tested) if tested else ():
+            on_a_value = isinstance(part, ast.Attribute) and ast.unparse(part.value) != "self"
+            named = getattr(part, "id", None) or getattr(part, "attr", None)
+            if named in kinds() or (
+                on_a_value and named in TELLING and "dtype" not in ast.unparse(part)
+            ):
+                yield part.lineno
+
+
+def test_only_the_readers_the_store_and_one_fork_ask_for_a_models_kind():
+    sources = [
+        p for name in ("mapper", "simulator", "spikeport") for p in (ROOT / name).rglob("*.py")
+    ]
+    asking = {
+        str(path.relative_to(ROOT)): lines
+        for path in sources
+        if (lines := list(asks_for_a_kind(ast.parse(path.read_text()))))
+    }
+    assert "spikeport/store/own_format.py" in asking  # so the search does find such lines
+    assert {name: lines for name, lines in asking.items() if not name.startswith(MAY_ASK)} == {}
+
+
+def test_a_deployment_holds_the_users_model_unchanged():
+    signed = spikeport.SignedNetwork.from_layers(
+        (np.eye(4), None), [[[2, -1, 1, 1], [1, 1, -3, 1]]], (np.eye(2), None)
+    )
+    deployment = spikeport.map(signed, "ideal", inputs(50))
+    assert deployment.source.network is signed
+    assert (signed.horizon, deployment.horizon) == (None, deployment.window)
+
+
+@pytest.mark.parametrize("command", ["validate", "map", "predict"])
+def test_data_is_parsed_once(command, monkeypatch, tmp_path):
+    calls, read = [], loading.read_table
+    monkeypatch.setattr(loading, "read_table", lambda *given: calls.append(1) or read(*given))
+    table = write_table(tmp_path / "x.csv", **dict(zip("abcd", inputs(60).T, strict=True)))
+    module = nn.Sequential(nn.Linear(4, 3), nn.ReLU(), nn.Linear(3, 2))
+    {
+        "validate": lambda: spikeport.validate(module, table, profile="ideal", cross_check=0),
+        "map": lambda: spikeport.map(module, "ideal", table, input_spikes=tmp_path / "in.npz"),
+        "predict": lambda: spikeport.predict(module, table),
+    }[command]()
+    assert len(calls) == 1

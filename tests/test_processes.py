@@ -110,7 +110,7 @@ main()
 
 
 def test_a_large_npy_file_is_never_held_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr("spikeport.data.samples._CHUNK_VALUES", 50_000)
+    monkeypatch.setattr("snn_base.rows._CHUNK_VALUES", 50_000)
     deployment = spikeport.map(layered([8, 8], features=100), "lif", inputs(100, features=100))
     np.save(path := tmp_path / "x.npy", inputs(30_000, features=100))
     spikeport.validate(deployment, path, limit=10, cross_check=0)

@@ -1,7 +1,5 @@
 """The coding of a ReLU network keeps its floors, its caps and its ties."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -9,7 +7,10 @@ from torch import nn
 from torch.nn.functional import max_pool1d, relu6
 
 import spikeport
+from mapper import Options
 from mapper.errors import MappingError
+from mapper.relu.mapping import ReluMapper
+from mapper.relu.ranges import Ranges
 from tests.relu_networks import Composed, images, outputs_of, random_front
 
 X = np.random.default_rng(0).uniform(-2, 2, (400, 4)).astype(np.float32)
@@ -74,17 +75,22 @@ def test_random_joins_of_signed_inputs_are_exact(seed):
     assert np.abs(found - outputs_of(module, x)).max() < 1e-3
 
 
-def coded(join):
-    return spikeport.map(convolved(join), "ideal", DATA).source.network
+def with_ranges(join, change, profile="ideal", plain=False):
+    """Map it again, with its ranges changed."""
+    mapped, rows = spikeport.map(convolved(join), "ideal", DATA), X.reshape(len(X), -1)
+    lows, sizes = (array.copy() for array in mapped.coding.known_ranges)
+    change(network := mapped.source.network, lows, sizes)
+    chip, options = spikeport.profiles(profile), Options(plain=plain)
+    ReluMapper(network, chip, options, ranges=Ranges(lows, sizes)).calibrated(1.0, rows)
 
 
 @pytest.mark.parametrize(("profile", "plain"), [("ideal", False), ("lif", True), ("loihi1", True)])
 def test_a_coding_that_loses_a_floor_is_refused(profile, plain):
-    network = coded("inputs and a ReLU")
-    lows = network.lows.copy()
-    lows[network.level_slices[1]] = lows[0]
+    def lose_floor(network, lows, sizes):
+        lows[network.level_slices[1]] = lows[0]
+
     with pytest.raises(MappingError, match="times of Relu would not give the model's floor"):
-        spikeport.map(replace(network, lows=lows), profile, DATA, plain=plain)
+        with_ranges("inputs and a ReLU", lose_floor, profile, plain)
 
 
 @pytest.mark.parametrize(
@@ -92,11 +98,11 @@ def test_a_coding_that_loses_a_floor_is_refused(profile, plain):
     [("small and large", "Relu_2 .* weighted sums"), ("pooled side by side", "MaxPool .* largest")],
 )
 def test_a_coding_that_breaks_a_shared_range_is_refused(join, message):
-    network = coded(join)
-    wider = network.ranges.copy()
-    wider[network.n_inputs] *= 1.01
+    def widen(network, lows, sizes):
+        sizes[network.n_inputs] *= 1.01
+
     with pytest.raises(MappingError, match=message):
-        spikeport.map(replace(network, ranges=wider), "ideal", DATA)
+        with_ranges(join, widen)
 
 
 def test_features_far_from_0_or_constant_are_not_refused():

@@ -33,7 +33,7 @@ def test_a_chips_own_weights_are_kept_and_compared_with_its_nominal_equations(ru
     assert level.weights / deployment.weight_units[0] == pytest.approx(weights[weights != 0])
     # Simultaneous inputs reach the threshold where (Σw/30)·s·exp(−s) = 2.6, with s = t/6 µs.
     waits = -6 * lambertw(-2.6 * 30 / weights.sum(axis=1)[:2]).real
-    assert -deployment.source.network(x)[:, :2] == pytest.approx(x[:, :2] + waits, rel=1e-4)
+    assert -deployment.analytic(x).outputs[:, :2] == pytest.approx(x[:, :2] + waits, rel=1e-4)
     # The simulated threshold is 5 % too high, and the inputs wait 20 ns for their turns.
     waits = -6 * lambertw(-1.05 * 2.6 * 30 / weights.sum(axis=1)[:2]).real
     recording = spikeport.simulate(deployment, x, chip=None)

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hardware_profiles import Profile, neuron_of
-from mapper.affine.weights import ChipLevel
-from mapper.errors import MappingError
+from mapper.affine.calibration import AffineCalibration
+from mapper.affine.mapping import AffineMapper
+from mapper.affine.window import WINDOW_MARGIN
+from mapper.decoder_fit import Mapping
+from mapper.deployment import Deployment
+from mapper.errors import CalibrationError, MappingError
+from mapper.options import Options
+from mapper.pipeline import ChipLevel
+from simulator.program import Clock
 from snn_models.affine.leaky_network import LeakyNetwork
 from snn_models.affine.signed_network import SignedNetwork
 
@@ -37,7 +44,29 @@ def nominal_network(layers: Sequence[Any], profile: Profile, unit_s: float) -> L
     return LeakyNetwork(whole.encoder, levels, whole.outputs, whole.decoder, **taus)  # type: ignore[arg-type]
 
 
-def unmapped_levels(network: LeakyNetwork, profile: Profile) -> list[ChipLevel]:
+def unmapped(
+    calibration: AffineCalibration, profile: Profile, options: Options, unit_s: float
+) -> Deployment:
+    """Of a `nominal_network`, which runs for as long as its spikes need."""
+    if (first := calibration.lows.min()) < 0:
+        raise CalibrationError(
+            f"{calibration.samples.name} has the spike time {first:g}. With --chip-weights, times "
+            "count from the start of each sample; shift them to 0 or later."
+        )
+    network, last = cast(LeakyNetwork, calibration.network), calibration.highs.max()
+    window = max(calibration.windows[0], 0 if options.window else WINDOW_MARGIN * last)
+    window = min(window, neuron_of(profile).longest_run / unit_s)
+    profile = profile.adapted("continuous.window", window * unit_s)
+    mapper, neuron = AffineMapper(network, profile, options), neuron_of(profile)
+    steps = neuron.step_choices(options.steps)[0]
+    clock = Clock(neuron.window(steps), neuron.tick, neuron.window(steps))
+    host = mapper.host(window, clock, np.zeros(network.n_total), network.outputs)
+    placed = mapper.placed(_levels(network, profile), host, steps, np.zeros(0, np.int64))
+    found = Mapping(placed, ("none, as the weights are the chip's own",))
+    return calibration.with_source(found, options)
+
+
+def _levels(network: LeakyNetwork, profile: Profile) -> list[ChipLevel]:
     """Every neuron has the lowest threshold, to which the strongest synapse refers."""
     neuron, rule = neuron_of(profile), profile.continuous
     assert rule and rule.fastest_rise

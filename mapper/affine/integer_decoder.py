@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mapper.coding import Coding
 from mapper.errors import MappingError
 from mapper.host import Host
 from snn_base.values import Floats, Ints, Value
@@ -45,23 +46,23 @@ class IntegerDecoder(Value):
         return f"IntegerDecoder({self.bits} bits, keeps the labels of {self.samples:,} samples)"
 
 
-def model_tick(host: Host) -> float:
-    return host.clock.tick / host.time_scale if host.clock.tick else host.window / TICKS
+def model_tick(coding: Coding) -> float:
+    return coding.clock.tick / coding.time_scale if coding.clock.tick else coding.window / TICKS
 
 
-def _lag_ticks(host: Host) -> Floats:
-    return host.lags[host.outputs] / host.time_scale / model_tick(host)
+def _lag_ticks(coding: Coding) -> Floats:
+    return coding.lags[coding.outputs] / coding.time_scale / model_tick(coding)
 
 
-def _silent_ticks(host: Host) -> Ints:
-    return np.rint(host.window / model_tick(host) + _lag_ticks(host)).astype(int)
+def _silent_ticks(coding: Coding) -> Ints:
+    return np.rint(coding.window / model_tick(coding) + _lag_ticks(coding)).astype(int)
 
 
-def host_ticks(host: Host, shift: Floats, chip_times: Floats) -> Ints:
+def host_ticks(coding: Coding, shift: Floats, chip_times: Floats) -> Ints:
     """What an `IntegerDecoder` reads, [sample, output neuron + 1]."""
-    tick = model_tick(host)
-    spikes = np.rint(chip_times[:, host.outputs] / host.time_scale / tick)
-    ticks = np.column_stack([np.minimum(spikes, _silent_ticks(host)), np.rint(shift / tick)])
+    tick = model_tick(coding)
+    spikes = np.rint(chip_times[:, coding.outputs] / coding.time_scale / tick)
+    ticks = np.column_stack([np.minimum(spikes, _silent_ticks(coding)), np.rint(shift / tick)])
     if np.abs(ticks).max() >= 2**31:
         raise MappingError(
             f"A sample's earliest input is {np.abs(ticks).max():.3g} ticks from 0; the limit is "
@@ -70,9 +71,8 @@ def host_ticks(host: Host, shift: Floats, chip_times: Floats) -> Ints:
     return ticks.astype(np.int32)
 
 
-def check_classifier(model: Model | Host) -> None:
-    ordinary = model.no_proof if isinstance(model, Model) else model.references
-    if ordinary or model.horizon or model.encoder.takes_spikes:
+def check_classifier(model: Model) -> None:
+    if model.signed or model.takes_spikes or getattr(model, "horizon", None):
         raise MappingError(
             "An integer decoder needs positive weights, and inputs that are never silent. Use the "
             "network's own decoder."
@@ -88,9 +88,9 @@ def fit_integer_decoder(
     host: Host, ticks: Ints, labels: Ints, widths: range, advance: Callable[[int], None]
 ) -> IntegerDecoder:
     """The first of the `widths`, in bits, for which we find one that keeps all `labels`."""
-    tick, matrix = model_tick(host), host.decoder.weight
+    tick, matrix = model_tick(host.coding), host.decoder.weight
     weight = tick * np.column_stack([matrix, matrix.sum(axis=1)])
-    bias = host.decoder.bias - weight[:, :-1] @ _lag_ticks(host)
+    bias = host.decoder.bias - weight[:, :-1] @ _lag_ticks(host.coding)
     # What all classes share decides nothing, so it need not take up range.
     weight -= (weight.max(axis=0) + weight.min(axis=0)) / 2
     centre = np.rint(ticks.mean(axis=0))
@@ -104,7 +104,7 @@ def fit_integer_decoder(
             whole = found[:, :-1].astype(np.int64)
             offsets = found[:, -1].astype(np.int64) - whole @ centre.astype(np.int64)
             reach = int((np.abs(whole) @ np.abs(ticks).max(axis=0) + np.abs(offsets)).max())
-            parts = (tick, _silent_ticks(host), len(labels))
+            parts = (tick, _silent_ticks(host.coding), len(labels))
             decoder = IntegerDecoder(whole, offsets, bits, reach.bit_length() + 1, *parts)
             if np.array_equal(decoder.labels(ticks), labels):
                 return decoder

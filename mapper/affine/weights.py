@@ -1,7 +1,6 @@
 """A plan's weights and thresholds in the chip's units: rounded, fitted and pruned."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,21 +10,13 @@ from mapper.affine.neuron_fit import NeuronFit, fit_neuron
 from mapper.affine.scales import Candidates, ScaleRules, choose
 from mapper.affine.timing import Plan
 from mapper.deployment import uses_readouts
-from mapper.errors import DoesNotFitError
+from mapper.pipeline import ChipLevel, needs_inhibition
 from snn_base.compiled import in_threads
-from snn_base.projections import Projection, Sparse
+from snn_base.projections import Sparse
 from snn_base.values import Floats, Ints
 
 # Leak compensation moves a real weight by at most this factor.
 _MAX_CORRECTION = 16.0
-
-
-@dataclass(frozen=True)
-class ChipLevel:
-    synapses: Projection
-    thresholds: Floats
-    weight_unit: float  # 0 for real weights
-    inhibition: Floats | float = 0.0
 
 
 def chip_levels(
@@ -44,18 +35,6 @@ def chip_levels(
     shift = int(np.log2(middle[0].weight_unit)) if middle else max(neuron.weight_shifts)
     first = _whole_levels(ScaleRules(neuron, plan, inhibited, shift), indices[:1], fitter)
     return first + middle + _whole_levels(ScaleRules(neuron, plan, False), indices[-1:], fitter)
-
-
-def needs_inhibition(neuron: Neuron, duration: float) -> bool:
-    if neuron.refractory_max >= duration - 1:
-        return False
-    if not neuron.inhibition_max:
-        raise DoesNotFitError(
-            f"A sample runs for {duration:g} steps, but {neuron.profile.name} keeps a neuron "
-            f"from firing again for {neuron.refractory_max} and has no self-inhibition. Use fewer "
-            "--steps."
-        )
-    return True
 
 
 class _Fitter:

@@ -3,20 +3,19 @@
 import numpy as np
 
 from mapper.errors import MappingError
+from mapper.survey import MOST_OUTSIDE
 from snn_base.values import Floats, Ints
 from snn_models import Network
-from snn_models.model import Model
 
 WINDOW_MARGIN = 1.1
 # A shorter window is worth trying if it gains this factor, and leaves at most this share outside.
 _WORTHWHILE_FACTOR = 2
-MOST_OUTSIDE = 0.05
 _MOST_CANDIDATES = 6
 # An input is far ahead if the wait for the next one takes this share of a sample's span.
 _LONG_WAIT = 0.8
 
 
-def spans(network: Model, rows: Floats) -> Floats:
+def spans(network: Network, rows: Floats) -> Floats:
     """[sample] the time from the earliest input to the last output spike."""
     times = network.relative_times(rows)[1][:, network.outputs]
     if network.may_stay_silent and network.horizon is None:

@@ -9,17 +9,18 @@ import numpy as np
 
 from hardware_profiles import Neuron
 from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD
-from mapper.affine.weights import ChipLevel, needs_inhibition
 from mapper.errors import DoesNotFitError
 from mapper.host import Host
+from mapper.pipeline import ChipLevel, needs_inhibition
+from mapper.relu.coding import ReluCoding
 from mapper.relu.coding_check import CodingCheck
-from mapper.relu.ranges import Activations
+from mapper.relu.ranges import Activations, Ranges
 from mapper.relu.references import Changes, Schedule, as_synapses
 from simulator.program import Clock
 from snn_base.convolution import Bundle
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats
-from snn_models.relu.network import Layer, ReluNetwork
+from snn_models.relu.network import MaxPool, ReluLayer
 
 _BIAS_ROUNDS = 3
 _LEAST_SLOPE = 2
@@ -33,15 +34,16 @@ class Lowering:
 
     def __init__(
         self,
-        network: ReluNetwork,
+        seen: Activations,
+        ranges: Ranges,
         neuron: Neuron,
         steps: int,
-        seen: Activations,
         fit: bool,
         delays: Floats | None,
     ) -> None:
-        self.network, self.neuron, self.seen = network, neuron, seen
-        self.check, self.delays = CodingCheck(network, seen), delays
+        self.network = network = seen.network
+        self.neuron, self.seen, self.ranges = neuron, seen, ranges
+        self.check, self.delays = CodingCheck(ranges, seen), delays
         self.window, self.headroom = neuron.window(steps), neuron.headroom()
         self.largest = 2.0 ** (neuron.profile.weights.bits or math.inf) - 1
         self.ends = np.full(network.n_total, self.window)  # when each neuron fires for its lowest
@@ -57,7 +59,10 @@ class Lowering:
 
     def run(self, advance: Callable[[int], None]) -> None:
         for layer, neurons in self.network.spiking_layers:
-            (self._add_pool if layer.bias is None else self._add_relu)(layer, neurons)
+            if isinstance(layer, MaxPool):
+                self._add_pool(layer, neurons)
+            else:
+                self._add_relu(layer, neurons)
             advance(1)
 
     @property
@@ -65,10 +70,10 @@ class Lowering:
         return float(self.ends.max() + self.neuron.pulse(self.window))
 
     def _wanted(self, neurons: slice) -> Floats:
-        lows, ranges = (array[neurons].astype(np.float32) for array in self.network.coding)
+        lows, ranges = (array[neurons].astype(np.float32) for array in self.ranges)
         return (self.seen.values[:, neurons] - lows) * (self.window / ranges)
 
-    def _add_pool(self, layer: Layer, neurons: slice) -> None:
+    def _add_pool(self, layer: MaxPool, neurons: slice) -> None:
         """It fires on its first input. Once all have come, they cancel its self-synapse."""
         neuron, pool, pulse = self.neuron, layer.synapses.sparse, self.neuron.pulse(self.window)
         arrivals = (self.ends + self.transits)[layer.pools]
@@ -87,8 +92,8 @@ class Lowering:
         if self.leads is not None:
             self.leads[:, neurons] = layer(self.leads)
 
-    def _add_relu(self, layer: Layer, neurons: slice) -> None:
-        (lows, ranges), arrivals = self.network.coding, self.ends + self.transits
+    def _add_relu(self, layer: ReluLayer, neurons: slice) -> None:
+        (lows, ranges), arrivals = self.ranges, self.ends + self.transits
         heard = np.unique(arrivals[layer.synapses.fan_out(len(arrivals)) > 0])
         schedule = Schedule(self.neuron, self.window, max(heard, default=self.window))
         self.ends[neurons], kept = schedule.end, schedule.kept(np.minimum(arrivals, schedule.start))
@@ -122,10 +127,10 @@ class Lowering:
         return np.rint(weights).clip(-self.largest, self.largest)
 
     def _slopes(
-        self, layer: Layer, neurons: slice, shares: Bundle, bias: Floats
+        self, layer: ReluLayer, neurons: slice, shares: Bundle, bias: Floats
     ) -> tuple[Floats, float]:
         """Each neuron's slope, which is also its scale, and a threshold far above its sums."""
-        deepest = self.seen.deepest[neurons] / self.network.coding[1][neurons]
+        deepest = self.seen.deepest[neurons] / self.ranges.sizes[neurons]
         depth = np.maximum.reduce([deepest, -bias, 2 * bias, np.ones(len(bias))])
         largest = np.max([part.largest() for part in shares.parts], axis=0)
         slopes = np.ones(len(bias))
@@ -150,7 +155,7 @@ class Lowering:
 
     def _corrected(
         self,
-        layer: Layer,
+        layer: ReluLayer,
         neurons: slice,
         synapses: Bundle,
         slopes: Floats,
@@ -160,9 +165,9 @@ class Lowering:
     ) -> Floats:
         """The bias at which each channel's mean error is 0, given the chip's own earlier levels."""
         most = np.full(len(bias), np.inf)
-        if self.delays is not None and layer.bias is not None:
+        if self.delays is not None:
             # A neuron that is 0 without input must stay so, or it would break a tie.
-            room = -layer.bias / self.network.coding[1][neurons] * slopes * self.window
+            room = -layer.bias / self.ranges.sizes[neurons] * slopes * self.window
             most = np.where(room < 0, most, bias + room)
         leads = (
             self.leads * np.append(kept, 0).astype(np.float32) if self.neuron.leaks else self.leads
@@ -212,7 +217,7 @@ class Lowering:
                 f"a neuron from firing again for {self.neuron.longest_run:g} s. Choose another "
                 "chip."
             )
-        pools = any(layer.bias is None for layer in network.layers)
+        pools = any(isinstance(layer, MaxPool) for layer in network.layers)
         inhibited = pools and needs_inhibition(self.neuron, self.duration)
         levels, first = [], features
         for level, references in zip(self.levels, sent, strict=True):
@@ -225,19 +230,21 @@ class Lowering:
             levels.append(
                 replace(level, synapses=synapses, inhibition=level.inhibition * inhibited)
             )
-        return levels, Host(
-            encoder=network.encoder,
-            unused_inputs=np.zeros(0, np.int64),
+        coding = ReluCoding(
+            encoder=self.ranges.encoder(network),
             references=len(times),
             window=1.0,
             clock=Clock(self.window, self.neuron.tick, self.duration),
             lags=np.insert(self.ends - self.window, features, times),
             outputs=network.outputs + len(times),
-            decoder=network.decoder,
-            original_decoder=network.decoder,
-            clip=None,
-            softmax=network.softmax,
+            lows=self.ranges.lows,
+            ranges=self.ranges.sizes,
         )
+        decoder = self.ranges.decoder(network)
+        host = Host(
+            coding=coding, decoder=decoder, original_decoder=decoder, softmax=network.softmax
+        )
+        return levels, host
 
 
 def _renumbered(part: Any, first: int, count: int) -> Part:

@@ -1,15 +1,16 @@
 """The range of values that each neuron's window stands for."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapper.affine.window import MOST_OUTSIDE
+from mapper.survey import MOST_OUTSIDE
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part
 from snn_base.values import Floats, Ints, Mask
-from snn_models.relu.network import Layer, ReluNetwork
+from snn_models.ends import Affine, SparseAffine
+from snn_models.relu.network import MaxPool, ReluLayer, ReluNetwork
 
 # Without a time grid, a wider range costs nothing, and spares other samples from being clipped.
 _SPARE_RANGE = 0.5
@@ -19,6 +20,24 @@ _BINS = 64
 _LARGEST_WEIGHT, _DEEPEST_SUM = 16, 8
 # A sample is odd if it lies this many times as far out as all but the most extreme samples do.
 _ODD_DISTANCE = 5
+
+
+class Ranges(NamedTuple):
+    """[neuron] A value y is one spike at the time 1 − (y − low)/size, in its level's window."""
+
+    lows: Floats
+    sizes: Floats
+
+    def times(self, values: Floats) -> Floats:
+        return (self.lows + self.sizes - values) / self.sizes
+
+    def encoder(self, network: ReluNetwork) -> SparseAffine:
+        lows, sizes = (array[: network.n_inputs] for array in self)
+        return SparseAffine.scaling(-1 / sizes, 1 + lows / sizes)
+
+    def decoder(self, network: ReluNetwork) -> Affine:
+        lows, sizes = (array[network.outputs] for array in self)
+        return Affine(-network.readout.weight * sizes, network.readout((lows + sizes)[None])[0])
 
 
 def oddness(network: ReluNetwork, samples: Floats) -> Floats:
@@ -46,7 +65,7 @@ def with_kernels_apart(network: ReluNetwork) -> ReluNetwork:
     origins, layers = np.zeros(network.n_total, np.int64), []
     for layer, neurons in network.spiking_layers:
         origins[neurons] = neurons.start
-        if layer.bias is None:  # one pool may serve several layers, side by side
+        if isinstance(layer, MaxPool):  # one pool may serve several layers, side by side
             heard = np.sort(origins[layer.pools], axis=0)[[0, -1]]
             origins[neurons] += np.unique(heard[0] * len(origins) + heard[1], return_inverse=True)[
                 1
@@ -76,7 +95,7 @@ def tied_neurons(network: ReluNetwork) -> Ints:
 
     labels, pairs = np.arange(network.n_total), [np.zeros((2, 0), np.int64)]
     for layer, neurons in network.spiking_layers:
-        if layer.bias is None:
+        if isinstance(layer, MaxPool):
             pairs += [np.array([labels[neurons], labels[sources]]) for sources in layer.pools]
         for part in (part for part in layer.synapses.parts if isinstance(part, Convolution)):
             channels = neurons.start + np.arange(part.size) % part.channels
@@ -101,7 +120,7 @@ class Activations:
         self.values[:, : network.n_inputs] = samples
         self.extreme_sums, inputs = np.zeros((2, network.n_total)), network.level_slices[0]
         for layer, neurons in network.spiking_layers:
-            if layer.bias is None:
+            if isinstance(layer, MaxPool):
                 self.values[:, neurons] = layer(self.values)
                 continue
             sums = layer.synapses(self.values) + layer.bias.astype(np.float32)
@@ -122,8 +141,8 @@ class Activations:
         extreme.at(found, channels, values)
         return found[channels]
 
-    def coded(self, steps: int | None, plain: bool) -> ReluNetwork:
-        """The network with ranges for a window of `steps`, or for continuous time."""
+    def ranges(self, steps: int | None, plain: bool) -> Ranges:
+        """Those for a window of `steps`, or for continuous time."""
         network, inputs = self.network, self.network.level_slices[0]
         lows, ranges = self.lows.copy(), self.highest - self.lows
         if steps is None:
@@ -137,7 +156,7 @@ class Activations:
         caps, pooled = self._caps_and_pooled()
         for layer, neurons in network.spiking_layers:
             channels = self.channels[neurons]
-            if layer.bias is not None:
+            if isinstance(layer, ReluLayer):
                 lows[neurons] = 0
                 if steps and not plain:
                     fitted = self._least_error(neurons, steps)
@@ -146,19 +165,18 @@ class Activations:
                 wanted = np.minimum(np.where(wanted > 0, wanted, 1.0), caps[channels])
                 settled[channels] = np.where(settled[channels] > 0, settled[channels], wanted)
             ranges[neurons] = settled[channels]
-        return replace(network, lows=lows, ranges=ranges)
+        return Ranges(lows, ranges)
 
     def _caps_and_pooled(self) -> tuple[Floats, Mask]:
         """[channel] its highest cap, and whether a pool makes several ReLU layers share it."""
         caps, layers = np.zeros((2, self.channels.max() + 1))
-        for layer, neurons in self.network.spiking_layers:
-            if layer.bias is not None:
-                channels = self.channels[neurons]
-                caps[channels] = np.maximum(caps[channels], layer.cap)
-                layers[channels] += 1
+        for layer, neurons in self.network.relu_layers:
+            channels = self.channels[neurons]
+            caps[channels] = np.maximum(caps[channels], layer.cap)
+            layers[channels] += 1
         return caps, layers > 1
 
-    def _least_range(self, layer: Layer, neurons: slice, ranges: Floats) -> Floats:
+    def _least_range(self, layer: ReluLayer, neurons: slice, ranges: Floats) -> Floats:
         ones = np.ones(layer.synapses.size)
         weights = np.max([p.scaled(ranges, ones).largest() for p in layer.synapses.parts], axis=0)
         largest = self.per_channel(np.maximum, np.maximum(weights / _LARGEST_WEIGHT, 0), neurons)

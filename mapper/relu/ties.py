@@ -8,10 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from mapper.deployment import Deployment
+from mapper.relu.ranges import Ranges
 from mapper.running import Runner
-from snn_base.values import Floats, Mask
+from snn_base.values import Floats
 from snn_models import Affine
-from snn_models.relu.network import ReluNetwork
+from snn_models.relu.network import MaxPool, ReluNetwork
 
 # Times and weights with this many bits give sums that are exact, in whatever order they are added.
 _TIME_BITS, _WEIGHT_BITS = 20, 30
@@ -20,25 +21,19 @@ _MOST_NOISE = 2.0**-12
 _SAMPLES = 200
 
 
-def can_tie(network: ReluNetwork, at_zero: Mask) -> bool:
-    """Whether two outputs have the same bias, and nothing but that on some sample each.
-
-    `at_zero` is [sample, output neuron].
-    """
-    heard = (~at_zero).astype(np.float32) @ (network.readout.weight != 0).T.astype(np.float32)
-    biases = network.readout.bias[(heard == 0).any(axis=0)]
-    return len(np.unique(biases)) < len(biases)
-
-
 def keeping_ties(
-    lowered: Callable[[Floats], Deployment], network: ReluNetwork, samples: Floats, fit: bool
+    lowered: Callable[[Floats], Deployment],
+    network: ReluNetwork,
+    ranges: Ranges,
+    samples: Floats,
+    fit: bool,
 ) -> Deployment:
     """`lowered` gives the deployment in which each neuron is delayed by so much chip time."""
     delays, samples, horizon = np.zeros(network.n_total), samples[:_SAMPLES], None
     deployment = lowered(delays)
-    neuron, window = deployment.program.neuron, deployment.host.clock.window
+    neuron, window = deployment.program.neuron, deployment.coding.clock.window
     if not neuron.step:
-        at_zero = network.relative_times(samples)[1][:, network.outputs] == 1
+        at_zero = deployment.coding.analytic(network, samples).read == 1
         times = Runner(deployment).run(samples).decoder_inputs
         horizon = _horizon(times[at_zero], neuron.pulse(window) / window)
     elif fit and neuron.leaks:
@@ -47,7 +42,7 @@ def keeping_ties(
                 break
             delays += leads
             deployment = lowered(delays)
-    decoder = _exact_decoder(network, horizon or 1.0)
+    decoder = _exact_decoder(network, ranges, horizon or 1.0)
     return deployment.changed(
         decoder=decoder, original_decoder=decoder, horizon=horizon, clip=_common_cap(network)
     )
@@ -55,15 +50,14 @@ def keeping_ties(
 
 def _leads_without_input(deployment: Deployment, network: ReluNetwork, samples: Floats) -> Floats:
     """[neuron] the steps by which the chip's rounding of its leak makes a 0 fire early."""
-    program, host = deployment.program, deployment.host
+    program, coding = deployment.program, deployment.coding
     fired = Runner(deployment).run(samples).chip_times
-    times = host.model_times(fired, program.model_neurons[program.n_inputs :])
-    leads = np.rint((1 - times.clip(max=1)) * host.clock.window)
+    times = coding.model_times(fired, program.model_neurons[program.n_inputs :])
+    leads = np.rint((1 - times.clip(max=1)) * coding.clock.window)
     values, found = np.pad(np.hstack([samples, leads]), ((0, 0), (0, 1))), np.zeros(network.n_total)
-    for layer, neurons in network.spiking_layers:
-        if layer.bias is not None:
-            idle = (layer.synapses(values) == 0) & (layer.bias <= 0)
-            found[neurons] = (values[:, neurons] * idle).max(axis=0)
+    for layer, neurons in network.relu_layers:
+        idle = (layer.synapses(values) == 0) & (layer.bias <= 0)
+        found[neurons] = (values[:, neurons] * idle).max(axis=0)
     return found
 
 
@@ -78,10 +72,10 @@ def _horizon(zero_times: Floats, pulse: float) -> float:
     return float(1 - np.ceil(lead * 2**_TIME_BITS) / 2**_TIME_BITS)
 
 
-def _exact_decoder(network: ReluNetwork, end: float) -> Affine:
+def _exact_decoder(network: ReluNetwork, ranges: Ranges, end: float) -> Affine:
     """It gives exactly the bias of an output whose neurons are all read at the time `end`."""
-    lows = network.coding[0][network.outputs]
-    weight, rest = network.decoder.weight / end, network.readout(lows[None])[0]
+    lows = ranges.lows[network.outputs]
+    weight, rest = ranges.decoder(network).weight / end, network.readout(lows[None])[0]
     sizes = np.abs(weight).sum(axis=1) + np.abs(rest)
     grid = np.ldexp(1.0, np.frexp(sizes)[1] - _WEIGHT_BITS)[:, None]
     weight = np.rint(weight / grid) * grid
@@ -92,7 +86,7 @@ def _common_cap(network: ReluNetwork) -> tuple[float, float] | None:
     """The bounds of the outputs, if caps give all the same highest one, at which they tie too."""
     caps = np.full((1, network.n_total), np.inf)
     for layer, neurons in network.spiking_layers:
-        caps[:, neurons] = layer(caps) if layer.bias is None else layer.cap
+        caps[:, neurons] = layer(caps) if isinstance(layer, MaxPool) else layer.cap
     if np.isinf(tops := caps[0, network.outputs]).any():
         return None
     weight, bias = network.readout.weight, network.readout.bias

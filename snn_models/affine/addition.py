@@ -4,8 +4,7 @@ import numpy as np
 
 from snn_base.projections import Sparse
 from snn_base.values import Ints, NetworkError
-from snn_models.affine.block import Block
-from snn_models.affine.structure import Structure
+from snn_models.affine.structure import Block, Structure
 from snn_models.ends import Affine
 
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from snn_base.values import Floats, Ints, NetworkError, frozen_floats, real_array
-from snn_models.affine.block import Block
 from snn_models.affine.mesh import Mesh, box_mesh
 from snn_models.affine.network import Network
+from snn_models.affine.structure import Block
 from snn_models.ends import Affine
 
 # `minimum` holds a d × d encoder.

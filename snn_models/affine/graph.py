@@ -6,8 +6,7 @@ import networkx as nx
 import numpy as np
 
 from snn_base.values import NetworkError, real_array
-from snn_models.affine.block import Block
-from snn_models.affine.structure import Structure
+from snn_models.affine.structure import Block, Structure
 from snn_models.ends import Affine, SparseAffine
 
 

@@ -21,15 +21,13 @@ class LeakyNetwork(SignedNetwork):
     tau_mem: float = field(kw_only=True)
     tau_syn: float = field(kw_only=True)
 
+    absolute_times = True
     no_proof = "it is defined by leaky neurons, whose spikes can vanish at the least change"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not all(0 < tau < math.inf for tau in (self.tau_mem, self.tau_syn)):
             raise NetworkError("Both time constants must be positive and finite.")
-
-    def _shift(self, inputs: Floats) -> Floats:
-        return np.zeros(len(inputs))
 
     def _level_times(self, block: Sparse, times: Floats) -> Floats:
         synapses = (block.starts, block.sources, block.weights, block.all_delays)

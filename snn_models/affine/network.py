@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from snn_base.compiled import in_threads
 from snn_base.projections import Sparse
 from snn_base.values import Floats, Ints, NetworkError, real_array
 from snn_models.affine.addition import side_by_side
-from snn_models.affine.block import Block
 from snn_models.affine.spike_times import level_times
-from snn_models.affine.structure import Structure
+from snn_models.affine.structure import Block, Structure
 from snn_models.ends import Affine, SparseAffine, earliest
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
@@ -22,10 +22,11 @@ class Network(Structure, Model):
     """Affine encoder, single-spike neurons with positive weights, affine decoder.
 
     For an output neuron that is silent `horizon` after the sample's earliest input, the decoder
-    reads that time. If neurons can stay silent, mapping makes the window's end the default.
+    reads that time. If neurons can stay silent, a deployment takes the window's end by default.
     """
 
     LEVEL: ClassVar[type[Sparse]] = Block
+    absolute_times: ClassVar[bool] = False  # if not, shifting all inputs shifts all spikes
 
     horizon: float | None = field(default=None, kw_only=True)
     training: TrainingRecord | None = field(default=None, compare=False, kw_only=True)
@@ -41,6 +42,7 @@ class Network(Structure, Model):
 
     @property
     def may_stay_silent(self) -> bool:
+        """Whether an output neuron can rightly never fire."""
         return self.takes_spikes
 
     @classmethod
@@ -108,10 +110,35 @@ class Network(Structure, Model):
         graph.graph["horizon"] = self.horizon
         return graph
 
+    def relative_times(self, rows: Floats, ignored: Ints | None = None) -> tuple[Floats, Floats]:
+        """Each sample's earliest input time, and all its spike times measured from that.
+
+        The `ignored` input neurons, by default those without a synapse, are never the earliest.
+        """
+        shift, times = np.empty(len(rows)), np.empty((len(rows), self.n_total))
+
+        def work(part: slice) -> None:
+            shift[part] = self._fill_times(rows[part], ignored, times[part])
+
+        in_threads(work, len(rows), self.samples_per_task)
+        return shift, times
+
+    def spike_times(self, x: Any) -> Floats:
+        """The analytic time of every neuron, [sample, neuron], the input neurons first."""
+        shift, times = self.relative_times(self.checked_inputs(x))
+        times += shift[:, None]
+        return times[0] if np.ndim(x) == 1 else times
+
+    def _outputs(self, rows: Floats) -> Floats:
+        shift, times = self.relative_times(rows)
+        return self.decode(times[:, self.outputs] + shift[:, None])
+
     def _fill_times(self, rows: Floats, ignored: Ints | None, times: Floats) -> Floats:
+        """Fill in the [sample, neuron] times since each sample's shift, and return the shifts."""
         ignored = self.unused_inputs if ignored is None else ignored
         inputs = self.encoder(rows)
-        shift = self._shift(np.delete(inputs, ignored, 1) if len(ignored) else inputs)
+        shift = earliest(np.delete(inputs, ignored, 1) if len(ignored) else inputs)
+        shift = np.zeros(len(rows)) if self.absolute_times else shift
         times[:, : self.n_inputs] = inputs - shift[:, None]
         for block, neurons in self.spiking_levels:
             times[:, neurons] = self._level_times(block, times)
@@ -119,17 +146,14 @@ class Network(Structure, Model):
             times[:, self.outputs] = times[:, self.outputs].clip(max=self.horizon)
         return shift
 
-    def decode(self, output_times: Floats) -> Floats:
-        if self.may_stay_silent and np.isinf(output_times).any():
+    def decode(self, values: Floats) -> Floats:
+        if self.may_stay_silent and np.isinf(values).any():
             raise NetworkError(
                 "An output neuron never fires, so its output is undefined. Map the model to the "
                 "profile ideal and use that deployment, or say what the decoder reads for it with "
                 "dataclasses.replace(network, horizon=...)."
             )
-        return super().decode(output_times)
-
-    def _shift(self, inputs: Floats) -> Floats:
-        return earliest(inputs)
+        return super().decode(values)
 
     def _level_times(self, block: Sparse, times: Floats) -> Floats:
         return level_times(block, times)[0]

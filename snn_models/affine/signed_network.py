@@ -17,7 +17,7 @@ class SignedNetwork(Network):
 
     LEVEL: ClassVar[type[Sparse]] = Sparse
     no_proof = "its weights have both signs, so its spike times can jump at the least change"
-    may_stay_silent = True
+    may_stay_silent = signed = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,10 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from snn_base.projections import Sparse, check_forward, fan_out
-from snn_base.values import Ints, NetworkError, frozen_ints, real_array
-from snn_models.ends import Affine, Encoder
+from snn_base.projections import Sparse, check_fed, check_forward, fan_out
+from snn_base.values import Ints, NetworkError, frozen_ints
+from snn_models.ends import Affine, Encoder, check_outputs, checked_clip
 from snn_models.model import Graph
+
+
+class Block(Sparse):
+    """Listed synapses, all of whose weights are positive."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_fed(self)
+        if self.weights[worst := int(np.argmin(self.weights))] <= 0:
+            raise NetworkError(
+                f"a weight into neuron {self.targets[worst]} is {self.weights[worst]:g}; weights "
+                "must be positive. Store the effective weights, after any clamp or exp. If they "
+                "really have both signs, build a SignedNetwork."
+            )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +40,18 @@ class Structure(Graph):
         check_forward(self.n_inputs, self.levels)
         check_outputs(self.outputs, self.decoder, self.n_inputs, self.n_total)
         self._set(clip=checked_clip(self.clip), encoder=self.encoder.by_structure())
+
+    @property
+    def n_features(self) -> int:
+        return self.encoder.n_in
+
+    @property
+    def n_inputs(self) -> int:
+        return self.encoder.n_out
+
+    @property
+    def takes_spikes(self) -> bool:
+        return self.encoder.takes_spikes
 
     @property
     def parts(self) -> tuple[Any, ...]:
@@ -57,23 +83,3 @@ class Structure(Graph):
         for block, neurons in self.spiking_levels:
             depths[neurons] = block.per_neuron(np.maximum, depths[block.sources]) + 1
         return int(depths.max())
-
-
-def check_outputs(outputs: Ints, decoder: Affine, first: int, stop: int) -> None:
-    """The decoder must read distinct spiking neurons, which lie from `first` up to `stop`."""
-    if len(outputs) != decoder.n_in:
-        raise NetworkError(
-            f"decoder.weight has shape {decoder.weight.shape}, but there are {len(outputs)} output "
-            "neurons. Matrices are [out, in], as in torch.nn.Linear."
-        )
-    if outputs.min() < first or outputs.max() >= stop or len(np.unique(outputs)) < len(outputs):
-        raise NetworkError(f"outputs must be distinct spiking neurons, from {first} to {stop - 1}.")
-
-
-def checked_clip(clip: Any) -> tuple[float, float] | None:
-    if clip is None:
-        return None
-    ends = real_array(clip, "clip")
-    if ends.shape != (2,) or not -np.inf < ends[0] <= ends[1] < np.inf:
-        raise NetworkError(f"clip is {ends.tolist()}; it must be a finite interval (low, high).")
-    return float(ends[0]), float(ends[1])

@@ -15,7 +15,9 @@ def advice(largest: str | None, deployment: Deployment, report: Report) -> str:
         return f"The largest effect is {largest}. Leave out --plain, so that the mapper fits it."
     retrain = f"train --for {deployment.profile.name}"
     remedy = _remedy(largest, deployment, report, retrain)
-    if report.no_proof:  # train --for makes only networks with positive weights
+    if (
+        deployment.known_source.network.signed
+    ):  # train --for makes only networks with positive weights
         remedy = _WITHOUT_TRAINING.get(largest) or remedy.split(" Or train")[0]
         remedy = _OTHER_CHIP if "train --for" in remedy else remedy
     if largest == "interaction":

@@ -6,20 +6,21 @@ import numpy as np
 
 from mapper import Deployment, Runner
 from mapper.calibration import Calibration
-from mapper.effects import Effects, ReluEffects, Variant
+from mapper.effects import Variant
 from simulator import Chip
 from snn_base.progress import progress
-from snn_base.values import Floats
+from snn_base.rows import chunk_size
+from snn_base.values import Floats, Ints
 from spikeport.budget.advice import advice
-from spikeport.budget.culprits import culprits, first_level
-from spikeport.data.samples import Samples, chunk_size
-from spikeport.results.measurements import Budget, Effect
+from spikeport.data.samples import Samples
+from spikeport.results.measurements import Budget, Culprit, Effect
 from spikeport.results.report import Report
 from spikeport.validation.deviation import ErrorSums
 from spikeport.validation.scoring import Scoring, instances
 
 # Below this RMS deviation, in windows, there is only the rounding of floating point.
 _NOTHING = 1e-12
+_NAMED = 3  # neurons
 
 
 def explain(
@@ -31,8 +32,7 @@ def explain(
 ) -> Budget:
     """Shares are of the mean squared deviation, in which independent errors add up."""
     meter = _Meter(deployment, samples, scoring, report.deviation.rms or 0.0)
-    kind = ReluEffects if deployment.host.references else Effects
-    makers, effects = kind(deployment, calibration, report).makers(), []
+    makers, effects = calibration.effects(deployment, report.window_use.max).makers(), []
     with progress("Explaining the error", len(makers)) as advance:
         for name, make in makers.items():
             effects.append(meter.measure(name, found) if (found := make()) else Effect(name=name))
@@ -41,13 +41,13 @@ def explain(
     largest = level = None
     if interaction.share is not None:
         largest = max([*effects, interaction], key=lambda effect: effect.share or 0).name
-        level = first_level(report)
+        level = _first_level(report)
     return Budget(
         effects=tuple(effects),
         interaction=interaction,
         largest=largest,
         first_level=level,
-        neurons=culprits(deployment, report, level) if level else (),
+        neurons=_culprits(deployment, report, level) if level else (),
         advice=advice(largest, deployment, report),
     )
 
@@ -103,11 +103,46 @@ class _Meter:
     def _results(
         self, runner: Runner | None, rows: Floats, chip: Chip | None = None, trial: int = 0
     ) -> tuple[Floats, Floats]:
-        """The output neurons' times since the shift, and the outputs; analytic for `None`."""
-        network = self.deployment.known_source.network
+        """What the decoder reads, less the shift, and the outputs; analytic for `None`."""
         if runner is None:
-            shift, times = network.relative_times(rows)
-            times = times[:, network.outputs]
-            return times, network.decode(times + shift[:, None])
-        recording, host = runner.run(rows, chip, trial), runner.deployment.host
-        return host.decoder_inputs(np.zeros(len(rows)), recording.chip_times), recording.outputs
+            analytic = self.deployment.analytic(rows)
+            return analytic.read, analytic.outputs
+        recording = runner.run(rows, chip, trial)
+        return runner.deployment.coding.read(recording), recording.outputs
+
+
+def _first_level(report: Report) -> int:
+    """The first level whose RMS deviation is at least half the output neurons'."""
+    half = (report.deviation.rms or 0) / 2
+    reached = (level.level for level in report.levels if (level.deviation.rms or 0) >= half)
+    return next(reached, report.levels[-1].level)
+
+
+def _culprits(deployment: Deployment, report: Report, level: int) -> tuple[Culprit, ...]:
+    """The hidden neurons of `level` that deviate most, then the output neurons that cost most.
+
+    An output neuron's squared deviation is weighted by its squared weights in the decoder.
+    """
+    network, sums = deployment.known_source.network, report.neuron_deviations
+    first, span = network.n_inputs, network.level_slices[level]
+    starts = [each.start for each in network.level_slices]
+
+    def worst(neurons: Ints, gains: Floats | float) -> list[Culprit]:
+        squares = sums.squares[neurons - first]
+        costs = squares * gains
+        return [
+            Culprit(
+                level=int(np.searchsorted(starts, neurons[k], side="right")) - 1,
+                neuron=neurons[k],
+                deviation_rms=np.sqrt(squares[k] / sums.count[neurons[k] - first]),
+                share=costs[k] / costs.sum(),
+            )
+            for k in np.argsort(-costs)[:_NAMED]
+            if costs[k] > 0
+        ]
+
+    hidden = np.setdiff1d(np.arange(span.start, span.stop), network.outputs)
+    return (
+        *worst(hidden, 1.0),
+        *worst(network.outputs, (deployment.host.decoder.weight**2).sum(0)),
+    )

@@ -14,11 +14,11 @@ from mapper.calibration import Calibration
 from snn_base.progress import progress
 from spikeport.access import InputFiles, PathLike
 from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions
-from spikeport.data.columns import Columns
 from spikeport.data.samples import Samples
-from spikeport.data.tasks import task_of
+from spikeport.data.tasks import calibrated, task_of
 from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for, in_order
+from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds, Clamps
 from spikeport.readers.models import as_network
 from spikeport.reports.folder import planned_files, write_comparison
@@ -82,7 +82,7 @@ def compare(
     mapper: Tuner | Calibration = (
         Tuner(network, options, calibrating, scoring, goal, margin)
         if goal.given
-        else Calibration(network, calibrating, options, settled)
+        else calibrated(network, calibrating, options, settled)
     )
     rows, tasks = [], (partial(_row, mapper, chip, options, scored, scoring) for chip in chosen)
     with (

@@ -6,10 +6,10 @@ from pathlib import Path
 from snn_models import Network
 from spikeport.access import PathLike, check_writable, write
 from spikeport.commands.compare import compare
+from spikeport.commands.save import save
 from spikeport.commands.train import train
 from spikeport.commands.validate import validate
 from spikeport.data.loading import load_data
-from spikeport.readers.models import save
 from spikeport.results.comparison import Comparison
 from spikeport.results.report import Report
 

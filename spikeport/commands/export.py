@@ -4,17 +4,22 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from hardware_profiles import load_profile
+from mapper import Deployment, Options
+from mapper.affine.mapping import AffineMapper
+from mapper.kinds import checked_profile
+from snn_models import Network
 from spikeport.access import InputFiles, PathLike, write
 from spikeport.commands.options import limited
-from spikeport.data.columns import Columns
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import settle_task, task_of
 from spikeport.errors import CrossCheckError, InputError, one_of, warn
 from spikeport.exporters import targets
 from spikeport.exporters.result import Export
 from spikeport.exporters.verification import compared, run_export
+from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network
 from spikeport.validation.cautions import mapping_cautions
 
@@ -53,7 +58,7 @@ def export(
         samples = limited(samples_to_run(deployment, verify, target, layout=layout), limit)
         task = task_of(as_network(deployment), samples, task)
     task = settle_task(task, None, deployment.host.decoder.n_out, "The deployment")
-    draft = targets.drafted(deployment, to, reader, approximate, task)
+    draft = targets.Drafter(_mapped_anew).drafted(deployment, to, reader, approximate, task)
     result = targets.summary(draft, to, reader, deployment.profile.name)
     targets.publish(draft.files | {targets.MANIFEST: result.to_json()}, folder, inputs)
     warn(mapping_cautions(deployment))
@@ -74,6 +79,13 @@ def export(
             result,
         )
     return result
+
+
+def _mapped_anew(deployment: Deployment, profile: str, steps: int | None) -> Deployment:
+    """An affine spiking network on another chip, as with --plain, which needs no samples."""
+    network, options = cast(Network, as_network(deployment)), Options(steps=steps)
+    chip = checked_profile(network, load_profile(profile), options)
+    return AffineMapper(network, chip, options).plain(deployment.window)
 
 
 def _choice(flag: str, value: Any, allowed: Sequence[str]) -> str:

@@ -1,6 +1,5 @@
 """`spikeport inspect` and `spikeport profiles`."""
 
-from itertools import zip_longest
 from typing import Any, overload
 
 import numpy as np
@@ -11,7 +10,6 @@ from mapper import Deployment
 from snn_base.projections import Projection
 from snn_models.model import Model
 from snn_models.origin import TrainingRecord
-from snn_models.relu.network import ReluNetwork
 from spikeport import bounds as paper
 from spikeport.access import PathLike
 from spikeport.costs.bill import mapping_summary, placement, timing
@@ -39,8 +37,7 @@ def inspect(
 
 def described(given: Model | Deployment, bounds: paper.Bounds | None = None) -> Inspection:
     network = as_network(given)
-    layers = network.layers if isinstance(network, ReluNetwork) else ()
-    named = zip_longest(network.levels, (layer.name for layer in layers))
+    named = zip(network.levels, network.level_names, strict=True)
     return Inspection(
         features=network.n_features,
         inputs=network.n_inputs,

@@ -12,13 +12,14 @@ from mapper.affine.integer_decoder import (
     fit_integer_decoder,
     host_ticks,
 )
-from mapper.calibration import calibration_samples
 from mapper.options import in_range
 from snn_base.progress import progress
+from snn_base.rows import chunk_size
 from snn_base.values import Ints
-from spikeport.data.columns import Columns
-from spikeport.data.samples import Samples, chunk_size
+from spikeport.data.loading import calibration_samples
+from spikeport.data.samples import Samples
 from spikeport.errors import InputError, warn
+from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network, warned_if_outdated
 
 # Samples × output neurons, all of which are held at once.
@@ -39,10 +40,10 @@ def integer_decoder(
 
 
 def fitted_to(deployment: Deployment, samples: Samples, bits: int | None = None) -> IntegerDecoder:
-    check_classifier(deployment.host)
+    check_classifier(as_network(deployment))
     if bits is not None:
         bits = in_range("bits", bits, int, 2, MAX_BITS)
-    if (count := len(samples) * len(deployment.host.outputs)) > MAX_TICKS:
+    if (count := len(samples) * len(deployment.coding.outputs)) > MAX_TICKS:
         raise InputError(
             f"{samples.name} gives {count:,} output spikes; an integer decoder is fitted to at "
             f"most {MAX_TICKS:,}. Calibrate on fewer samples."
@@ -63,4 +64,4 @@ def fitted_to(deployment: Deployment, samples: Samples, bits: int | None = None)
 
 def decoder_ticks(recording: Recording) -> Ints:
     """The whole numbers that `IntegerDecoder.labels` takes."""
-    return host_ticks(recording.deployment.host, recording.shift, recording.chip_times)
+    return host_ticks(recording.deployment.coding, recording.shift, recording.chip_times)

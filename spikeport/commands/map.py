@@ -3,31 +3,27 @@
 import logging
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from hardware_profiles import Profile, load_profile
 from mapper import Deployment, Options
-from mapper.affine.chip_weights import nominal_network
+from mapper.affine.calibration import AffineCalibration
+from mapper.affine.chip_weights import nominal_network, unmapped
 from mapper.affine.integer_decoder import check_classifier
-from mapper.calibration import Calibration, calibration_samples, checked_profile
+from mapper.kinds import checked_profile
 from spikeport.access import InputFiles, PathLike
 from spikeport.commands.integer_decoder import fitted_to
 from spikeport.commands.mismatch import for_that_chip, threshold_errors
 from spikeport.commands.options import DEFAULT_PROFILE, check_unchanged
-from spikeport.data.columns import Columns
-from spikeport.data.loading import example_samples, load_data
+from spikeport.commands.save import check_deployment_path, save
+from spikeport.data.loading import Parsed, calibration_samples, example_samples, load_data
 from spikeport.data.samples import Samples
 from spikeport.data.spike_lists import SpikeList, check_spike_path, seconds_per, write_spikes
-from spikeport.data.tasks import known_task, task_of
+from spikeport.data.tasks import as_input_errors, calibrated, known_task, task_of
 from spikeport.errors import InputError, warn
+from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import (
-    as_deployment,
-    as_layers,
-    as_network,
-    check_deployment_path,
-    save,
-)
+from spikeport.readers.models import as_deployment, as_layers, as_network
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
 
@@ -71,7 +67,8 @@ def map(
     inputs = InputFiles(model, profile, calibration, input_data, recorded)
     inputs.check_outputs(output, input_spikes, integer_decoder)
     _check_flags(input_spikes, input_data, chip_weights, recorded, time_unit)
-    chip, to_play = load_profile(profile), calibration if input_data is None else input_data
+    chip, parsed = load_profile(profile), Parsed(calibration)
+    to_play = parsed if input_data is None else Parsed(input_data)
     if recorded is not None:
         model = as_deployment(model, "map --recorded")
         check_unchanged(model, None if profile == DEFAULT_PROFILE else profile, options)
@@ -79,28 +76,31 @@ def map(
     if chip_weights:
         check_unchanged(None, None, replace(options, window=None, steps=None))
         model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
-    example = None if calibration is None else partial(example_samples, calibration, target)
+    example = None if calibration is None else partial(example_samples, parsed, target, True, False)
     network = as_network(model, Clamps(weight_bounds, max_delay), example)
     given = model if isinstance(model, Deployment) else network
     checked_profile(network, chip, options)
     if integer_decoder is not None:
         check_classifier(network)
-    samples, played = calibration_samples(calibration, given, target, layout), None
+    samples, played = calibration_samples(parsed, given, target, layout), None
     if input_spikes is not None:
         how: Any = {"optional_target": True, "layout": layout, "columns": samples.columns}
         played = load_data(to_play, target, network=given, **how).test
         played = played.for_features(network.n_features)
     stated = task_of(given, samples, task, check_targets=False) if task else known_task(given, None)
-    calibrated = Calibration(network, samples, options, stated)
+    prepared = calibrated(network, samples, options, stated)
     if chip_weights:
-        deployment = calibrated.unmapped(chip, options, seconds_per(time_unit))
+        with as_input_errors():
+            deployment = unmapped(
+                cast(AffineCalibration, prepared), chip, options, seconds_per(time_unit)
+            )
     elif recorded is not None:
         errors = threshold_errors(model, to_play, recorded, time_unit=time_unit, target=target)
-        deployment = for_that_chip(model, errors, calibrated)
+        deployment = for_that_chip(model, errors, prepared)
     else:
-        deployment = calibrated.deploy(chip, options)
+        deployment = prepared.deploy(chip, options)
     notes = (*samples.notes, *(played.notes if played else ()))
-    doubts = _doubts(deployment, calibrated.tried(deployment), "calibration samples")
+    doubts = _doubts(deployment, prepared.tried(deployment), "calibration samples")
     doubts += _doubts(deployment, played, "samples to play") if played else []
     warn(dict.fromkeys((*notes, *mapping_cautions(deployment), *doubts)))
     if output is not None:

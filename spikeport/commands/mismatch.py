@@ -1,19 +1,19 @@
 """`spikeport.threshold_errors`, and mapping again for the one chip that has them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from mapper import Deployment, Runner
+from mapper.affine.mapping import AffineMapper
 from mapper.affine.mismatch import threshold_factors
 from mapper.calibration import Calibration
-from mapper.pipeline import Mapper
-from snn_base.progress import progress
 from snn_base.values import Floats
-from spikeport.data.columns import Columns
+from snn_models import Network
 from spikeport.data.loading import samples_to_run
 from spikeport.errors import InputError
+from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, warned_if_outdated
 from spikeport.validation.recorded import Recorded
 
@@ -59,13 +59,13 @@ def threshold_errors(
 
 def for_that_chip(played: Deployment, errors: Floats, calibration: Calibration) -> Deployment:
     source, measured = played.known_source, int(np.isfinite(errors).sum())
-    if not measured or played.host.references:
+    if not measured or not calibration.makes_up_for_thresholds:
         raise InputError(
             "Mapping for one chip needs a spiking network, and neurons that fired in at least 10 "
             "recorded samples. Record more, or use validate --fit-decoder."
         )
     factors = 1 + np.nan_to_num(errors)
-    mapper = Mapper(source.network, played.profile, source.options, progress)
+    mapper = AffineMapper(cast(Network, source.network), played.profile, source.options)
     deployment = calibration.deploy_with(replace(mapper, threshold_factors=factors), played.window)
     source, spread = deployment.known_source, np.sqrt(np.nanmean(errors**2))
     passes = (

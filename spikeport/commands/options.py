@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,18 @@ import numpy as np
 from hardware_profiles import load_profile
 from hardware_profiles.host_profiles import load_host
 from mapper import Deployment, Options
-from mapper.calibration import calibration_samples
 from mapper.options import check_ranges, flag, in_range
 from simulator.engines import check_engine
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
 from spikeport.access import PathLike
-from spikeport.costs.host_alone import scored_baseline
-from spikeport.data.columns import Columns
-from spikeport.data.loading import example_samples, load_data
+from spikeport.data.loading import Parsed, calibration_samples, example_samples, load_data
 from spikeport.data.samples import Data, Samples
 from spikeport.errors import InputError
+from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_network
+from spikeport.validation.baselines import scored_baseline
 from spikeport.validation.scoring import Scoring
 
 DEFAULT_PROFILE = "lif"
@@ -37,15 +37,19 @@ class DataOptions:
     limit: int | None
     layout: str | None = None
 
-    def example(self) -> Floats:
-        return example_samples(self.data, self.target)
+    @cached_property
+    def parsed(self) -> Parsed:
+        return Parsed(self.data)
+
+    def example(self, predicting: bool = False) -> Floats:
+        return example_samples(self.parsed, self.target, predicting, test_only=predicting)
 
     def scored(self, given: Model | Deployment, optional_target: bool = False) -> Samples:
         data = self._loaded(given, test_only=True, optional_target=optional_target)
         return limited(data.test.for_features(as_network(given).n_features), self.limit)
 
     def _loaded(self, given: Model | Deployment, **how: Any) -> Data:
-        return load_data(self.data, self.target, network=given, layout=self.layout, **how)
+        return load_data(self.parsed, self.target, network=given, layout=self.layout, **how)
 
     def stated_task(self, task: Task, scored: Samples) -> Task | None:
         """A task that only the number of outputs suggested is not one to remember."""

@@ -1,5 +1,6 @@
 """`spikeport predict`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from mapper.options import SEEDS, in_range
 from simulator import Chip
 from spikeport.access import InputFiles, PathLike, write
 from spikeport.commands.options import DataOptions
-from spikeport.data.columns import Columns
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
+from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds, Clamps
 from spikeport.readers.models import as_model, as_network
 from spikeport.results.predictions import Predictions
@@ -39,7 +40,7 @@ def predict(
     """
     InputFiles(model, data).check_outputs(output)
     wanted = DataOptions(data, None, target, task, limit, layout)
-    given = as_model(model, Clamps(weight_bounds, max_delay), wanted.example)
+    given = as_model(model, Clamps(weight_bounds, max_delay), partial(wanted.example, True))
     network, chip = as_network(given), Chip(in_range("--seed", seed, *SEEDS))
     samples, training = wanted.scored(given, optional_target=True), network.training
     settled = task_of(given, samples, task, check_targets=False)

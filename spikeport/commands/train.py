@@ -3,18 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.corrections import outdated_figures
 from mapper import Options
 from snn_models import Affine, Network
 from spikeport.access import InputFiles, PathLike
-from spikeport.data.columns import Columns
+from spikeport.commands.save import save
 from spikeport.data.loading import load_data
 from spikeport.errors import InputError, warn
+from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds, Clamps, checked_bounds
-from spikeport.readers.models import as_network, save
+from spikeport.readers.models import as_network
 from spikeport.training.result import TrainingReport
 from spikeport.training.settings import Settings, widths
 
@@ -88,10 +89,11 @@ def train(
     chip = _chip(profile, Options(steps=steps, weight_bits=weight_bits))
     checkpoint = None if output is None else Path(f"{output}.checkpoint")
     InputFiles(data, init, profile).check_outputs(output, checkpoint)
-    start = (
+    given = (
         None if init is None else as_network(init, Clamps(weight_bounds, max_delay, optional=True))
     )
-    if start is not None and (start.no_proof or not isinstance(start, Network)):
+    start = cast(Network | None, given)  # every other kind is signed
+    if start is not None and (start.signed):
         raise InputError("--init has weights of both signs; train only makes positive ones.")
     if start is not None:
         settings = replace(_fine_tuning(settings, start, chip), encoder=_kept(encoder, start))

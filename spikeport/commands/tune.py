@@ -8,16 +8,17 @@ from typing import Any
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
-from mapper.calibration import checked_profile
+from mapper.kinds import checked_profile
 from mapper.options import flag
 from spikeport.access import InputFiles, PathLike
 from spikeport.commands.options import DEFAULT_PROFILE, DataOptions, HostOptions, SpikeOptions
-from spikeport.data.columns import Columns
+from spikeport.commands.save import check_deployment_path, save
 from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, ToleranceError, warn
 from spikeport.parallel import executor_for
+from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_network, check_deployment_path, save
+from spikeport.readers.models import as_network
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning

@@ -7,7 +7,8 @@ from typing import Any
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
-from mapper.calibration import Calibration, checked_profile
+from mapper.calibration import Calibration
+from mapper.kinds import checked_profile
 from snn_models.model import Model
 from snn_models.origin import Task
 from spikeport.access import InputFiles, PathLike
@@ -19,14 +20,15 @@ from spikeport.commands.options import (
     SpikeOptions,
     check_unchanged,
 )
-from spikeport.data.columns import Columns
+from spikeport.commands.save import check_deployment_path, save
 from spikeport.data.samples import Samples
-from spikeport.data.tasks import task_of
+from spikeport.data.tasks import calibrated, task_of
 from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for
+from spikeport.portable.columns import Columns
 from spikeport.proof.enclosure import Margins
 from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_model, as_network, check_deployment_path, save
+from spikeport.readers.models import as_model, as_network
 from spikeport.reports.folder import planned_files, write_report
 from spikeport.results.report import Report
 from spikeport.validation.expectation import expected_outputs
@@ -116,13 +118,13 @@ def validate(
     hosting = HostOptions(host, baseline)
     scoring = hosting.applied_to(scoring, network, scored)
     with executor_for(executor, scheduler) as workers:
-        deployment, calibrated = _deployment(given, chip, calibrating, options, stated)
-        if calibrated and calibrate_per_chip and chip.noise.random:
-            scoring = replace(scoring, per_chip_rows=calibrated.rows)
+        deployment, prepared = _deployment(given, chip, calibrating, options, stated)
+        if prepared and calibrate_per_chip and chip.noise.random:
+            scoring = replace(scoring, per_chip_rows=prepared.rows)
         scoring = replace(scoring, notes=notes, recorded=recording)
         report = score(deployment, scored, replace(scoring, executor=workers))
-    if explain and calibrated:
-        budget = measuring.explain(deployment, calibrated, scored, scoring, report)
+    if explain and prepared:
+        budget = measuring.explain(deployment, prepared, scored, scoring, report)
         report = report.model_copy(update={"budget": budget})
     values = (options, samples, spikes, tolerances, margins, clamps, hosting)
     named = {"model": model, "profile": profile, "expect": expect, "explain": explain}
@@ -154,11 +156,11 @@ def _deployment(
 ) -> tuple[Deployment, Calibration | None]:
     if isinstance(given, Model):
         assert calibrating is not None
-        calibrated = Calibration(given, calibrating, options, task)
-        return calibrated.deploy(chip, options), calibrated
+        prepared = calibrated(given, calibrating, options, task)
+        return prepared.deploy(chip, options), prepared
     source = given.known_source
     return given, (
-        Calibration(source.network, calibrating, source.options, task) if calibrating else None
+        calibrated(source.network, calibrating, source.options, task) if calibrating else None
     )
 
 

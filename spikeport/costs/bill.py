@@ -1,9 +1,9 @@
 """The parts of a report that say what a deployment takes: counts, time, energy and cores."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
-
-import numpy as np
 
 from hardware_profiles.host_profiles import HostProfile
 from mapper import Deployment
@@ -11,8 +11,6 @@ from mapper.placement import RESOURCES, layout
 from mapper.real_time import events_per_step
 from simulator import Program
 from snn_base.convolution import Convolution
-from snn_models.model import Model
-from snn_models.relu.network import ReluNetwork
 from spikeport.costs.energy import chips_used, estimate, event_parts, known_sum, seconds
 from spikeport.costs.events import Activity, EventCounter
 from spikeport.results.measurements import (
@@ -24,20 +22,23 @@ from spikeport.results.measurements import (
     Timing,
     Traffic,
 )
-from spikeport.validation.deviation import Deviations
 
 
 def cost_fields(
-    deployment: Deployment, activity: Activity, deviations: Deviations, host: HostProfile
+    deployment: Deployment,
+    activity: Activity,
+    host: HostProfile,
+    compared: dict[str, Any],
+    levels: Iterable[dict[str, Any]],
 ) -> dict[str, Any]:
-    program, network = deployment.program, deployment.known_source.network
+    """`compared` and `levels` are what validation adds to the counts, and to each level."""
+    program = deployment.program
     samples, macs = activity.samples, deployment.host.macs
     counter = EventCounter(program, activity)
     events, early = counter.events(), counter.events(early=True)
     counts = Counts(
         input_spikes=activity.spikes[: program.n_inputs].sum() / samples,
         spikes=events.spikes,
-        silent=deviations.silent[deviations.outputs].sum() / samples,
         repeated=(activity.spikes - activity.first_spikes).sum() / samples,
         synaptic_events=events.synaptic_events,
         neuron_updates=events.neuron_updates,
@@ -45,9 +46,9 @@ def cost_fields(
         messages=events.messages,
         hops=events.total_hops,
         overflows=program.neuron.counted(activity.overflows / samples),
-        clipped=deviations.clipped.sum() / samples if isinstance(network, ReluNetwork) else None,
         peak_core_events=activity.peak_core_events if events_per_step(program.profile) else None,
         host_macs=macs,
+        **compared,
     )
     early_stop = EarlyStop(
         time_saved=1 - counter.time(early=True) / counter.time(),
@@ -60,7 +61,7 @@ def cost_fields(
         "timing": timing(program, counter.time(early=True)),
         "energy": estimate(program, events, counter.time(), host, macs),
         "early_stop": early_stop,
-        "levels": _levels(network, counter, deviations),
+        "levels": tuple(Level(**a, **b) for a, b in zip(levels, _levels(counter), strict=True)),
         "placement": placement(program, counter),
         "mapping": mapping_summary(deployment),
     }
@@ -109,7 +110,7 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
     program, source = deployment.program, deployment.known_source
     synapses = sum(int(level.fan_in.sum()) for level in program.projections)
     physical = sum(int(program.level_fan_in(k).sum()) for k in range(len(program.projections)))
-    references = slice(deployment.host.encoder.n_out, program.n_inputs)
+    references = slice(deployment.coding.encoder.n_out, program.n_inputs)
     reference_synapses = int(program.fan_out[references].sum())
     wanted = source.network.n_synapses + len(program.relays) + reference_synapses
     return MappingSummary(
@@ -125,7 +126,7 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
         synapses=synapses,
         pruned_synapses=wanted - synapses,
         repeated_synapses=physical - synapses,
-        reference_spikes=deployment.host.references,
+        reference_spikes=deployment.coding.references,
         reference_synapses=reference_synapses,
         firing_once=_firing_once(deployment),
     )
@@ -133,38 +134,23 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
 
 def _firing_once(deployment: Deployment) -> str:
     means = "self-inhibition" if deployment.program.inhibition.any() else "refractory time"
-    return f"a high threshold, and {means}" if deployment.host.references else means
+    return deployment.coding.words.firing_once.format(means=means)
 
 
-def _levels(network: Model, counter: EventCounter, deviations: Deviations) -> tuple[Level, ...]:
-    """The model's levels; each takes in the relay level that builds its delays."""
+def _levels(counter: EventCounter) -> Iterator[dict[str, Any]]:
+    """Of the model's levels; each takes in the relay level that builds its delays."""
     program, activity, samples = counter.program, counter.activity, counter.activity.samples
-    slices = program.level_slices
+    slices, repeats = program.level_slices, activity.spikes - activity.first_spikes
     ends = [index for index, span in enumerate(slices) if span.start not in program.relays]
-    levels, layers = [], network.layers if isinstance(network, ReluNetwork) else None
-    for level, span in enumerate(network.level_slices[1:], start=1):
-        on_chip = range(ends[level - 1] + 1, ends[level] + 1)
-        neurons = slice(slices[on_chip[0]].start, slices[on_chip[-1]].stop)
-        columns = slice(span.start - network.n_inputs, span.stop - network.n_inputs)
-        events = counter.events(on_chip)
-        levels.append(
-            Level(
-                level=level,
-                name=layers[level - 1].name if layers else None,
-                clipped=deviations.clipped[level] / samples if layers else None,
-                neurons=span.stop - span.start,
-                deviation=deviations.sums.summary(columns),
-                spikes=events.spikes,
-                silent=deviations.silent[columns].sum() / samples,
-                repeated=np.sum(activity.spikes[neurons] - activity.first_spikes[neurons])
-                / samples,
-                outside_window=deviations.outside[columns].mean() / samples,
-                synaptic_events=events.synaptic_events,
-                neuron_updates=events.neuron_updates,
-                messages=events.messages,
-                hops=events.total_hops,
-                latency=activity.last_spikes[on_chip[-1]] / samples / program.clock.window,
-                energy_lower_bound_joules=known_sum(event_parts(program.profile.energy, events)),
-            )
-        )
-    return tuple(levels)
+    for before, last in pairwise(ends):
+        events = counter.events(range(before + 1, last + 1))
+        yield {
+            "spikes": events.spikes,
+            "repeated": repeats[slices[before + 1].start : slices[last].stop].sum() / samples,
+            "synaptic_events": events.synaptic_events,
+            "neuron_updates": events.neuron_updates,
+            "messages": events.messages,
+            "hops": events.total_hops,
+            "latency": activity.last_spikes[last] / samples / program.clock.window,
+            "energy_lower_bound_joules": known_sum(event_parts(program.profile.energy, events)),
+        }

@@ -50,7 +50,7 @@ class Activity(Sums):
 
     def add(self, recording: Recording) -> None:
         program, times = recording.deployment.program, recording.chip_times
-        last = times[:, recording.deployment.host.outputs].max(axis=1)
+        last = times[:, recording.deployment.coding.outputs].max(axis=1)
         # Step k ends at time k + 1.
         ends = np.minimum(last + program.neuron.step, program.latency)
         fired = recording.counts > 0
@@ -62,7 +62,7 @@ class Activity(Sums):
             self.last_spikes[level] += (
                 times[:, neurons].max(axis=1, where=fired[:, neurons], initial=0).sum()
             )
-        self.output_spikes += fired[:, recording.deployment.host.outputs].sum()
+        self.output_spikes += fired[:, recording.deployment.coding.outputs].sum()
         self.early_time += ends.sum()
         self.overflows += recording.overflows.sum()
         self.active_updates += recording.active_updates.sum()

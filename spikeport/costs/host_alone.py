@@ -1,58 +1,26 @@
 """The ordinary network that the host could run without any chip, and which of them is cheaper."""
 
-from typing import Any
-
 import numpy as np
 
-from snn_base.progress import progress
-from snn_models.model import Model
-from snn_models.relu.network import ReluNetwork
-from spikeport.data.loading import laid_out
-from spikeport.data.samples import Samples, chunk_size
-from spikeport.errors import InputError
-from spikeport.readers.models import as_network
-from spikeport.results.measurements import Baseline, Task
+from mapper import Deployment
+from snn_models.ends import Encoder
+from spikeport.results.measurements import Baseline
 from spikeport.results.report import Report
 from spikeport.results.wording import number, quantity
-from spikeport.validation.answers import Answers
 
-_EXAMPLES = 8
 _NAMES = {"static": "static power", "power × time": "power during the run"}
 
 
-def scored_baseline(source: Any, network: Model, samples: Samples, task: Task) -> Baseline | None:
-    """What `--baseline` scores on the same samples."""
-    if source is None:
-        return None
-    if network.takes_spikes:
-        raise InputError("--baseline cannot read spike times with silence; leave it out.")
-    shape = samples.x.shape[1:] or (1,)
-    other = as_network(source, example=lambda: samples.rows(slice(_EXAMPLES)).reshape(-1, *shape))
-    sizes = [(each.n_features, each.decoder.n_out) for each in (other, network)]
-    if not isinstance(other, ReluNetwork) or sizes[0] != sizes[1]:
-        raise InputError(
-            f"--baseline is a {other!r}; it must be an ordinary network with the model's "
-            f"{sizes[1][0]} features and {sizes[1][1]} outputs. Give its .onnx file."
-        )
-    answers, targets = Answers(task, 1), samples.targets
-    with progress("Scoring the baseline", len(samples)) as advance:
-        for part, rows in laid_out(samples, other).chunks(chunk_size(other)):
-            answers.add(0, None if targets is None else targets[part], *[other(rows)] * 3)
-            advance(len(rows))
-    name, scores = "the module" if hasattr(source, "named_modules") else source, answers.fields()
-    accuracy, mse = scores["accuracy"].analytic, scores["mse"].analytic
-    return Baseline(name=str(name), macs=other.macs, accuracy=accuracy, mse=mse)
-
-
-def beside(report: Report, network: Model, given: Baseline | None) -> Baseline:
+def beside(report: Report, deployment: Deployment, given: Baseline | None) -> Baseline:
+    network = deployment.known_source.network
     energy, baseline = report.energy, given or Baseline()
-    if given is None and isinstance(network, ReluNetwork):
+    if given is None and network.macs is not None:
         accuracy, mse = report.accuracy.analytic, report.mse.analytic
         baseline = Baseline(name="the model itself", macs=network.macs, accuracy=accuracy, mse=mse)
     assert energy.multiply_add_joules
     joules = baseline.macs and baseline.macs * energy.multiply_add_joules
     even = energy.system_joules and energy.system_joules / energy.multiply_add_joules
-    verdict = _verdict(report, joules) + _on_host_work(report, network)
+    verdict = _verdict(report, joules) + _on_host_work(report, deployment.coding.encoder)
     return baseline.model_copy(
         update={"joules": joules, "break_even_macs": even, "verdict": verdict}
     )
@@ -84,11 +52,11 @@ def _verdict(report: Report, alone: float | None) -> str:
     return f"Part of the chip's energy is unknown, so neither wins: the host alone takes {costs}."
 
 
-def _on_host_work(report: Report, network: Model) -> str:
+def _on_host_work(report: Report, encoder: Encoder) -> str:
     macs, events = report.counts.host_macs, report.counts.synaptic_events
     if events is None or macs <= events:
         return ""
-    dense = network.encoder.macs > 2 * network.n_inputs
+    dense = encoder.macs > 2 * encoder.n_out
     remedy = "; train with --encoder direct to move that work to the chip" * dense
     return (
         f" The host does more multiply-adds ({macs:,}) than the chip has synaptic events "

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,17 @@ from snn_models.model import LAYOUTS, Model
 from snn_models.origin import Names
 from spikeport.access import reading
 from spikeport.arrays import read_npy, read_npz
-from spikeport.data import downloads, event_data
-from spikeport.data.columns import Columns, request_for
+from spikeport.data import downloads, nir_events
 from spikeport.data.containers import arrays_of, as_array, is_frame, is_from_torch, table_of
+from spikeport.data.generated import shapes, yin_yang
 from spikeport.data.idx import read_idx_folder
 from spikeport.data.labels import coded, numbered_as
 from spikeport.data.samples import Data, Samples
-from spikeport.data.shapes import shapes
 from spikeport.data.spike_lists import NIR_SUFFIXES
-from spikeport.data.yin_yang import yin_yang
 from spikeport.errors import InputError, listed, one_of, warn
-from spikeport.portable.columns import Request, read_rows, rows_of, spike_inputs_of
-from spikeport.portable.tables import TABLE_SUFFIXES
+from spikeport.portable.columns import Columns, Request, rows_of, spike_inputs_of
+from spikeport.portable.events import first_spikes, names_events, rows_of_events
+from spikeport.portable.tables import TABLE_SUFFIXES, read_table
 
 _log = logging.getLogger("spikeport")
 _EXAMPLES = 8
@@ -37,6 +36,19 @@ _SPLITS = {
 }
 _SPLIT_WORD = "(?P<split>test|train|val|valid|validation)"
 _OTHER_SPELLINGS = (f"{_SPLIT_WORD}[-_ .]?(?P<array>[xy])", f"(?P<array>[xy])[- .]?{_SPLIT_WORD}")
+
+
+class Parsed:
+    """DATA that a command reads more than once, and that is parsed only the first time."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self._results: dict[Any, Any] = {}
+
+    def once(self, parse: Callable[..., Any], *options: Any) -> Any:
+        if (key := (parse, repr(options))) not in self._results:
+            self._results[key] = parse(self.source, *options)
+        return self._results[key]
 
 
 def load_data(
@@ -63,7 +75,7 @@ def load_data(
     if network is not None and network.takes_spikes:
         spike_inputs = network.n_features
     one_of("--layout", layout, (None, *LAYOUTS))
-    request = request_for(network, target, optional_target, spike_inputs, columns)
+    request = _request(network, target, optional_target, spike_inputs, columns)
     splits = list(vars(_read(source, request, test_only)).values())
     if spike_inputs is not None:
         splits = [split and replace(split, spike_times=True) for split in splits]
@@ -77,6 +89,25 @@ def load_data(
     return Data(*(split and laid_out(split, network, layout) for split in splits))
 
 
+def _request(
+    network: Model | None,
+    target: Columns,
+    optional: bool = False,
+    spike_inputs: int | None = None,
+    columns: Names | None = None,
+) -> Request:
+    """`columns` are the names that bind, in place of those that `network` was trained on."""
+    training = network.training if network else None
+    return Request(
+        target,
+        optional,
+        features=network.n_features if network else None,
+        columns=columns or (training.columns if training else None),
+        target_columns=training.target_columns if training else None,
+        spike_inputs=spike_inputs,
+    )
+
+
 def _without_named_labels(samples: Samples) -> Samples:
     return replace(samples, y=None, class_names=None) if samples.class_names else samples
 
@@ -88,32 +119,56 @@ def laid_out(samples: Samples, network: Model, layout: str | None = None) -> Sam
     return replace(samples, x=x, notes=(*samples.notes, guess) if guess else samples.notes)
 
 
-def example_samples(source: Any, target: Columns) -> Floats:
-    """A few real samples, in their own shape, on which to check how a model was read."""
-    samples = _read(source, Request(target, optional_target=True), True).test
+def example_samples(source: Any, target: Columns, unlabelled: bool, test_only: bool) -> Floats:
+    """A few real samples, in their own shape, on which to check how a model was read.
+
+    With the options of the later `load_data`, a `Parsed` source serves both.
+    """
+    samples = _read(source, Request(target, unlabelled), test_only).test
     return samples.rows(slice(_EXAMPLES)).reshape(-1, *samples.x.shape[1:] or (1,))
 
 
-def _read(source: Any, request: Request, test_only: bool) -> Data:
+def _read(given: Any, request: Request, test_only: bool) -> Data:
+    parsed = given if isinstance(given, Parsed) else Parsed(given)
+    source, silence = parsed.source, request.spike_inputs is not None
     is_path = isinstance(source, str | os.PathLike)
     if is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not Path(source).is_dir():
-        with reading(Path(source), "a CSV file"):
-            return Data(Samples(**vars(read_rows(Path(source), request))))
+        table = parsed.once(_table, silence, request.labels, request.optional_target)
+        return Data(Samples(**vars(rows_of(table, str(source), request))))
     if request.target is not None and not request.optional_target and not is_frame(source):
         raise InputError("--target names columns of a CSV file; other data keeps its targets in y.")
     if isinstance(source, Data):
         return source
     if is_path:
-        return _from_path(Path(source), request, test_only)
+        return parsed.once(_from_path, request.spike_inputs, test_only)
     if isinstance(source, Mapping):
-        return _from_mapping(source, "The data", request)
+        return _from_mapping(source, "The data", request.spike_inputs)
     x, y = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
     if is_frame(x):
-        table = table_of(x, request.spike_inputs is not None, request.labels)
-        samples = Samples(**vars(rows_of(table, "The data", request)))
+        samples = Samples(
+            **vars(rows_of(table_of(x, silence, request.labels), "The data", request))
+        )
         given = samples if y is None else _labelled("The data", samples.x, y)
         return Data(replace(samples, y=given.y, class_names=given.class_names))
-    return Data(_labelled("The data", *(arrays_of(x) if is_from_torch(x) else (x, y))))
+    if is_from_torch(x):
+        x, y = parsed.once(arrays_of) if x is source else arrays_of(x)
+    return Data(_labelled("The data", x, y))
+
+
+def _table(source: Any, *options: Any) -> Any:
+    with reading(Path(source), "a CSV file"):
+        return read_table(Path(source), *options)
+
+
+def calibration_samples(
+    source: Any, given: Model | Deployment, target: Columns, layout: str | None = None
+) -> Samples:
+    """The training split of `--calibration`, or all of it."""
+    if (source.source if isinstance(source, Parsed) else source) is None:
+        raise InputError("Mapping needs calibration data, such as the training inputs.")
+    data = load_data(source, target, network=given, optional_target=True, layout=layout)
+    features = given.n_features if isinstance(given, Model) else given.coding.encoder.n_in
+    return (data.train or data.test).for_features(features)
 
 
 def samples_to_run(
@@ -127,7 +182,7 @@ def samples_to_run(
     """The test split, for callers that write no report: warnings on the data are issued here."""
     how: Any = {"optional_target": optional_target, "test_only": True, "layout": layout}
     data = load_data(source, target, network=deployment, **how)
-    samples = data.test.for_features(deployment.host.encoder.n_in)
+    samples = data.test.for_features(deployment.coding.encoder.n_in)
     warn(samples.scoring_notes)
     return samples
 
@@ -137,7 +192,8 @@ def _labelled(name: str, x: Any, y: Any) -> Samples:
     return Samples(name, as_array(x), codes, class_names=names)
 
 
-def _from_path(path: Path, request: Request, test_only: bool) -> Data:
+def _from_path(source: Any, spike_inputs: int | None, test_only: bool) -> Data:
+    path = Path(source)
     name = str(path).lower().replace("_", "-")
     if (make := _GENERATED.get(name)) and not path.is_file():
         titles = {"test": "test", "train": "training", "validation": "validation"}
@@ -147,9 +203,12 @@ def _from_path(path: Path, request: Request, test_only: bool) -> Data:
     if name in downloads.DATA_SETS:
         return read_idx_folder(downloads.fetch(name), name, test_only)
     if path.suffix.lower() == ".npz":
-        return _from_mapping(read_npz(path), str(path), request)
+        return _from_mapping(read_npz(path), str(path), spike_inputs)
     if path.suffix.lower() in NIR_SUFFIXES and path.exists():
-        return Data(event_data.from_nir(path, spike_inputs_of(request.spike_inputs, str(path))))
+        inputs = spike_inputs_of(spike_inputs, str(path))
+        sample, neuron, time, (count, width) = nir_events.read_inputs(path)
+        x, notes = first_spikes(sample, neuron, time, (count, inputs or width), str(path))
+        return Data(Samples(str(path), x, notes=notes, spike_times=True))  # it has no labels
     if path.suffix.lower() == ".npy":
         return Data(Samples(str(path), read_npy(path)))
     raise InputError(
@@ -159,10 +218,10 @@ def _from_path(path: Path, request: Request, test_only: bool) -> Data:
     )
 
 
-def _from_mapping(arrays: Mapping[str, Any], name: str, request: Request) -> Data:
-    if event_data.names_events(arrays) and "x" not in map(str.lower, map(str, arrays)):
+def _from_mapping(arrays: Mapping[str, Any], name: str, spike_inputs: int | None) -> Data:
+    if names_events(arrays) and "x" not in map(str.lower, map(str, arrays)):
         return Data(
-            event_data.from_events(arrays, name, spike_inputs_of(request.spike_inputs, name))
+            Samples(**vars(rows_of_events(arrays, name, spike_inputs_of(spike_inputs, name), None)))
         )
     keys, splits = _standard_keys(arrays, name), {}
     for title, suffixes in _SPLITS.items():

@@ -73,7 +73,7 @@ def _events(path: Path, name: str, events: Any, deployment: Deployment, nodes: i
         raise InputError(
             f"{path}: node {name!r} has {events.n_neurons} neurons, which matches nothing in the "
             f"deployment. Name the nodes level1, level2, …, or give one node with the "
-            f"{len(deployment.host.outputs)} output neurons or all {deployment.program.n_total}."
+            f"{len(deployment.coding.outputs)} output neurons or all {deployment.program.n_total}."
         )
     sample, place = np.nonzero(events.idx != -1)
     neuron = events.idx[sample, place]
@@ -86,7 +86,9 @@ def _numbers(name: str, size: int, deployment: Deployment, nodes: int) -> Ints |
     """The deployment's number for each neuron of a node."""
     every = np.arange(deployment.program.n_total)
     choices = (
-        [deployment.host.outputs, every[deployment.program.n_inputs :], every] if nodes == 1 else []
+        [deployment.coding.outputs, every[deployment.program.n_inputs :], every]
+        if nodes == 1
+        else []
     )
     if match := re.fullmatch(r"level[_ ]?(\d+)|input", name.lower()):
         level = int(match[1] or 0)

@@ -1,6 +1,5 @@
 """Data as it is held in memory: unconverted, and turned into floats a chunk at a time."""
 
-import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,14 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snn_base.values import Floats, Ints
-from snn_models.model import Model
 from snn_models.origin import Names
 from spikeport.errors import InputError
 from spikeport.portable.rows import check_features, checked
-
-# A chunk holds about this many spike times or features.
-_CHUNK_VALUES = 2_000_000
-_SINGLES_RESOLVE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,26 +123,3 @@ class Data:
     test: Samples
     train: Samples | None = None
     validation: Samples | None = None
-
-
-def chunk_size(network: Model | Samples, neurons: int = 0) -> int:
-    widest = max(network.n_features, getattr(network, "n_total", 0), neurons)
-    # A large network still gets enough samples to fill the vector lanes of two threads.
-    return max(16, _CHUNK_VALUES // widest, min(128, 4 * _CHUNK_VALUES // widest))
-
-
-def extremes(rows: Floats, axis: int = 1) -> tuple[Floats, Floats]:
-    """The least and the largest values, apart from silence."""
-    return rows.min(axis=axis), rows.max(axis=axis, where=rows < np.inf, initial=-np.inf)
-
-
-def sample_hashes(rows: Floats) -> Ints:
-    """One 64-bit hash per sample, the same whether it was stored in single or double precision."""
-    singles = np.ascontiguousarray(rows, dtype="<f4") + np.float32(0)  # −0 becomes 0
-    # Single precision would make all rows alike that differ little beside their size, as the
-    # readings of a clock do.
-    low, high = extremes(rows)
-    crowded = (low < high) & (high - low < _SINGLES_RESOLVE * np.abs(high))
-    stored = (rows[k].copy() if exact else singles[k] for k, exact in enumerate(crowded))
-    digests = b"".join(hashlib.sha256(row.data).digest()[:8] for row in stored)
-    return np.frombuffer(digests, dtype="<i8")

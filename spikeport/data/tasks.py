@@ -1,10 +1,14 @@
-"""Whether a data set's targets are class labels or values."""
+"""Whether a data set's targets are class labels or values, and calibrating for that task."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
-from mapper import Deployment
+from mapper import Deployment, Options, calibration_for
+from mapper.calibration import Calibration
+from mapper.errors import CalibrationError
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -33,13 +37,25 @@ def known_task(given: Model | Deployment, samples: Samples | None) -> Task | Non
     return "classify" if n_outputs > 1 and _are_labels(targets) else "regress"
 
 
-def fitting_targets(samples: Samples, task: Task | None, n_outputs: int) -> Floats | None:
-    """Of samples that need none, as those of calibration do; so bad ones are no error."""
+def calibrated(
+    network: Model, samples: Samples, options: Options, task: Task | None
+) -> Calibration:
+    """Calibration needs no targets, so those that do not suit the network are only left out."""
+    task = task or known_task(network, samples)
     try:
-        settle_task(task, targets := samples.targets, n_outputs, samples.name)
+        settle_task(task, samples.targets, network.decoder.n_out, samples.name)
     except InputError:
-        return None
-    return targets if task else None
+        samples = replace(samples, y=None)
+    with as_input_errors():
+        return calibration_for(network)(network, samples, options, task)
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except CalibrationError as error:
+        raise InputError(str(error)) from None
 
 
 def settle_task(task: str | None, targets: Floats | None, n_outputs: int, name: str) -> Task:
@@ -64,10 +80,6 @@ def settle_task(task: str | None, targets: Floats | None, n_outputs: int, name: 
     if targets is not None:
         check_labels(targets, n_outputs, name)
     return "classify"
-
-
-def labels_of(targets: Floats) -> Any:
-    return targets[:, 0].astype(np.int64) if targets.shape[1] == 1 else targets.argmax(axis=1)
 
 
 def check_labels(targets: Floats, classes: int, name: str) -> None:

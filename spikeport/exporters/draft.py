@@ -5,14 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hardware_profiles import load_profile
 from hardware_profiles.schema import Stepped
-from mapper import Deployment, Options
+from mapper import Deployment
 from mapper.affine.approximation import in_continuous_time, leak_only, with_folded_delays
-from mapper.limits import check_network
-from mapper.pipeline import Mapper
 from spikeport.errors import InputError
-from spikeport.readers.models import as_network
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
@@ -20,9 +16,10 @@ SCRIPTS = Path(__file__).parent / "scripts"
 class CannotHoldError(InputError):
     """Why a target refuses a deployment. The ways out are found by trying them, in `targets.py`."""
 
-    def __init__(self, reason: str, nearest: str = "") -> None:
+    def __init__(self, reason: str, nearest: str = "", profile: str | None = None) -> None:
         super().__init__(reason)
         self.nearest = nearest  # what --approximate would give
+        self.profile = profile  # to which the model must be mapped for that, if any
 
 
 @dataclass
@@ -47,7 +44,7 @@ class Draft:
 
     def need_continuous_time(self) -> None:
         profile = self.deployment.profile
-        if profile.stepped and self.deployment.host.references:
+        if profile.stepped and self.deployment.coding.steep_pulses:
             raise CannotHoldError(
                 f"{self.target} cannot hold the integer rule of {profile.name}, for which this "
                 "ReLU network's reference spikes are timed."
@@ -80,13 +77,6 @@ class Draft:
 
     def runs(self, script: str) -> None:
         self.files["run.py"] = (SCRIPTS / f"run_{script}.py").read_bytes()
-
-
-def mapped_anew(deployment: Deployment, profile: str, options: Options) -> Deployment:
-    """A spiking model on another chip, as with --plain, which needs no samples."""
-    network, chip = as_network(deployment), load_profile(profile)
-    check_network(network, chip)
-    return Mapper(network, options.applied_to(chip), options).plain(deployment.window)
 
 
 def _stock_time_constant(rule: Stepped) -> int | None:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from hardware_profiles import load_profile
-from hardware_profiles.schema import Decay, Stepped
-from mapper import Options
+from hardware_profiles.schema import Decay
 from simulator import Program
 from snn_base.values import Ints
-from spikeport.exporters.draft import Draft, mapped_anew
+from spikeport.exporters.draft import CannotHoldError, Draft
 
 # The profile that describes the neuron; any other with the same arithmetic will do.
 STOCK = "loihi1-lava"
@@ -22,16 +21,9 @@ _DECAY_BITS, _STATE_SHIFT, _LARGEST_MANTISSA, _LONGEST_DELAY = 12, 6, 255, 63
 
 def to_lava(draft: Draft) -> None:
     draft.need_positive_weights("the Lava export gives all of one sign a single exponent")
-    stock = load_profile(STOCK)
-    assert stock.stepped is not None
-    if lacking := _lacking(draft.deployment.program, stock.stepped):
-        given = draft.deployment
-        draft.lacks(
-            f"{lacking} of {given.profile.name}",
-            f"the model mapped anew to {STOCK}, as with --plain",
-        )
-        options = Options(steps=given.program.neuron.counted(given.program.steps))
-        draft.deployment = mapped_anew(given, STOCK, options)
+    if lacking := _lacking(draft.deployment.program):
+        reason = f"{draft.target} cannot hold {lacking} of {draft.deployment.profile.name}."
+        raise CannotHoldError(reason, f"the model mapped anew to {STOCK}, as with --plain", STOCK)
     rule = draft.deployment.profile.stepped
     assert rule is not None
     draft.extra_parameters = {
@@ -43,9 +35,10 @@ def to_lava(draft: Draft) -> None:
     draft.runs("lava")
 
 
-def _lacking(program: Program, stock: Stepped) -> str | None:
+def _lacking(program: Program) -> str | None:
     """Lava clips or saturates in silence, so everything is checked here."""
-    rule = program.profile.stepped
+    rule, stock = program.profile.stepped, load_profile(STOCK).stepped
+    assert stock is not None
     if rule is None:
         return "the continuous time"
     decays = (rule.current_decay, rule.potential_decay)

@@ -28,7 +28,7 @@ _HOST = (
 
 def to_nir(draft: Draft, reader: str | None) -> None:
     original = draft.deployment
-    if original.host.references or reader:
+    if original.coding.steep_pulses or reader:
         draft.need_positive_weights(_ON_A_GRID if reader else _NO_REFRACTORY)
     draft.need_continuous_time()
     draft.held = "The graph follows NIR's equations; self-inhibition lets each neuron fire once."
@@ -41,7 +41,7 @@ def to_nir(draft: Draft, reader: str | None) -> None:
         draft.runs("nir")
     arrays = parameters(draft.deployment) | draft.extra_parameters
     graph = _Builder(arrays, reader).graph()
-    graph.metadata = _metadata(arrays, reader) | {"encoder_weight": original.host.encoder.weight}
+    graph.metadata = _metadata(arrays, reader) | {"encoder_weight": original.coding.encoder.weight}
     draft.files["model.nir"] = nir_models.to_bytes(graph, original)
 
 

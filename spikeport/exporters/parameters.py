@@ -1,10 +1,11 @@
 """A deployment as the plain arrays that `scripts/host.py` reads. Time counts steps."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from mapper import Deployment
+from mapper.first_spikes import FirstSpikeCoding
 from snn_models.ends import Affine, Encoder
 from snn_models.model import LAYOUTS
 from snn_models.origin import Task
@@ -18,37 +19,40 @@ _SLOWED_STEP_MS = 0.01
 
 def parameters(deployment: Deployment) -> dict[str, Any]:
     program, host = deployment.program, deployment.host
+    coding = cast(FirstSpikeCoding, host.coding)
     training = deployment.source.network.training if deployment.source else None
     step = program.clock.window / program.steps
     sizes = [level.stop - level.start for level in program.level_slices]
     sources, targets, weights, delays = program.synapses()
     arrays = {
-        **_encoder_weights(host.encoder),
-        "encoder_bias": host.encoder.bias,
+        **_encoder_weights(coding.encoder),
+        "encoder_bias": coding.encoder.bias,
         "target_columns": np.array((training and training.target_columns) or (), str),
         "class_names": np.array((training and training.class_names) or (), str),
-        "takes_spikes": host.encoder.takes_spikes,
-        "unused_inputs": host.unused_inputs,
+        "takes_spikes": coding.encoder.takes_spikes,
+        "unused_inputs": coding.unused_inputs,
         "decoder_weight": host.decoder.weight,
         "decoder_bias": host.decoder.bias,
         "clip": np.array(host.clip or (-np.inf, np.inf)),
-        "outputs": host.outputs,
+        "outputs": coding.outputs,
         "input_shape": np.array(
             (deployment.source and deployment.source.network.input_shape) or (), int
         ),
-        "references": host.references,
+        "references": coding.references,
         "softmax": host.softmax or "",
-        "horizon": host.horizon or np.inf,
-        "silence": host.silence,
+        "horizon": coding.horizon or np.inf,
+        "silence": coding.silence,
         "levels": np.repeat(np.arange(len(sizes)), sizes),
-        "window": host.window,
+        "window": coding.window,
         "steps": program.steps,
         "step_ms": _step_ms(seconds(program, step)),
         "duration": program.latency / step,
         "tick": (program.clock.tick or 0) / step,
         "input_interval": program.clock.input_interval / step,
-        "absolute": host.absolute,
-        "lags": host.lags / step,
+        "input_limits": np.array(coding.input_limits),
+        "steep_pulses": coding.steep_pulses,
+        "absolute": coding.absolute,
+        "lags": coding.lags / step,
         "sources": sources,
         "targets": targets,
         # A delay of the whole run already means "never".
@@ -71,7 +75,7 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
 
 def on_samples(deployment: Deployment, task: Task) -> dict[str, Any]:
     """How to read the samples, what to check them against, and what to warn of in any case."""
-    expected, features = expected_of(deployment, task), deployment.host.encoder.n_in
+    expected, features = expected_of(deployment, task), deployment.coding.encoder.n_in
     orders = np.tile(np.arange(features), (len(LAYOUTS), 1))
     guesses: list[str | None] = [None, None]  # for flat rows, and for samples in its own shape
     if network := deployment.source and deployment.source.network:

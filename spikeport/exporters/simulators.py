@@ -44,7 +44,7 @@ def to_nest(draft: Draft) -> None:
     draft.need_continuous_time()
     draft.held = "iaf_psc_exp_ps is the same neuron, with spikes and delays off the grid."
     # A ReLU network's brief, strong pulses magnify the rounding of NEST's times.
-    windows = 1e-5 if draft.deployment.host.references else 1e-8
+    windows = 1e-5 if draft.deployment.coding.steep_pulses else 1e-8
     draft.tolerance_steps = windows * draft.deployment.program.steps
     draft.runs("nest")
 

@@ -4,19 +4,20 @@ import io
 import re
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from mapper import Deployment, Options
+from mapper import Deployment
 from snn_models.origin import Task
 from spikeport import portable
 from spikeport.access import InputFiles, check_writable, write
 from spikeport.errors import InputError, first_line
 from spikeport.exporters import lava, simulators
-from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft, mapped_anew
+from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
 from spikeport.exporters.parameters import on_samples, parameters
 from spikeport.exporters.result import Export
 
@@ -46,69 +47,88 @@ _ASIDE = ".export.part"
 _UNFINISHED = re.compile(r"\.\w+\.part")
 
 
-def drafted(
-    deployment: Deployment, to: str, reader: str | None, approximate: bool, task: Task
-) -> Draft:
-    try:
-        draft = _filled(deployment, to, reader, approximate)
-    except CannotHoldError as refusal:
-        ways = ", or ".join(_ways_out(deployment, to, reader, refusal.nearest))
-        raise InputError(f"{refusal} {ways[:1].upper()}{ways[1:]}.") from None
-    # A model that was mapped anew has not seen the calibration data.
-    kept = on_samples(draft.deployment.changed(source=deployment.source), task)
-    arrays = io.BytesIO()
-    np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters | kept)
-    draft.files |= {
-        "host.py": (SCRIPTS / "host.py").read_bytes(),
-        "parameters.npz": arrays.getvalue(),
-    }
-    for module in Path(portable.__file__).parent.glob("*.py"):
-        draft.files[f"portable/{module.name}"] = module.read_bytes()
-    return draft
+@dataclass(frozen=True)
+class Drafter:
+    """No exporter maps. Where a target needs another chip's deployment, `remap` makes it.
 
+    It takes a deployment, a profile's name, and the steps per window.
+    """
 
-def _filled(deployment: Deployment, to: str, reader: str | None, approximate: bool) -> Draft:
-    draft = Draft(deployment, SIMULATORS[reader or to][0], approximate)
-    if to == "nir":
-        from spikeport.exporters.nir_graph import to_nir
+    remap: Callable[[Deployment, str, int | None], Deployment]
 
-        to_nir(draft, reader)
-    else:
-        _FILLERS[to](draft)
-    return draft
+    def drafted(
+        self, deployment: Deployment, to: str, reader: str | None, approximate: bool, task: Task
+    ) -> Draft:
+        try:
+            draft = self._filled(deployment, to, reader, approximate)
+        except CannotHoldError as refusal:
+            ways = ", or ".join(self._ways_out(deployment, to, reader, refusal.nearest))
+            raise InputError(f"{refusal} {ways[:1].upper()}{ways[1:]}.") from None
+        # A model that was mapped anew has not seen the calibration data.
+        kept = on_samples(draft.deployment.changed(source=deployment.source), task)
+        arrays = io.BytesIO()
+        np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters | kept)
+        draft.files |= {
+            "host.py": (SCRIPTS / "host.py").read_bytes(),
+            "parameters.npz": arrays.getvalue(),
+        }
+        for module in Path(portable.__file__).parent.glob("*.py"):
+            draft.files[f"portable/{module.name}"] = module.read_bytes()
+        return draft
 
+    def _filled(
+        self, deployment: Deployment, to: str, reader: str | None, approximate: bool
+    ) -> Draft:
+        draft = Draft(deployment, SIMULATORS[reader or to][0], approximate)
+        if to == "nir":
+            from spikeport.exporters.nir_graph import to_nir
 
-def _ways_out(deployment: Deployment, to: str, reader: str | None, nearest: str) -> Iterator[str]:
-    """Each is tried on this deployment before it is offered. Brian2 holds every deployment."""
-    yield f"export to {' or '.join(other for other in _FILLERS if _accepts(deployment, other))}"
-    if reader and _accepts(deployment, to):
-        yield "leave out --reader"
-    profile = lava.STOCK if to == "lava" else "lif"
-    if deployment.host.references:
-        # A ReLU network cannot be mapped without samples. NEST holds any in continuous time.
-        works = to == "nest"
-    else:
-        works = _accepts(deployment, to, reader, profile=profile)
-    if works:
-        yield f"map the model with --profile {profile}"
-    if nearest and _accepts(deployment, to, reader, approximate=True):
-        yield f"pass --approximate for {nearest}"
+            to_nir(draft, reader)
+            return draft
+        try:
+            _FILLERS[to](draft)
+        except CannotHoldError as refusal:
+            if not (approximate and refusal.profile):
+                raise
+            steps = deployment.program.neuron.counted(deployment.program.steps)
+            draft = self._filled(self.remap(deployment, refusal.profile, steps), to, reader, False)
+            draft.changed = True
+            draft.differences.append(f"{str(refusal)[:-1]}, so it gets {refusal.nearest}.")
+        return draft
 
+    def _ways_out(
+        self, deployment: Deployment, to: str, reader: str | None, nearest: str
+    ) -> Iterator[str]:
+        """Each is tried before it is offered. Brian2 holds every deployment."""
+        yield "export to " + " or ".join(t for t in _FILLERS if self._accepts(deployment, t))
+        if reader and self._accepts(deployment, to):
+            yield "leave out --reader"
+        profile = lava.STOCK if to == "lava" else "lif"
+        if deployment.coding.steep_pulses:
+            # A ReLU network cannot be mapped without samples. NEST holds any in continuous time.
+            works = to == "nest"
+        else:
+            works = self._accepts(deployment, to, reader, profile=profile)
+        if works:
+            yield f"map the model with --profile {profile}"
+        if nearest and self._accepts(deployment, to, reader, approximate=True):
+            yield f"pass --approximate for {nearest}"
 
-def _accepts(
-    deployment: Deployment,
-    to: str,
-    reader: str | None = None,
-    *,
-    approximate: bool = False,
-    profile: str | None = None,
-) -> bool:
-    try:
-        tried = mapped_anew(deployment, profile, Options()) if profile else deployment
-        _filled(tried, to, reader, approximate)
-    except ValueError:  # every refusal is one, the mapper's too
-        return False
-    return True
+    def _accepts(
+        self,
+        deployment: Deployment,
+        to: str,
+        reader: str | None = None,
+        *,
+        approximate: bool = False,
+        profile: str | None = None,
+    ) -> bool:
+        try:
+            tried = self.remap(deployment, profile, None) if profile else deployment
+            self._filled(tried, to, reader, approximate)
+        except ValueError:  # every refusal is one, the mapper's too
+            return False
+        return True
 
 
 def summary(draft: Draft, to: str, reader: str | None, profile: str) -> Export:

@@ -5,10 +5,12 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from mapper import Deployment, Runner
+from mapper.first_spikes import FirstSpikeCoding
 from snn_base.progress import progress
 from snn_base.values import Floats
 from spikeport.arrays import Arrays, read_npz
@@ -16,7 +18,6 @@ from spikeport.data.samples import Samples
 from spikeport.errors import InputError, first_line
 from spikeport.exporters.draft import Draft
 from spikeport.exporters.result import Verification
-from spikeport.readers.models import as_network
 from spikeport.validation.deviation import errors_of
 
 
@@ -67,15 +68,15 @@ def _failure(python: str, said: list[str], simulator: str, install: str) -> Inpu
 def compared(
     found: Arrays, deployment: Deployment, draft: Draft, samples: Samples, classify: bool
 ) -> Verification:
-    network, rows = as_network(deployment), samples.rows()
+    rows, coding = samples.rows(), cast(FirstSpikeCoding, deployment.coding)
     ours = Runner(deployment).run(rows)
     # A spike at the very end of the window may fall on either side of it.
     ends = (ours.shift + deployment.window)[:, None]
     theirs = np.minimum(found["times"], ends)
     from_engine = errors_of((theirs - np.minimum(ours.times, ends)) / deployment.window)
-    analytic = network.spike_times(rows)[:, network.outputs]
+    analytic = deployment.analytic(rows)
     times = found["times"] - ours.shift[:, None]
-    read = deployment.host.as_read(times) + ours.shift[:, None]
+    read = coding.as_read(times) + (ours.shift - analytic.shift)[:, None]
     same_counts = np.array_equal(found["counts"], ours.counts[:, deployment.program.spiking])
     repeated = int(np.maximum(found["counts"] - 1, 0).sum())
     tolerance = passed = None
@@ -93,9 +94,9 @@ def compared(
         data=samples.name,
         samples=len(rows),
         from_engine=from_engine,
-        from_analytic=errors_of((read - analytic) / deployment.window),
+        from_analytic=errors_of((read - analytic.read) / deployment.window),
         agreement_with_engine=agreement(ours.outputs),
-        agreement=agreement(network(rows)),
+        agreement=agreement(analytic.outputs),
         repeated_spikes=repeated,
         same_spike_counts=same_counts,
         tolerance=tolerance,

@@ -6,11 +6,13 @@ Spike times rise with every arrival and fall with every weight (Lemmas 35 to 37 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from hardware_profiles.schema import CUTOFF_SIGMAS
 from mapper import Deployment
+from mapper.affine.coding import AffineCoding
 from mapper.options import check_ranges
 from simulator.chip import jitter_spreads
 from snn_base.compiled import in_threads, kernel
@@ -46,6 +48,10 @@ class Enclosure:
     slack: Floats | None  # [sample] how much more it can be, within a box of inputs
     lower_chip_times: Floats  # [sample, neuron], from the least shift
     upper_chip_times: Floats
+
+    @property
+    def coding(self) -> AffineCoding:
+        return cast(AffineCoding, self.deployment.coding)
 
     @property
     def lower_times(self) -> Floats:
@@ -84,25 +90,27 @@ class Enclosure:
     @cached_property
     def relative_times(self) -> tuple[Floats, Floats]:
         """The output neurons' bounds in the model's time, since `shift`."""
-        host, outputs = self.deployment.host, self.deployment.host.outputs
+        coding, outputs = self.coding, self.coding.outputs
         # In a box, the host's grid has an unknown phase, and the window an unknown end.
-        blur = host.clock.tick if self.slack is not None and host.clock.tick else 0.0
-        lower = host.model_times(self.lower_chip_times - blur, outputs)
-        upper = host.model_times(self.upper_chip_times + blur, outputs)
-        return lower if self.slack is None else np.minimum(lower, host.window), upper
+        blur = coding.clock.tick if self.slack is not None and coding.clock.tick else 0.0
+        lower = coding.model_times(self.lower_chip_times - blur, outputs)
+        upper = coding.model_times(self.upper_chip_times + blur, outputs)
+        return lower if self.slack is None else np.minimum(lower, coding.window), upper
 
     @cached_property
     def _read(self) -> tuple[Floats, Floats]:
         """Centres and radii of what the decoder reads, which is the window's end for silence."""
-        (lower, upper), host = self.relative_times, self.deployment.host
+        (lower, upper), coding = self.relative_times, self.coding
         slack = 0.0 if self.slack is None else self.slack[:, None]
-        latest = max(host.window + (host.clock.tick or 0) / 2 / host.time_scale, host.silence)
-        low = np.where(np.isinf(upper), np.minimum(lower, host.silence), lower)
+        latest = max(
+            coding.window + (coding.clock.tick or 0) / 2 / coding.time_scale, coding.silence
+        )
+        low = np.where(np.isinf(upper), np.minimum(lower, coding.silence), lower)
         high = np.where(np.isinf(upper), latest + slack, upper)
-        high = np.where(np.isinf(lower), host.silence, high)
-        if host.horizon is not None:
-            low, high = np.minimum(low, host.horizon), np.minimum(high, host.horizon + slack)
-        return (low + high) / 2 + self.shift[:, None], (high - low) / 2 + PADDING * host.window
+        high = np.where(np.isinf(lower), coding.silence, high)
+        if coding.horizon is not None:
+            low, high = np.minimum(low, coding.horizon), np.minimum(high, coding.horizon + slack)
+        return (low + high) / 2 + self.shift[:, None], (high - low) / 2 + PADDING * coding.window
 
     @cached_property
     def _outputs(self) -> tuple[Floats, Floats]:
@@ -119,7 +127,7 @@ class Prover:
     def __init__(self, deployment: Deployment, margins: Margins) -> None:
         self.deployment, self.margins, self.radius = deployment, margins, margins.input_radius
         self.program = program = deployment.program
-        if program.signed or (deployment.source and deployment.source.network.no_proof):
+        if program.signed or (deployment.source and deployment.source.network.signed):
             raise InputError(
                 "Bounds are only proven for positive weights, and this network's have both signs. "
                 "Leave out --weight-tolerance and --input-radius, and use validate."
@@ -141,7 +149,7 @@ class Prover:
         self.transits[: program.n_inputs] = neuron.input_transit
         heard, gaps = program.fan_out - (program.inhibition > 0) > 0, self.envelope.repeat_gap
         self.repeat_gap = np.where(heard & (gaps < program.latency - 1), gaps, np.inf)
-        self.reach = deployment.host.encoder.reach(self.radius)
+        self.reach = deployment.coding.encoder.reach(self.radius)
 
     def __call__(self, rows: Floats, encoded: tuple[Floats, Floats] | None = None) -> Enclosure:
         """`encoded` is `deployment.encode(rows)`, for callers who have it already."""
@@ -163,13 +171,13 @@ class Prover:
 
     def _box(self, rows: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Bound the input spikes within the radius; returns the shift and its slack."""
-        host, inputs = self.deployment.host, self.program.level_slices[0]
-        times = host.input_times(rows)
+        coding, inputs = cast(AffineCoding, self.deployment.coding), self.program.level_slices[0]
+        times = coding.input_times(rows)
         shift = earliest(times - self.reach)
-        centres = (times - shift[:, None]) * host.time_scale + host.lags[inputs]
-        radii = self.reach * host.time_scale + (host.clock.tick or 0) / 2 + self.padding
+        centres = (times - shift[:, None]) * coding.time_scale + coding.lags[inputs]
+        radii = self.reach * coding.time_scale + (coding.clock.tick or 0) / 2 + self.padding
         lower[:, inputs], upper[:, inputs] = centres - radii, centres + radii
-        upper[:, inputs] += host.clock.input_interval * (self.program.n_inputs - 1)
+        upper[:, inputs] += coding.clock.input_interval * (self.program.n_inputs - 1)
         return shift, earliest(times + self.reach) - shift
 
     def _levels(self, lower: Floats, upper: Floats) -> None:

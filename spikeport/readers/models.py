@@ -1,20 +1,16 @@
-"""`load` and `save`."""
+"""Models and deployments from paths, torch modules and state dicts."""
 
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hardware_profiles import Profile
 from hardware_profiles.corrections import outdated_figures
-from hardware_profiles.loading import to_toml
-from mapper import Deployment, Recording
-from mapper.affine.integer_decoder import IntegerDecoder
+from mapper import Deployment
 from snn_base.values import Floats
 from snn_models.model import Model
-from spikeport.access import PathLike, is_onnx, write, write_npz
+from spikeport.access import PathLike, is_onnx, reading
 from spikeport.arrays import Arrays, as_arrays, read_model_file
-from spikeport.data.spike_lists import SpikeList, write_spikes
 from spikeport.errors import InputError, warn
 from spikeport.readers.author_style import (
     Bounds,
@@ -24,16 +20,12 @@ from spikeport.readers.author_style import (
     is_author_style,
 )
 from spikeport.store import nir_models, own_format
-from spikeport.store.layered import from_layered, spiking_layers, to_layered
+from spikeport.store.layered import from_layered, spiking_layers
 
 Loaded = TypeVar("Loaded", bound=Model | Deployment)
 Example = Callable[[], Floats] | None  # gives a few real samples, if they are needed
 
 _NO_CLAMPS = Clamps()
-_RECORD_LOST = (
-    "{} holds the matrices alone, so the model forgets its column names and training samples, and "
-    "cannot warn you about them. Name the file .safetensors to keep them."
-)
 
 
 def load(
@@ -61,7 +53,12 @@ def _from_file(path: Path, clamps: Clamps, example: Example = None) -> Model | D
         return from_onnx(path, example() if example else None)
     if nir_models.is_hdf5(path):
         clamps.refuse_if_given(str(path))
-        return nir_models.read(path)
+        if ours := nir_models.read(path):
+            return ours
+        from spikeport.readers import nir_graphs
+
+        with reading(path, "a NIR file"):
+            return nir_graphs.read(path)
     arrays, metadata = read_model_file(path)
     if metadata and own_format.is_ours(metadata):
         clamps.refuse_if_given(str(path))
@@ -78,36 +75,6 @@ def _from_arrays(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> 
         return from_author_style(arrays, origin, clamps, ordered)
     clamps.refuse_if_given(origin)
     return from_layered(arrays, origin)
-
-
-def save(value: Model | Deployment | Profile | Recording | IntegerDecoder, path: PathLike) -> None:
-    """Store a model, deployment, profile, recording or integer decoder.
-
-    A model named *.npz gets the plain layered form. A recording is *.csv, *.npz or *.nir.
-    """
-    if isinstance(value, Recording):
-        write_spikes(path, SpikeList.of(value), value.deployment.program)
-        return
-    if isinstance(value, IntegerDecoder):
-        write_npz(path, vars(value))
-        return
-    if isinstance(value, Profile):
-        write(path, to_toml(value))
-        return
-    value = as_model(value)
-    if isinstance(value, Deployment):
-        check_deployment_path(path)
-    if isinstance(value, Model) and Path(path).suffix.lower() == ".npz":
-        write_npz(path, to_layered(value))
-        if value.training:
-            warn([_RECORD_LOST.format(path)])
-    else:
-        write(path, own_format.to_bytes(value))
-
-
-def check_deployment_path(path: PathLike | None) -> None:
-    if path is not None and Path(path).suffix.lower() == ".npz":
-        raise InputError(f"{path}: an .npz file cannot hold a deployment; name it .safetensors.")
 
 
 def as_model(

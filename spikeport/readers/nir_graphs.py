@@ -5,6 +5,7 @@ We follow NIR's own equations: spikes are Dirac pulses, and times are in the gra
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import networkx as nx
@@ -16,7 +17,8 @@ from snn_base.values import Floats, Ints
 from snn_models import Affine, Block, Network, NetworkError
 from snn_models.affine.signed_network import SignedNetwork
 from snn_models.ends import SparseAffine
-from spikeport.errors import InputError
+from snn_models.model import Model
+from spikeport.errors import InputError, first_line
 
 _SPIKING = ("IF", "CubaLIF")
 _LINEAR = ("Linear", "Affine", "Scale")
@@ -64,6 +66,25 @@ class _Signal:
             raise _NodeError("adds spikes to a current")
         taps = np.append(self.sources, other.sources), np.append(self.delays, other.delays)
         return _Signal(sparse.hstack([self.matrix, other.matrix]).tocsr(), *taps, self.integrated)
+
+
+def read(path: Path) -> Model:
+    import h5py
+    import nir
+
+    with h5py.File(path, "r") as file:
+        if "node/nodes" not in file:
+            raise InputError(
+                f"{path} is an HDF5 file without a NIR graph; give it as DATA if it is spikes."
+            )
+        kinds = describe(file["node/nodes"])
+    check_kinds(str(path), kinds)
+    try:
+        graph = nir.read(path, type_check=False)
+    except (TypeError, ValueError, KeyError, AssertionError) as error:
+        fault = f"this version of NIR does not read it ({first_line(error)})"
+        raise refusal(str(path), kinds, fault) from None
+    return from_graph(graph, str(path), kinds)
 
 
 def describe(nodes: Any) -> dict[str, str]:

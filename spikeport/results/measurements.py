@@ -343,6 +343,7 @@ class Measurements(Record):
     profile: str
     checked_against: str
     evidence: str | None
+    model_kind: str
     engine: str
     data: str
     task: Task
@@ -384,7 +385,8 @@ class Measurements(Record):
     warnings: tuple[str, ...] = ()
     version: str
     provenance: Provenance
-    # Arrays, which stay out of the JSON.
+    # Arrays and wording, which stay out of the JSON.
+    words: Any = Field(None, exclude=True, repr=False)  # the coding's
     spikes: Any = Field(None, exclude=True, repr=False)
     example: Any = Field(None, exclude=True, repr=False)
     histogram: Any = Field(None, exclude=True, repr=False)

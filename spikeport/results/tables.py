@@ -110,11 +110,11 @@ def levels(report: Measurements) -> Table:
         Column("deviation.bias", "Bias"),
         Column("silent", "Silent"),
         Column("repeated", "Repeated"),
-        Column("outside_window", "Past window", percent),
     ]
-    if report.levels[0].name:  # a window stands for a channel's range of activations
+    suiting = [Column("outside_window", "Past window", percent), Column("clipped", "Clipped")]
+    columns += [column for column in suiting if column.key == report.words.level_column]
+    if report.levels[0].name:
         columns[1:1] = [Column("name", "Layer", lambda name: name[-32:])]
-        columns[-1] = Column("clipped", "Clipped")
     return of_records("levels", "Deviation by level, in windows", columns, report.levels)
 
 

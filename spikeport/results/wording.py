@@ -140,11 +140,8 @@ def _costs(report: Measurements) -> Iterator[Line]:
     counts, use, early = report.counts, report.window_use, report.early_stop
     used = f"outputs need {100 * use.mean:.0f} % of it on average, {100 * use.max:.0f} % at most"
     outside = f"; {percent(use.spikes_outside)} of spikes fall outside" * bool(use.spikes_outside)
-    if counts.clipped is None:
-        yield "Window", f"{report.window:.4g} in model time; {used}{outside}"
-    else:
-        clipped = f"{number(counts.clipped)} activations per sample exceed it and are clipped"
-        yield "Window", f"it stands for a channel's range of activations; {clipped}"
+    figures = {"window": f"{report.window:.4g}", "clipped": number(counts.clipped)}
+    yield "Window", report.words.window.format(used=used, outside=outside, **figures)
     sent = f"{number(counts.input_spikes)} input and {number(counts.spikes)} neuron spikes"
     faults = f"{number(counts.silent)} silent outputs, {number(counts.repeated)} repeated"
     yield "Spikes", f"{sent} per sample; {faults}"

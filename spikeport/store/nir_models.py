@@ -13,7 +13,7 @@ from mapper import Deployment
 from snn_models.model import Model
 from spikeport.access import reading
 from spikeport.arrays import check_hdf5
-from spikeport.errors import InputError, first_line
+from spikeport.errors import InputError
 from spikeport.store import own_format
 
 _KEY = "spikeport"
@@ -37,14 +37,15 @@ def to_bytes(graph: Any, deployment: Deployment) -> bytes:
     return buffer.getvalue()
 
 
-def read(path: Path) -> Model | Deployment:
+def read(path: Path) -> Model | Deployment | None:
+    """`None` for a graph from another tool."""
     import h5py
 
     with reading(path, "a NIR file"):
         check_hdf5(path)
         with h5py.File(path, "r") as file:
             if (stored := file.get(f"node/metadata/{_KEY}")) is None:
-                return _from_another_tool(path, file)
+                return None
             if stored["graph_sha256"].asstr()[()] != _digest(file):
                 raise InputError(
                     f"{path} was changed after its export, and no longer matches the deployment "
@@ -54,25 +55,6 @@ def read(path: Path) -> Model | Deployment:
         arrays = load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     return own_format.from_parts(arrays, header.get("__metadata__", {"format": ""}), str(path))
-
-
-def _from_another_tool(path: Path, file: Any) -> Model:
-    import nir
-
-    from spikeport.readers import nir_graphs
-
-    if "node/nodes" not in file:
-        raise InputError(
-            f"{path} is an HDF5 file without a NIR graph; give it as DATA if it is spikes."
-        )
-    kinds = nir_graphs.describe(file["node/nodes"])
-    nir_graphs.check_kinds(str(path), kinds)
-    try:
-        graph = nir.read(path, type_check=False)
-    except (TypeError, ValueError, KeyError, AssertionError) as error:
-        fault = f"this version of NIR does not read it ({first_line(error)})"
-        raise nir_graphs.refusal(str(path), kinds, fault) from None
-    return nir_graphs.from_graph(graph, str(path), kinds)
 
 
 def _digest(file: Any) -> str:

@@ -1,20 +1,21 @@
 """Our own model and deployment files: safetensors, with a versioned JSON header.
 
-Every released version must stay readable; `tests/formats` keeps a file of each. Version 1 lacks
-only entries that have a default, so one reader serves both.
+Every released version must stay readable; `tests/formats` keeps a file of each. Earlier versions
+lack only entries that have a default, and keep a ReLU network's ranges with the model, so one
+reader serves them all.
 """
 
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import save
 
 from mapper import Deployment, Options, Source
-from mapper.host import Host
+from mapper.coding import Coding
 from snn_base.projections import Projection, Sparse
 from snn_models import Affine, Network
 from snn_models.affine.leaky_network import LeakyNetwork
@@ -22,16 +23,15 @@ from snn_models.affine.signed_network import SignedNetwork
 from snn_models.ends import Encoder, SparseAffine
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
-from snn_models.relu.network import Layer, ReluNetwork
+from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
 from spikeport.arrays import Arrays
 from spikeport.errors import InputError, first_line
 from spikeport.store.programs import level_arrays, program_fields, program_parts, stored_level
 
-VERSION = 2
-_READABLE = ("1", "2")
+VERSION = 3
+_READABLE = ("1", "2", "3")
 _MODEL, _DEPLOYMENT = "spikeport-model", "spikeport-deployment"
 _NONE = np.zeros(0, np.int64)
-_HOST = ("softmax", "horizon", "references", "absolute")
 _FITS = ("fit_samples", "weight_fit_samples")
 _SEEN = ("task", "columns", "score", "scored_samples", "most_clipped")
 _SOURCE = ("calibration", "input_range", "usual_input_range", "passes", "notes", *_FITS, *_SEEN)
@@ -41,10 +41,9 @@ _NOT_COMPUTED_WITH = (
     "training.sample_hashes",
     "clamping",
     "model_notes",
-    "lows",
-    "ranges",
     *_AS_WRITTEN,
 )
+_WITH_THE_MODEL = ("source.lows", "source.ranges")
 _SOURCE_ARRAYS = ("sample_hashes", "samples_outside", "feature_ranges")
 
 
@@ -72,15 +71,18 @@ def to_bytes(value: Model | Deployment) -> bytes:
 
 
 def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
-    program, host, source = deployment.program, deployment.host, deployment.source
-    arrays, header = _graph_parts(host, program.projections, "")
+    program, coding, source = deployment.program, deployment.coding, deployment.source
+    arrays, header = _graph_parts(deployment.host, program.projections, "")
     on_chip = program_parts(program)
-    arrays, header = arrays | on_chip[0], header | on_chip[1]
-    arrays |= {"lags": host.lags, "unused_inputs": host.unused_inputs}
-    arrays |= _affine_arrays(host.original_decoder, "original_decoder")
-    header |= {"window": host.window}
-    header |= {name: getattr(host, name) for name in _HOST}
-    header |= {"source": None}
+    arrays |= on_chip[0] | _affine_arrays(deployment.host.original_decoder, "original_decoder")
+    header |= on_chip[1] | {
+        "coding": coding.name,
+        "softmax": deployment.host.softmax,
+        "source": None,
+    }
+    for name in _coding_fields(type(coding)):
+        value = getattr(coding, name)
+        (arrays if isinstance(value, np.ndarray) else header)[name] = value
     if source:
         source_arrays, header["source"] = _network_parts(source.network, "source.")
         seen = {f"source.{name}": getattr(source, name) for name in _SOURCE_ARRAYS}
@@ -88,6 +90,11 @@ def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
         header["source"] |= {name: getattr(source, name) for name in _SOURCE}
         header["source"]["options"] = asdict(source.options)
     return arrays, header
+
+
+def _coding_fields(kind: type[Coding]) -> list[str]:
+    """Its arrays and plain values. The others are stored with the graph, or follow from it."""
+    return [each.name for each in fields(kind) if each.name not in ("encoder", "outputs", "clock")]
 
 
 def from_parts(arrays: Arrays, metadata: dict[str, str], origin: str) -> Model | Deployment:
@@ -125,7 +132,7 @@ def _affine(arrays: Arrays, name: str) -> Any:
 
 
 def _graph_parts(
-    ends: Model | Host, levels: Sequence[Projection], prefix: str
+    ends: Any, levels: Sequence[Projection], prefix: str
 ) -> tuple[Arrays, dict[str, Any]]:
     arrays = _affine_arrays(ends.encoder, "encoder") | _affine_arrays(ends.decoder, "decoder")
     arrays["outputs"] = ends.outputs
@@ -157,7 +164,7 @@ def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]
         header["signed"] = True
     if isinstance(network, LeakyNetwork):
         header["time_constants"] = {"tau_mem": network.tau_mem, "tau_syn": network.tau_syn}
-    if network.horizon:
+    if isinstance(network, Network) and network.horizon:
         header["model_horizon"] = network.horizon
     if network.training:
         header["training"] = vars(network.training).copy()
@@ -185,11 +192,12 @@ def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
 
 
 def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
-    found: dict[str, Any] = {name: getattr(network, name) for name in ("outputs", "lows", "ranges")}
+    found: dict[str, Any] = {"outputs": network.outputs}
     found |= _affine_arrays(network.readout, "readout")
     for index, layer in enumerate(network.layers):
-        found |= level_arrays(layer.synapses, f"levels.{index}") | {f"biases.{index}": layer.bias}
-    layers = [{"name": layer.name, "cap": str(layer.cap)} for layer in network.layers]
+        found |= level_arrays(layer.synapses, f"levels.{index}")
+        found[f"biases.{index}"] = getattr(layer, "bias", None)  # a max-pool has none
+    layers = [{"name": one.name, "cap": str(getattr(one, "cap", np.inf))} for one in network.layers]
     header = {"layers": layers, "input_shape": network.input_shape, "softmax": network.softmax}
     arrays = {prefix + key: array for key, array in found.items() if array is not None}
     return arrays, header | {name: getattr(network, name) for name in ("macs", *_AS_WRITTEN)}
@@ -200,7 +208,9 @@ def _relu_network(
 ) -> ReluNetwork:
     def layer(index: int, name: str, cap: str) -> Layer:
         synapses = stored_level(arrays, f"{prefix}levels.{index}")
-        return Layer(str(name), synapses, arrays.get(f"{prefix}biases.{index}"), float(cap))
+        if (bias := arrays.get(f"{prefix}biases.{index}")) is None:
+            return MaxPool(str(name), synapses)
+        return ReluLayer(str(name), synapses, bias, float(cap))
 
     return ReluNetwork(
         input_shape=header["input_shape"],
@@ -209,41 +219,47 @@ def _relu_network(
         readout=_affine(arrays, f"{prefix}readout"),
         macs=int(header["macs"]),
         softmax=header["softmax"],
-        lows=arrays.get(f"{prefix}lows"),
-        ranges=arrays.get(f"{prefix}ranges"),
         notes=notes,
-        **{name: header.get(name) and int(header[name]) for name in _AS_WRITTEN},
+        **{name: _whole(header.get(name)) for name in _AS_WRITTEN},
+    )
+
+
+def _whole(entry: Any) -> int | None:
+    return None if entry is None else int(entry)
+
+
+def _source(arrays: Arrays, stored: dict[str, Any]) -> Source:
+    low, high = stored["input_range"]
+    usual_low, usual_high = stored.get("usual_input_range", (low, high))
+    found: dict[str, Any] = {name: _whole(stored.get(name)) for name in _FITS}
+    found |= {name: stored[name] for name in _SEEN if name in stored}
+    return Source(
+        network=_network(arrays, stored, "source."),
+        options=Options(**stored["options"]),
+        calibration=str(stored["calibration"]),
+        sample_hashes=arrays["source.sample_hashes"],
+        input_range=(float(low), float(high)),
+        usual_input_range=(float(usual_low), float(usual_high)),
+        samples_outside=arrays.get("source.samples_outside", _NONE),
+        feature_ranges=arrays.get("source.feature_ranges"),
+        passes=tuple(map(str, stored["passes"])),
+        notes=tuple(map(str, stored.get("notes", ()))),
+        **found,
     )
 
 
 def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
-    source = None
-    if stored := header["source"]:
-        low, high = stored["input_range"]
-        usual_low, usual_high = stored.get("usual_input_range", (low, high))
-        found: dict[str, Any] = {name: stored.get(name) and int(stored[name]) for name in _FITS}
-        found |= {name: stored[name] for name in _SEEN if name in stored}
-        source = Source(
-            network=_network(arrays, stored, "source."),
-            options=Options(**stored["options"]),
-            calibration=str(stored["calibration"]),
-            sample_hashes=arrays["source.sample_hashes"],
-            input_range=(float(low), float(high)),
-            usual_input_range=(float(usual_low), float(usual_high)),
-            samples_outside=arrays.get("source.samples_outside", _NONE),
-            feature_ranges=arrays.get("source.feature_ranges"),
-            passes=tuple(map(str, stored["passes"])),
-            notes=tuple(map(str, stored.get("notes", ()))),
-            **found,
-        )
-    parts = _graph(arrays, header, "", Sparse)
-    parts |= program_fields(arrays, header)
-    parts |= {name: header[name] for name in _HOST if name in header}
+    parts = _graph(arrays, header, "", Sparse) | program_fields(arrays, header)
+    kind = Coding.KINDS[header["coding"]] if "coding" in header else Coding.unnamed(header)
+    stored: dict[str, Any] = {
+        key.removeprefix("source."): arrays[key] for key in _WITH_THE_MODEL if key in arrays
+    }
+    stored |= header | arrays
+    coded = {name: stored[name] for name in _coding_fields(kind) if name in stored}
     return Deployment(
-        source=source,
-        window=float(header["window"]),
+        source=_source(arrays, header["source"]) if header["source"] else None,
+        kind=kind,
         original_decoder=_affine(arrays, "original_decoder"),
-        lags=arrays["lags"],
-        unused_inputs=arrays.get("unused_inputs", _NONE),
-        **parts,
+        softmax=header.get("softmax"),
+        **parts | coded,
     )

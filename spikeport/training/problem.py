@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from snn_base.rows import extremes, labels_of, sample_hashes
 from snn_base.values import Floats, Ints
 from snn_models import Affine, Network
 from snn_models.ends import earliest
 from snn_models.origin import Names, TrainingRecord, among
 from spikeport.data.labels import names_in, names_of_numbers, numbered_as
-from spikeport.data.samples import Data, Samples, extremes, sample_hashes
-from spikeport.data.tasks import labels_of, settle_task
+from spikeport.data.samples import Data, Samples
+from spikeport.data.tasks import settle_task
 from spikeport.errors import InputError, warn
 from spikeport.training.module import centres_by_default, is_centred
 from spikeport.training.outputs import SURELY_CLASSES, output_count

@@ -9,9 +9,9 @@ import torch
 
 from hardware_profiles import Profile
 from mapper.affine.window import spans
+from snn_base.rows import chunk_size, labels_of
 from snn_models import Network
-from spikeport.data.samples import Samples, chunk_size
-from spikeport.data.tasks import labels_of
+from spikeport.data.samples import Samples
 from spikeport.errors import InputError, first_line
 from spikeport.store import own_format
 from spikeport.training.checkpoint import Checkpoint

@@ -10,12 +10,12 @@ import numpy as np
 
 from hardware_profiles import Profile
 from mapper import Deployment, DoesNotFitError, Options
-from mapper.calibration import Calibration
 from mapper.options import flag
 from snn_base.progress import progress
 from snn_models.model import Model
 from spikeport.budget.measuring import explain
 from spikeport.data.samples import Samples
+from spikeport.data.tasks import calibrated
 from spikeport.errors import InputError
 from spikeport.parallel import in_order
 from spikeport.results.measurements import Budget
@@ -50,7 +50,7 @@ class Tuner:
             )
         order = np.random.default_rng(options.seed).permutation(len(samples))
         judged, fitted = np.split(order, [min(len(samples) // 3, _MOST_JUDGED)])
-        self.calibration = Calibration(
+        self.calibration = calibrated(
             network, samples.subset(np.sort(fitted)), options, scoring.task
         )
         self.scoring = replace(scoring, margins=None, cross_check=0, baseline=None, executor=None)

@@ -8,13 +8,12 @@ import numpy as np
 from mapper import Deployment, Recording, Runner
 from mapper.real_time import CoreLoad, events_per_step
 from simulator import Chip
-from snn_base.convolution import Convolution
 from snn_base.progress import progress
+from snn_base.rows import chunk_size
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
 from snn_models.origin import Task
-from snn_models.relu.network import ReluNetwork
-from spikeport.data.samples import Samples, chunk_size
+from spikeport.data.samples import Samples
 from spikeport.portable.checks import MANY_CLIPPED, Checks, Expected
 
 # Other samples of the same kind now and then clip a little more than any in calibration did.
@@ -24,59 +23,23 @@ _CLIPPING_MARGIN = 1.5
 def expected_of(given: Model | Deployment, task: Task) -> Expected:
     if isinstance(given, Model):
         return Expected(task == "classify", given.takes_spikes)
-    program, host, source = given.program, given.host, given.source
-    outputs, spike_times = host.outputs - program.n_inputs, host.encoder.takes_spikes
+    program, coding, source = given.program, given.coding, given.source
     # A chip's own output neurons cannot be stopped, and nothing listens to them.
     single = np.flatnonzero(~program.readouts[program.spiking])
-    found: dict[str, Any] = {"single": single, "shifted": spike_times and not host.absolute}
-    if host.references:  # the decoder reads a silent output as 0, which it is
-        found["punctual"] = np.setdiff1d(np.arange(program.n_total - program.n_inputs), outputs)
-    elif host.horizon is None:
-        found["needed"] = outputs
-    if source:
-        usual_span = np.ptp(source.usual_input_range)
-        # Older deployments hold the range of a clock that ran across their samples.
-        usual_span = min(usual_span, host.window) if found["shifted"] else usual_span
-        low, high = np.subtract(source.input_range, source.input_range[0] * found["shifted"])
-        found |= {"input_range": np.array([low, high, usual_span or high - low])}
-        found |= {"names": np.array(given.columns or (), str)}
-        if source.feature_ranges is not None:
-            found["feature_ranges"] = source.feature_ranges
-        if isinstance(source.network, ReluNetwork):
-            found |= _on_clipping(source.network, source.most_clipped)
-    return Expected(task == "classify", spike_times, **found)
-
-
-def _on_clipping(network: ReluNetwork, most_clipped: int) -> dict[str, Any]:
-    (lows, ranges), features = network.coding, network.n_inputs
-    clippable = clippable_neurons(network) - features
-    held = [lows[:features], (lows + ranges)[:features], _mean_effects(network)]
-    most = max(_CLIPPING_MARGIN * most_clipped, MANY_CLIPPED * len(clippable), 2)
-    return {"held_ranges": np.array(held), "clippable": clippable, "most_clipped": most}
-
-
-def clippable_neurons(network: ReluNetwork) -> Ints:
-    """A pool only passes on what was clipped before, and a cap is the model's own."""
-    ranges = network.coding[1]
-    found = np.zeros(network.n_total, bool)
-    for layer, neurons in network.spiking_layers:
-        found[neurons] = layer.bias is not None and ranges[neurons] < layer.cap
-    return np.flatnonzero(found)
-
-
-def _mean_effects(network: ReluNetwork) -> Floats:
-    """[feature] how far a unit of it moves the neurons that read it, as a share of their range."""
-    size, ranges = network.n_total, network.coding[1]
-    totals, counts = np.zeros((2, size))
-    for level, neurons in zip(network.levels, network.level_slices[1:], strict=True):
-        for part in (p for p in level.parts if (p.sources < network.n_inputs).any()):
-            part = part.scaled(np.ones(size), 1 / ranges[neurons])
-            sizes = np.abs(part.weights)
-            if isinstance(part, Convolution):
-                sizes = np.broadcast_to(sizes.sum(axis=2), part.sources.shape)
-            totals += np.bincount(part.sources.ravel() + 1, sizes.ravel(), size + 1)[1:]
-            counts += part.fan_out(size)
-    return (totals / np.maximum(counts, 1))[: network.n_inputs]
+    found = Expected(task == "classify", coding.encoder.takes_spikes, single=single)
+    found = found._replace(**coding.expectations(source.network if source else None))
+    if source is None:
+        return found
+    # Older deployments hold the range of a clock that ran across their samples.
+    usual_span = min(np.ptp(source.usual_input_range), coding.window if found.shifted else np.inf)
+    low, high = np.subtract(source.input_range, source.input_range[0] * found.shifted)
+    usual = max(_CLIPPING_MARGIN * source.most_clipped, MANY_CLIPPED * len(found.clippable), 2)
+    return found._replace(
+        input_range=np.array([low, high, usual_span or high - low]),
+        feature_ranges=() if source.feature_ranges is None else source.feature_ranges,
+        names=np.array(given.columns or (), str),
+        most_clipped=usual,
+    )
 
 
 class AnswerChecks(Checks):
@@ -86,9 +49,9 @@ class AnswerChecks(Checks):
     core_budget = np.inf
 
     def add_recording(self, numbers: Ints, recording: Recording, load: CoreLoad | None) -> None:
-        program, host = recording.deployment.program, recording.deployment.host
+        program, coding = recording.deployment.program, recording.deployment.coding
         neurons = np.arange(program.n_inputs, program.n_total)
-        times = host.model_times(recording.chip_times, neurons) / host.window
+        times = coding.model_times(recording.chip_times, neurons) / coding.window
         self.add_spikes(numbers, times, recording.counts[:, program.spiking], recording.overflows)
         self.add_outputs(numbers, recording.outputs)
         if load:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.rows import labels_of
 from snn_base.sums import Sums
 from snn_base.values import Floats
-from spikeport.data.tasks import labels_of
 from spikeport.results.measurements import Accuracy, Chips, Mse, Spread, Task, Ties, Unseen
 from spikeport.validation.deviation import ErrorSums
 

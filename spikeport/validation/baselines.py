@@ -1,13 +1,46 @@
 """What could be scored without the network, or without the chip."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from snn_base.progress import progress
+from snn_base.rows import chunk_size, labels_of
 from snn_base.sums import Sums
 from snn_base.values import Floats
-from spikeport.data.tasks import labels_of
-from spikeport.results.measurements import Guessing, SilentChip, Task
+from snn_models.model import Model
+from spikeport.data.loading import laid_out
+from spikeport.data.samples import Samples
+from spikeport.errors import InputError
+from spikeport.readers.models import as_network
+from spikeport.results.measurements import Baseline, Guessing, SilentChip, Task
+from spikeport.validation.answers import Answers
+
+_EXAMPLES = 8
+
+
+def scored_baseline(source: Any, network: Model, samples: Samples, task: Task) -> Baseline | None:
+    """What `--baseline` scores on the same samples."""
+    if source is None:
+        return None
+    if network.takes_spikes:
+        raise InputError("--baseline cannot read spike times with silence; leave it out.")
+    shape = samples.x.shape[1:] or (1,)
+    other = as_network(source, example=lambda: samples.rows(slice(_EXAMPLES)).reshape(-1, *shape))
+    sizes = [(each.n_features, each.decoder.n_out) for each in (other, network)]
+    if other.macs is None or sizes[0] != sizes[1]:
+        raise InputError(
+            f"--baseline is a {other!r}; it must be a ReLU network with the model's "
+            f"{sizes[1][0]} features and {sizes[1][1]} outputs. Give its .onnx file."
+        )
+    answers, targets = Answers(task, 1), samples.targets
+    with progress("Scoring the baseline", len(samples)) as advance:
+        for part, rows in laid_out(samples, other).chunks(chunk_size(other)):
+            answers.add(0, None if targets is None else targets[part], *[other(rows)] * 3)
+            advance(len(rows))
+    name, scores = "the module" if hasattr(source, "named_modules") else source, answers.fields()
+    accuracy, mse = scores["accuracy"].analytic, scores["mse"].analytic
+    return Baseline(name=str(name), macs=other.macs, accuracy=accuracy, mse=mse)
 
 
 class Moments:

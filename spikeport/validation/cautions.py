@@ -25,7 +25,7 @@ def cautions(
         *mapping_cautions(deployment, read_rightly=bool(report.expect and report.expect.matches)),
         *checks.warnings("scored samples"),
         *([] if checks.on_the_range() else _on_the_scale(report, deployment, checks, samples)),
-        *on_results(report, deployment.known_source, samples),
+        *on_results(report, deployment, samples),
         *_on_the_method(report, deployment),
     )
 
@@ -39,20 +39,9 @@ def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iter
     if not read_rightly:
         yield from on_clamping(source.network)
     yield from source.network.notes + source.notes
-    if len(outside := source.samples_outside) and deployment.host.references:
-        yield (
-            f"Sample(s) {listed(outside)} of {source.calibration} were left out of calibration: "
-            "their values lie so far from the rest that the chip would resolve all others poorly. "
-            "Samples like them are clipped. Rows count from 0. Check them for errors, or keep them "
-            "in with --plain."
-        )
-    elif len(outside):
-        yield (
-            f"Sample(s) {listed(outside)} of {source.calibration} were left outside the "
-            "window and out of the fits: they need so much longer than the rest that the chip "
-            "would resolve all others poorly. Rows count from 0. Check them for errors, or give "
-            "a --window that holds them."
-        )
+    if len(outside := source.samples_outside):
+        fate = deployment.coding.words.left_out
+        yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
     count, options = len(source.sample_hashes), source.options
     if count < _FEW_CALIBRATION_SAMPLES and not (options.window and options.plain):
         fits = "nothing was fitted" if count < MIN_FIT_SAMPLES else "the fits are rough"
@@ -83,13 +72,15 @@ def _on_the_scale(
 
 
 def _takes_raw_values(report: Report, deployment: Deployment) -> bool:
-    """An ordinary network often scales raw pixels itself, and spike times are no pixels."""
-    scales_them = report.counts.clipped is not None and (report.accuracy.analytic or 0) > 0.8
-    return scales_them or deployment.host.encoder.takes_spikes
+    """Some models scale raw pixels themselves, and spike times are no pixels."""
+    scales_them = deployment.coding.any_scale and (report.accuracy.analytic or 0) > 0.8
+    return scales_them or deployment.coding.encoder.takes_spikes
 
 
 def _wastes_steps(report: Report, deployment: Deployment) -> bool:
-    calibrated = deployment.known_source.options.window is None and not deployment.host.references
+    calibrated = (
+        deployment.known_source.options.window is None and deployment.coding.calibrated_window
+    )
     return (
         calibrated and bool(deployment.program.neuron.tick) and report.window_use.max < _LITTLE_USE
     )
@@ -97,7 +88,7 @@ def _wastes_steps(report: Report, deployment: Deployment) -> bool:
 
 def _on_the_method(report: Report, deployment: Deployment) -> Iterator[str]:
     # Nothing is fitted to a network that comes in the chip's own weights.
-    if (seen_before := report.samples_seen_in_calibration) and not deployment.host.absolute:
+    if (seen_before := report.samples_seen_in_calibration) and deployment.coding.fitted:
         yield (
             f"{seen_before} of the {report.samples} scored samples were also used in calibration, "
             "so the result may be too good. Calibrate on other data."

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from snn_base.rows import labels_of
 from snn_base.sums import Sums
 from snn_base.values import Floats, Ints
-from spikeport.data.tasks import labels_of
 from spikeport.results.measurements import Change, Labels
 
 _MOST_LISTED, _MOST_CLASSES = 1000, 100

@@ -1,15 +1,17 @@
 """Deployed against analytic spike times, accumulated a chunk at a time."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
+from mapper.coding import Differences
 from snn_base.compiled import kernel
 from snn_base.sums import Sums
-from snn_base.values import Floats
+from snn_base.values import Floats, Ints
 from snn_models.model import Model
-from snn_models.relu.network import ReluNetwork
 from spikeport.results.measurements import Errors, Histogram, WindowUse
 
-_ROUNDING = 1e-6
 _EDGES = 10.0 ** (np.arange(-68, 3) / 4)
 
 
@@ -57,61 +59,57 @@ def _accumulate(
 
 
 class Deviations(Sums):
-    """Times come as [sample, spiking neuron] arrays in windows, `inf` for silence."""
+    """Of the model's spiking neurons, as the deployment's coding compares them."""
 
     ADDED = (
-        "sums",
-        "silent",
-        "outside",
-        "early",
-        "late",
-        "samples",
-        "samples_past",
-        "use_total",
-        "clipped",
+        *("sums", "silent", "outside", "early", "late"),
+        *("samples", "samples_past", "use_total", "clipped"),
     )
     LARGEST = ("use_max",)
 
     def __init__(self, network: Model) -> None:
-        self.outputs = network.outputs - network.n_inputs
-        self.coded = isinstance(network, ReluNetwork)  # then a value of 0 lies at the very end
-        self.hidden = np.ones(network.n_neurons, dtype=bool)
-        self.hidden[self.outputs] = False
+        self.network, self.outputs = network, network.outputs - network.n_inputs
         self.sums = ErrorSums(network.n_neurons)
         self.silent, self.outside = np.zeros((2, network.n_neurons))
         self.early, self.late = np.zeros((2, len(_EDGES) - 1), dtype=np.int64)
         self.samples = self.samples_past = 0
-        self.clipped = np.zeros(len(network.level_slices))  # by level, the inputs first
+        self.clipped: list[Ints] = []  # sums by level, the inputs first, if the coding clips
         self.use_total = self.use_max = 0.0
 
-    def add(self, analytic: Floats, deployed: Floats, horizon: float) -> Floats:
-        """Returns each sample's largest output deviation. No output is read past `horizon`."""
-        silent, outside = np.isinf(deployed), analytic > 1 + _ROUNDING * self.coded
-        errors = np.where(silent, 1.0, deployed)
-        if horizon < np.inf:
-            errors[:, self.outputs] = deployed[:, self.outputs].clip(max=horizon)
-        # The chip stops at the window's end, and a hidden spike after that harms nothing.
-        errors -= np.where(outside & self.hidden, 1.0, analytic)
-        errors[silent & outside & self.hidden] = np.nan
-        self.sums.add(errors)
-        self.silent += silent.sum(axis=0)
-        self.outside += outside.sum(axis=0)
-        use = analytic[:, self.outputs].max(axis=1)
+    def add(self, found: Differences, clipped: Ints | None) -> Floats:
+        """Returns each sample's largest output deviation."""
+        self.sums.add(found.errors)
+        self.silent += found.silent.sum(axis=0)
+        self.outside += found.outside.sum(axis=0)
+        self.clipped += [] if clipped is None else [clipped.sum(axis=0)]
+        use = found.analytic[:, self.outputs].max(axis=1)
         self.samples += len(use)
-        self.samples_past += int((use > 1 + _ROUNDING * self.coded).sum())
+        self.samples_past += int(found.outside[:, self.outputs].any(axis=1).sum())
         self.use_total, self.use_max = self.use_total + use.sum(), max(self.use_max, use.max())
-        errors = errors[:, self.outputs]
+        errors = found.errors[:, self.outputs]
         for bins, sizes in ((self.early, -errors[errors < 0]), (self.late, errors[errors > 0])):
             bins += np.histogram(np.clip(sizes, _EDGES[0], _EDGES[-1]), _EDGES)[0]
         return np.abs(errors).max(axis=1)
 
-    def count_clipped(self, network: ReluNetwork, times: Floats) -> None:
-        """An activation past its range would have to fire before its window opens."""
-        inputs = times[:, : network.n_inputs]
-        self.clipped[0] += np.count_nonzero(np.abs(inputs - 0.5) > 0.5 + _ROUNDING)
-        for level, (layer, neurons) in enumerate(network.spiking_layers, start=1):
-            if layer.bias is not None:  # a pool only passes on what was clipped before
-                self.clipped[level] += np.count_nonzero(times[:, neurons] < -_ROUNDING)
+    def counts(self) -> dict[str, Any]:
+        """Its part of a report's `Counts`."""
+        clipped = np.sum(self.clipped) / self.samples if self.clipped else None
+        return {"silent": self.silent[self.outputs].sum() / self.samples, "clipped": clipped}
+
+    def levels(self) -> Iterator[dict[str, Any]]:
+        """Its part of each `Level`."""
+        network, samples, clipped = self.network, self.samples, np.sum(self.clipped, axis=0)
+        for level, span in enumerate(network.level_slices[1:], start=1):
+            columns = slice(span.start - network.n_inputs, span.stop - network.n_inputs)
+            yield {
+                "level": level,
+                "name": network.level_names[level - 1],
+                "clipped": clipped[level] / samples if self.clipped else None,
+                "neurons": span.stop - span.start,
+                "deviation": self.sums.summary(columns),
+                "silent": self.silent[columns].sum() / samples,
+                "outside_window": self.outside[columns].mean() / samples,
+            }
 
     def window_use(self, chips: int) -> WindowUse:
         return WindowUse(

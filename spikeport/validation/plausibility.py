@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from mapper import Source
+from mapper import Deployment, Source
+from snn_base.rows import chunk_size, labels_of
 from snn_models.model import Model
-from spikeport.data.samples import Samples, chunk_size
-from spikeport.data.tasks import labels_of
+from spikeport.data.samples import Samples
 from spikeport.results.report import Report
 from spikeport.validation.answers import wilson_interval
 
@@ -34,12 +34,16 @@ _MISREAD = (
 )
 
 
-def on_results(report: Report, source: Source, samples: Samples) -> Iterator[str]:
+def on_results(report: Report, deployment: Deployment, samples: Samples) -> Iterator[str]:
     if seen := report.samples_seen_in_training:
         yield _on_seen_samples(report, seen)
     if report.samples >= _FEWEST_SAMPLES:
-        better = _better_arranged(report, source.network, samples)
-        if poor := better or _near_chance(report) or _below_earlier_scores(report, source):
+        better = _better_arranged(report, deployment, samples)
+        if (
+            poor := better
+            or _near_chance(report)
+            or _below_earlier_scores(report, deployment.known_source)
+        ):
             yield f"{poor} {_MISREAD}"
         yield from _on_a_silent_chip(report)
 
@@ -114,16 +118,15 @@ def _below(report: Report, score: float, count: int, where: str, slack: float = 
     return None
 
 
-def _better_arranged(report: Report, network: Model, samples: Samples) -> str | None:
+def _better_arranged(report: Report, deployment: Deployment, samples: Samples) -> str | None:
     """Images whose axes or colours are in the wrong order have the right shape and range."""
+    network = deployment.known_source.network
     accuracy, shape = report.accuracy.analytic, network.input_shape or samples.x.shape[1:]
     if accuracy is None or accuracy > 1 - 2 * _ACCURACY_DROP or len(shape) < 2:
         return None
     some = samples.subset(slice(min(_PROBE_SAMPLES, chunk_size(network))))
     assert some.targets is not None
     rows, labels, features = some.rows(), labels_of(some.targets), np.arange(network.n_features)
-    if network.may_stay_silent and network.horizon is None:
-        return None
     orders = {
         f"axes {a} and {b} of each sample swapped": features.reshape(shape).swapaxes(a, b)
         for a, b in combinations(range(len(shape)), 2)
@@ -133,7 +136,8 @@ def _better_arranged(report: Report, network: Model, samples: Samples) -> str | 
         orders["the colours reversed"] = np.flip(features.reshape(shape), shape.index(3))
     for change, order in orders.items():
         now, then = (
-            np.mean(network(x).argmax(1) == labels) for x in (rows, rows[:, order.ravel()])
+            np.mean(deployment.analytic(x).outputs.argmax(1) == labels)
+            for x in (rows, rows[:, order.ravel()])
         )
         if wilson_interval(then, len(rows))[0] > wilson_interval(now, len(rows))[1]:
             return (
@@ -156,12 +160,7 @@ def _on_a_silent_chip(report: Report) -> Iterator[str]:
         found = f"miss only {_percent(silent.unexplained)} of the outputs' spread, and a constant"
     else:
         return
-    cause = (
-        "The host alone, from the earliest input time that it subtracts and adds back, gives that "
-        "answer"
-    )
-    if report.counts.clipped is not None:  # a ReLU network's host knows nothing of the sample
-        cause = "One constant answer comes that near to the network's own"
+    cause = report.words.silent_chip
     yield (
         f"A chip that never fired would do about as well: it would {found}. {cause}, so these "
         "figures do not show that the chip computes anything. Judge the chip by the deviation of "

@@ -1,6 +1,7 @@
 """What the enclosures prove over all samples, beside the paper's own bounds."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -38,9 +39,9 @@ class ProofSums(Sums):
 
     def check(self, enclosure: Enclosure, recording: Recording, resolution: float) -> None:
         """Count the spikes outside their bounds, by more than the recording's `resolution`."""
-        program, host = enclosure.deployment.program, enclosure.deployment.host
+        program, coding = enclosure.deployment.program, enclosure.coding
         spiking = program.spiking
-        moved = (recording.shift - enclosure.shift)[:, None] * host.time_scale
+        moved = (recording.shift - enclosure.shift)[:, None] * coding.time_scale
         times = recording.chip_times[:, spiking] + moved
         # A recording holds the host's stamp, and not the moment itself.
         stamp = resolution + program.neuron.stamp_error
@@ -90,8 +91,7 @@ def _gaps(prover: Prover, unbounded: bool) -> tuple[str, ...]:
 
 def _paper_bounds(prover: Prover) -> PaperBounds:
     """The model's weights, under the range of factors that the chip's faults amount to."""
-    network = prover.deployment.known_source.network
-    assert isinstance(network, Network)
+    network = cast(Network, prover.deployment.known_source.network)
     known, deployment, spiking = prover.envelope, prover.deployment, prover.program.spiking
     with np.errstate(divide="ignore"):
         ratio = float(np.max(known.late[spiking] / known.early[spiking]))

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from mapper import Deployment, Runner
-from mapper.calibration import within_window
+from mapper import Deployment, Runner, calibration_for
 from mapper.decoder_fit import AnalyticTargets
 from mapper.options import in_range
 from mapper.pipeline import FIT_SAMPLES, MIN_FIT_SAMPLES
 from simulator import Spikes
+from snn_base.rows import sample_hashes
 from snn_base.values import Floats, Ints, Mask
 from spikeport.costs.energy import with_parts
 from spikeport.costs.events import Activity
-from spikeport.data.samples import Samples, sample_hashes
+from spikeport.data.samples import Samples
 from spikeport.data.spike_lists import read_spikes, spikes_name
 from spikeport.errors import InputError, listed
 from spikeport.results.measurements import Energy, Errors, RecordingFaults
@@ -45,7 +45,7 @@ class Recorded:
         self, source: Any, unit: str | None, deployment: Deployment, samples: Samples
     ) -> None:
         self.deployment, self.name = deployment, spikes_name(source)
-        self.program, self.outputs = deployment.program, deployment.host.outputs
+        self.program, self.outputs = deployment.program, deployment.coding.outputs
         self.list = read_spikes(source, unit, deployment)
         self._check_numbers(samples)
         self.fired = np.bincount(self.list.neuron, minlength=self.program.n_total) > 0
@@ -176,10 +176,14 @@ class Recorded:
             )
         order = np.random.default_rng(seed).permutation(len(samples))
         fitted = samples.subset(order[: min(count, FIT_SAMPLES)])
-        fitted = fitted.subset(np.flatnonzero(within_window(deployment, fitted.rows())))
+        fitted = fitted.subset(
+            np.flatnonzero(calibration_for(source.network).to_fit(deployment, fitted.rows()))
+        )
         rows = fitted.rows()
-        times = host.decoder_inputs(host.encode(rows)[0], self._times(fitted.indices)[0])
-        best = AnalyticTargets(source.network, rows).with_best_decoder(deployment, times)
+        counters = np.zeros((2, len(rows)), np.int64)
+        spikes = Spikes(*self._times(fitted.indices), *counters)
+        times = host.decoder_inputs(deployment.encode(rows)[0], spikes)
+        best = AnalyticTargets(source.network, host, rows).with_best_decoder(deployment, times)
         passes = [name for name in source.passes if not name.startswith("decoder fit")]
         passes += [f"decoder fit to {len(rows):,} recorded samples"] * bool(best.passes)
         hashes = np.union1d(source.sample_hashes, sample_hashes(rows))

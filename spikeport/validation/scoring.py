@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.host_profiles import HostProfile, load_host
-from mapper import Deployment, Runner
-from mapper.calibration import for_chip
+from mapper import Deployment, Runner, calibration_for
 from simulator import Chip
 from simulator.chip import Batch, Circuits
 from simulator.engines import native_engine
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
+from snn_base.rows import chunk_size
 from snn_base.values import Floats
 from snn_models.origin import among
 from spikeport.costs.bill import cost_fields
 from spikeport.costs.host_alone import beside
-from spikeport.data.samples import Samples, chunk_size
+from spikeport.data.samples import Samples
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Margins, Prover
@@ -76,7 +76,7 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
         scoring.notes + (_TOO_LARGE_TO_CHECK,) * unchecked + samples.scoring_notes + report.warnings
     )
     warnings += cautions(report, deployment, run.sums.checks, samples)
-    baseline = beside(report, run.network, scoring.baseline)
+    baseline = beside(report, deployment, scoring.baseline)
     return report.model_copy(update={"warnings": (*dict.fromkeys(warnings),), "baseline": baseline})
 
 
@@ -85,6 +85,7 @@ def instances(deployment: Deployment, scoring: Scoring) -> list[Instance]:
     chips = [Chip(scoring.seed, index) for index in range(scoring.chips if noisy else 1)]
     if scoring.per_chip_rows is None or not noisy:
         return [Instance(chip) for chip in chips]
+    for_chip = calibration_for(deployment.known_source.network).for_chip
     fits = (partial(for_chip, deployment, scoring.per_chip_rows, chip) for chip in chips)
     return list(map(Instance, chips, in_order(fits, scoring.executor)))
 
@@ -167,6 +168,8 @@ class _Validation:
             profile=deployment.profile.name,
             checked_against=deployment.profile.checked_against,
             evidence=deployment.profile.evidence,
+            model_kind=deployment.coding.words.kind,
+            words=deployment.coding.words,
             engine="recorded" if scoring.recorded else scoring.engine,
             data=self.samples.name,
             task=scoring.task,
@@ -192,7 +195,13 @@ class _Validation:
             silent_chip=sums.baselines.silent_chip(),
             **self._origin_fields(),
             **sums.answers.fields(),
-            **cost_fields(deployment, sums.activity, sums.deviations, scoring.host),
+            **cost_fields(
+                deployment,
+                sums.activity,
+                scoring.host,
+                sums.deviations.counts(),
+                sums.deviations.levels(),
+            ),
         )
 
     def _origin_fields(self) -> dict[str, Any]:
@@ -221,8 +230,8 @@ class _Validation:
     def _example(self, worst: Worst) -> Example:
         """The sample with the largest output deviation, on the first chip."""
         deployment, network, outputs = self.deployment, self.network, self.sums.deviations.outputs
-        program, host = deployment.program, deployment.host
-        inputs = host.encode(self.samples.rows(slice(worst.position, worst.position + 1)))[1]
+        program, coding = deployment.program, deployment.coding
+        inputs = coding.encode(self.samples.rows(slice(worst.position, worst.position + 1)))[1]
         batch = Batch(inputs, Circuits(program, self.instances[0].chip), worst.position)
         by_time = outputs[np.argsort(worst.analytic[outputs])]
         shown = by_time[np.unique(np.linspace(0, len(by_time) - 1, _TRACES).astype(int))]
@@ -237,6 +246,6 @@ class _Validation:
             bounds=worst.bounds,
             level_ends=tuple(level.stop - network.n_inputs for level in network.level_slices[1:]),
             trace_neurons=shown,
-            trace_times=(at[:, None] - host.lags[neurons]) / host.clock.window,
+            trace_times=(at[:, None] - coding.lags[neurons]) / coding.clock.window,
             potentials=potentials,
         )

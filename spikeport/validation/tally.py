@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapper import Deployment, Recording, Runner
+from mapper.coding import Differences
 from mapper.real_time import CoreLoad
 from simulator import Chip, Spikes
 from snn_base.compiled import in_threads, serial_blas
+from snn_base.rows import sample_hashes
 from snn_base.sums import Sums
 from snn_base.values import Floats, Ints
 from snn_models import Affine
 from snn_models.model import Model
 from snn_models.origin import among
-from snn_models.relu.network import ReluNetwork
 from spikeport.costs.events import Activity
-from spikeport.data.samples import sample_hashes
 from spikeport.data.spike_lists import SpikeList
 from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Prover
@@ -120,14 +120,8 @@ def _encoded(deployment: Deployment, rows: Floats) -> tuple[Floats, Floats]:
 class _ChunkScorer:
     def __init__(self, setup: Setup, chunk: Chunk) -> None:
         self.setup, self.chunk, self.tally = setup, chunk, Tally(setup)
-        network = setup.network
-        self.shift, times = network.relative_times(
-            chunk.rows, setup.runner.deployment.host.unused_inputs
-        )
-        self.output_times = times[:, network.outputs]
-        self.outputs = network.decode(self.output_times + self.shift[:, None])
-        self.times = times
-        self.analytic = times[:, network.n_inputs :] / setup.runner.deployment.window
+        self.analytic = setup.runner.deployment.analytic(chunk.rows)
+        self.outputs = self.analytic.outputs
         self.encoded = _encoded(setup.runner.deployment, chunk.rows)
         self.enclosure = setup.prover(chunk.rows, self.encoded) if setup.prover else None
 
@@ -152,14 +146,12 @@ class _ChunkScorer:
         in_threads(lambda part: steps[part.start](instance.chip, recording), len(steps), 1)
 
     def _add_deviations(self, chip: Chip, recording: Recording) -> None:
-        deployed = self._in_windows(recording.chip_times)
-        host = recording.deployment.host
-        horizon = (host.horizon or np.inf) / host.window
-        largest = self.tally.deviations.add(self.analytic, deployed, horizon)
-        if isinstance(self.setup.network, ReluNetwork):
-            self.tally.deviations.count_clipped(self.setup.network, self.times)
+        program, coding = recording.deployment.program, recording.deployment.coding
+        found = coding.compare(self.analytic, recording, program.model_neurons[program.n_inputs :])
+        clipped = coding.clipped(self.setup.network, self.analytic)
+        largest = self.tally.deviations.add(found, clipped)
         if chip.index == 0:
-            self._note_worst(int(largest.argmax()), float(largest.max()), deployed)
+            self._note_worst(int(largest.argmax()), float(largest.max()), found)
 
     def _add_answers(self, chip: Chip, recording: Recording) -> None:
         sums, host = self.tally, recording.deployment.host
@@ -169,7 +161,7 @@ class _ChunkScorer:
             sums.checks.add_outputs(self.chunk.numbers, self.outputs)
         sums.checks.add_recording(self.chunk.numbers, recording, self.setup.load)
         sums.activity.peak_core_events = sums.checks.peak_core_events
-        plain = host.decode(recording.shift, recording.chip_times, original=True)
+        plain = host.decode(recording.shift, recording, original=True)
         targets, outputs = self.chunk.targets, (self.outputs, recording.outputs, plain)
         sums.answers.add(chip.index, targets, *outputs)
         training = self.setup.network.training
@@ -178,10 +170,6 @@ class _ChunkScorer:
             sums.unseen_answers.add(chip.index, targets, *(each[unseen] for each in outputs))
         if self.enclosure:
             sums.proof.check(self.enclosure, recording, self.setup.resolution)
-
-    def _in_windows(self, chip_times: Floats) -> Floats:
-        program, host = self.setup.runner.deployment.program, self.setup.runner.deployment.host
-        return host.model_times(chip_times, program.model_neurons[program.n_inputs :]) / host.window
 
     def _add_samples(self, chip: Chip, recording: Recording) -> None:
         sums, chunk = self.tally, self.chunk
@@ -193,26 +181,26 @@ class _ChunkScorer:
         if self.enclosure:
             sums.proof.add(self.enclosure, self.outputs)
         if chunk.expected is not None:
-            sizes = self.output_times + np.abs(self.shift)[:, None]
-            sums.mismatches.add(chunk.expected, self.outputs, self.setup.network.decoder, sizes)
+            sizes = self.analytic.read + np.abs(self.analytic.shift)[:, None]
+            decoder = recording.deployment.host.original_decoder
+            sums.mismatches.add(chunk.expected, self.outputs, decoder, sizes)
         if self.setup.save_spikes:
             sums.saved.append(self._saved(recording))
 
-    def _note_worst(self, row: int, deviation: float, deployed: Floats) -> None:
+    def _note_worst(self, row: int, deviation: float, found: Differences) -> None:
         bounds = None
         if self.enclosure:
             window = self.setup.runner.deployment.window
-            moved = (self.shift[row] - self.enclosure.shift[row]) / window
+            moved = (self.analytic.shift[row] - self.enclosure.shift[row]) / window
             lower, upper = (ends[row] / window - moved for ends in self.enclosure.relative_times)
             bounds = (lower, upper)
-        spikes = (self.analytic[row].copy(), deployed[row].copy())
+        spikes = (found.analytic[row].copy(), found.deployed[row].copy())
         self.tally.worst = Worst(deviation, self.chunk.first + row, *spikes, bounds)
 
     def _saved(self, recording: Recording) -> dict[str, Any]:
         bounds = ("lower_times", "upper_times", "lower_outputs", "upper_outputs")
         return {
-            "analytic_times": self.output_times + self.shift[:, None],
-            "deployed_times": recording.times,
+            **recording.deployment.coding.saved(self.analytic, recording.shift, recording),
             "analytic_outputs": self.outputs,
             "deployed_outputs": recording.outputs,
             **{name: getattr(self.enclosure, name) for name in bounds if self.enclosure},

@@ -44,10 +44,8 @@ def encode(x: Any) -> tuple[Any, Any]:
     times[:, p.unused_inputs] = np.inf
     shift = times.min(axis=1, keepdims=True)
     shift[shift == np.inf] = 0  # a sample without any spike
-    if p.references:  # they fire at fixed times, so the other inputs cannot be shifted
-        shift, times = 0 * shift, np.pad(times.clip(0, p.window), ((0, 0), (0, p.references)))
-    if p.absolute:
-        shift, times = 0 * shift, times.clip(min=0)
+    if p.absolute:  # reference spikes fire at fixed times, for instance, so nothing can be shifted
+        shift, times = 0 * shift, np.pad(times.clip(*p.input_limits), ((0, 0), (0, p.references)))
     sent = on_grid((times - shift) * (p.steps / p.window) + p.lags[:N_INPUTS])
     if p.input_interval:  # spikes that are due too close together wait for their turn
         order, turns = np.argsort(sent, kind="stable"), p.input_interval * np.arange(N_INPUTS)

@@ -12,7 +12,7 @@ from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
 
 NO_LEAK_MS = 1e30  # NEST accepts an infinite time constant, and then never fires
 # NEST seeks a crossing to within 1e-14 mV, which the steep pulses of a ReLU network jump over.
-THRESHOLD_MV = 1e-5 if p.references else 1.0
+THRESHOLD_MV = 1e-5 if p.steep_pulses else 1.0
 
 
 def simulate(inputs: Any) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints, NetworkError
 from snn_models import Affine
-from snn_models.relu.network import Layer, ReluNetwork
+from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
 from spikeport.readers.relu.expression import Expression, Shared
 
 _MAX_READOUT = 200_000_000
@@ -62,7 +62,7 @@ class Builder:
         parts: list[Part] = [_folded(term, order) for term in kept]
         if values.listed.nnz or not parts:
             parts.append(Sparse.from_scipy(values.listed[order]))
-        first = self._add(Layer(name, Bundle(tuple(parts)), values.constant[order], cap))
+        first = self._add(ReluLayer(name, Bundle(tuple(parts)), values.constant[order], cap))
         return Expression.of_neurons(first + np.argsort(order).reshape(values.shape))
 
     def pooled(self, name: str, values: Expression, windows: Ints) -> Expression | PendingPool:
@@ -98,11 +98,11 @@ class Builder:
         sources = np.sort(sources[order], axis=1)
         new = np.diff(sources, axis=1, prepend=-1) > 0
         pool = Sparse(np.append(0, np.cumsum(new.sum(axis=1))), sources[new], np.ones(new.sum()))
-        return self._add(Layer(name, pool, None)) + np.argsort(order)
+        return self._add(MaxPool(name, pool)) + np.argsort(order)
 
     def _add(self, layer: Layer) -> int:
         self.layers.append(layer)
-        signed = layer.bias is None and self.signed[layer.pools].any(axis=0)
+        signed = isinstance(layer, MaxPool) and self.signed[layer.pools].any(axis=0)
         self.signed = np.append(self.signed, np.broadcast_to(signed, layer.synapses.size))
         self.n_total += layer.synapses.size
         return self.n_total - layer.synapses.size

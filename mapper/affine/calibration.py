@@ -1,0 +1,75 @@
+"""The calibration of an affine spiking network, which chooses its window."""
+
+import numpy as np
+
+from mapper.affine.effects import AffineEffects
+from mapper.affine.mapping import AffineMapper
+from mapper.affine.window import candidate_windows, inputs_far_ahead, spans
+from mapper.calibration import Calibration, Samples
+from mapper.deployment import Deployment
+from mapper.options import Options
+from mapper.pipeline import MIN_FIT_SAMPLES
+from snn_base.values import Floats, Mask
+from snn_models import Network
+from snn_models.ends import earliest
+from snn_models.origin import Task
+
+_WINDOW_SAMPLES, _EARLY_INPUT_SAMPLES, _LISTED = 1000, 100, 8
+
+
+class AffineCalibration(Calibration):
+    MAPPER, makes_up_for_thresholds = AffineMapper, True
+    network: Network
+
+    def __init__(
+        self, network: Network, samples: Samples, options: Options, task: Task | None
+    ) -> None:
+        self._given_window = options.window
+        self._seen: list[Floats] = []
+        super().__init__(network, samples, options, task)
+        self.spans = np.concatenate(self._seen)
+        self.windows = [options.window] if options.window else candidate_windows(self.spans)
+
+    def _see(self, rows: Floats) -> Floats:
+        # A window that the user gives is kept, and no sample is left out of its fits.
+        self._seen.append(np.zeros(len(rows)) if self._given_window else spans(self.network, rows))
+        shifted = self.network.takes_spikes and not self.network.absolute_times
+        return rows - earliest(rows)[:, None] if shifted else rows
+
+    def left_out(self, window: float) -> Mask:
+        return self.spans > window
+
+    def effects(self, deployment: Deployment, window_use: float) -> AffineEffects:
+        return AffineEffects(deployment, self.deploy_with, window_use)
+
+    @classmethod
+    def to_fit(cls, deployment: Deployment, rows: Floats) -> Mask:
+        """All, unless the window was chosen to leave some out."""
+        within = deployment.analytic(rows).read.max(axis=1) <= deployment.window
+        leaves_out = (
+            len(deployment.known_source.samples_outside) and within.sum() >= MIN_FIT_SAMPLES
+        )
+        return within if leaves_out else np.ones(len(rows), dtype=bool)
+
+    def _best_window(self, mapper: AffineMapper) -> float:
+        """A longer window holds more samples, but a chip resolves each of them less finely."""
+
+        def error(window: float) -> float:
+            rows = self._rows_within(window)[:_WINDOW_SAMPLES]
+            inside = mapper.plain_error(window, rows)
+            outside = float(np.mean(self.spans > window))
+            return outside + (1 - outside) * inside
+
+        return min(self.windows, key=error) if len(self.windows) > 1 else self.windows[0]
+
+    def _notes(self, deployment: Deployment) -> tuple[str, ...]:
+        if self.network.signed or not deployment.program.neuron.tick:
+            return ()
+        early = inputs_far_ahead(self.network, self.rows[:_EARLY_INPUT_SAMPLES])
+        listed = ", ".join(map(str, early[:_LISTED])) + " and more" * (len(early) > _LISTED)
+        note = (
+            f"Input neuron(s) {listed} fire long before those that decide the outputs, so "
+            "most of the window passes idle, and the chip's time grid is coarse for the rest. "
+            "Remove their synapses, or move them nearer with the encoder's bias."
+        )
+        return (note,) if len(early) else ()

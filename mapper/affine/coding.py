@@ -1,0 +1,50 @@
+"""A neuron's one spike stands for its spike in an affine spiking network."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mapper.coding import Analytic, Words
+from mapper.first_spikes import FirstSpikeCoding
+from snn_base.values import Floats
+from snn_models import Network
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AffineCoding(FirstSpikeCoding):
+    """The shift is the sample's earliest input, unless the network has a chip's own weights."""
+
+    name, calibrated_window = "affine", True
+    words = Words(
+        kind="affine spiking network",
+        window="{window} in model time; {used}{outside}",
+        level_column="outside_window",
+        left_out=(
+            "were left outside the window and out of the fits: they need so much longer than the "
+            "rest that the chip would resolve all others poorly. Rows count from 0. Check them for "
+            "errors, or give a --window that holds them."
+        ),
+        silent_chip=(
+            "The host alone, from the earliest input time that it subtracts and adds back, gives "
+            "that answer"
+        ),
+        firing_once="{means}",
+    )
+
+    @classmethod
+    def suits(cls, keywords: dict[str, Any]) -> bool:
+        return not keywords.get("references")
+
+    @property
+    def fitted(self) -> bool:
+        return not self.absolute
+
+    def analytic(self, network: Network, rows: Floats) -> Analytic:
+        shift, times = network.relative_times(rows, self.unused_inputs)
+        read = times[:, network.outputs]
+        if self.horizon is not None:
+            times[:, network.outputs] = read = read.clip(max=self.horizon)
+        return Analytic(network.decode(read + shift[:, None]), shift, read, times)
+
+    def expectations(self, network: Network | None) -> dict[str, Any]:
+        found: dict[str, Any] = {"shifted": self.encoder.takes_spikes and not self.absolute}
+        return found | ({"needed": self.outputs - self.n_inputs} if self.horizon is None else {})

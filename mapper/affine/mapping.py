@@ -1,0 +1,144 @@
+"""The mapper of affine spiking networks, as its list of passes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hardware_profiles import neuron_of
+from mapper.affine.coding import AffineCoding
+from mapper.affine.timing import Plan
+from mapper.affine.weights import chip_levels
+from mapper.coding import Coding
+from mapper.decoder_fit import WORTHWHILE, AnalyticTargets, Mapping
+from mapper.deployment import Deployment
+from mapper.errors import DoesNotFitError, MappingError
+from mapper.host import Host
+from mapper.limits import check_graph
+from mapper.pipeline import MIN_FIT_SAMPLES, Mapper
+from simulator.program import Clock
+from snn_base.compiled import serial_blas
+from snn_base.progress import progress
+from snn_base.values import Floats, Ints
+from snn_models import Network
+
+# Leak alone is a smooth fault, which a few samples pin down.
+_LEAK_SAMPLES = 1000
+_CROWDED = 0.005  # the mean wait of an input spike for its turn, in windows
+
+
+@dataclass(frozen=True)
+class AffineMapper(Mapper):
+    network: Network
+    threshold_factors: Floats | None = None  # [chip neuron] of the one chip that it maps for
+
+    def _mapped(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
+        """More time per window means more leak, but weaker synapses and less crowded inputs."""
+        fixed = self.options.tau_ratio or self.threshold_factors is not None
+        longer = [] if fixed else neuron_of(self.profile).longer_windows()
+        found: list[Mapping] = []
+        for profile in (self.profile, *longer):
+            try:
+                mapping = replace(self, profile=profile)._fitted(window, samples, plain_weights)
+            except DoesNotFitError:
+                if found or profile is not (self.profile, *longer)[-1]:
+                    continue
+                raise
+            passes = ("a longer window",) * (profile is not self.profile)
+            found.append(replace(mapping, passes=mapping.passes + passes))
+            if mapping.error == np.inf or not _crowded(mapping.deployment.coding, samples):
+                break
+        return min(found, key=lambda mapping: mapping.error)
+
+    def _fitted(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
+        plain_weights |= self.network.signed  # the weight fit needs positive ones
+        profile, neuron, plain = self.profile, neuron_of(self.profile), self.plain(window)
+        passes = ("calibrated rounding",) * bool(profile.weights.bits)
+        passes += ("leak compensation",) * neuron.leaks
+        faultless = not passes and not profile.noise.random and neuron.tick is None
+        if self.options.plain or faultless or len(samples) < MIN_FIT_SAMPLES:
+            return Mapping(plain)
+        targets = AnalyticTargets(self.network, plain.host, samples)
+        best = targets.with_best_decoder(plain, self._read(plain, samples))
+        times = targets.analytic.activity[: targets.fitted][
+            : None if profile.weights.bits else _LEAK_SAMPLES
+        ]
+        for steps in (
+            neuron.step_choices(self.options.steps) if passes and not plain_weights else ()
+        ):
+            fitted = self._deploy(window, steps, times)
+            rival = targets.with_best_decoder(fitted, self._read(fitted, samples), passes)
+            if rival.error < WORTHWHILE * best.error:
+                best = replace(rival, weight_fit_samples=len(times))
+        return best
+
+    def plain(self, window: float) -> Deployment:
+        return self._deploy(window, neuron_of(self.profile).step_choices(self.options.steps)[0])
+
+    @serial_blas()
+    def plain_error(self, window: float, samples: Floats) -> float:
+        """The plain mapping's squared output error, as a share of the outputs' variance.
+
+        A sample counts for at most 1, which is also what a sample outside the window counts for.
+        """
+        try:
+            plain = self.plain(window)
+        except DoesNotFitError:
+            return np.inf
+        outputs = self.network.decoder(self._read(plain, samples))
+        wanted = AnalyticTargets(self.network, plain.host, samples).outputs
+        squares = np.mean((outputs - wanted) ** 2, axis=1)
+        # The median is not moved by the odd samples that a long window still holds.
+        variance = np.median(np.mean((wanted - np.median(wanted, axis=0)) ** 2, axis=1))
+        return float(np.mean(np.minimum(squares / variance, 1))) if variance else 0.0
+
+    def _deploy(self, window: float, steps: int, times: Floats | None = None) -> Deployment:
+        network, neuron = self.network, neuron_of(self.profile)
+        if network.absolute_times:
+            raise MappingError(
+                "This network was given in one chip's own weights, so it cannot be mapped anew, "
+                "as compare, tune and --explain do. Validate its deployment as it is."
+            )
+        plan = Plan(network, neuron, window, steps)
+        if self.threshold_factors is not None:
+            plan.make_up_for(self.threshold_factors)
+        if len(plan.relays):  # the limits again, with the neurons that the delays need
+            graph = (plan.n_inputs, plan.levels, len(plan.outputs), plan.relays)
+            check_graph(self.profile, *graph, "with fewer input neurons")
+        with progress("Fitting weights", len(plan.origins) - plan.n_inputs) as advance:
+            levels = chip_levels(plan, neuron, times, advance)
+        clock = Clock(plan.chip_window, neuron.tick, plan.duration)
+        host = self.host(window, clock, plan.lags, plan.outputs)
+        return self.placed(levels, host, steps, plan.relays)
+
+    def _read(self, deployment: Deployment, samples: Floats) -> Floats:
+        if self.threshold_factors is not None:  # these errors are known, and no longer random
+            noise = self.profile.noise.model_copy(update={"threshold_spread": 0.0})
+            deployment = deployment.changed(
+                profile=self.profile.model_copy(update={"noise": noise}),
+                thresholds=deployment.thresholds * self.threshold_factors,
+            )
+        return super()._read(deployment, samples)
+
+    def host(self, window: float, clock: Clock, lags: Floats, outputs: Ints) -> Host:
+        """Where a neuron may rightly stay silent, the model too is read at the window's end."""
+        network = self.network
+        coding = AffineCoding(
+            encoder=network.encoder,
+            unused_inputs=network.unused_inputs,
+            window=window,
+            clock=clock,
+            lags=lags,
+            outputs=outputs,
+            horizon=network.horizon or (window if network.may_stay_silent else None),
+            absolute=network.absolute_times,
+        )
+        decoder = network.decoder
+        return Host(coding=coding, decoder=decoder, original_decoder=decoder, clip=network.clip)
+
+
+def _crowded(coding: Coding, samples: Floats) -> bool:
+    if not coding.clock.input_interval:
+        return False
+    free = replace(coding, clock=coding.clock._replace(input_interval=0.0))
+    sent, due = (c.encode(samples[:100])[1].clip(max=coding.clock.latency) for c in (coding, free))
+    return bool(np.mean(sent - due) > _CROWDED * coding.clock.window)

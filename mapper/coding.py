@@ -1,0 +1,151 @@
+"""How a chip's spikes stand for what a model computes. Each kind of model has its own `Coding`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from mapper.errors import MappingError
+from simulator import Spikes
+from simulator.program import Clock
+from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
+from snn_models.ends import Encoder
+from snn_models.model import Model
+
+
+class Words(NamedTuple):
+    """What a report says in the terms of one kind of model. Braces take the report's figures."""
+
+    kind: str
+    window: str
+    level_column: str  # the figure that tells how well each level suits its window
+    left_out: str  # follows the numbers of the samples that calibration left out
+    silent_chip: str  # why a chip that never fired could still be right
+    firing_once: str
+
+
+class Analytic(NamedTuple):
+    """What the model does on some samples."""
+
+    outputs: Floats
+    shift: Floats  # [sample] the time that the host takes off the inputs
+    read: Floats  # [sample, output neuron] what a faultless chip gives the decoder, less the shift
+    activity: Any  # of all its neurons, in the form that its coding compares
+
+
+class Differences(NamedTuple):
+    """The chip against the model, in windows. Arrays are [sample, spiking neuron of the model]."""
+
+    analytic: Floats
+    deployed: Floats
+    errors: Floats  # NaN where there is nothing to compare
+    silent: Mask  # on the chip
+    outside: Mask  # the model's own neuron lies past the window
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Coding(Value, ABC):
+    """The model's time t is the chip time t · time_scale + lags[n] for neuron n.
+
+    Here t counts from the sample's *shift*, a time that the host takes off and adds back.
+    """
+
+    KINDS: ClassVar[dict[str, type["Coding"]]] = {}  # by the name that stored files have
+    name: ClassVar[str]
+    words: ClassVar[Words]
+    # A window that the mapper chose from the samples, and that --window can replace.
+    calibrated_window: ClassVar[bool] = False
+    any_scale: ClassVar[bool] = False  # such a model often scales raw inputs itself
+    # Brief and very strong currents, which are timed for one rule and keep a neuron firing.
+    steep_pulses: ClassVar[bool] = False
+
+    encoder: Encoder
+    window: float  # in the model's time
+    clock: Clock
+    lags: Floats
+    outputs: Ints
+    references: int = 0  # further input neurons, which fire at their lags in every sample
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            Coding.KINDS[cls.name] = cls
+
+    def __post_init__(self) -> None:
+        self._set(lags=frozen_floats(self.lags, "lags", 1), encoder=self.encoder.by_structure())
+        self._set(outputs=frozen_ints(self.outputs, "outputs"), window=float(self.window))
+        if self.references < 0:
+            raise MappingError(f"The host cannot send {self.references} reference spikes.")
+        if not 0 < self.window < np.inf:
+            raise MappingError(f"The window is {self.window}; it must be positive and finite.")
+
+    @staticmethod
+    def unnamed(keywords: dict[str, Any]) -> type["Coding"]:
+        """The kind that values describe which name none, as those of earlier releases."""
+        return next(kind for kind in Coding.KINDS.values() if kind.suits(keywords))
+
+    @classmethod
+    def suits(cls, keywords: dict[str, Any]) -> bool:
+        return False
+
+    @property
+    def n_inputs(self) -> int:
+        return self.encoder.n_out + self.references
+
+    @property
+    def time_scale(self) -> float:
+        """Chip time per unit of the model's time."""
+        return self.clock.window / self.window
+
+    @property
+    def fitted(self) -> bool:
+        """Whether the calibration samples shaped more than the window."""
+        return True
+
+    @abstractmethod
+    def encode(self, rows: Floats) -> tuple[Floats, Any]:
+        """Each sample's shift, and its input spikes in chip time."""
+
+    @abstractmethod
+    def read(self, spikes: Spikes) -> Floats:
+        """[sample, output neuron] what the decoder gets, less the shift."""
+
+    @property
+    @abstractmethod
+    def silence(self) -> float:
+        """What the decoder reads for a neuron that has not fired."""
+
+    @abstractmethod
+    def analytic(self, network: Any, rows: Floats) -> Analytic:
+        """The model's side of every comparison."""
+
+    @abstractmethod
+    def compare(self, analytic: Analytic, spikes: Spikes, neurons: Ints) -> Differences:
+        """`neurons` are the chip's numbers of the model's spiking neurons."""
+
+    @abstractmethod
+    def saved(self, analytic: Analytic, shift: Floats, spikes: Spikes) -> dict[str, Any]:
+        """Its arrays in `spikes.npz`."""
+
+    @abstractmethod
+    def expectations(self, network: Any) -> dict[str, Any]:
+        """What every answer is checked against. A deployment may lack its `network`."""
+
+    def clipped(self, network: Any, analytic: Analytic) -> Ints | None:
+        """[sample, level] the values that no spike can stand for, if it has such a limit."""
+        return None
+
+    def can_tie(self, network: Model, analytic: Analytic) -> bool:
+        """Whether the model's outputs can be exactly equal, which a fitted decoder would spoil."""
+        return False
+
+    def model_times(self, chip_times: Floats, neurons: Ints) -> Floats:
+        """First spikes of `neurons` in the model's time since the shift: `inf` past the window."""
+        times = self._on_grid(chip_times.take(neurons, axis=1)) - self.lags[neurons]
+        # A spike in the window's last step is stamped up to half a step past its end.
+        times[times > self.clock.window * (1 + 1e-12) + (self.clock.tick or 0) / 2] = np.inf
+        return times / self.time_scale
+
+    def _on_grid(self, times: Floats) -> Floats:
+        tick = self.clock.tick
+        return times if tick is None else np.rint(times / tick) * tick

@@ -1,0 +1,96 @@
+"""What the codings share in which each neuron's one spike carries its value."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mapper.coding import Analytic, Coding, Differences
+from mapper.errors import MappingError
+from simulator import Spikes
+from snn_base.values import Floats, Ints, frozen_ints
+from snn_models.ends import earliest
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FirstSpikeCoding(Coding):
+    """The `activity` that it compares is each neuron's time, since the shift."""
+
+    rounding: ClassVar[float] = 0.0  # in windows: how far past the end a time still lies inside
+
+    # The input neurons that are neither sent nor taken for the shift.
+    unused_inputs: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    horizon: float | None = None  # the latest time that the decoder reads, if not the window's end
+    absolute: bool = False  # time has no shift
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(unused_inputs=frozen_ints(self.unused_inputs, "unused_inputs"))
+        if not self.silence > 0:
+            raise MappingError(f"The horizon is {self.horizon}; it must be positive.")
+
+    @property
+    def silence(self) -> float:
+        return self.window if self.horizon is None else self.horizon
+
+    @property
+    def input_limits(self) -> tuple[float, float]:
+        """Without a shift, an input outside these times is sent at the nearer one."""
+        return 0.0, np.inf
+
+    def input_times(self, rows: Floats) -> Floats:
+        """In the model's own time."""
+        times = self.encoder(rows)
+        times[:, self.unused_inputs] = np.inf
+        return times
+
+    def encode(self, rows: Floats) -> tuple[Floats, Floats]:
+        """An input that is too late to send is `inf`."""
+        times = self.input_times(rows)
+        if self.absolute:
+            shift = np.zeros(len(rows))
+            times = np.pad(times.clip(*self.input_limits), ((0, 0), (0, self.references)))
+        else:
+            shift = earliest(times)
+            times -= shift[:, None]
+        times *= self.time_scale
+        times += self.lags[: self.n_inputs]
+        times = self._queued(self._on_grid(times))
+        times[times >= self.clock.latency] = np.inf
+        return shift, times
+
+    def read(self, spikes: Spikes) -> Floats:
+        return self.as_read(self.model_times(spikes.chip_times, self.outputs))
+
+    def as_read(self, times: Floats) -> Floats:
+        read = np.where(np.isinf(times), self.silence, times)
+        return read if self.horizon is None else read.clip(max=self.horizon)
+
+    def compare(self, analytic: Analytic, spikes: Spikes, neurons: Ints) -> Differences:
+        """No output is read past the horizon, and a hidden spike after the window harms nothing."""
+        wanted = analytic.activity[:, self.encoder.n_out :] / self.window
+        deployed = self.model_times(spikes.chip_times, neurons) / self.window
+        hidden = ~np.isin(neurons, self.outputs)
+        silent, outside = np.isinf(deployed), wanted > 1 + self.rounding
+        errors = np.where(silent, 1.0, deployed)
+        if self.horizon is not None:
+            errors[:, ~hidden] = deployed[:, ~hidden].clip(max=self.horizon / self.window)
+        errors -= np.where(outside & hidden, 1.0, wanted)
+        errors[silent & outside & hidden] = np.nan
+        return Differences(wanted, deployed, errors, silent, outside)
+
+    def saved(self, analytic: Analytic, shift: Floats, spikes: Spikes) -> dict[str, Any]:
+        return {
+            "analytic_times": analytic.read + analytic.shift[:, None],
+            "deployed_times": self.model_times(spikes.chip_times, self.outputs) + shift[:, None],
+        }
+
+    def _queued(self, times: Floats) -> Floats:
+        """Spikes that are due too close together wait for their turn."""
+        if not self.clock.input_interval:
+            return times
+        order = np.argsort(times, axis=1, kind="stable")
+        turns = self.clock.input_interval * np.arange(times.shape[1])
+        due = np.take_along_axis(times, order, axis=1)
+        np.put_along_axis(times, order, np.maximum.accumulate(due - turns, axis=1) + turns, axis=1)
+        return times

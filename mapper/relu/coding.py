@@ -1,0 +1,136 @@
+"""A neuron's one spike, within its level's window, stands for an activation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mapper.coding import Analytic, Words
+from mapper.errors import MappingError
+from mapper.first_spikes import FirstSpikeCoding
+from mapper.relu.ranges import Ranges
+from snn_base.compiled import in_threads
+from snn_base.convolution import Convolution
+from snn_base.values import Floats, Ints, Mask, frozen_floats
+from snn_models.relu.network import ReluNetwork
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ReluCoding(FirstSpikeCoding):
+    """The reference spikes fire at fixed times, so the inputs cannot be shifted."""
+
+    name, any_scale, steep_pulses = "relu", True, True
+    rounding = 1e-6  # a value of 0 lies at the window's very end
+    words = Words(
+        kind="ReLU network",
+        window=(
+            "it stands for a channel's range of activations; {clipped} activations per sample "
+            "exceed it and are clipped"
+        ),
+        level_column="clipped",
+        left_out=(
+            "were left out of calibration: their values lie so far from the rest that the chip "
+            "would resolve all others poorly. Samples like them are clipped. Rows count from 0. "
+            "Check them for errors, or keep them in with --plain."
+        ),
+        silent_chip="One constant answer comes that near to the network's own",
+        firing_once="a high threshold, and {means}",
+    )
+
+    # [neuron of the model] the fields of `Ranges`. Earlier releases stored them with the model.
+    lows: Floats | None = None
+    ranges: Floats | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(absolute=True)
+        if self.ranges is not None:
+            self._set(lows=frozen_floats(self.lows, "lows", 1))
+            self._set(ranges=frozen_floats(self.ranges, "ranges", 1))
+            count = len(self.lags) - self.references
+            if set(map(len, self.known_ranges)) != {count} or self.known_ranges.sizes.min() <= 0:
+                raise MappingError(f"Each of the {count} neurons needs a positive range.")
+
+    @classmethod
+    def suits(cls, keywords: dict[str, Any]) -> bool:
+        return bool(keywords.get("references"))
+
+    @property
+    def known_ranges(self) -> Ranges:
+        if self.lows is None or self.ranges is None:
+            raise MappingError("This deployment does not hold its ranges; map the model again.")
+        return Ranges(self.lows, self.ranges)
+
+    @property
+    def input_limits(self) -> tuple[float, float]:
+        return 0.0, self.window
+
+    def analytic(self, network: ReluNetwork, rows: Floats) -> Analytic:
+        outputs, ranges = np.empty((len(rows), network.readout.n_out)), self.known_ranges
+        times = np.empty((len(rows), network.n_total))
+
+        def work(part: slice) -> None:
+            values = network.values(rows[part])[:, :-1]
+            outputs[part], times[part] = (
+                network.decode(values[:, network.outputs]),
+                ranges.times(values),
+            )
+
+        in_threads(work, len(rows), network.samples_per_task)
+        return Analytic(outputs, np.zeros(len(rows)), times[:, network.outputs], times)
+
+    def clipped(self, network: ReluNetwork, analytic: Analytic) -> Ints:
+        """An activation past its range would have to fire before its window opens.
+
+        A pool only passes on what was clipped before.
+        """
+        times, slices = analytic.activity, network.level_slices
+        counts = np.zeros((len(times), len(slices)), np.int64)
+        counts[:, 0] = (np.abs(times[:, slices[0]] - 0.5) > 0.5 + self.rounding).sum(axis=1)
+        for _, neurons in network.relu_layers:
+            counts[:, slices.index(neurons)] = (times[:, neurons] < -self.rounding).sum(axis=1)
+        return counts
+
+    def can_tie(self, network: Any, analytic: Analytic) -> bool:
+        return can_tie(network, analytic.read == 1)
+
+    def expectations(self, network: ReluNetwork | None) -> dict[str, Any]:
+        # The decoder reads a silent output as 0, which it is.
+        hidden = np.setdiff1d(np.arange(self.n_inputs, len(self.lags)), self.outputs)
+        found: dict[str, Any] = {"punctual": hidden - self.n_inputs}
+        if network is None:
+            return found
+        (lows, sizes), features = self.known_ranges, network.n_inputs
+        clippable = np.zeros(network.n_total, bool)
+        for layer, neurons in network.relu_layers:  # a cap is the model's own
+            clippable[neurons] = sizes[neurons] < layer.cap
+        held = [lows[:features], (lows + sizes)[:features], _mean_effects(network, sizes)]
+        return found | {
+            "held_ranges": np.array(held),
+            "clippable": np.flatnonzero(clippable) - features,
+        }
+
+
+def can_tie(network: ReluNetwork, at_zero: Mask) -> bool:
+    """Whether two outputs have the same bias, and nothing but that on some sample each.
+
+    `at_zero` is [sample, output neuron].
+    """
+    heard = (~at_zero).astype(np.float32) @ (network.readout.weight != 0).T.astype(np.float32)
+    biases = network.readout.bias[(heard == 0).any(axis=0)]
+    return len(np.unique(biases)) < len(biases)
+
+
+def _mean_effects(network: ReluNetwork, ranges: Floats) -> Floats:
+    """[feature] how far a unit of it moves the neurons that read it, as a share of their range."""
+    size = network.n_total
+    totals, counts = np.zeros((2, size))
+    for level, neurons in zip(network.levels, network.level_slices[1:], strict=True):
+        for part in (p for p in level.parts if (p.sources < network.n_inputs).any()):
+            part = part.scaled(np.ones(size), 1 / ranges[neurons])
+            sizes = np.abs(part.weights)
+            if isinstance(part, Convolution):
+                sizes = np.broadcast_to(sizes.sum(axis=2), part.sources.shape)
+            totals += np.bincount(part.sources.ravel() + 1, sizes.ravel(), size + 1)[1:]
+            counts += part.fan_out(size)
+    return (totals / np.maximum(counts, 1))[: network.n_inputs]

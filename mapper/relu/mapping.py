@@ -1,0 +1,141 @@
+"""The calibration of a ReLU network, its mapper's list of passes, and the causes of its error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from hardware_profiles import Profile, neuron_of
+from hardware_profiles.neurons.continuous import ideal_profile
+from hardware_profiles.schema import Noise
+from mapper.calibration import Calibration, Samples
+from mapper.decoder_fit import AnalyticTargets, Mapping
+from mapper.deployment import Deployment
+from mapper.effects import CLIPPING, GRID, LEAK, MISMATCH, OVERFLOW, WEIGHTS, Effects, Variant
+from mapper.errors import CalibrationError, DoesNotFitError, MappingError
+from mapper.limits import check_graph
+from mapper.options import Options
+from mapper.pipeline import MIN_FIT_SAMPLES, Mapper
+from mapper.relu.coding import ReluCoding, can_tie
+from mapper.relu.lowering import Lowering
+from mapper.relu.ranges import Activations, Ranges, oddness, with_kernels_apart
+from mapper.relu.ties import keeping_ties
+from snn_base.progress import progress
+from snn_base.values import Floats, Mask
+from snn_models.origin import Task
+from snn_models.relu.network import ReluNetwork
+
+_RANGE_SAMPLES, _RANGE_VALUES = 3000, 60_000_000
+
+
+@dataclass(frozen=True)
+class ReluMapper(Mapper):
+    network: ReluNetwork
+    ranges: Ranges | None = (
+        None  # those of another deployment, so that its faults can be told apart
+    )
+
+    def _mapped(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
+        fit = not self.options.plain and len(samples) >= MIN_FIT_SAMPLES
+        deployment = self._lowered(samples, fit)
+        passes = ("range fit",) * (fit and neuron_of(self.profile).step > 0)
+        passes += ("bias correction",) * (fit and bool(self.profile.weights.bits))
+        if not passes:
+            return Mapping(deployment)
+        read = self._read(deployment, samples)
+        targets = AnalyticTargets(self.network, deployment.host, samples)
+        return targets.with_best_decoder(deployment, read, passes)
+
+    def _lowered(self, samples: Floats, fit: bool) -> Deployment:
+        """The deployment before any fit of the decoder."""
+        neuron, network = neuron_of(self.profile), with_kernels_apart(self.network)
+        steps, seen = neuron.step_choices(self.options.steps)[0], Activations(network, samples)
+        ranges = self.ranges or seen.ranges(neuron.counted(steps), plain=not fit)
+
+        def lowered(delays: Floats | None) -> Deployment:
+            lowering = Lowering(seen, ranges, neuron, steps, fit, delays)
+            with progress("Lowering the levels", len(network.layers)) as advance:
+                lowering.run(advance)
+            (levels, host), relays = lowering.finish(), np.zeros(0, np.int64)
+            projections = [level.synapses for level in levels]
+            check_graph(
+                self.profile, host.coding.n_inputs, projections, len(network.outputs), relays
+            )
+            return self.placed(levels, host, steps, relays)
+
+        if can_tie(network, seen.values[:, network.outputs] == ranges.lows[network.outputs]):
+            return keeping_ties(lowered, self.network, ranges, samples, fit)
+        return lowered(None)
+
+
+class ReluCalibration(Calibration):
+    MAPPER = ReluMapper
+
+    def __init__(
+        self, network: ReluNetwork, samples: Samples, options: Options, task: Task | None
+    ) -> None:
+        if options.window:
+            raise CalibrationError(
+                "--window does not apply to a ReLU network, each of whose levels has its own; "
+                "use --steps."
+            )
+        super().__init__(network, samples, options, task)
+        self.odd = np.zeros(len(samples), bool)
+        if not options.plain:  # only the fitted samples set the ranges
+            self.odd[self.fitted] = oddness(network, self.rows) > 1
+
+    @classmethod
+    def check(cls, network: ReluNetwork, profile: Profile) -> None:
+        """These come first, since a smaller network would not get past them."""
+        if network.is_linear:
+            raise MappingError(
+                "No ReLU or max-pool lies between the network's input and its output, so a chip "
+                "would have nothing to compute. Give a network with at least one."
+            )
+        if profile.cores and profile.weights.bits and not neuron_of(profile).step:
+            raise DoesNotFitError(
+                f"A ReLU network needs reference currents far above the largest weight of "
+                f"{profile.name}. Choose a clocked chip, such as loihi1 or spinnaker2."
+            )
+        super().check(network, profile)
+
+    def _fit_count(self) -> int:
+        """Each channel needs its rare large values."""
+        return min(_RANGE_SAMPLES, max(MIN_FIT_SAMPLES, _RANGE_VALUES // self.network.n_total))
+
+    def left_out(self, window: float) -> Mask:
+        return self.odd
+
+    def effects(self, deployment: Deployment, window_use: float) -> Effects:
+        return ReluEffects(deployment, self.deploy_with, window_use)
+
+
+class ReluEffects(Effects):
+    """Reference spikes are made for one chip's rule, so no fault can be lifted out afterwards.
+
+    Each variant has one fault more than the one before, and is measured against that.
+    """
+
+    def makers(self) -> dict[str, Callable[[], Variant | None]]:
+        neuron, real = self.neuron, self.real
+        chain = {
+            CLIPPING: ideal_profile(real.program.clock.window),
+            GRID: neuron.timing_only(self.steps, ticks=True) if neuron.tick else None,
+            WEIGHTS: neuron.rounding_only(self.steps) if real.profile.weights.bits else None,
+            LEAK: real.profile.model_copy(update={"noise": Noise()}) if neuron.leaks else None,
+            MISMATCH: real.profile if real.profile.noise.random else None,
+        }
+        self._before: Deployment | None = None
+        makers = {name: partial(self._next, profile) for name, profile in chain.items()}
+        return {**makers, OVERFLOW: self._overflow}
+
+    def _next(self, profile: Profile | None) -> Variant | None:
+        if profile is None:
+            return None
+        ranges = cast(ReluCoding, self.real.coding).known_ranges
+        mapper = ReluMapper(self.network, profile, self.options, ranges=ranges)
+        mapped = self.deploy(mapper, self.real.window)
+        variant, self._before = Variant(mapped, self._before), mapped
+        return variant

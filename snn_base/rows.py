@@ -1,0 +1,40 @@
+"""Samples as [sample, feature] rows: how many to take at a time, and what to note of each."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from snn_base.values import Floats, Ints
+
+# A chunk holds about this many spike times or features.
+_CHUNK_VALUES = 2_000_000
+_SINGLES_RESOLVE = 1e-5
+
+
+def chunk_size(network: Any, neurons: int = 0) -> int:
+    """`network` is a model, or anything else that has `n_features`."""
+    widest = max(network.n_features, getattr(network, "n_total", 0), neurons)
+    # A large network still gets enough samples to fill the vector lanes of two threads.
+    return max(16, _CHUNK_VALUES // widest, min(128, 4 * _CHUNK_VALUES // widest))
+
+
+def extremes(rows: Floats, axis: int = 1) -> tuple[Floats, Floats]:
+    """The least and the largest values, apart from silence."""
+    return rows.min(axis=axis), rows.max(axis=axis, where=rows < np.inf, initial=-np.inf)
+
+
+def sample_hashes(rows: Floats) -> Ints:
+    """One 64-bit hash per sample, the same whether it was stored in single or double precision."""
+    singles = np.ascontiguousarray(rows, dtype="<f4") + np.float32(0)  # −0 becomes 0
+    # Single precision would make all rows alike that differ little beside their size, as the
+    # readings of a clock do.
+    low, high = extremes(rows)
+    crowded = (low < high) & (high - low < _SINGLES_RESOLVE * np.abs(high))
+    stored = (rows[k].copy() if exact else singles[k] for k, exact in enumerate(crowded))
+    digests = b"".join(hashlib.sha256(row.data).digest()[:8] for row in stored)
+    return np.frombuffer(digests, dtype="<i8")
+
+
+def labels_of(targets: Floats) -> Any:
+    return targets[:, 0].astype(np.int64) if targets.shape[1] == 1 else targets.argmax(axis=1)

@@ -1,0 +1,50 @@
+"""`spikeport.save`."""
+
+from pathlib import Path
+
+from hardware_profiles import Profile
+from hardware_profiles.loading import to_toml
+from mapper import Deployment, Recording
+from mapper.affine.integer_decoder import IntegerDecoder
+from snn_models.model import Model
+from spikeport.access import PathLike, write, write_npz
+from spikeport.data.spike_lists import SpikeList, write_spikes
+from spikeport.errors import InputError, warn
+from spikeport.readers.models import as_model
+from spikeport.store import own_format
+from spikeport.store.layered import to_layered
+
+_RECORD_LOST = (
+    "{} holds the matrices alone, so the model forgets its column names and training samples, and "
+    "cannot warn you about them. Name the file .safetensors to keep them."
+)
+
+
+def save(value: Model | Deployment | Profile | Recording | IntegerDecoder, path: PathLike) -> None:
+    """Store a model, deployment, profile, recording or integer decoder.
+
+    A model named *.npz gets the plain layered form. A recording is *.csv, *.npz or *.nir.
+    """
+    if isinstance(value, Recording):
+        write_spikes(path, SpikeList.of(value), value.deployment.program)
+        return
+    if isinstance(value, IntegerDecoder):
+        write_npz(path, vars(value))
+        return
+    if isinstance(value, Profile):
+        write(path, to_toml(value))
+        return
+    value = as_model(value)
+    if isinstance(value, Deployment):
+        check_deployment_path(path)
+    if isinstance(value, Model) and Path(path).suffix.lower() == ".npz":
+        write_npz(path, to_layered(value))
+        if value.training:
+            warn([_RECORD_LOST.format(path)])
+    else:
+        write(path, own_format.to_bytes(value))
+
+
+def check_deployment_path(path: PathLike | None) -> None:
+    if path is not None and Path(path).suffix.lower() == ".npz":
+        raise InputError(f"{path}: an .npz file cannot hold a deployment; name it .safetensors.")
