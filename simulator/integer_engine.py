@@ -82,17 +82,19 @@ class IntegerEngine:
                     return None
             sources = np.tile(np.arange(first), len(left))
             events = (np.arange(len(left) + 1) * first, sources, inputs[left].ravel(), 1)
-        shape = (len(left), first, int(np.diff(events[0]).max(initial=0)))
-        task = (events, shape, batch.single_spikes or None, *self.prepared, traced, trace)
+        longest, shape = int(np.diff(events[0]).max(initial=0)), (len(left), self.program.n_total)
+        task = (events, longest, batch.single_spikes or None, *self.prepared, traced, trace)
         log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
-        *found, logged = _run(*task, log)
+        while True:
+            counters = np.zeros((2, len(left)), np.int64)
+            found = (np.full(shape, np.inf), np.zeros(shape, np.int32), *counters)
+            logged = _run(*task, found, log)
+            if log is None or logged <= len(log):
+                break
+            log = np.empty((logged, 4), np.int32)
         for array, values in zip(results, found, strict=True):
             array[left] = values
-        if not batch.record:
-            return None
-        if logged > len(log):
-            _run(*task, log := np.empty((logged, 4), np.int32))
-        return Trains.from_events((len(left), self.program.n_total), *log[:logged].T)
+        return Trains.from_events(shape, *log[:logged].T) if batch.record else None
 
 
 def _whole(values: Any) -> Any:
@@ -231,7 +233,7 @@ def _note(log: Ints, logged: int, sample: int, step: int, senders: Ints) -> int:
 @kernel
 def _run(
     events: Any,
-    shape: tuple[int, int, int],
+    longest: int,
     once: bool | None,
     rule: _Rule,
     wiring: Wiring,
@@ -240,15 +242,15 @@ def _run(
     steps: int,
     traced: Ints,
     trace: Ints,
+    results: Any,
     log: Ints | None,
-) -> Any:
-    """`events` are the arrays of `Trains`, in any order within a sample. `shape` has the samples,
-    the input neurons, and the most events of one sample."""
-    (starts, sources, sent, repeats), (samples, first, longest), logged = events, shape, 0
+) -> int:
+    """`events` are the arrays of `Trains`, at most `longest` per sample. `results` are those of
+    `Spikes`, still silent. Returns how many events there were to log."""
+    (starts, sources, sent, repeats), logged = events, 0
+    samples, first = len(starts) - 1, results[0].shape[1] - len(thresholds)
     size, depth, groups = len(thresholds), wiring.ring_steps, wiring.groups
-    times = np.full((samples, first + size), np.inf)
-    counts = np.zeros((samples, first + size), np.int32)
-    overflows, active = np.zeros(samples, np.int64), np.zeros(samples, np.int64)
+    times, counts, overflows, active = results
     # Twice as long as the longest delay, so that no slot wraps; a step's input is in either half.
     ring, arriving = np.empty(2 * depth * wiring.width + WIDTH, np.int64), np.empty(size, np.int64)
     u, v, rest = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
@@ -309,4 +311,4 @@ def _run(
             send(wiring, senders[:count], now, awaited, step)
             if log is not None:
                 logged = _note(log, logged, sample, step, senders[:count])
-    return times, counts, overflows, active, logged
+    return logged
