@@ -1,4 +1,4 @@
-"""Dense against direct encoders, and both against an ordinary network on the host alone."""
+"""Dense against direct encoders, and both against a ReLU network on the host alone."""
 
 import tempfile
 import time
@@ -52,7 +52,7 @@ def accurate(given: Any, folder: Path) -> None:
         line(name, spikeport.validate(network, data, profile="loihi1", cross_check=0))
 
 
-def ordinary(data: Any, width: int) -> None:
+def relu_network(data: Any, width: int) -> None:
     torch.manual_seed(0)
     x, y = torch.tensor(data.train.rows()).float(), torch.tensor(data.train.y).long()
     module = nn.Sequential(nn.Linear(784, width), nn.ReLU(), nn.Linear(width, 10))
@@ -66,7 +66,7 @@ def ordinary(data: Any, width: int) -> None:
     labels = module(torch.tensor(data.test.rows()).float()).argmax(dim=1).numpy()
     macs, accuracy = (784 + 10) * width, percent(np.mean(labels == data.test.y))
     joules = quantity(macs * load_host().multiply_add, "J")
-    row([f"Ordinary, 784-{width}-10", accuracy, number(macs), "", "", "", joules])
+    row([f"ReLU, 784-{width}-10", accuracy, number(macs), "", "", "", joules])
 
 
 def cheap(given: Any, folder: Path) -> None:
@@ -80,7 +80,7 @@ def cheap(given: Any, folder: Path) -> None:
             name, spikeport.tune(network, data, profile="loihi1", calibration=some, **target).report
         )
     for width in (32, 200):
-        ordinary(data, width)
+        relu_network(data, width)
 
 
 def events(given: Any, folder: Path) -> None:

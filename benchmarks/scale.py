@@ -29,7 +29,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def measure(title: str, *arguments: Any, runs: int = 2, module: bool = True) -> None:
-    """The last of `runs`, so that kernels are compiled. Memory counts mapped pages of data."""
+    """The last of `runs`, so that loops are compiled. Memory counts mapped pages of data."""
     command = [sys.executable, *(["-m", "spikeport"] if module else []), *map(str, arguments)]
     for _ in range(runs):
         start = time.perf_counter()

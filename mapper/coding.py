@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mapper.errors import MappingError
-from simulator import Spikes
+from simulator import Program, Spikes
 from simulator.program import Clock
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
 from snn_models.ends import Encoder
@@ -130,6 +130,9 @@ class Coding(Value, ABC):
     @abstractmethod
     def expectations(self, network: Any) -> dict[str, Any]:
         """What every answer is checked against. A deployment may lack its `network`."""
+
+    def check(self, program: Program) -> None:
+        """Refuse a program whose spikes it cannot read."""
 
     def clipped(self, network: Any, analytic: Analytic) -> Ints | None:
         """[sample, level] the values that no spike can stand for, if it has such a limit."""

@@ -97,11 +97,9 @@ class Deployment(Value):
     def _check(self, program: Program, coding: Coding) -> None:
         if (coding.n_inputs, len(coding.lags)) != (program.n_inputs, program.n_total):
             raise MappingError(f"The host's arrays do not describe {program.n_total} neurons.")
+        coding.check(program)
         if np.isin(program.relays, coding.outputs).any():
             raise MappingError("Relays must not be outputs.")
-        unused = getattr(coding, "unused_inputs", [])
-        if not np.isin(unused, range(program.n_inputs)).all() or program.fan_out[unused].any():
-            raise MappingError("Unused inputs must be input neurons without a synapse.")
         if network := self.source and self.source.network:
             ours = (coding.encoder.n_in, len(program.model_neurons) - coding.references)
             ends = [(each.n_in, each.n_out) for each in (self.host.decoder, network.decoder)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from mapper.coding import Analytic, Coding, Differences
 from mapper.errors import MappingError
-from simulator import Spikes
+from simulator import Program, Spikes
 from snn_base.values import Floats, Ints, frozen_ints
 from snn_models.ends import earliest
 
@@ -37,6 +37,13 @@ class FirstSpikeCoding(Coding):
     def input_limits(self) -> tuple[float, float]:
         """Without a shift, an input outside these times is sent at the nearer one."""
         return 0.0, np.inf
+
+    def check(self, program: Program) -> None:
+        if not program.single_spikes:
+            raise MappingError("One spike per neuron allows no cycle, and no level's own settings.")
+        unused = self.unused_inputs
+        if not np.isin(unused, range(program.n_inputs)).all() or program.fan_out[unused].any():
+            raise MappingError("Unused inputs must be input neurons without a synapse.")
 
     def input_times(self, rows: Floats) -> Floats:
         """In the model's own time."""

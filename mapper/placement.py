@@ -8,7 +8,7 @@ from hardware_profiles.schema import Cores
 from mapper.errors import DoesNotFitError
 from mapper.limits import circuits, level_names, refusal
 from simulator import Program
-from snn_base.compiled import kernel
+from snn_base.compiled import compiled
 from snn_base.convolution import Convolution
 from snn_base.projections import Part
 from snn_base.values import Ints
@@ -173,7 +173,7 @@ def _fill(
     return use[: core + 1], found, done
 
 
-@kernel
+@compiled
 def _fill_cores(
     needs: _Needs, order: Ints, placed: Ints, limits: Ints, given: bool, work: Any
 ) -> tuple[int, int]:

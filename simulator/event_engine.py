@@ -11,7 +11,7 @@ from simulator.chip import Batch, Circuits
 from simulator.membrane import first_spike
 from simulator.program import Program, Spikes
 from simulator.sample_lanes import SampleLanes
-from snn_base.compiled import kernel
+from snn_base.compiled import compiled
 from snn_base.event_queue import Queue, enqueue, new_queue
 from snn_base.projections import Dense, Projection
 from snn_base.values import Floats, Ints
@@ -84,7 +84,7 @@ def _level(projection: Projection, mem: Floats, syn: Floats, end: float) -> _Lev
     return spikes_of
 
 
-@kernel
+@compiled
 def _one_by_one(
     times: Floats,
     starts: Ints,

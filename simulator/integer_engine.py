@@ -15,7 +15,7 @@ from simulator.delivery import Wiring, send, wiring_of
 from simulator.program import Program, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
-from snn_base.compiled import inner, kernel
+from snn_base.compiled import compiled, inner
 from snn_base.values import Floats, Ints
 
 _ROUNDINGS = ("away-from-zero", "up", "down-at-least-one")
@@ -26,7 +26,7 @@ _FIRST_LOG = 1 << 22  # events; the part that stays empty takes no memory
 
 class _Rule(NamedTuple):
     """`Stepped` as plain integers. A decay is (numerator, bits, rounding), a register (largest,
-    wraps). What populations set is an array if there are any, for which the kernel is compiled
+    wraps). What populations set is an array if there are any, for which the loop is compiled
     apart."""
 
     current_decay: tuple[Any, Any, int]
@@ -46,7 +46,7 @@ class _Rule(NamedTuple):
 
 
 class IntegerEngine:
-    """A program laid out for the kernel."""
+    """A program laid out for the loop."""
 
     threaded = True
 
@@ -230,7 +230,7 @@ def _note(log: Ints, logged: int, sample: int, step: int, senders: Ints) -> int:
     return logged + len(senders)
 
 
-@kernel
+@compiled
 def _run(
     events: Any,
     longest: int,

@@ -11,7 +11,7 @@ import numpy as np
 from simulator.delivery import Wiring, send
 from simulator.program import Program
 from simulator.vectors import WIDTH
-from snn_base.compiled import aligned, inner, kernel
+from snn_base.compiled import aligned, compiled, inner
 from snn_base.values import Floats, Ints
 
 
@@ -117,7 +117,7 @@ def run(inputs: Floats, ramp: Ramp, wiring: Wiring, results: Any, tracing: Any) 
     _samples(np.ascontiguousarray(inputs), ramp, wiring, work, results, tracing)
 
 
-@kernel
+@compiled
 def _samples(
     inputs: Floats, ramp: Ramp, wiring: Wiring, work: _Work, results: Any, tracing: Any
 ) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.membrane import brief_crossings, first_spike, propagators
-from snn_base.compiled import inner, kernel
+from snn_base.compiled import compiled, inner
 from snn_base.event_queue import Queue, enqueue, new_queue
 from snn_base.projections import Dense, panels
 from snn_base.values import Floats, Ints
@@ -47,7 +47,7 @@ def level(
     return np.hstack(found) if len(found) > 1 else found[0]
 
 
-@kernel
+@compiled
 def _level(
     times: Floats,
     synapses: tuple[Ints, Floats],

@@ -1,6 +1,6 @@
 """The continuous neuron between two events: dv/dt = −v/τ_mem + I, dI/dt = −I/τ_syn.
 
-Kernels take rates, 1/τ, so that equal, huge and infinite time constants are ordinary values.
+Loops take rates, 1/τ, so that equal, huge and infinite time constants are ordinary values.
 """
 
 import math

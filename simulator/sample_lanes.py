@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from snn_base.compiled import aligned, inner, kernel
+from snn_base.compiled import aligned, compiled, inner
 from snn_base.projections import Sparse
 from snn_base.values import Floats
 
@@ -58,7 +58,7 @@ def _series(mem: Floats, syn: Floats, terms: int) -> Floats:
     return found
 
 
-@kernel
+@compiled
 def _level(
     heard: Any,
     all_synapses: Any,

@@ -1,4 +1,4 @@
-"""What kernels need in LLVM's own terms, where the compiler's loop or branch would be overhead."""
+"""What loops need in LLVM's own terms, where the compiler's loop or branch would be overhead."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
-"""How kernels are compiled and spread over threads.
+"""How loops are compiled and spread over threads.
 
-Kernels release the GIL and run on plain Python threads. Numba's own pools would abort the
+Loops release the GIL and run on plain Python threads. Numba's own pools would abort the
 process after a fork (OpenMP) or when two callers overlap (workqueue).
 """
 
@@ -27,7 +27,7 @@ COMPILING = "Compiling the engines for this machine. That takes some seconds, an
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums may be reordered so that they vectorise; infinities keep their meaning.
 _OPTIONS["fastmath"] = {"reassoc", "contract", "nsz"}
-# Otherwise a call finds whichever copy of a kernel was loaded first, and copies round
+# Otherwise a call finds whichever copy of a loop was loaded first, and copies round
 # differently: a fresh process and one with a cache would disagree in the last bits.
 _OPTIONS["forceinline"] = True
 
@@ -36,7 +36,7 @@ _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []  # an entry a caller of `serial_blas`
 
 
-def kernel(function: F) -> F:
+def compiled(function: F) -> F:
     """Compile on first use, and keep the machine code on disk where that is possible."""
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
@@ -45,7 +45,7 @@ def kernel(function: F) -> F:
 
 
 def inner(function: F) -> F:
-    """A part of other kernels, which makes no array and which Python cannot call.
+    """A part of other loops, which makes no array and which Python cannot call.
 
     It needs no wrapper and no reference counts, which spares much compiling and running.
     """

@@ -1,4 +1,4 @@
-"""Events in order of time, for kernels.
+"""Events in order of time, for loops.
 
 They are dealt into equal spans of time, which leaves an insertion sort next to nothing to do. That
 is several times faster than a heap, even where only the first few events are needed.
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from snn_base.compiled import inner, kernel
+from snn_base.compiled import compiled, inner
 from snn_base.values import Floats, Ints
 
 _SPANS_PER_EVENT = 4
@@ -27,7 +27,7 @@ def new_queue(size: int) -> Queue:
     return Queue(np.zeros(size), items, spans, np.zeros(_SPANS_PER_EVENT * size + 2, np.uint32))
 
 
-@kernel
+@compiled
 def enqueue(queue: Queue, times: Floats, end: float) -> int:
     """Fill the queue with those of `times` that come before `end`, and count them."""
     count = _deal(queue, times, end)

@@ -39,7 +39,7 @@ class Projection(Value, ABC):
 
     @property
     def fastest(self) -> "Projection":
-        """The same synapses, in the form that kernels get through soonest."""
+        """The same synapses, in the form that compiled loops get through soonest."""
         return self
 
     @property
@@ -256,7 +256,7 @@ class Sparse(Part):
 class Dense(Projection):
     """A [source, neuron] matrix over the distinct `sources`; 0 is no synapse.
 
-    Its kernels need positive weights without delays.
+    Its compiled loops need positive weights without delays.
     """
 
     sources: Ints
@@ -289,7 +289,7 @@ def panels(matrix: Floats, samples: int) -> Iterator[tuple[slice, Floats]]:
         return
     for first in range(0, matrix.shape[1], _PANEL_NEURONS):
         panel = matrix[:, first : first + _PANEL_NEURONS].copy()
-        panel.flags.writeable = matrix.flags.writeable  # or its kernel would be compiled twice
+        panel.flags.writeable = matrix.flags.writeable  # or its loop would be compiled twice
         yield slice(first, first + _PANEL_NEURONS), panel
 
 

@@ -1,7 +1,7 @@
-"""Samples as [sample, feature] rows: how many to take at a time, and what to note of each."""
+"""Samples as [sample, feature] rows, a chunk at a time: its size, and what is gathered from it."""
 
 import hashlib
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -38,3 +38,19 @@ def sample_hashes(rows: Floats) -> Ints:
 
 def labels_of(targets: Floats) -> Any:
     return targets[:, 0].astype(np.int64) if targets.shape[1] == 1 else targets.argmax(axis=1)
+
+
+class Sums:
+    """Subclasses name the attributes that add up, and those of which the largest is kept."""
+
+    ADDED: ClassVar[tuple[str, ...]] = ()
+    LARGEST: ClassVar[tuple[str, ...]] = ()
+
+    def __iadd__(self, other: Self) -> Self:
+        for name in self.ADDED:
+            total = getattr(self, name)
+            total += getattr(other, name)
+            setattr(self, name, total)
+        for name in self.LARGEST:
+            setattr(self, name, np.maximum(getattr(self, name), getattr(other, name)))
+        return self

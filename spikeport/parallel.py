@@ -76,7 +76,7 @@ def executor_for(executor: Executor | None, scheduler: str | None) -> Iterator[E
 def in_order(tasks: Iterable[Callable[[], T]], executor: Executor | None) -> Iterator[T]:
     """The tasks' results in their own order, so that sums do not depend on the workers.
 
-    Without an executor they run one after another, each spreading its kernels over the cores.
+    Without an executor they run one after another, each spreading its loops over the cores.
     """
     if executor is None:
         yield from (task() for task in tasks)

@@ -1,4 +1,4 @@
-"""A network that already has an analog chip's own whole weights, deployed without mapping."""
+"""One analog chip: a network in its own whole weights, and its threshold errors."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,9 +15,12 @@ from mapper.deployment import Deployment
 from mapper.errors import CalibrationError, MappingError
 from mapper.options import Options
 from mapper.pipeline import ChipLevel
+from simulator import Program
 from simulator.program import Clock
-from snn_models.affine.leaky_network import LeakyNetwork
-from snn_models.affine.signed_network import SignedNetwork
+from snn_base.values import Floats, Mask
+from snn_models.affine.signed_network import LeakyNetwork, SignedNetwork
+
+_FEWEST_SPIKES = 10
 
 
 def nominal_network(layers: Sequence[Any], profile: Profile, unit_s: float) -> LeakyNetwork:
@@ -79,3 +82,22 @@ def _levels(network: LeakyNetwork, profile: Profile) -> list[ChipLevel]:
         )
         for level in network.levels
     ]
+
+
+def threshold_factors(program: Program, chip_times: Floats, recorded: Mask) -> Floats:
+    """[neuron] its real threshold over the nominal one; NaN where the recording cannot tell.
+
+    When a neuron fires, its potential is its threshold, and that potential follows from the
+    arrivals of its inputs. So any error of its weights or time constants is counted in too.
+    """
+    factors = np.full(program.n_total, np.nan)
+    nominal = program.thresholds * (1 + program.profile.noise.threshold_bias)
+    for level, neurons in program.spiking_levels:
+        for j in np.flatnonzero(recorded[neurons]):
+            neuron, row = neurons.start + j, level.row(j)
+            times = chip_times[np.isfinite(chip_times[:, neuron])]
+            if len(times) >= _FEWEST_SPIKES:
+                ages = times[:, [neuron]] - times[:, level.sources[row]] - level.all_delays[row]
+                potentials = program.neuron.response(ages.clip(min=0)) @ level.weights[row]
+                factors[neuron] = np.median(potentials) / nominal[neuron]
+    return np.where(factors > 0, factors, np.nan)

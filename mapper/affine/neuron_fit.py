@@ -12,7 +12,7 @@ import scipy.linalg
 from numpy.typing import NDArray
 
 from simulator.membrane import SERIES_LIMIT, brief_propagators, propagators
-from snn_base.compiled import cholesky_in_place, inner, kernel
+from snn_base.compiled import cholesky_in_place, compiled, inner
 from snn_base.values import Floats, Ints
 
 Singles = NDArray[np.float32]
@@ -115,7 +115,7 @@ def fit_neuron(
     return NeuronFit(weights, responses, goals, deficits, slopes, *chosen)
 
 
-@kernel
+@compiled
 def _gram_times(rows: Singles, vector: Singles) -> Singles:
     """rows.T @ (rows @ vector), in one pass over the rows, which do not fit in the cache."""
     total = np.zeros_like(vector)
@@ -128,7 +128,7 @@ def _gram_times(rows: Singles, vector: Singles) -> Singles:
     return total
 
 
-@kernel
+@compiled
 def _conditions(times: Floats, synapses: Any, spikes: Floats, rates: Any, found: Any) -> None:
     (sources, delays, weights), (responses, goals, deficits, slopes, ages) = synapses, found
     slow, gap = min(rates[0], rates[1]), abs(rates[0] - rates[1])
@@ -172,7 +172,7 @@ def _ages(spike: float, sent: Floats, sources: Ints, delays: Floats, ages: Float
     return np.int64(largest).view(np.float64)
 
 
-@kernel
+@compiled
 def _one_at_a_time(
     factor: Floats, weights: Floats, low: Floats, high: Floats, whole: bool, errors: Floats
 ) -> None:

@@ -1,1 +1,1 @@
-"""From an ordinary ReLU network to one spike per neuron; `docs/ordinary.md` has the method."""
+"""From a ReLU network to one spike per neuron; `docs/relu.md` has the method."""

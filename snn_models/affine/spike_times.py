@@ -1,14 +1,14 @@
 """Analytic spike times and their gradients.
 
 With arrivals a, a neuron fires at t = (1 + Σ w·a) / Σ w over the inputs before t (equation 31
-of the paper). An input that arrives exactly at t is not among them. Every kernel measures time
+of the paper). An input that arrives exactly at t is not among them. Every loop measures time
 from the earliest arrival, so that a large common offset does not cancel. `thresholds`, where
 given as [sample, neuron], take the place of the 1.
 """
 
 import numpy as np
 
-from snn_base.compiled import inner, kernel
+from snn_base.compiled import compiled, inner
 from snn_base.event_queue import Queue, enqueue, new_queue
 from snn_base.projections import Dense, Projection, panels
 from snn_base.values import Floats, Ints
@@ -38,7 +38,7 @@ def dense_times(
     return spikes, slopes
 
 
-@kernel
+@compiled
 def _dense(
     arrivals: Floats, matrix: Floats, queue: Queue, first: int, spikes: Floats, slopes: Floats
 ) -> None:
@@ -70,7 +70,7 @@ def _add(matrix: Floats, queue: Queue, count: int, slope: Floats, moment: Floats
             return
 
 
-@kernel
+@compiled
 def sparse_times(
     times: Floats,
     starts: Ints,
@@ -123,7 +123,7 @@ def _newton(
         elapsed = estimate
 
 
-@kernel
+@compiled
 def gradients(
     times: Floats, matrix: Floats, delays: Floats | None, spikes: Floats, pull: Floats
 ) -> tuple[Floats, Floats, Floats]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from snn_base.compiled import in_threads
 from snn_base.values import Floats, NetworkError
-from snn_models.affine import spike_times as kernels
+from snn_models.affine import spike_times as loops
 
 # The pure-torch path holds a few [sample, neuron, source] tensors of this many entries.
 PORTABLE_ENTRIES = 1 << 22
@@ -27,7 +27,7 @@ def spike_times(
     """[..., out] spike times from [..., in] input times, with [out, in] weights and delays.
 
     A weight of 0 is no synapse. `threshold` is 1, or positive and shaped like the result. All
-    gradients are exact. `compiled` chooses the Numba kernels (the default on the CPU) or plain
+    gradients are exact. `compiled` chooses the Numba loops (the default on the CPU) or plain
     torch operations (the default elsewhere).
     """
     _check(times, weight, delay)
@@ -86,9 +86,9 @@ class _Compiled(torch.autograd.Function):
         def work(part: slice) -> None:
             thresholds = None if threshold is None else _doubles(threshold[part])
             if delay is None:
-                found = kernels.dense_times(inputs[part], ctx.matrix, thresholds)
+                found = loops.dense_times(inputs[part], ctx.matrix, thresholds)
             else:
-                found = kernels.sparse_times(inputs[part], *synapses, thresholds)
+                found = loops.sparse_times(inputs[part], *synapses, thresholds)
             ctx.spikes[part], ctx.slopes[part] = found
 
         in_threads(work, len(inputs), ctx.grain)
@@ -107,7 +107,7 @@ class _Compiled(torch.autograd.Function):
         def work(part: slice) -> None:
             sent = np.ascontiguousarray(inputs[:, part])
             own_delays = None if delays is None else delays[part]
-            found = kernels.gradients(sent, ctx.matrix[part], own_delays, ctx.spikes, pull)
+            found = loops.gradients(sent, ctx.matrix[part], own_delays, ctx.spikes, pull)
             for_times[:, part], for_matrix[part] = found[:2]
             if delays is not None:
                 for_delays[part] = found[2]

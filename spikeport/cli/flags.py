@@ -66,7 +66,9 @@ FLAGS = {
     "save_spikes": _switch("--save-spikes", "Add spikes.npz to --out."),
     "margin": _flag(float, "Make the target this much stricter on the calibration data."),
     "host": _flag(str, "datapath-45nm, cached-45nm, gpu, cortex-a, cpu, or a TOML file.", _SCORING),
-    "baseline": _flag(Path, "An ordinary .onnx network to run on the host alone.", _SCORING),
+    "baseline": _flag(
+        Path, "A ReLU network, as an .onnx file, to run on the host alone.", _SCORING
+    ),
     "vary": _flag(str, "steps, weight-bits or tau-ratio; several, with commas, in turn."),
     "weight_tolerance": _flag(float, "Also cover this relative weight error.", _PROOF),
     "input_radius": _flag(float, "Also cover inputs this far from each sample.", _PROOF),

@@ -23,9 +23,7 @@ class Demo:
 
     def __str__(self) -> str:
         parts = ("An affine spiking network:", self.report, self.comparison)
-        return "\n\n".join(
-            map(str, (*parts, "An ordinary convolutional network:", self.cnn_report))
-        )
+        return "\n\n".join(map(str, (*parts, "A convolutional ReLU network:", self.cnn_report)))
 
 
 def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:

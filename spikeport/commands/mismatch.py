@@ -6,8 +6,8 @@ from typing import Any, cast
 import numpy as np
 
 from mapper import Deployment, Runner
+from mapper.affine.chip_weights import threshold_factors
 from mapper.affine.mapping import AffineMapper
-from mapper.affine.mismatch import threshold_factors
 from mapper.calibration import Calibration
 from snn_base.values import Floats
 from snn_models import Network

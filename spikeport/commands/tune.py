@@ -22,8 +22,7 @@ from spikeport.readers.models import as_network
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
-from spikeport.tuning.knobs import Knob, knobs
-from spikeport.tuning.search import best
+from spikeport.tuning.knobs import Knob, best, knobs
 from spikeport.tuning.tuner import Tuner, cheapest
 from spikeport.validation.answers import wilson_interval
 from spikeport.validation.provenance import with_command

@@ -69,7 +69,7 @@ def cost_fields(
 
 def timing(program: Program, latency: float | None = None) -> Timing:
     reset = program.reset_time
-    period_s = None if reset is None else seconds(program, program.latency + reset)
+    period_s = None if program.period is None else seconds(program, program.period)
     return Timing(
         reset_steps=None if reset is None else program.neuron.counted(int(reset)),
         reset_seconds=None if reset is None else seconds(program, reset),

@@ -8,7 +8,7 @@ import numpy as np
 from mapper import Recording
 from mapper.placement import Layout, layout
 from simulator import Program
-from snn_base.sums import Sums
+from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
 
 

@@ -1,4 +1,4 @@
-"""The ordinary network that the host could run without any chip, and which of them is cheaper."""
+"""The ReLU network that the host could run without any chip, and which of them is cheaper."""
 
 import numpy as np
 
@@ -38,12 +38,12 @@ def _verdict(report: Report, alone: float | None) -> str:
     if alone is None:
         macs = number(np.floor(least / (energy.multiply_add_joules or 1)))
         return (
-            f"The bill is {bill}, of which {why}. An ordinary network of fewer than {macs} "
+            f"The bill is {bill}, of which {why}. A ReLU network of fewer than {macs} "
             "multiply-adds would be cheaper on the host alone."
         )
     costs = f"{quantity(alone, 'J')} against {bill}"
     if alone < least:
-        return f"The ordinary network on the host alone is cheaper, with {costs}, of which {why}."
+        return f"The ReLU network on the host alone is cheaper, with {costs}, of which {why}."
     if known:
         return (
             f"The chip is cheaper, as the host alone would take {costs}: the chip spares it all "

@@ -15,7 +15,7 @@ from mapper import Deployment
 from mapper.affine.coding import AffineCoding
 from mapper.options import check_ranges
 from simulator.chip import jitter_spreads
-from snn_base.compiled import in_threads, kernel
+from snn_base.compiled import compiled, in_threads
 from snn_base.projections import Projection
 from snn_base.values import Floats, Ints, Mask
 from snn_models.affine.spike_times import level_times
@@ -224,7 +224,7 @@ class Prover:
         return np.where(times > self.program.latency - self.step, np.inf, times)
 
 
-@kernel
+@compiled
 def _allow_for_losses(
     times: Floats,
     slopes: Floats,

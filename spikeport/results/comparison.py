@@ -45,7 +45,7 @@ class Comparison(Record):
 
     @property
     def baseline(self) -> Baseline | None:
-        """The ordinary network on the host alone, if there is one."""
+        """The ReLU network on the host alone, if there is one."""
         found = (row.report.baseline for row in self.rows if row.report)
         return next((baseline for baseline in found if baseline.macs), None)
 

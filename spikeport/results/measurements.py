@@ -146,7 +146,7 @@ class Energy(Record):
 
 
 class Baseline(Record):
-    """An ordinary network on the host alone."""
+    """A ReLU network on the host alone."""
 
     name: str | None = None
     macs: int | None = None

@@ -31,7 +31,7 @@ def from_layered(arrays: Arrays, origin: str) -> Network:
     if unknown := [key for key in arrays if not _KEY.fullmatch(key)]:
         raise InputError(
             f"{origin} has the key {unknown[0]!r}; a model has only {_KEYS}. "
-            "Export an ordinary ReLU network to ONNX, and give that."
+            "Export a ReLU network to ONNX, and give that."
         )
     last = max((int(key.split(".")[1]) for key in arrays if key.startswith("layers.")), default=0)
     layers = [f"layers.{index}" for index in range(last + 1)]

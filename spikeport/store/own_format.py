@@ -18,8 +18,7 @@ from mapper import Deployment, Options, Source
 from mapper.coding import Coding
 from snn_base.projections import Projection, Sparse
 from snn_models import Affine, Network
-from snn_models.affine.leaky_network import LeakyNetwork
-from snn_models.affine.signed_network import SignedNetwork
+from snn_models.affine.signed_network import LeakyNetwork, SignedNetwork
 from snn_models.ends import Encoder, SparseAffine
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord

@@ -1,12 +1,18 @@
-"""The settings that `tune` can vary. For each, a lower value is cheaper."""
+"""The settings that `tune` can vary, and the search along one. A lower value is cheaper."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hardware_profiles import Profile, neuron_of
 from mapper.options import Options, flag
 from spikeport.errors import InputError
+from spikeport.results.tuning import Trial
+
+_REFINEMENTS = 3
+
+# From values to their trials, in order. It may work ahead, so what is not read is not kept.
+Try = Callable[[Sequence[float]], Iterable[Trial]]
 
 
 @dataclass(frozen=True)
@@ -59,3 +65,35 @@ def energy_knob(profile: Profile, options: Options) -> Knob | None:
     offered, fades = _offered(profile), profile.reset.clears == "potential"
     knob = offered.get("steps") or (offered["tau_ratio"] if fades else None)
     return knob if knob and getattr(options, knob.name) is None else None
+
+
+def search(knob: Knob, attempt: Try) -> list[Trial]:
+    """All trials, from the cheapest."""
+    trials = list(_climb(attempt(knob.ladder)))
+    for _ in range(_REFINEMENTS):
+        values = [trial.value for trial in trials]
+        place = trials.index(best(trials))
+        gaps = [values[max(place - 1, 0) : place + 1]]
+        gaps += [] if trials[place].meets else [values[place : place + 2]]
+        middles = [knob.between(*gap) for gap in gaps if len(gap) == 2]
+        trials += attempt([middle for middle in middles if middle is not None])
+        trials.sort(key=lambda trial: trial.value)
+    return trials
+
+
+def best(trials: Sequence[Trial]) -> Trial:
+    """The cheapest that meets the target; failing that, the nearest to it."""
+    nearest = min(trials, key=_distance)
+    return next((trial for trial in trials if trial.meets), nearest)
+
+
+def _distance(trial: Trial) -> float:
+    return float("inf") if trial.miss is None else trial.miss
+
+
+def _climb(trials: Iterable[Trial]) -> Iterator[Trial]:
+    """A deep network may be no better for many rungs, so only success ends the climb."""
+    for trial in trials:
+        yield trial
+        if trial.meets:
+            return

@@ -20,8 +20,7 @@ from spikeport.errors import InputError
 from spikeport.parallel import in_order
 from spikeport.results.measurements import Budget
 from spikeport.results.tuning import Trial
-from spikeport.tuning.knobs import Knob
-from spikeport.tuning.search import best, search
+from spikeport.tuning.knobs import Knob, best, search
 from spikeport.validation.scoring import Scoring, score
 from spikeport.validation.verdict import Tolerances
 

@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from snn_base.progress import progress
-from snn_base.rows import chunk_size, labels_of
-from snn_base.sums import Sums
+from snn_base.rows import Sums, chunk_size, labels_of
 from snn_base.values import Floats
 from snn_models.model import Model
 from spikeport.data.loading import laid_out

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mapper.coding import Differences
-from snn_base.compiled import kernel
-from snn_base.sums import Sums
+from snn_base.compiled import compiled
+from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
 from spikeport.results.measurements import Errors, Histogram, WindowUse
@@ -44,7 +44,7 @@ def errors_of(differences: Floats) -> Errors:
     return sums.summary()
 
 
-@kernel
+@compiled
 def _accumulate(
     errors: Floats, count: Floats, total: Floats, squares: Floats, largest: Floats
 ) -> None:

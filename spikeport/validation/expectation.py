@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from snn_base.sums import Sums
+from snn_base.rows import Sums
 from snn_base.values import Floats
 from snn_models import Affine
 from snn_models.model import Model

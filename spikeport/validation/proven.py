@@ -7,7 +7,7 @@ import numpy as np
 
 from hardware_profiles.schema import CUTOFF_SIGMAS
 from mapper import Recording
-from snn_base.sums import Sums
+from snn_base.rows import Sums
 from snn_base.values import Floats, Mask
 from snn_models import Network
 from snn_models.affine import bounds

@@ -12,8 +12,7 @@ from mapper.coding import Differences
 from mapper.real_time import CoreLoad
 from simulator import Chip, Spikes
 from snn_base.compiled import in_threads, serial_blas
-from snn_base.rows import sample_hashes
-from snn_base.sums import Sums
+from snn_base.rows import Sums, sample_hashes
 from snn_base.values import Floats, Ints
 from snn_models import Affine
 from snn_models.model import Model
@@ -24,9 +23,8 @@ from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Prover
 from spikeport.results.measurements import Task
 from spikeport.validation.answer_checks import AnswerChecks
-from spikeport.validation.answers import Answers
+from spikeport.validation.answers import Answers, Changes
 from spikeport.validation.baselines import Baselines
-from spikeport.validation.changes import Changes
 from spikeport.validation.deviation import Deviations
 from spikeport.validation.expectation import Mismatches
 from spikeport.validation.proven import ProofSums

@@ -1,1 +1,1 @@
-"""Ordinary ReLU networks, from ONNX files and torch modules."""
+"""ReLU networks, from ONNX files and torch modules."""

@@ -1,4 +1,4 @@
-"""Ordinary networks on chips: labels kept, time and memory.
+"""ReLU networks on chips: labels kept, time and memory.
 
 `resnet18` needs huggingface_hub.
 """
