@@ -26,8 +26,8 @@ class FirstSpikeCoding(Coding):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(unused_inputs=frozen_ints(self.unused_inputs, "unused_inputs"))
-        if not self.silence > 0:
-            raise MappingError(f"The horizon is {self.horizon}; it must be positive.")
+        if not 0 < self.silence < 1e100:
+            raise MappingError(f"The horizon is {self.horizon}; it must lie between 0 and 1e100.")
 
     @property
     def silence(self) -> float:

@@ -1,4 +1,4 @@
-"""Ordinary networks to test on."""
+"""ReLU networks to test on."""
 
 import numpy as np
 import torch

@@ -1,4 +1,4 @@
-"""The whole bill: chip, reset and host, beside an ordinary network on the host alone."""
+"""The whole bill: chip, reset and host, beside a ReLU network on the host alone."""
 
 import csv
 from pathlib import Path
@@ -96,7 +96,7 @@ def test_an_analog_chip_waits_until_its_currents_have_faded():
         changed("ideal", reset__clears="potential")
 
 
-def test_an_ordinary_network_is_its_own_baseline():
+def test_a_relu_network_is_its_own_baseline():
     macs = 6 * 5 * 4 * 18 + 3 * 2 * 4 * 36 + 24 * 12 + 12 * 3
     for host, winner in (("datapath-45nm", "host alone is cheaper"), ("cpu", "chip is cheaper")):
         options = {"profile": "loihi1", "steps": 8, "host": host, "cross_check": 0}

@@ -93,7 +93,7 @@ def test_silent_inputs_are_not_sent_and_the_proof_holds(network, profile):
     assert report.agreement > 0.9
     low, found, high = (report.spikes[f"{key}_outputs"] for key in ("lower", "deployed", "upper"))
     assert ((low <= found) & (found <= high)).all()
-    assert warnings_about("no input spike", report)[0].startswith("1 scored")
+    assert warnings_about("no input spike", report)[0].startswith("1 of the 60 scored")
 
 
 def test_the_proof_covers_moved_inputs(network):

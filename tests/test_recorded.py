@@ -12,7 +12,7 @@ SAME = ("agreement", "deviation", "output_error", "window_use", "proof", "timing
 
 
 def deployed(profile):
-    return spikeport.map(layered([6, 5, 4]), profile, inputs(200))
+    return spikeport.map(layered([6, 5, 4], seed=3), profile, inputs(200))  # several classes
 
 
 @pytest.fixture(scope="module")

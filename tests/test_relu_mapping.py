@@ -1,4 +1,4 @@
-"""Ordinary networks on chips, through the same commands as any other model."""
+"""ReLU networks on chips, through the same commands as any other model."""
 
 from pathlib import Path
 

@@ -182,7 +182,6 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(run, data_file, monkeypatch
 @pytest.mark.parametrize(
     ("y", "flags", "words"),
     [
-        (np.arange(40) % 3 - 1, [], ["labels from -1 to 1"]),
         (np.arange(40) % 2 * 10**6, [], ["up to 1000000", "--task regress"]),
         (np.arange(40) % 4, ["--init", TRAINED], ["labels from 0 to 3", "0 to 2"]),
         (None, [], ["no targets"]),

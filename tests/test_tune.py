@@ -3,8 +3,7 @@ import pytest
 
 import spikeport
 from spikeport.results.tuning import Trial
-from spikeport.tuning.knobs import Knob
-from spikeport.tuning.knobs import best, search
+from spikeport.tuning.knobs import Knob, best, search
 from tests.support import TRAINED, from_matrices, inputs, layered
 
 DATA = {"x": 0.1 + 0.8 * inputs(200, 2), "x_train": inputs(600)}

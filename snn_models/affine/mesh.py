@@ -147,7 +147,7 @@ def _checked_box(low: Any, high: Any, cells: Any) -> tuple[Floats, Floats, Ints]
     ]
     if {array.shape for array in given} <= {(1,), (max(array.size for array in given),)}:
         first, last, counts = np.broadcast_arrays(*given)
-        whole = np.isin(counts, np.arange(1, MAX_CORNERS)).all()
+        whole = ((counts >= 1) & (counts < MAX_CORNERS) & (counts == np.floor(counts))).all()
         if whole and np.isfinite([first, last]).all() and (first < last).all():
             return first, last, counts.astype(np.int64)
     raise NetworkError(

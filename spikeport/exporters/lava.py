@@ -15,6 +15,7 @@ _FREE = {
     *("steps", "step", "current_decay", "potential_decay", "spikes_per_step", "weight_shifts"),
     *("threshold_min", "threshold_max", "threshold_unit", "readout_neurons"),
     *("refractory_max", "inhibition_max", "delay_max", "weight_exponent_max"),
+    *("current_decays", "potential_decays", "biases", "spike_caps", "resets"),
 }
 _DECAY_BITS, _STATE_SHIFT, _LARGEST_MANTISSA, _LONGEST_DELAY = 12, 6, 255, 63
 

@@ -1,4 +1,4 @@
-"""The demo's ordinary convolutional network, which stands in for a user's own."""
+"""The demo's convolutional ReLU network, which stands in for a user's own."""
 
 import torch
 from torch import nn

@@ -6,6 +6,7 @@ import os
 import platform
 import shlex
 from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,14 @@ _POSITIONAL = ("model", "data")
 _READ = (*_POSITIONAL, "calibration", "profile", "expect", "recorded", "host", "baseline")
 
 
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
 def provenance(network: Model, samples_sha256: str) -> Provenance:
-    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
     return Provenance(
-        versions=versions, network_sha256=digest(network), samples_sha256=samples_sha256
+        versions=_versions(), network_sha256=digest(network), samples_sha256=samples_sha256
     )
 
 
