@@ -3,7 +3,6 @@ import onnx
 import pytest
 
 import spikeport
-from mapper import pipeline
 from tests.relu_networks import graph_of
 from tests.support import changed, from_matrices, inputs, layered
 
@@ -103,7 +102,7 @@ def test_one_neurons_synapses_must_fit_a_core():
 
 
 def test_limits_are_checked_before_any_slow_pass(run, monkeypatch):
-    monkeypatch.setattr(pipeline, "chip_levels", None)
+    monkeypatch.setattr("mapper.affine.mapping.chip_levels", None)
     spikeport.save(layered([17, 4, 2]), "wide.npz")
     outcome = run("validate", "wide.npz", "never-read.npz", "--profile", "xylo-audio2")
     outcome.refused("Level 0", "17", "16", "--inputs", status=3)

@@ -16,6 +16,7 @@ from torch import nn
 
 import spikeport
 from spikeport import portable
+from spikeport.commands.export import _mapped_anew
 from spikeport.exporters import targets
 from spikeport.portable.tables import read_table
 from spikeport.results.tables import Column, Table
@@ -179,7 +180,7 @@ def test_every_way_out_of_a_refused_export_works(kind, profile):
         return spikeport.map(MODELS[kind](), profile, X, plain=True)
 
     def draft(deployment, to, reader=None, approximate=False):
-        targets.drafted(deployment, to, reader, approximate, "classify")
+        targets.Drafter(_mapped_anew).drafted(deployment, to, reader, approximate, "classify")
 
     deployment, refusals = mapped(profile), {}
     for target in [*((to, None) for to in targets.TARGETS), ("nir", "norse")]:

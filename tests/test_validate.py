@@ -12,7 +12,6 @@ import scipy.stats
 
 import spikeport
 from simulator import lockstep
-from spikeport.data import samples
 from tests.support import TRAINED, changed, figures_of, from_matrices, inputs, layered
 
 QUICK = ("--cross-check", 0, "--json")
@@ -143,7 +142,7 @@ def test_inputs_on_another_scale_are_warned_of(trained, yin_yang):
 def test_chunks_do_not_change_the_report(trained, yin_yang, monkeypatch):
     deployment = spikeport.map(trained, "brainscales2", yin_yang, plain=True)
     whole = spikeport.validate(deployment, yin_yang, chips=2, cross_check=0)
-    monkeypatch.setattr(samples, "_CHUNK_VALUES", 1000)
+    monkeypatch.setattr("snn_base.rows._CHUNK_VALUES", 1000)
     pieces = spikeport.validate(deployment, yin_yang, chips=2, cross_check=0)
     assert pieces.agreement == whole.agreement
     for key in ("deviation", "output_error", "counts"):

@@ -41,7 +41,14 @@ class DataOptions:
     def parsed(self) -> Parsed:
         return Parsed(self.data)
 
+    @cached_property
+    def parsed_calibration(self) -> Parsed:
+        return Parsed(self.calibration)
+
     def example(self, predicting: bool = False) -> Floats:
+        """From the data that is read first, whose columns then bind the other's."""
+        if self.calibration is not None:
+            return example_samples(self.parsed_calibration, self.target, True, test_only=False)
         return example_samples(self.parsed, self.target, predicting, test_only=predicting)
 
     def scored(self, given: Model | Deployment, optional_target: bool = False) -> Samples:
@@ -61,7 +68,9 @@ class DataOptions:
         """The samples to calibrate on, and those to score."""
         network, calibrating = as_network(given), None
         if self.calibration is not None:
-            calibrating = calibration_samples(self.calibration, given, self.target, self.layout)
+            calibrating = calibration_samples(
+                self.parsed_calibration, given, self.target, self.layout
+            )
         data = self._loaded(given, columns=calibrating.columns if calibrating else None)
         test = data.test.for_features(network.n_features)
         if calibrating is not None:

@@ -133,7 +133,7 @@ def _read(given: Any, request: Request, test_only: bool) -> Data:
     source, silence = parsed.source, request.spike_inputs is not None
     is_path = isinstance(source, str | os.PathLike)
     if is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not Path(source).is_dir():
-        table = parsed.once(_table, silence, request.labels, request.optional_target)
+        table = parsed.once(_table, *request.for_reading)
         return Data(Samples(**vars(rows_of(table, str(source), request))))
     if request.target is not None and not request.optional_target and not is_frame(source):
         raise InputError("--target names columns of a CSV file; other data keeps its targets in y.")

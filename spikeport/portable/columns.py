@@ -40,12 +40,14 @@ class Request:
         wanted = target.split(",") if isinstance(target, str) else np.atleast_1d(target)
         return [str(title).strip().lower() for title in wanted]
 
+    @property
+    def for_reading(self) -> tuple[bool, list[str], bool, Names]:
+        """The options of `read_table`."""
+        return self.spike_inputs is not None, self.labels, self.optional_target, self.columns or ()
+
 
 def read_rows(path: Path, request: Request) -> Rows:
-    silence = request.spike_inputs is not None
-    table = read_table(
-        path, silence, request.labels, request.optional_target, request.columns or ()
-    )
+    table = read_table(path, *request.for_reading)
     return rows_of(table, str(path), request)
 
 
