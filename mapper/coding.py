@@ -10,7 +10,6 @@ from mapper.errors import MappingError
 from simulator import Program, Spikes
 from simulator.program import Clock
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
-from snn_models.ends import Encoder
 from snn_models.model import Model
 
 
@@ -37,11 +36,14 @@ class Analytic(NamedTuple):
 class Differences(NamedTuple):
     """The chip against the model, in windows. Arrays are [sample, spiking neuron of the model]."""
 
-    analytic: Floats
-    deployed: Floats
+    needed: Floats  # the time of the model's last spike
     errors: Floats  # NaN where there is nothing to compare
     silent: Mask  # on the chip
     outside: Mask  # the model's own neuron lies past the window
+    # The spikes of both, for the figures: one time each, or `Sequences`.
+    analytic: Any
+    deployed: Any
+    analytic_counts: Floats | None = None  # if a neuron may fire any number of times
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,8 +61,8 @@ class Coding(Value, ABC):
     any_scale: ClassVar[bool] = False  # such a model often scales raw inputs itself
     # Brief and very strong currents, which are timed for one rule and keep a neuron firing.
     steep_pulses: ClassVar[bool] = False
+    whole_trains: ClassVar[bool] = False  # every spike matters, and not only each neuron's first
 
-    encoder: Encoder
     window: float  # in the model's time
     clock: Clock
     lags: Floats
@@ -72,7 +74,7 @@ class Coding(Value, ABC):
             Coding.KINDS[cls.name] = cls
 
     def __post_init__(self) -> None:
-        self._set(lags=frozen_floats(self.lags, "lags", 1), encoder=self.encoder.by_structure())
+        self._set(lags=frozen_floats(self.lags, "lags", 1))
         self._set(outputs=frozen_ints(self.outputs, "outputs"), window=float(self.window))
         if self.references < 0:
             raise MappingError(f"The host cannot send {self.references} reference spikes.")
@@ -89,8 +91,36 @@ class Coding(Value, ABC):
         return False
 
     @property
+    @abstractmethod
+    def n_features(self) -> int: ...
+
+    @property
+    @abstractmethod
     def n_inputs(self) -> int:
-        return self.encoder.n_out + self.references
+        """The chip's input neurons."""
+
+    @property
+    def n_read(self) -> int:
+        """The values that the decoder gets."""
+        return len(self.outputs)
+
+    @property
+    @abstractmethod
+    def macs(self) -> int:
+        """Its multiply-adds per sample."""
+
+    @property
+    def carry_over(self) -> bool:
+        """Whether each sample starts from the state in which the one before left the chip."""
+        return False
+
+    def levels_on_chip(self, levels: int) -> range:
+        """Of the model's spiking `levels`, from 0. The host runs any others."""
+        return range(levels)
+
+    def changes_for(self, rows: Any) -> dict[str, Any]:
+        """What the deployment must change in order to take these samples."""
+        return {}
 
     @property
     def time_scale(self) -> float:
@@ -103,7 +133,7 @@ class Coding(Value, ABC):
         return True
 
     @abstractmethod
-    def encode(self, rows: Floats) -> tuple[Floats, Any]:
+    def encode(self, rows: Any) -> tuple[Floats, Any]:
         """Each sample's shift, and its input spikes in chip time."""
 
     @abstractmethod
@@ -116,7 +146,7 @@ class Coding(Value, ABC):
         """What the decoder reads for a neuron that has not fired."""
 
     @abstractmethod
-    def analytic(self, network: Any, rows: Floats) -> Analytic:
+    def analytic(self, network: Any, rows: Any) -> Analytic:
         """The model's side of every comparison."""
 
     @abstractmethod

@@ -101,9 +101,11 @@ class Deployment(Value):
         if np.isin(program.relays, coding.outputs).any():
             raise MappingError("Relays must not be outputs.")
         if network := self.source and self.source.network:
-            ours = (coding.encoder.n_in, len(program.model_neurons) - coding.references)
             ends = [(each.n_in, each.n_out) for each in (self.host.decoder, network.decoder)]
-            if (ours, ends[0]) != ((network.n_features, network.n_total), ends[1]):
+            on_chip = coding.levels_on_chip(len(network.levels))
+            theirs = (network.n_features, sum(network.levels[level].size for level in on_chip))
+            ours = (coding.n_features, len(program.model_neurons) - program.n_inputs)
+            if (ours, ends[0]) != (theirs, ends[1]):
                 raise MappingError("The deployment and its source network have different sizes.")
 
     def changed(self, **changes: Any) -> "Deployment":
@@ -153,11 +155,15 @@ class Deployment(Value):
     def cores(self) -> Ints:
         return self.program.cores
 
-    def encode(self, rows: Floats) -> tuple[Floats, Floats]:
+    def encode(self, rows: Any) -> tuple[Floats, Any]:
         """Each sample's earliest input time, and its input spikes in chip time."""
         return self.coding.encode(rows)
 
-    def analytic(self, rows: Floats) -> Analytic:
+    def suited_to(self, rows: Any) -> "Deployment":
+        """Itself, unless its run must be as long as these samples."""
+        return self.changed(**changes) if (changes := self.coding.changes_for(rows)) else self
+
+    def analytic(self, rows: Any) -> Analytic:
         """What the source network does, in the terms of the coding."""
         return self.coding.analytic(self.known_source.network, rows)
 
@@ -179,8 +185,8 @@ class Deployment(Value):
 
 
 def _program_of(coded: dict[str, Any], on_chip: dict[str, Any]) -> Program:
-    n_inputs = coded["encoder"].n_out + coded.get("references", 0)
     neuron, levels = neuron_of(on_chip["profile"]), on_chip["projections"]
+    n_inputs = len(coded["lags"]) - sum(level.size for level in levels)
     readouts = uses_readouts(neuron, n_inputs, levels, np.asarray(coded["outputs"]))
     return Program(**on_chip, n_inputs=n_inputs, uses_readouts=readouts)
 

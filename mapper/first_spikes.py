@@ -9,7 +9,7 @@ from mapper.coding import Analytic, Coding, Differences
 from mapper.errors import MappingError
 from simulator import Program, Spikes
 from snn_base.values import Floats, Ints, frozen_ints
-from snn_models.ends import earliest
+from snn_models.ends import Encoder, earliest
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -18,6 +18,7 @@ class FirstSpikeCoding(Coding):
 
     rounding: ClassVar[float] = 0.0  # in windows: how far past the end a time still lies inside
 
+    encoder: Encoder
     # The input neurons that are neither sent nor taken for the shift.
     unused_inputs: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     horizon: float | None = None  # the latest time that the decoder reads, if not the window's end
@@ -26,8 +27,21 @@ class FirstSpikeCoding(Coding):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(unused_inputs=frozen_ints(self.unused_inputs, "unused_inputs"))
+        self._set(encoder=self.encoder.by_structure())
         if not 0 < self.silence < 1e100:
             raise MappingError(f"The horizon is {self.horizon}; it must lie between 0 and 1e100.")
+
+    @property
+    def n_features(self) -> int:
+        return self.encoder.n_in
+
+    @property
+    def n_inputs(self) -> int:
+        return self.encoder.n_out + self.references
+
+    @property
+    def macs(self) -> int:
+        return self.encoder.macs
 
     @property
     def silence(self) -> float:
@@ -84,7 +98,7 @@ class FirstSpikeCoding(Coding):
             errors[:, ~hidden] = deployed[:, ~hidden].clip(max=self.horizon / self.window)
         errors -= np.where(outside & hidden, 1.0, wanted)
         errors[silent & outside & hidden] = np.nan
-        return Differences(wanted, deployed, errors, silent, outside)
+        return Differences(wanted, errors, silent, outside, wanted, deployed)
 
     def saved(self, analytic: Analytic, shift: Floats, spikes: Spikes) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ from mapper.coding import Coding
 from mapper.errors import MappingError
 from simulator import Spikes
 from snn_base.values import Floats, Value
-from snn_models.ends import SOFTMAXES, Affine, check_outputs, checked_clip, clipped, softmaxed
+from snn_models.ends import SOFTMAXES, Affine, check_neurons, checked_clip, clipped, softmaxed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -22,22 +22,26 @@ class Host(Value):
 
     def __post_init__(self) -> None:
         self._set(clip=checked_clip(self.clip))
-        for decoder in (self.decoder, self.original_decoder):
-            check_outputs(self.coding.outputs, decoder, self.coding.n_inputs, len(self.coding.lags))
+        coding = self.coding
+        check_neurons(coding.outputs, coding.n_inputs, len(coding.lags))
+        if {self.decoder.n_in, self.original_decoder.n_in} != {coding.n_read}:
+            raise MappingError(
+                f"The decoders do not take the {coding.n_read} values that are read."
+            )
         if self.softmax not in SOFTMAXES:
             raise MappingError(f"softmax is {self.softmax!r}; it must be one of {SOFTMAXES}.")
 
     @property
     def macs(self) -> int:
         """The multiply-adds per sample."""
-        return self.coding.encoder.macs + self.decoder.by_structure().macs
+        return self.coding.macs + self.decoder.by_structure().macs
 
     def decoder_inputs(self, shift: Floats, spikes: Spikes) -> Floats:
         return self.coding.read(spikes) + shift[:, None]
 
-    def decode(self, shift: Floats, spikes: Spikes, *, original: bool = False) -> Floats:
+    def decode(self, read: Floats, *, original: bool = False) -> Floats:
         decoder = self.original_decoder if original else self.decoder
-        return self._finished(decoder(self.decoder_inputs(shift, spikes)))
+        return self._finished(decoder(read))
 
     def decode_silence(self, shift: Floats) -> Floats:
         """The outputs if no neuron fires: what the host knows without the chip."""

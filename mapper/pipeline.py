@@ -15,7 +15,7 @@ from mapper.options import Options
 from mapper.placement import place
 from mapper.real_time import CoreLoad, events_per_step, slowed_down
 from mapper.running import Runner
-from simulator import Chip, Program
+from simulator import Chip, Population, Program
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
 from snn_base.projections import Projection
@@ -37,6 +37,7 @@ class ChipLevel:
     thresholds: Floats
     weight_unit: float  # 0 for real weights
     inhibition: Floats | float = 0.0
+    population: Population | None = None  # of all levels, or of none
 
 
 def needs_inhibition(neuron: Neuron, duration: float) -> bool:
@@ -77,7 +78,7 @@ class Mapper(ABC):
         if events_per_step(deployment.profile) is None:
             return found
         some = samples[: min(_LOAD_SAMPLES, 1 + 5 * _SPIKES_PER_RUN // deployment.program.n_total)]
-        peak = CoreLoad(deployment.program).peak(Runner(deployment).run(some).chip_times)
+        peak = CoreLoad(deployment.program).peak(Runner(deployment).run(some).events)
         if (profile := slowed_down(deployment.profile, peak)) is deployment.profile:
             return found
         passes = (*found.passes, "a longer step")
@@ -110,6 +111,7 @@ class Mapper(ABC):
             thresholds=np.concatenate([inputs, *(level.thresholds for level in levels)]),
             inhibition=np.concatenate([inputs, *inhibition]),
             relays=relays,
+            populations=tuple(level.population for level in levels if level.population),
             cores=np.zeros(len(coding.lags), dtype=np.int64),
             uses_readouts=uses_readouts(neuron, coding.n_inputs, projections, coding.outputs),
         )

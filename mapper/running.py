@@ -1,21 +1,23 @@
 """Samples through a deployment: the host encodes them, and an engine runs the spikes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from mapper.deployment import Deployment
-from simulator import Chip, SimulationError, Spikes
+from simulator import Chip, SimulationError, Spikes, Trains
 from simulator.chip import Batch, Circuits
 from simulator.engines import prepare
 from snn_base.compiled import in_threads
-from snn_base.values import Floats
+from snn_base.values import Floats, Ints
 
 # The encoder's product is faster on more samples at once, but many cores need many tasks.
 _TASKS, _FEWEST_SAMPLES, _MOST_SAMPLES = 32, 128, 512
 _LANES = 64  # the samples that the event engine takes side by side
+_TASKS_OF_TRAINS = 4  # a sample of many steps is work enough for a task
 _MOST_SPIKES = 500_000  # per task, so that a large network's chunk is still several tasks
 
 
@@ -24,7 +26,7 @@ class Rows(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, part: slice, /) -> Floats: ...
+    def __getitem__(self, part: slice, /) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,6 +35,7 @@ class Recording(Spikes):
 
     deployment: Deployment
     shift: Floats  # [sample] the model time that the host took off the inputs
+    trains: Trains | None = None  # of all neurons, where more than their first spikes matter
 
     def __post_init__(self) -> None:
         shape = (len(self.shift), self.deployment.program.n_total)
@@ -49,6 +52,19 @@ class Recording(Spikes):
         ):
             array.flags.writeable = False
 
+    @staticmethod
+    def of_trains(
+        deployment: Deployment, trains: Trains, overflows: Ints, active_updates: Ints
+    ) -> "Recording":
+        shape, places = (len(trains), trains.n_neurons), (trains.samples, trains.neurons)
+        times, counts = np.full(shape, np.inf), np.zeros(shape, np.int32)
+        np.minimum.at(times, places, trains.steps)
+        np.add.at(counts, places, trains.counts)
+        spikes = Spikes(times, counts, overflows, active_updates)
+        return Recording(
+            deployment=deployment, shift=np.zeros(shape[0]), trains=trains, **vars(spikes)
+        )
+
     @property
     def times(self) -> Floats:
         """[sample, output neuron] spikes in the model's own time, `inf` for silence."""
@@ -56,16 +72,22 @@ class Recording(Spikes):
         return coding.model_times(self.chip_times, coding.outputs) + self.shift[:, None]
 
     @property
+    def events(self) -> Floats | Trains:
+        """All that is known of its spikes: the trains, or else the first times."""
+        return self.chip_times if self.trains is None else self.trains
+
+    @cached_property
     def decoder_inputs(self) -> Floats:
         return self.deployment.host.decoder_inputs(self.shift, self)
 
     @property
     def outputs(self) -> Floats:
         """What the host's decoder makes of the spikes."""
-        return self.deployment.host.decode(self.shift, self)
+        return self.deployment.host.decode(self.decoder_inputs)
 
     def of_samples(self, part: slice) -> "Recording":
-        arrays = {name: value[part] for name, value in vars(self).items() if name != "deployment"}
+        held = {k: v for k, v in vars(self).items() if k not in ("deployment", "decoder_inputs")}
+        arrays = {name: value[part] for name, value in held.items() if value is not None}
         return Recording(deployment=self.deployment, **arrays)
 
     def __repr__(self) -> str:
@@ -77,6 +99,7 @@ class Runner:
 
     def __init__(self, deployment: Deployment, engine: str = "native", steps: int | None = None):
         self.deployment, self.engine = deployment, prepare(deployment.program, engine, steps)
+        self.engine_name = engine
 
     def run(
         self,
@@ -84,25 +107,50 @@ class Runner:
         chip: Chip | None = None,
         first_trial: int = 0,
         advance: Callable[[int], None] = lambda samples: None,
-        encoded: tuple[Floats, Floats] | None = None,
+        encoded: tuple[Floats, Any] | None = None,
     ) -> Recording:
         """Run `rows` on `chip`, or on the nominal chip. Row k is the trial `first_trial + k`.
 
         `encoded` is `deployment.encode(rows)`, for callers who have it already.
         """
         deployment, count = self.deployment, len(rows)
+        if deployment.coding.carry_over:
+            return self._as_one_run(encoded or deployment.encode(rows[:count]), advance)
         shift, spikes = np.empty(count), Spikes.blank(deployment.program, count)
-        circuits = Circuits(deployment.program, chip)
+        circuits, record = Circuits(deployment.program, chip), deployment.coding.whole_trains
 
-        def work(part: slice) -> None:
+        def work(part: slice) -> Trains | None:
             shift[part], inputs = (
                 (array[part] for array in encoded) if encoded else deployment.encode(rows[part])
             )
-            batch = Batch(inputs, circuits, first_trial + part.start, advance)
-            self.engine.run(batch, spikes.of_samples(part))
+            batch = Batch(inputs, circuits, first_trial + part.start, advance, record)
+            return self.engine.run(batch, spikes.of_samples(part))
 
         grain = min(max(-(-count // _TASKS), _FEWEST_SAMPLES), _MOST_SAMPLES)
         fitting = _MOST_SPIKES // deployment.program.n_total
         grain = min(grain, max(1 + fitting, min(_LANES, 8 * fitting)))
-        in_threads(work, count, grain if self.engine.threaded else max(count, 1))
-        return Recording(deployment=deployment, shift=shift, **vars(spikes))
+        grain = min(grain, -(-count // _TASKS_OF_TRAINS)) if record else grain
+        parts: Any = in_threads(work, count, grain if self.engine.threaded else max(count, 1))
+        trains = Trains.concatenate(parts) if record else None
+        return Recording(deployment=deployment, shift=shift, trains=trains, **vars(spikes))
+
+    def _as_one_run(
+        self, encoded: tuple[Floats, Trains], advance: Callable[[int], None]
+    ) -> Recording:
+        """Each sample's inputs follow those of the one before, and nothing is cleared."""
+        inputs, coding, count = encoded[1], self.deployment.coding, len(encoded[0])
+        steps, lags = int(coding.window), coding.lags.astype(np.int64)
+        program = replace(self.deployment.program, latency=count * steps + lags.max())
+        batch = Batch(inputs.joined(steps), Circuits(program), record=True)
+        run = prepare(program, self.engine_name).run(batch, whole := Spikes.blank(program, 1))
+        assert run is not None
+        advance(count)
+        samples = ((run.steps - lags[run.neurons]) // steps).clip(0, count - 1)
+        events = (samples, run.neurons, run.steps - samples * steps, run.counts)
+        # The engine counts for the whole run, so each sample gets an even share.
+        shares = [
+            np.diff(n[0] * np.arange(count + 1) // count)
+            for n in (whole.overflows, whole.active_updates)
+        ]
+        trains = Trains.from_events((count, program.n_total), *events)
+        return Recording.of_trains(self.deployment, trains, *shares)

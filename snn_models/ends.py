@@ -165,6 +165,10 @@ def check_outputs(outputs: Ints, decoder: Affine, first: int, stop: int) -> None
             f"decoder.weight has shape {decoder.weight.shape}, but there are {len(outputs)} output "
             "neurons. Matrices are [out, in], as in torch.nn.Linear."
         )
+    check_neurons(outputs, first, stop)
+
+
+def check_neurons(outputs: Ints, first: int, stop: int) -> None:
     if outputs.min() < first or outputs.max() >= stop or len(np.unique(outputs)) < len(outputs):
         raise NetworkError(f"outputs must be distinct spiking neurons, from {first} to {stop - 1}.")
 

@@ -46,5 +46,6 @@ class AffineCoding(FirstSpikeCoding):
         return Analytic(network.decode(read + shift[:, None]), shift, read, times)
 
     def expectations(self, network: Network | None) -> dict[str, Any]:
-        found: dict[str, Any] = {"shifted": self.encoder.takes_spikes and not self.absolute}
+        found: dict[str, Any] = {"spike_times": self.encoder.takes_spikes}
+        found["shifted"] = self.encoder.takes_spikes and not self.absolute
         return found | ({"needed": self.outputs - self.n_inputs} if self.horizon is None else {})

@@ -110,7 +110,7 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
     program, source = deployment.program, deployment.known_source
     synapses = sum(int(level.fan_in.sum()) for level in program.projections)
     physical = sum(int(program.level_fan_in(k).sum()) for k in range(len(program.projections)))
-    references = slice(deployment.coding.encoder.n_out, program.n_inputs)
+    references = slice(program.n_inputs - deployment.coding.references, program.n_inputs)
     reference_synapses = int(program.fan_out[references].sum())
     wanted = source.network.n_synapses + len(program.relays) + reference_synapses
     return MappingSummary(

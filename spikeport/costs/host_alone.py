@@ -3,7 +3,7 @@
 import numpy as np
 
 from mapper import Deployment
-from snn_models.ends import Encoder
+from mapper.coding import Coding
 from spikeport.results.measurements import Baseline
 from spikeport.results.report import Report
 from spikeport.results.wording import number, quantity
@@ -20,7 +20,7 @@ def beside(report: Report, deployment: Deployment, given: Baseline | None) -> Ba
     assert energy.multiply_add_joules
     joules = baseline.macs and baseline.macs * energy.multiply_add_joules
     even = energy.system_joules and energy.system_joules / energy.multiply_add_joules
-    verdict = _verdict(report, joules) + _on_host_work(report, deployment.coding.encoder)
+    verdict = _verdict(report, joules) + _on_host_work(report, deployment.coding)
     return baseline.model_copy(
         update={"joules": joules, "break_even_macs": even, "verdict": verdict}
     )
@@ -52,11 +52,11 @@ def _verdict(report: Report, alone: float | None) -> str:
     return f"Part of the chip's energy is unknown, so neither wins: the host alone takes {costs}."
 
 
-def _on_host_work(report: Report, encoder: Encoder) -> str:
+def _on_host_work(report: Report, coding: Coding) -> str:
     macs, events = report.counts.host_macs, report.counts.synaptic_events
     if events is None or macs <= events:
         return ""
-    dense = encoder.macs > 2 * encoder.n_out
+    dense = coding.macs > 2 * coding.n_inputs and not coding.whole_trains
     remedy = "; train with --encoder direct to move that work to the chip" * dense
     return (
         f" The host does more multiply-adds ({macs:,}) than the chip has synaptic events "

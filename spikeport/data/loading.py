@@ -167,7 +167,7 @@ def calibration_samples(
     if (source.source if isinstance(source, Parsed) else source) is None:
         raise InputError("Mapping needs calibration data, such as the training inputs.")
     data = load_data(source, target, network=given, optional_target=True, layout=layout)
-    features = given.n_features if isinstance(given, Model) else given.coding.encoder.n_in
+    features = given.n_features if isinstance(given, Model) else given.coding.n_features
     return (data.train or data.test).for_features(features)
 
 
@@ -182,7 +182,7 @@ def samples_to_run(
     """The test split, for callers that write no report: warnings on the data are issued here."""
     how: Any = {"optional_target": optional_target, "test_only": True, "layout": layout}
     data = load_data(source, target, network=deployment, **how)
-    samples = data.test.for_features(deployment.coding.encoder.n_in)
+    samples = data.test.for_features(deployment.coding.n_features)
     warn(samples.scoring_notes)
     return samples
 

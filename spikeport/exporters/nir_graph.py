@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import nir
 import numpy as np
 
+from mapper.first_spikes import FirstSpikeCoding
 from snn_base.projections import skips_a_level
 from snn_base.values import Floats, Ints
 from spikeport.exporters.draft import CannotHoldError, Draft
@@ -41,7 +42,8 @@ def to_nir(draft: Draft, reader: str | None) -> None:
         draft.runs("nir")
     arrays = parameters(draft.deployment) | draft.extra_parameters
     graph = _Builder(arrays, reader).graph()
-    graph.metadata = _metadata(arrays, reader) | {"encoder_weight": original.coding.encoder.weight}
+    encoder = cast(FirstSpikeCoding, original.coding).encoder
+    graph.metadata = _metadata(arrays, reader) | {"encoder_weight": encoder.weight}
     draft.files["model.nir"] = nir_models.to_bytes(graph, original)
 
 

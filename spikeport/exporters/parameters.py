@@ -75,7 +75,7 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
 
 def on_samples(deployment: Deployment, task: Task) -> dict[str, Any]:
     """How to read the samples, what to check them against, and what to warn of in any case."""
-    expected, features = expected_of(deployment, task), deployment.coding.encoder.n_in
+    expected, features = expected_of(deployment, task), deployment.coding.n_features
     orders = np.tile(np.arange(features), (len(LAYOUTS), 1))
     guesses: list[str | None] = [None, None]  # for flat rows, and for samples in its own shape
     if network := deployment.source and deployment.source.network:

@@ -20,7 +20,7 @@ _ROUNDING = 1e-9  # windows
 # Each doubt about a sample's answer, and what follows "N of the M samples" in its warning.
 DOUBTS = {
     "empty": (
-        "have no input spike. No neuron fires for them, so they all get the same outputs. Check "
+        "have no input spike, so they all get the same outputs. Check "
         "that their spikes were recorded."
     ),
     "unusual": (
@@ -54,6 +54,7 @@ class Expected(NamedTuple):
     classify: bool
     spike_times: bool = False  # the features are spike times
     shifted: bool = False  # and only their distance from the sample's first matters
+    rates: bool = False  # the features are each input's mean over the steps
     names: Any = _NONE  # of the features
     input_range: Any = _NONE  # the least and the largest value, and their usual span
     feature_ranges: Any = _NONE  # the same three for each feature
@@ -93,6 +94,8 @@ class Checks:
         self.high = np.maximum(self.high, values.max(axis=0, where=heard, initial=-np.inf))
         if expected.spike_times:
             self._mark("empty", numbers, (values == np.inf).all(axis=1))
+        if expected.rates:
+            self._mark("empty", numbers, ~rows.any(axis=1))
         for ranges in (expected.input_range, expected.feature_ranges):
             if len(ranges) and _far_outside(np.array([self.low, self.high]), ranges).any():
                 self._mark("unusual", numbers, _far_outside(values, ranges).any(axis=1))

@@ -149,7 +149,7 @@ class Prover:
         self.transits[: program.n_inputs] = neuron.input_transit
         heard, gaps = program.fan_out - (program.inhibition > 0) > 0, self.envelope.repeat_gap
         self.repeat_gap = np.where(heard & (gaps < program.latency - 1), gaps, np.inf)
-        self.reach = deployment.coding.encoder.reach(self.radius)
+        self.reach = cast(AffineCoding, deployment.coding).encoder.reach(self.radius)
 
     def __call__(self, rows: Floats, encoded: tuple[Floats, Floats] | None = None) -> Enclosure:
         """`encoded` is `deployment.encode(rows)`, for callers who have it already."""

@@ -26,7 +26,7 @@ def expected_of(given: Model | Deployment, task: Task) -> Expected:
     program, coding, source = given.program, given.coding, given.source
     # A chip's own output neurons cannot be stopped, and nothing listens to them.
     single = np.flatnonzero(~program.readouts[program.spiking])
-    found = Expected(task == "classify", coding.encoder.takes_spikes, single=single)
+    found = Expected(task == "classify", single=single)
     found = found._replace(**coding.expectations(source.network if source else None))
     if source is None:
         return found
@@ -55,7 +55,7 @@ class AnswerChecks(Checks):
         self.add_spikes(numbers, times, recording.counts[:, program.spiking], recording.overflows)
         self.add_outputs(numbers, recording.outputs)
         if load:
-            self.peak_core_events = max(self.peak_core_events, load.peak(recording.chip_times))
+            self.peak_core_events = max(self.peak_core_events, load.peak(recording.events))
             self.core_budget = events_per_step(program.profile) or np.inf
 
     def __iadd__(self, other: Any) -> "AnswerChecks":

@@ -74,7 +74,7 @@ def _on_the_scale(
 def _takes_raw_values(report: Report, deployment: Deployment) -> bool:
     """Some models scale raw pixels themselves, and spike times are no pixels."""
     scales_them = deployment.coding.any_scale and (report.accuracy.analytic or 0) > 0.8
-    return scales_them or deployment.coding.encoder.takes_spikes
+    return scales_them or deployment.known_source.network.takes_spikes
 
 
 def _wastes_steps(report: Report, deployment: Deployment) -> bool:

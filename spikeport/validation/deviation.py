@@ -82,7 +82,7 @@ class Deviations(Sums):
         self.silent += found.silent.sum(axis=0)
         self.outside += found.outside.sum(axis=0)
         self.clipped += [] if clipped is None else [clipped.sum(axis=0)]
-        use = found.analytic[:, self.outputs].max(axis=1)
+        use = found.needed[:, self.outputs].max(axis=1)
         self.samples += len(use)
         self.samples_past += int(found.outside[:, self.outputs].any(axis=1).sum())
         self.use_total, self.use_max = self.use_total + use.sum(), max(self.use_max, use.max())

@@ -159,7 +159,7 @@ class _ChunkScorer:
             sums.checks.add_outputs(self.chunk.numbers, self.outputs)
         sums.checks.add_recording(self.chunk.numbers, recording, self.setup.load)
         sums.activity.peak_core_events = sums.checks.peak_core_events
-        plain = host.decode(recording.shift, recording, original=True)
+        plain = host.decode(recording.decoder_inputs, original=True)
         targets, outputs = self.chunk.targets, (self.outputs, recording.outputs, plain)
         sums.answers.add(chip.index, targets, *outputs)
         training = self.setup.network.training

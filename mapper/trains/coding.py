@@ -1,0 +1,238 @@
+"""A neuron's spikes, step by step, stand for those of a spike-train network."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from snn_models.trains.network import SpikeTrainNetwork
+
+from mapper.coding import Analytic, Coding, Differences, Words
+from mapper.errors import DoesNotFitError, MappingError
+from mapper.host import Host
+from simulator import Program, SimulationError, Trains
+from simulator.program import Clock
+from snn_base.sequences import Sequences
+from snn_base.values import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TrainsCoding(Coding):
+    """The window is a sample's steps. The `activity` that it compares is each level's spikes.
+
+    The host runs the levels of `network` before `first_level`, since no spike carries a real value,
+    and those from `stop_level` on, since no spike carries a potential.
+    """
+
+    name, whole_trains = "trains", True
+    words = Words(
+        kind="spike-train network",
+        window="{window} steps per sample; deviation is how far a neuron's spikes move on average",
+        level_column="analytic_spikes",
+        left_out="were left out of calibration.",
+        silent_chip="One constant answer comes that near to the network's own",
+        firing_once="nothing, as these neurons fire many times",
+    )
+
+    network: SpikeTrainNetwork
+    first_level: int
+    stop_level: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.first_level < self.stop_level <= len(self.network.levels):
+            raise MappingError("The levels on the chip are not among the network's.")
+        if (self.lags % 1).any() or self.lags.min() < 0 or self.window % 1:
+            raise MappingError("Lags and the steps of a sample must be whole numbers from 0.")
+
+    @staticmethod
+    def host_for(network: SpikeTrainNetwork, on_chip: range, lags: Floats, steps: int) -> Host:
+        """`lags` are the steps by which each of the chip's neurons is late."""
+        end = network.level_slices[on_chip.stop].stop
+        heard = sum((level.fan_out(network.n_total) for level in network.levels[on_chip.stop :]), 0)
+        read = np.union1d(network.outputs, np.flatnonzero(heard))
+        read = read[(read >= network.level_slices[on_chip.start].stop) & (read < end)]
+        coding = TrainsCoding(
+            network=network,
+            first_level=on_chip.start,
+            stop_level=on_chip.stop,
+            window=steps,
+            clock=Clock(float(steps), 1.0, steps + float(lags.max())),
+            lags=lags,
+            outputs=read - chip_offset(network, on_chip),
+        )
+        return Host(coding=coding, decoder=network.decoder, original_decoder=network.decoder)
+
+    def levels_on_chip(self, levels: int) -> range:
+        return range(self.first_level, self.stop_level)
+
+    @property
+    def _offset(self) -> int:
+        return chip_offset(self.network, range(self.first_level, self.stop_level))
+
+    @property
+    def n_features(self) -> int:
+        return self.network.n_features
+
+    @property
+    def n_inputs(self) -> int:
+        return self.network.level_slices[self.first_level].stop - self._offset
+
+    @property
+    def n_read(self) -> int:
+        return len(self.network.outputs)
+
+    @property
+    def carry_over(self) -> bool:
+        return self.network.carry_over
+
+    @property
+    def macs(self) -> int:
+        """In every step, the host takes each synapse of its levels, and decays two states."""
+        hosted = (*self.network.levels[: self.first_level], *self.network.levels[self.stop_level :])
+        return int(self.window) * sum(int(level.fan_in.sum()) + 2 * level.size for level in hosted)
+
+    @property
+    def silence(self) -> float:
+        return 0.0
+
+    def check(self, program: Program) -> None:
+        end = self.network.level_slices[self.stop_level].stop
+        if not program.populations or program.n_total != end - self._offset:
+            raise MappingError("The program does not hold the network's levels.")
+
+    def changes_for(self, rows: Any) -> dict[str, Any]:
+        """The same neurons serve samples of any length."""
+        steps = rows.shape[1]
+        if steps == self.window:
+            return {}
+        return {"window": steps, "steps": max(steps, 2), "latency": steps + self.lags.max()}
+
+    def encode(self, rows: Sequences) -> tuple[Floats, Trains]:
+        if rows.steps != self.window:
+            raise SimulationError(f"The samples have {rows.steps} steps, not {self.window:g}.")
+        if self.first_level:
+            rows = _side_by_side(self.network.run(rows, stop=self.first_level))
+        elif not rows.are_counts:
+            raise MappingError(
+                "These samples hold real or negative values, which no spike carries, but the "
+                "deployment was calibrated on spikes. Map it on samples like these, so that the "
+                "host runs its first layer."
+            )
+        samples, steps, neurons, counts = rows.events()
+        events = (samples, neurons, steps, counts.astype(np.int64))
+        return np.zeros(len(rows)), Trains.from_events((len(rows), self.n_inputs), *events)
+
+    def aligned(self, spikes: Any) -> list[Sequences]:
+        """The spikes of each of the chip's own levels, with its lag taken out."""
+        return self._levels(spikes.trains)[self.first_level + 1 :]
+
+    def _levels(self, trains: Trains) -> list[Sequences]:
+        """The model's inputs and its levels up to the chip's last, as the chip had them."""
+        steps = trains.steps - self.lags[trains.neurons].astype(np.int64)
+        slices = self.network.level_slices[: self.stop_level + 1]
+        shape, neurons = (
+            (len(trains), int(self.window), slices[-1].stop),
+            trains.neurons + self._offset,
+        )
+        whole = Sequences.from_events(shape, trains.samples, steps, neurons, trains.counts)
+        return [whole.channels(level) for level in slices]
+
+    def _activity(self, spikes: Any) -> list[Sequences]:
+        inputs, *levels = self._levels(spikes.trains)
+        return self.network.run(inputs, given=levels)
+
+    def read(self, spikes: Any) -> Floats:
+        return self.network.read_out(self._activity(spikes))
+
+    def analytic(self, network: SpikeTrainNetwork, rows: Sequences) -> Analytic:
+        read = network.read_out(activity := network.run(rows))
+        return Analytic(network.decode(read), np.zeros(len(rows)), read, activity)
+
+    def compare(self, analytic: Analytic, spikes: Any, neurons: Ints) -> Differences:
+        """A neuron that is silent in both has nothing to compare."""
+        wanted, found = (
+            self._spikes_of(each) for each in (analytic.activity, self._activity(spikes))
+        )
+        counts = wanted.totals(), found.totals()
+        with np.errstate(invalid="ignore"):
+            errors = _displacement(wanted, found) / np.maximum(*counts) / self.window
+        samples, steps, channels, _ = wanted.events()
+        last = np.zeros(errors.shape)
+        last[samples, channels] = (steps + 1) / self.window  # later events overwrite earlier ones
+        silent, outside = (counts[1] == 0) & (counts[0] > 0), np.zeros(errors.shape, bool)
+        return Differences(last, errors, silent, outside, wanted, found, counts[0])
+
+    def _spikes_of(self, activity: list[Sequences]) -> Sequences:
+        """Of all levels. Those after the chip's have potentials, and no spike."""
+        whole = _side_by_side(activity[: self.stop_level])
+        whole.matrix.resize(whole.matrix.shape[0], self.network.n_neurons)
+        return whole
+
+    def saved(self, analytic: Analytic, shift: Floats, spikes: Any) -> dict[str, Any]:
+        network, arrays = self.network, {}
+        for side, activity in ("analytic", analytic.activity), ("deployed", self._activity(spikes)):
+            for level, values in enumerate(activity):
+                ordered = values.channels(network.neuron_order(level)).matrix
+                if level < self.stop_level:
+                    ordered = ordered.astype(np.min_scalar_type(int(ordered.data.max(initial=1))))
+                shape = (*values.shape[:2], *network.level_shapes[level])
+                arrays[f"{side}/{network.level_names[level]}"] = ordered.toarray().reshape(shape)
+        return arrays
+
+    def expectations(self, network: Any) -> dict[str, Any]:
+        return {"single": np.zeros(0, np.int64), "rates": True}
+
+
+def chip_offset(network: SpikeTrainNetwork, on_chip: range) -> int:
+    """The model's number of the chip's neuron 0."""
+    return network.n_inputs if on_chip.start else 0
+
+
+def on_chip_levels(network: SpikeTrainNetwork, real_valued: bool) -> range:
+    """Those that fire, without the ones that hear `real_valued` input."""
+    fires = [bool(np.isfinite(level.threshold).any()) for level in network.stepped]
+    ends = [level.stop for level in network.level_slices]
+    heard = [np.flatnonzero(level.fan_out(network.n_total)) for level in network.levels]
+    latest = [int(np.searchsorted(ends, h.max(initial=0), "right")) for h in heard]
+    first = (
+        max(k + 1 for k, h in enumerate(heard) if h.min(initial=ends[0]) < ends[0]) * real_valued
+    )
+    while first < max(latest[:first], default=0):  # a cycle stays whole
+        first += 1
+    stop = max((level + 1 for level, firing in enumerate(fires) if firing), default=0)
+    if stop <= first:
+        raise DoesNotFitError(
+            "No level is left for a chip: the host runs the levels that hear real-valued input, "
+            "and those that never fire. Give spikes as input, or add a spiking level."
+        )
+    if not all(fires[:stop]) or max(latest[:stop]) > stop:
+        name = network.level_names[fires.index(False)]
+        raise DoesNotFitError(
+            f"{name} passes its potential on to spiking neurons, but a chip passes on only spikes. "
+            "Train the network with spiking neurons there."
+        )
+    return range(first, stop)
+
+
+def _side_by_side(levels: list[Sequences]) -> Sequences:
+    from scipy.sparse import hstack
+
+    return Sequences(hstack([level.matrix for level in levels], format="csr"), levels[0].steps)
+
+
+def _displacement(wanted: Sequences, found: Sequences) -> Floats:
+    """[sample, neuron] the steps that spikes must move in all, to turn one train into the other.
+
+    A spike that one of them lacks counts as lying at the sample's end. The sign says whether the
+    `found` ones are late on balance.
+    """
+    count, steps, width = wanted.shape
+    samples, step, neurons, surplus = Sequences(wanted.matrix - found.matrix, steps).events()
+    order = np.argsort(trains := samples * width + neurons, kind="stable")
+    trains, step, surplus = trains[order], step[order], surplus[order]
+    opens = np.diff(trains, prepend=-1) != 0
+    ahead = np.cumsum(surplus)
+    ahead -= (ahead - surplus)[opens][np.cumsum(opens) - 1]
+    areas = ahead * (np.where(np.roll(opens, -1), steps, np.roll(step, -1)) - step)
+    size, balance = (np.bincount(trains, each, count * width) for each in (np.abs(areas), areas))
+    return np.copysign(size, balance).reshape(count, width)

@@ -1,0 +1,88 @@
+"""Samples that are sequences of steps, held by their non-zero values alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from snn_base.values import Floats, NetworkError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sequences:
+    """[sample, step, channel] spike counts or currents."""
+
+    matrix: Any  # a SciPy CSR array of doubles, with a row for each sample and step
+    steps: int
+
+    @staticmethod
+    def from_dense(values: Any) -> "Sequences":
+        """From [sample, step, *channels]."""
+        from scipy.sparse import csr_array
+
+        array = np.asarray(values)
+        if array.ndim < 3 or not array.size:
+            raise NetworkError(f"The samples have shape {array.shape}; give [sample, step, input].")
+        rows = array.reshape(len(array) * array.shape[1], -1)
+        places = rows.nonzero()
+        return Sequences(
+            csr_array((rows[places].astype(float), places), rows.shape), array.shape[1]
+        )
+
+    @staticmethod
+    def from_events(
+        shape: tuple[int, int, int], samples: Any, steps: Any, channels: Any, values: Any = 1.0
+    ) -> "Sequences":
+        """From events in any order, which add up if they repeat. Those past the end are dropped."""
+        from scipy.sparse import csr_array
+
+        samples, steps, channels, values = np.broadcast_arrays(samples, steps, channels, values)
+        kept = (steps >= 0) & (steps < shape[1])
+        places = (samples[kept].astype(np.int64) * shape[1] + steps[kept], channels[kept])
+        size = (shape[0] * shape[1], shape[2])
+        return Sequences(csr_array((values[kept].astype(float), places), size), shape[1])
+
+    @staticmethod
+    def stacked(parts: "list[Sequences]") -> "Sequences":
+        """The samples of all parts, which have the same steps and channels."""
+        from scipy.sparse import vstack
+
+        return Sequences(vstack([part.matrix for part in parts], format="csr"), parts[0].steps)
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0] // self.steps
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self), self.steps, self.matrix.shape[1]
+
+    def __getitem__(self, part: Any) -> "Sequences":
+        """Some of the samples, by a slice, their numbers or a mask."""
+        rows = np.arange(len(self))[part][:, None] * self.steps + np.arange(self.steps)
+        return Sequences(self.matrix[rows.ravel()], self.steps)
+
+    def channels(self, part: Any) -> "Sequences":
+        return Sequences(self.matrix[:, part], self.steps)
+
+    def events(self) -> tuple[Any, Any, Any, Floats]:
+        """The sample, step, channel and value of each non-zero entry, in that order."""
+        entries = self.matrix.tocoo()
+        return *np.divmod(entries.row.astype(np.int64), self.steps), entries.col, entries.data
+
+    def dense(self) -> Floats:
+        return self.matrix.toarray().reshape(self.shape)
+
+    def totals(self) -> Floats:
+        """[sample, channel] sums over the steps."""
+        samples, _, channels, values = self.events()
+        count, _, width = self.shape
+        sums: Any = np.bincount(samples * width + channels, values, count * width)
+        return sums.reshape(count, width)
+
+    @property
+    def are_counts(self) -> bool:
+        """Whether spikes can carry these values."""
+        return bool((self.matrix.data >= 0).all() and not (self.matrix.data % 1).any())
+
+    def __repr__(self) -> str:
+        return "Sequences({} samples, {} steps, {} channels)".format(*self.shape)

@@ -1,0 +1,1 @@
+"""Spike-train networks: leaky neurons that fire many times, often in cycles."""
