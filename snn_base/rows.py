@@ -1,14 +1,17 @@
 """Samples as [sample, feature] rows, a chunk at a time: its size, and what is gathered from it."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
 
 # A chunk holds about this many spike times or features.
 _CHUNK_VALUES = 2_000_000
+_CHUNK_STEP_VALUES = 16_000_000
 _SINGLES_RESOLVE = 1e-5
 
 
@@ -19,19 +22,39 @@ def chunk_size(network: Any, neurons: int = 0) -> int:
     return max(16, _CHUNK_VALUES // widest, min(128, 4 * _CHUNK_VALUES // widest))
 
 
-def extremes(rows: Floats, axis: int = 1) -> tuple[Floats, Floats]:
-    """The least and the largest values, apart from silence."""
+def sequences_per_chunk(network: Any, steps: int, neurons: int = 0) -> int:
+    """Sequences are sparse, and so is the activity that they cause."""
+    widest = max(network.n_features, getattr(network, "n_total", 0), neurons)
+    return max(4, _CHUNK_STEP_VALUES // (widest * steps))
+
+
+def summary(rows: Floats | Sequences) -> Floats:
+    """[sample, feature] the rows themselves, or each input's mean over the steps."""
+    return rows.totals() / rows.steps if isinstance(rows, Sequences) else rows
+
+
+def extremes(rows: Floats | Sequences, axis: int = 1) -> tuple[Floats, Floats]:
+    """The least and the largest values of the `summary`, apart from silence."""
+    rows = summary(rows)
     return rows.min(axis=axis), rows.max(axis=axis, where=rows < np.inf, initial=-np.inf)
 
 
-def sample_hashes(rows: Floats) -> Ints:
+def sample_hashes(rows: Floats | Sequences) -> Ints:
     """One 64-bit hash per sample, the same whether it was stored in single or double precision."""
+    if isinstance(rows, Sequences):
+        samples, steps, channels, values = rows.events()
+        entries = np.column_stack([steps, channels, values.astype(np.float32)]).astype("<f8")
+        entries = entries[np.lexsort((channels, steps, samples))]
+        return _hashes(np.split(entries, np.searchsorted(samples, np.arange(1, len(rows)))))
     singles = np.ascontiguousarray(rows, dtype="<f4") + np.float32(0)  # −0 becomes 0
     # Single precision would make all rows alike that differ little beside their size, as the
     # readings of a clock do.
     low, high = extremes(rows)
     crowded = (low < high) & (high - low < _SINGLES_RESOLVE * np.abs(high))
-    stored = (rows[k].copy() if exact else singles[k] for k, exact in enumerate(crowded))
+    return _hashes(rows[k].copy() if exact else singles[k] for k, exact in enumerate(crowded))
+
+
+def _hashes(stored: Iterable[Any]) -> Ints:
     digests = b"".join(hashlib.sha256(row.data).digest()[:8] for row in stored)
     return np.frombuffer(digests, dtype="<i8")
 

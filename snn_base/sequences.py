@@ -14,6 +14,9 @@ class Sequences:
 
     matrix: Any  # a SciPy CSR array of doubles, with a row for each sample and step
     steps: int
+    # If they came from a list of events: a CSR array like `matrix`, with an entry for each event
+    # in the order of time. Read only its `indptr` and `indices`, since arithmetic would sort it.
+    arrivals: Any = None
 
     @staticmethod
     def from_dense(values: Any) -> "Sequences":
@@ -43,11 +46,31 @@ class Sequences:
         return Sequences(csr_array((values[kept].astype(float), places), size), shape[1])
 
     @staticmethod
+    def from_arrivals(
+        shape: tuple[int, int, int], samples: Any, steps: Any, channels: Any
+    ) -> "Sequences":
+        """From single events that all lie within `shape`. Each step keeps their order."""
+        from scipy.sparse import csr_array
+
+        rows, size = samples.astype(np.int64) * shape[1] + steps, (shape[0] * shape[1], shape[2])
+        index = np.int32 if max(len(rows), *size) < 2**31 else np.int64
+        starts = np.append(0, np.bincount(rows, minlength=size[0]).cumsum()).astype(index)
+        ordered = channels.astype(index)[np.argsort(rows, kind="stable")]
+        matrix = csr_array((np.ones(len(rows)), ordered.copy(), starts.copy()), size)
+        matrix.sum_duplicates()
+        arrivals = csr_array((np.ones(len(rows), bool), ordered, starts), size)
+        return Sequences(matrix, shape[1], arrivals)
+
+    @staticmethod
     def stacked(parts: "list[Sequences]") -> "Sequences":
         """The samples of all parts, which have the same steps and channels."""
         from scipy.sparse import vstack
 
-        return Sequences(vstack([part.matrix for part in parts], format="csr"), parts[0].steps)
+        matrix, arrivals = (
+            None if any(each is None for each in arrays) else vstack(arrays, format="csr")
+            for arrays in ([part.matrix for part in parts], [part.arrivals for part in parts])
+        )
+        return Sequences(matrix, parts[0].steps, arrivals)
 
     def __len__(self) -> int:
         return self.matrix.shape[0] // self.steps
@@ -59,7 +82,8 @@ class Sequences:
     def __getitem__(self, part: Any) -> "Sequences":
         """Some of the samples, by a slice, their numbers or a mask."""
         rows = np.arange(len(self))[part][:, None] * self.steps + np.arange(self.steps)
-        return Sequences(self.matrix[rows.ravel()], self.steps)
+        arrivals = None if self.arrivals is None else self.arrivals[rows.ravel()]
+        return Sequences(self.matrix[rows.ravel()], self.steps, arrivals)
 
     def channels(self, part: Any) -> "Sequences":
         return Sequences(self.matrix[:, part], self.steps)

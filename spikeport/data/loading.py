@@ -20,6 +20,7 @@ from spikeport.data.generated import shapes, yin_yang
 from spikeport.data.idx import read_idx_folder
 from spikeport.data.labels import coded, numbered_as
 from spikeport.data.samples import Data, Samples
+from spikeport.data.sequences import by_step
 from spikeport.data.spike_lists import NIR_SUFFIXES
 from spikeport.errors import InputError, listed, one_of, warn
 from spikeport.portable.columns import Columns, Request, rows_of, spike_inputs_of
@@ -113,6 +114,8 @@ def _without_named_labels(samples: Samples) -> Samples:
 
 
 def laid_out(samples: Samples, network: Model, layout: str | None = None) -> Samples:
+    if getattr(network, "takes_sequences", False):
+        return by_step(samples, network, layout)
     x, guess = network.in_layout(samples.x, layout)
     if x is not samples.x and layout is None:
         _log.info("%s has shape %s, so its channels were moved.", samples.name, samples.x.shape)

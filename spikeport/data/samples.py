@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snn_base.rows import chunk_size
 from snn_base.values import Floats, Ints
 from snn_models.origin import Names
 from spikeport.errors import InputError
@@ -19,7 +20,7 @@ class Samples:
     """`x` and `y` are the whole split; `chosen` picks samples from it without copying them."""
 
     name: str
-    x: NDArray[Any]
+    x: Any  # an array, or in `SequenceSamples` also `Sequences`
     y: NDArray[Any] | None = None
     divisor: float = 1.0
     chosen: Ints | None = None
@@ -34,12 +35,12 @@ class Samples:
 
     def __post_init__(self) -> None:
         for label, array in (("x", self.x), ("y", self.y)):
-            if array is not None and (array.dtype.kind not in "biuf" or array.ndim == 0):
+            if isinstance(array, np.ndarray) and (array.dtype.kind not in "biuf" or array.ndim == 0):
                 raise InputError(
                     f"{self.name}: {label} has type {array.dtype} and shape {array.shape}; it must "
                     "be an array of real numbers."
                 )
-        if self.x.size == 0:
+        if 0 in self.x.shape:
             raise InputError(
                 f"{self.name} is empty (shape {self.x.shape}); give at least a sample."
             )
@@ -54,6 +55,10 @@ class Samples:
     @property
     def n_features(self) -> int:
         return math.prod(self.x.shape[1:])
+
+    def chunk_size(self, network: Any, neurons: int = 0) -> int:
+        """How many samples to take at once through `network`, or through that many `neurons`."""
+        return chunk_size(network, neurons)
 
     @property
     def indices(self) -> Ints:
