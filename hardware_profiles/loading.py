@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 1 << 20
 
 _CHIPS = Path(__file__).parent / "chips"
 _CANNOT_HOLD = Path(__file__).parent / "unsupported.toml"
-_SECTIONS = ("continuous", "stepped", "weights", "noise", "cores", "energy", "reset")
+_SECTIONS = ("continuous", "stepped", "weights", "importer", "noise", "cores", "energy", "reset")
 
 
 def builtin_names() -> list[str]:

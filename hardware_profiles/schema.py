@@ -142,6 +142,9 @@ class Stepped(Section):
     resets: tuple[Literal["zero", "subtract"], ...] = ()
     bias_is_current: bool = Field(default=False, strict=True)
     input_keeps_charge: bool = Field(default=False, strict=True)
+    # With it, populations have real state, decays, biases and thresholds, of so many bits. Other
+    # programs still count in whole numbers, which floats hold exactly within the registers' range.
+    float_bits: Literal[32, 64] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -156,6 +159,9 @@ class Stepped(Section):
             raise ValueError('membrane = "relax" takes its input through a potential_decay above 0')
         if self.reset == "zero" and self.spikes_per_step > 1:
             raise ValueError('spikes_per_step above 1 needs reset = "subtract"')
+        plain = not any(d.numerator for d in (self.current_decay, self.potential_decay))
+        if self.float_bits and (not plain or self.input_loss.numerator or self.input_keeps_charge):
+            raise ValueError("with float_bits, only populations set decays, and no input is lost")
         limits = {"current_decays": 1, "potential_decays": 1, "spike_caps": 255}
         for key, limit in limits.items():
             if (c := getattr(self, key)) and (
@@ -175,6 +181,23 @@ class Weights(Section):
     """Weights are whole numbers from 0 to 2^bits − 1, or real if `bits` is absent."""
 
     bits: int | None = Field(default=None, ge=1, le=24, strict=True)
+
+
+class Importer(Section):
+    """How the maker's software puts a spike-train network on the chip. `--plain` copies it.
+
+    It keeps the network's reset if the chip has it, and makes up for no difference of the rules.
+    """
+
+    # The largest weight into a level, or into a neuron, becomes the chip's largest.
+    scale: Literal["level", "neuron"] = "level"
+    scale_max: Count | None = None  # but a weight of 1 becomes at most this
+    # Whether a neuron's gains multiply its weights before that, or divide its threshold.
+    gains: Literal["weights", "threshold"] = "weights"
+    rounding: Literal["nearest", "truncate"] = "nearest"  # of weights and whole thresholds
+    decays: Literal["nearest", "nearest-shift", "truncate"] = "nearest"  # see `imported_decay`
+    # "steady": the potential gets from step 0 the current at which the bias would settle.
+    bias: Literal["steady", "dropped"] = "steady"
 
 
 class Noise(Section):
@@ -267,6 +290,7 @@ class Profile(Section):
     continuous: Continuous | None = None
     stepped: Stepped | None = None
     weights: Weights = Weights()
+    importer: Importer | None = None
     noise: Noise = Noise()
     cores: Cores | None = None
     energy: Energy = Energy()
@@ -280,6 +304,8 @@ class Profile(Section):
             raise ValueError("a profile needs either a [continuous] or a [stepped] table")
         if self.stepped and self.weights.bits is None:
             raise ValueError("a [stepped] chip needs weights.bits")
+        if self.importer and not self.stepped:
+            raise ValueError("[importer] applies to [stepped] chips only")
         if self.stepped and self.noise != Noise():
             raise ValueError("[noise] applies to [continuous] chips only")
         decays = self.continuous is not None and self.continuous.tau_syn < math.inf

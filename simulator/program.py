@@ -76,6 +76,8 @@ class Program(Value):
             )
         for level, population in enumerate(self.populations):
             population.check(self.neuron, self.projections[level].size, level + 1)
+        if self.float_bits:
+            return
         found, widest = self.settings, max(rule.current.bits, rule.potential.bits)
         for share in np.unique([found.current_decay, found.potential_decay, found.input_loss]):
             if share.as_integer_ratio()[0] >= 2 ** (52 - widest):
@@ -103,7 +105,8 @@ class Program(Value):
                 f"A run lasts {self.latency}, with {self.steps} steps per window; it must be in "
                 f"(0, {longest:g}], with 2 to {MAX_STEPS} steps."
             )
-        arrays = [self.thresholds, self.inhibition, np.array([self.latency])]
+        arrays = [self.inhibition, np.array([self.latency])]
+        arrays += [] if self.float_bits else [self.thresholds]
         parts = [part for projection in self.projections for part in projection.parts]
         arrays += [part.weights for part in parts]
         arrays += [part.all_delays for part in parts if isinstance(part, Sparse)]
@@ -116,6 +119,12 @@ class Program(Value):
     @cached_property
     def neuron(self) -> Neuron:
         return neuron_of(self.profile)
+
+    @property
+    def float_bits(self) -> int | None:
+        """The size of the floats that hold its state, unless that is whole numbers."""
+        rule = self.profile.stepped
+        return rule.float_bits if rule and self.populations else None
 
     @property
     def clock(self) -> Clock:

@@ -8,7 +8,16 @@ import numpy as np
 from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD, Envelope, Headroom, Neuron
 from hardware_profiles.neurons.continuous import ideal_profile
 from hardware_profiles.neurons.extremes import Extremes
-from hardware_profiles.schema import MAX_STEPS, Choices, Decay, Profile, Register, Stepped, Weights
+from hardware_profiles.schema import (
+    MAX_STEPS,
+    Choices,
+    Decay,
+    Importer,
+    Profile,
+    Register,
+    Stepped,
+    Weights,
+)
 from snn_base.values import Floats, Ints
 
 _DECAYS = ("current_decay", "potential_decay", "input_loss")
@@ -52,11 +61,26 @@ class SteppedNeuron(Neuron):
             "spikes_per_step": ([rule.spikes_per_step, 0], rule.spike_caps),
         }
         always, choices = allowed[setting]
+        if choices and rule.float_bits and setting not in ("refractory", "spikes_per_step"):
+            least, most = np.array([choices.least, choices.most]) * 2.0 ** max(choices.exponents)
+            return wanted.clip(least, most).astype(f"float{rule.float_bits}").astype(np.float64)
         found = [np.full(wanted.shape, float(value)) for value in always]
         if choices:
             for unit in 2.0 ** np.array(choices.exponents):
                 found.append(np.rint(wanted / unit).clip(choices.least, choices.most) * unit)
         return np.take_along_axis(np.array(found), abs(found - wanted).argmin(0)[None], 0)[0]
+
+    def imported_decay(self, setting: str, wanted: Any) -> Floats:
+        """The `current_decay` or `potential_decay` that the maker's importer sets for a share."""
+        way, wanted = (self.profile.importer or Importer()).decays, np.asarray(wanted, np.float64)
+        choices = getattr(self.rule, f"{setting}s")
+        if way == "nearest-shift":
+            wanted = 2.0 ** np.rint(np.log2(wanted.clip(2.0**-32)))
+        elif way == "truncate" and choices:
+            # The share is taken of the field's largest value. The current's field counts from 1.
+            unit = 2.0 ** min(choices.exponents)
+            wanted = (np.floor(wanted * (1 / unit - 1)) + (setting == "current_decay")) * unit
+        return self.nearest(setting, wanted)
 
     def input_loss(self, current_decay: Floats) -> Floats:
         rule, loss = self.rule, np.full(current_decay.shape, self.rule.input_loss.fraction)
