@@ -96,7 +96,8 @@ class Batch(NamedTuple):
         if rule and most > (rule.input_spikes_per_step or most):
             raise SimulationError(
                 f"An input neuron has {most} spikes in one step; {program.profile.name} allows "
-                f"{rule.input_spikes_per_step}. Spread them over more steps."
+                f"{rule.input_spikes_per_step}. Spread them over more steps, as a shorter --bin "
+                "does for events, or choose another chip."
             )
         return trains
 

@@ -94,7 +94,7 @@ class IntegerEngine:
             log = np.empty((logged, 4), np.int32)
         for array, values in zip(results, found, strict=True):
             array[left] = values
-        return Trains.from_events(shape, *log[:logged].T) if batch.record else None
+        return Trains.from_log(shape, log[:logged]) if batch.record else None
 
 
 def _whole(values: Any) -> Any:

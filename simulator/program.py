@@ -14,6 +14,7 @@ from snn_base.projections import Projection, Sparse, check_fed, fan_out, latest_
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
 
 _OUT_OF_REACH = 2.0**60
+_LONGEST_RUN = 100_000_000  # steps, of all samples together where state carries over
 
 
 class SimulationError(ValueError):
@@ -100,6 +101,7 @@ class Program(Value):
         if self.thresholds[self.spiking].min() <= 0 or (self.inhibition < 0).any():
             raise SimulationError("Thresholds must be positive, and self-inhibition at least 0.")
         longest = (2 + 64 * len(self.projections)) * self.clock.window
+        longest = _LONGEST_RUN if self.populations else longest
         if not (2 <= self.steps <= MAX_STEPS and 0 < self.latency <= longest):
             raise SimulationError(
                 f"A run lasts {self.latency}, with {self.steps} steps per window; it must be in "

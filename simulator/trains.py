@@ -57,6 +57,11 @@ class Trains(Value):
         return Trains(shape[1], starts, rows[0, firsts], rows[1, firsts], summed)
 
     @staticmethod
+    def from_log(shape: tuple[int, int], log: Ints) -> "Trains":
+        """From rows of (sample, neuron, step, count) that are in order already."""
+        return Trains(shape[1], np.searchsorted(log[:, 0], np.arange(shape[0] + 1)), *log.T[1:])
+
+    @staticmethod
     def from_counts(counts: Any) -> "Trains":
         """From [sample, step, neuron] whole numbers."""
         dense = np.asarray(counts)

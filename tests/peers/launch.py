@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import spikeport
+from simulator import Trains
 from tests.support import synapse_arrays
 
 SPYNNAKER_TAU = 31_507  # in steps, as in the profile
@@ -27,8 +28,18 @@ def run_script(name, arrays, python=sys.executable, *arguments):
 
 def chip_arrays(deployment, x):
     names = ("thresholds", "duration", "refractory", "readouts", "cores")
-    inputs = {"inputs": deployment.encode(x.reshape(len(x), -1))[1]}
-    return synapse_arrays(deployment) | inputs | {key: getattr(deployment, key) for key in names}
+    arrays = synapse_arrays(deployment) | {key: getattr(deployment, key) for key in names}
+    if deployment.coding.whole_trains:
+        trains = spikeport.simulate(deployment, x).trains
+    else:
+        arrays["inputs"] = deployment.encode(x.reshape(len(x), -1))[1]
+    if deployment.profile.stepped:
+        trains = Trains.from_times(arrays["inputs"]) if "inputs" in arrays else trains
+        arrays["counts"] = trains.to_counts(int(deployment.duration))[:, :, : deployment.n_inputs]
+        for key in ("current_decay", "potential_decay", "bias"):
+            own = getattr(deployment.settings, key)
+            arrays[key] = np.broadcast_to(own, deployment.n_total - deployment.n_inputs)
+    return arrays
 
 
 def run_peer(name, deployment, x, python=sys.executable, **more):
@@ -45,6 +56,14 @@ def same_spikes(raster, deployment, x):
     assert (ours.counts[:, spiking] > 0).mean() > 0.9, "silence on both sides would show nothing"
     same = (first_steps(raster) == ours.chip_times) & (raster.sum(axis=1) == ours.counts)
     return same[:, spiking]
+
+
+def same_trains(raster, deployment, x):
+    """For each step in which a neuron fires on either side, whether it fires as often on both."""
+    ours = spikeport.simulate(deployment, x).trains.to_counts(raster.shape[1])
+    ours, theirs = (counts[:, :, deployment.n_inputs :] for counts in (ours, raster))
+    assert ours.any(axis=(0, 1)).mean() > 0.5, "silence on both sides would show nothing"
+    return (ours == theirs)[(ours > 0) | (theirs > 0)]
 
 
 def gap_to_nest(deployment, x):

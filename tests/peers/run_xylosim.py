@@ -6,8 +6,8 @@ import numpy as np
 from xylosim.v2 import XyloLayer, XyloSynapse
 
 given = dict(np.load(sys.argv[1]))
-inputs, steps = given["inputs"], int(given["duration"])
-first, size = inputs.shape[1], len(given["thresholds"])
+inputs, steps = given["counts"], int(given["duration"])
+first, size = inputs.shape[2], len(given["thresholds"])
 last = size - int(given["readouts"].sum())
 groups = np.where(given["sources"] < first, 0, np.where(given["targets"] < last, 1, 2))
 # The synapses must outlive the layer, which only points to them.
@@ -22,22 +22,28 @@ for group, table in enumerate(tables):
     for i, j, w in zip(*own.values(), strict=True):
         target = j - (last if group == 2 else first)
         table[i - (first if group else 0)].append(XyloSynapse(target, 0, w >> shift))
-thresholds, counts = given["thresholds"].astype(int).tolist(), (last - first, size - last)
+thresholds = given["thresholds"].astype(int).tolist()
+
+
+def hidden_and_output(values):
+    return [part.astype(int).tolist() for part in np.split(values, [last - first])]
+
+
 layer = XyloLayer(
     *tables,
-    [[]] * counts[0],
+    [[]] * (last - first),
     thresholds[first:last],
     thresholds[last:],
     True,
-    *([1] * n for n in counts),
+    *hidden_and_output(given["bias"]),
     *shifts,
-    *([15] * n for n in counts),
-    *([[15]] * n for n in counts),
+    *hidden_and_output(-np.log2(given["potential_decay"])),
+    *hidden_and_output(-np.log2(given["current_decay"])[:, None]),
     "test",
 )
 raster = np.zeros((len(inputs), steps, size), int)
 for sample, row in enumerate(inputs):
     layer.reset_all()
-    raster[sample, :, last:] = layer.evolve((np.arange(steps)[:, None] == row).astype(int).tolist())
+    raster[sample, :, last:] = layer.evolve(row.tolist())
     raster[sample, :, first:last] = layer.rec_recurrent_spikes
 np.savez(sys.argv[2], raster=raster)
