@@ -15,15 +15,17 @@ from snn_models.origin import Names
 from spikeport.access import reading
 from spikeport.arrays import read_npy, read_npz
 from spikeport.data import downloads, nir_events
+from spikeport.data.binning import binned, holds_events
 from spikeport.data.containers import arrays_of, as_array, is_frame, is_from_torch, table_of
 from spikeport.data.generated import shapes, yin_yang
 from spikeport.data.idx import read_idx_folder
+from spikeport.data.items import fields_of, gathered, one_by_one
 from spikeport.data.labels import coded, numbered_as
 from spikeport.data.samples import Data, Samples
-from spikeport.data.sequences import by_step
+from spikeport.data.sequences import by_step, with_axes_checked
 from spikeport.data.spike_lists import NIR_SUFFIXES
 from spikeport.errors import InputError, listed, one_of, warn
-from spikeport.portable.columns import Columns, Request, rows_of, spike_inputs_of
+from spikeport.portable.columns import Columns, Request, columns_of, rows_of, spike_inputs_of
 from spikeport.portable.events import first_spikes, names_events, rows_of_events
 from spikeport.portable.tables import TABLE_SUFFIXES, read_table
 
@@ -35,6 +37,7 @@ _SPLITS = {
     "training": ("_train",),
     "validation": ("_val", "_valid", "_validation"),
 }
+_NO_COLUMNS = "--target names columns of a CSV file; other data keeps its targets in y."
 _SPLIT_WORD = "(?P<split>test|train|val|valid|validation)"
 _OTHER_SPELLINGS = (f"{_SPLIT_WORD}[-_ .]?(?P<array>[xy])", f"(?P<array>[xy])[- .]?{_SPLIT_WORD}")
 
@@ -71,13 +74,16 @@ def load_data(
     data holds the spike times of that many neurons, or of any number if it is 0. `layout` says
     where its images have their channels.
     """
+    window = network.window if isinstance(network, Deployment) else None
     if isinstance(network, Deployment):
         columns, network = network.columns, network.source.network if network.source else None
     if network is not None and network.takes_spikes:
         spike_inputs = network.n_features
     one_of("--layout", layout, (None, *LAYOUTS))
     request = _request(network, target, optional_target, spike_inputs, columns)
-    splits = list(vars(_read(source, request, test_only)).values())
+    stepped = getattr(network, "takes_sequences", False)
+    data = _read_steps(source, request, network) if stepped else _read(source, request, test_only)
+    splits = list(vars(data).values())
     if spike_inputs is not None:
         splits = [split and replace(split, spike_times=True) for split in splits]
     if network is None:
@@ -87,7 +93,10 @@ def load_data(
     else:
         names = network.training.class_names if network.training else None
         splits = [split and numbered_as(split, names) for split in splits]
-    return Data(*(split and laid_out(split, network, layout) for split in splits))
+    splits = [split and laid_out(split, network, layout) for split in splits]
+    if stepped:
+        splits[0] = with_axes_checked(splits[0], window or (splits[1] and splits[1].steps))
+    return Data(*splits)
 
 
 def _request(
@@ -139,7 +148,7 @@ def _read(given: Any, request: Request, test_only: bool) -> Data:
         table = parsed.once(_table, *request.for_reading)
         return Data(Samples(**vars(rows_of(table, str(source), request))))
     if request.target is not None and not request.optional_target and not is_frame(source):
-        raise InputError("--target names columns of a CSV file; other data keeps its targets in y.")
+        raise InputError(_NO_COLUMNS)
     if isinstance(source, Data):
         return source
     if is_path:
@@ -156,6 +165,64 @@ def _read(given: Any, request: Request, test_only: bool) -> Data:
     if is_from_torch(x):
         x, y = parsed.once(arrays_of) if x is source else arrays_of(x)
     return Data(_labelled("The data", x, y))
+
+
+def _read_steps(given: Any, request: Request, network: Any) -> Data:
+    """For a spike-train network, whose events are counted by step."""
+    parsed = given if isinstance(given, Parsed) else Parsed(given)
+    source, name, suffix = parsed.source, "The data", None
+    if isinstance(source, str | os.PathLike) and Path(source).is_file():
+        name, suffix = str(source), Path(source).suffix.lower()
+    if suffix in TABLE_SUFFIXES or is_frame(source):
+        labels = request.labels if request.target else ["label", "labels"]
+        how = (True, labels, request.optional_target)
+        table = parsed.once(_table, *how) if suffix else table_of(source, True, labels)
+        columns = columns_of(table, name) | dict.fromkeys(table.remarks, "")
+        named = request.target and (labels[0] in columns or not request.optional_target)
+        return Data(binned(columns, name, network, labels[0] if named else None))
+    if request.target is not None and not request.optional_target:
+        raise InputError(_NO_COLUMNS)
+    if suffix in NIR_SUFFIXES:
+        sample, neuron, time, (count, _), end = nir_events.read_inputs(Path(source))
+        events = {"sample": sample, "neuron": neuron, "time": time, "duration": end}
+        return Data(binned(events, name, network, count=count))
+    if suffix in (".npz", ".npy"):
+        source = parsed.once(_arrays)
+    if isinstance(source := fields_of(source) or source, Mapping):
+        return _event_splits(source, name, network) or _from_mapping(source, name, None)
+    x, y = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
+    if fields_of(x):  # one sample's events beside its label, or two samples
+        x, y = (source, None) if fields_of(y) else ([x], [y])
+    if not suffix and one_by_one(x):
+        return Data(gathered(x, y, network))
+    return Data(Samples(name, source)) if suffix == ".npy" else _read(parsed, request, False)
+
+
+def _arrays(path: Any) -> Any:
+    return (read_npz if Path(path).suffix.lower() == ".npz" else read_npy)(Path(path))
+
+
+def _event_splits(arrays: Mapping[str, Any], name: str, network: Any) -> Data | None:
+    """Each array of a split has that split's suffix, as t_train does."""
+    groups: dict[str, dict[str, Any]] = {title: {} for title in _SPLITS}
+    for key, values in arrays.items():
+        stem, _, ending = str(key).lower().rpartition("_")
+        title = next((title for title in _SPLITS if stem and f"_{ending}" in _SPLITS[title]), None)
+        if (stem := stem if title else str(key).lower()) in groups[title or "test"]:
+            raise _doubled(arrays, name)
+        groups[title or "test"][stem] = values
+    if not any(map(holds_events, groups.values())):
+        return None
+    shared = {key: groups["test"].pop(key) for key in ("unit", "duration") if key in groups["test"]}
+    test, train, validation = (
+        binned(shared | group, name if title == "test" else f"{name} ({title} split)", network)
+        if group
+        else None
+        for title, group in groups.items()
+    )
+    if test is None and train is not None:
+        return Data(replace(train, training_split=True), None, validation)
+    return test and Data(test, train, validation)
 
 
 def _table(source: Any, *options: Any) -> Any:
@@ -209,7 +276,7 @@ def _from_path(source: Any, spike_inputs: int | None, test_only: bool) -> Data:
         return _from_mapping(read_npz(path), str(path), spike_inputs)
     if path.suffix.lower() in NIR_SUFFIXES and path.exists():
         inputs = spike_inputs_of(spike_inputs, str(path))
-        sample, neuron, time, (count, width) = nir_events.read_inputs(path)
+        sample, neuron, time, (count, width), _ = nir_events.read_inputs(path)
         x, notes = first_spikes(sample, neuron, time, (count, inputs or width), str(path))
         return Data(Samples(str(path), x, notes=notes, spike_times=True))  # it has no labels
     if path.suffix.lower() == ".npy":

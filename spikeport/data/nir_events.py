@@ -54,8 +54,8 @@ def read(path: Path, deployment: Deployment) -> dict[str, Any]:
     return dict(zip(("sample", "neuron", "time_s"), columns, strict=True))
 
 
-def read_inputs(path: Path) -> tuple[Ints, Ints, Floats, tuple[int, int]]:
-    """Each spike's sample, neuron and time, and the numbers of samples and neurons."""
+def read_inputs(path: Path) -> tuple[Ints, Ints, Floats, tuple[int, int], float]:
+    """Each spike's sample, neuron and time, the numbers of samples and neurons, and the end."""
     with reading(path, "NIR event data"):
         found = _event_nodes(path)
         named = [events for name, events in found if name.lower() == "input" or len(found) == 1]
@@ -64,7 +64,7 @@ def read_inputs(path: Path) -> tuple[Ints, Ints, Floats, tuple[int, int]]:
         events = named[0]
         sample, place = np.nonzero(events.idx >= 0)
         shape = (len(events.idx), int(events.n_neurons))
-        return sample, events.idx[sample, place], events.time[sample, place], shape
+        return sample, events.idx[sample, place], events.time[sample, place], shape, events.t_max
 
 
 def _events(path: Path, name: str, events: Any, deployment: Deployment, nodes: int) -> Any:

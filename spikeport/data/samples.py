@@ -35,7 +35,9 @@ class Samples:
 
     def __post_init__(self) -> None:
         for label, array in (("x", self.x), ("y", self.y)):
-            if isinstance(array, np.ndarray) and (array.dtype.kind not in "biuf" or array.ndim == 0):
+            if isinstance(array, np.ndarray) and (
+                array.dtype.kind not in "biuf" or array.ndim == 0
+            ):
                 raise InputError(
                     f"{self.name}: {label} has type {array.dtype} and shape {array.shape}; it must "
                     "be an array of real numbers."
@@ -45,8 +47,10 @@ class Samples:
                 f"{self.name} is empty (shape {self.x.shape}); give at least a sample."
             )
         if self.y is not None and len(self.y) != len(self.x):
+            swapped = len(self.x.shape) > 2 and self.x.shape[1] == len(self.y)
             raise InputError(
                 f"{self.name} has {len(self.x)} samples but {len(self.y)} targets; give one each."
+                + " If the steps come first in x, give x.swapaxes(0, 1)." * swapped
             )
 
     def __len__(self) -> int:

@@ -1,16 +1,18 @@
 """Samples for a spike-train network: each is a sequence of steps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from snn_base.rows import sequences_per_chunk
 from snn_base.sequences import Sequences
 from snn_base.values import Ints
 from spikeport.data.samples import Samples
 from spikeport.errors import InputError
+from spikeport.portable.rows import MAX_VALUE, with_steps
+
+MAX_STEPS = 100_000
+_MAX_SAMPLE_STEPS = 1 << 27  # each takes a few bytes, even in silence
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +33,53 @@ class SequenceSamples(Samples):
         return len(self) if self.carry_over else sequences_per_chunk(network, self.steps, neurons)
 
     def rows(self, part: slice | Ints = slice(None)) -> Any:
+        indices = self.indices_of(part)
         if isinstance(self.x, Sequences):
-            return self.x[self.indices_of(part)]
-        return Sequences.from_dense(super().rows(part).reshape(-1, self.steps, self.n_features))
+            return self.x[indices]
+        # Only the values that are not 0 become doubles.
+        rows = Sequences.from_dense(stored := self.x[indices])
+        if not abs(rows.matrix.data).max(initial=0) <= MAX_VALUE:
+            self._checked(stored.astype(float), indices, "feature")
+        return rows if self.divisor == 1 else Sequences(rows.matrix / self.divisor, rows.steps)
 
     __getitem__ = rows
 
     def for_features(self, count: int) -> Samples:
-        if self.n_features != count:
-            raise InputError(f"{self.name} has {self.n_features} inputs per step, not {count}.")
+        with_steps(self.name, self.x.shape, (count,))
         return self
 
 
 def by_step(samples: Samples, network: Any, layout: str | None = None) -> SequenceSamples:
-    fields = vars(samples) | {"carry_over": network.carry_over}
-    return SequenceSamples(**fields)
+    """With each step's inputs in the order of `network`."""
+    x, guess = samples.x, None
+    if not isinstance(x, Sequences):
+        x = x.reshape(with_steps(samples.name, x.shape, network.input_shape))
+        check_steps(samples.name, *x.shape[:2], "Cut it into shorter samples, or fewer.")
+        frames, guess = network.in_layout(x.reshape(-1, *x.shape[2:]), layout)
+        x = frames.reshape(*x.shape[:2], *frames.shape[1:])
+    found = SequenceSamples(**vars(samples) | {"x": x, "carry_over": network.carry_over})
+    return replace(found, notes=(*found.notes, guess)) if guess else found
+
+
+def check_steps(name: str, samples: int, steps: float, way_out: str) -> None:
+    if steps > MAX_STEPS or samples * steps > _MAX_SAMPLE_STEPS:
+        raise InputError(
+            f"{name} has {samples:,} sample(s) of {steps:,.0f} steps; the limits are "
+            f"{MAX_STEPS:,} steps per sample, and {_MAX_SAMPLE_STEPS:,} in all. {way_out}"
+        )
+
+
+def with_axes_checked(samples: Samples, usual_steps: float | None) -> Samples:
+    """Without labels, only other samples of the same model show which axis counts the steps."""
+    count, steps = samples.x.shape[:2]
+    if (
+        samples.y is not None
+        or isinstance(samples.x, Sequences)
+        or not count == usual_steps != steps
+    ):
+        return samples
+    doubt = (
+        f"{samples.name} was read as {count:,} samples of {steps:,} steps, but calibration had "
+        f"{count:,} steps. If its steps come first, save x.swapaxes(0, 1)."
+    )
+    return replace(samples, notes=(*samples.notes, doubt))

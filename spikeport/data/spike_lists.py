@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mapper import Deployment, Recording
-from simulator import Program
+from simulator import Program, Trains
 from snn_base.values import Floats, Ints
 from spikeport.access import PathLike, write, write_npz
 from spikeport.arrays import read_npz
@@ -23,10 +23,9 @@ from spikeport.portable.tables import read_table
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 UNITS = (*SECONDS, "steps", "windows")
-_SPELLINGS = {"µs": "us", "μs": "us", "sec": "s", "second": "s", "step": "steps"}
-_SPELLINGS |= {"window": "windows", "seconds": "s", "milliseconds": "ms", "microseconds": "us"}
+SPELLINGS = {"µs": "us", "μs": "us", "sec": "s", "second": "s", "step": "steps"}
+SPELLINGS |= {"window": "windows", "seconds": "s", "milliseconds": "ms", "microseconds": "us"}
 _PER_SAMPLE = ("sample_indices", "overflows", "active_updates")
-_CHUNK_SAMPLES = 1000
 NIR_SUFFIXES = (".nir", ".h5", ".hdf5")
 
 # Text with no more digits than this may have been printed from single precision.
@@ -52,30 +51,37 @@ class SpikeList:
         """The spiking neurons' spikes; `indices` number the samples."""
         indices = np.arange(len(recording.shift)) if indices is None else indices
         first = recording.deployment.program.n_inputs
-        rows, columns = np.nonzero(recording.counts[:, first:])
-        chosen = (rows, columns + first)
+        if recording.trains is None:
+            rows, neurons = chosen = np.nonzero(recording.counts)
+            events = (rows, neurons, recording.chip_times[chosen], recording.counts[chosen])
+        else:
+            events = _events(recording.trains)
+        rows, neurons, times, counts = (column[events[1] >= first] for column in events)
         known = (indices, recording.overflows, recording.active_updates)
-        return cls(
-            indices[rows].astype(np.int32),
-            chosen[1].astype(np.int32),
-            recording.chip_times[chosen],
-            recording.counts[chosen],
-            dict(zip(_PER_SAMPLE, known, strict=True)),
-        )
+        per_sample = dict(zip(_PER_SAMPLE, known, strict=True))
+        numbers = (indices[rows].astype(np.int32), neurons.astype(np.int32))
+        return cls(*numbers, times, counts, per_sample)
 
     @classmethod
     def of_inputs(cls, deployment: Deployment, samples: Samples) -> "SpikeList":
         """What the host sends for each sample."""
         parts = []
-        for part, rows in samples.chunks(_CHUNK_SAMPLES):
-            times = deployment.encode(rows)[1]
-            sent = np.nonzero(np.isfinite(times))
-            parts.append((samples.indices[part][sent[0]], sent[1], times[sent]))
-        sample, neuron, time = map(np.concatenate, zip(*parts, strict=True))
-        return cls(sample, neuron, time, np.ones(len(time), np.int32))
+        for part, rows in samples.chunks(samples.chunk_size(samples, deployment.program.n_total)):
+            sent: Any = deployment.suited_to(rows).encode(rows)[1]
+            sample, *rest = _events(sent)
+            parts.append((samples.indices_of(part)[sample], *rest))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def arrays(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in COLUMNS} | dict(self.per_sample)
+
+
+def _events(spikes: Trains | Floats) -> tuple[Any, Any, Any, Any]:
+    """The sample, neuron, time and count of each event in trains, or in [sample, neuron] times."""
+    if isinstance(spikes, Trains):
+        return spikes.samples, spikes.neurons, spikes.steps.astype(float), spikes.counts
+    samples, neurons = np.nonzero(np.isfinite(spikes))
+    return samples, neurons, spikes[samples, neurons], np.ones(len(samples), np.int32)
 
 
 def check_spike_path(path: PathLike) -> None:
@@ -127,7 +133,7 @@ def read_spikes(source: Any, unit: str | None, deployment: Deployment) -> SpikeL
 
 def seconds_per(unit: str | None) -> float:
     word = str(unit).strip().lower()
-    if (word := _SPELLINGS.get(word, word)) not in SECONDS:
+    if (word := SPELLINGS.get(word, word)) not in SECONDS:
         raise InputError(
             f"--time-unit is {unit}; give that of the spike times in DATA: {', '.join(SECONDS)}."
         )
@@ -193,7 +199,7 @@ def _unit(given: str | None, stated: Any, name: str) -> str:
         for word in words
         if word is not None
     )
-    units = [_SPELLINGS.get(text, text) for text in (word.strip().lower() for word in texts)]
+    units = [SPELLINGS.get(text, text) for text in (word.strip().lower() for word in texts)]
     if len(set(units)) > 1:
         raise InputError(f"--time-unit is {units[0]}, but {name} says {units[1]}; drop one.")
     if not units or units[0] not in UNITS:

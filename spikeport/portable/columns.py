@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -69,12 +70,22 @@ def _of_events(table: Table, name: str, request: Request) -> Rows:
             f"{name} looks like a list of spike events, but has text in {listed(table.remarks)}. "
             "Its sample, neuron and time must be plain numbers."
         )
-    columns = dict(zip(table.names, table.values.T, strict=True))
+    columns = columns_of(table, name)
     absent = request.optional_target and str(request.target).lower() not in columns
-    for place, words in table.texts.items():
-        columns[table.names[place]] = np.array(words)[table.values[:, place].astype(int)]
     inputs = spike_inputs_of(request.spike_inputs, name)
     return rows_of_events(columns, name, inputs, None if absent else request.target)
+
+
+def columns_of(table: Table, name: str) -> dict[str, Any]:
+    """By their names, with labels as text again."""
+    if not table.names or len(set(table.names)) < len(table.names):
+        raise InputError(
+            f"{name} needs a header that names each column once, such as sample,neuron,time,label."
+        )
+    columns = dict(zip(table.names, table.values.T, strict=True))
+    for place, words in table.texts.items():
+        columns[table.names[place]] = np.array(words)[table.values[:, place].astype(int)]
+    return columns
 
 
 def spike_inputs_of(count: int | None, name: str) -> int:

@@ -48,7 +48,7 @@ def rows_of_events(arrays: Mapping[str, Any], name: str, inputs: int, target: An
     titles = [title for title in wanted if title in arrays][:1]
     if target is not None and not titles:
         raise InputError(f"{name} has no column {target!r}; it has {listed(list(arrays))}.")
-    labels = _per_sample(arrays[titles[0]], sample, numbers, name) if titles else None
+    labels = per_sample(arrays[titles[0]], sample, numbers, name) if titles else None
     y, classes = coded(labels, f"{name}: the labels")
     if missing := int(numbers[-1] - numbers[0] + 1 - len(numbers)):
         notes += (
@@ -87,6 +87,11 @@ def event_columns(arrays: Mapping[str, Any], name: str) -> tuple[dict[str, Any],
 
 
 def whole_numbers(values: Any, name: str, role: str, least: int) -> Ints:
+    values = (
+        values.astype(np.int64)
+        if values.dtype.itemsize < 8 and values.dtype.kind != "f"
+        else values
+    )
     good = (values >= least) & (values < 2**31)
     if not good.all() or (values % 1).any():
         wrong = values[~good] if not good.all() else values[values % 1 != 0]
@@ -113,7 +118,7 @@ def first_spikes(
     return x, (unheard,) * (not heard.all())
 
 
-def _per_sample(labels: Any, sample: Ints, numbers: Ints, name: str) -> Any:
+def per_sample(labels: Any, sample: Ints, numbers: Ints, name: str) -> Any:
     if labels.shape[:1] == numbers.shape != sample.shape:
         return labels
     if labels.shape != sample.shape:

@@ -54,3 +54,24 @@ def checked(name: str, values: Floats, indices: Ints, noun: str, spike_times: bo
             * bool(silent or (noun == "feature" and values[row, column] == np.inf))
         )
     return values
+
+
+def with_steps(name: str, shape: tuple[int, ...], inputs: tuple[int, ...]) -> tuple[int, ...]:
+    """The `shape` of samples as [sample, step, *input], for a network with these `inputs`."""
+    count = math.prod(inputs)
+    if len(shape) == 2 and count == 1 < shape[1]:
+        return (*shape, 1)
+    if len(shape) > 2 and math.prod(shape[2:]) == count and shape[1:] != tuple(inputs):
+        return shape
+    way_out = "Give the data on which it was trained."
+    if math.prod(shape[1:]) == count:
+        way_out = (
+            "If that is one sample, give x[None]. If each row is a sample that lasts T steps, "
+            "give np.repeat(x[:, None], T, axis=1)."
+        )
+    elif len(shape) > 2 and math.prod(shape[1:-1]) == count:
+        way_out = "If its steps come last, give np.moveaxis(x, -1, 1)."
+    raise InputError(
+        f"{name} has shape {shape}, but this network takes [samples, steps, "
+        f"{', '.join(map(str, inputs))}]. {way_out}"
+    )

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mapper import Deployment, Runner, calibration_for
+from mapper import Deployment, Recording, Runner, calibration_for
 from mapper.decoder_fit import AnalyticTargets
 from mapper.options import in_range
 from mapper.pipeline import FIT_SAMPLES, MIN_FIT_SAMPLES
-from simulator import Spikes
+from simulator import Spikes, Trains
 from snn_base.rows import sample_hashes
+from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints, Mask
 from spikeport.costs.energy import with_parts
 from spikeport.costs.events import Activity
@@ -44,24 +45,28 @@ class Recorded:
     def __init__(
         self, source: Any, unit: str | None, deployment: Deployment, samples: Samples
     ) -> None:
+        deployment = deployment.suited_to(samples.rows(slice(1)))
         self.deployment, self.name = deployment, spikes_name(source)
+        self.whole_trains = deployment.coding.whole_trains
         self.program, self.outputs = deployment.program, deployment.coding.outputs
         self.list = read_spikes(source, unit, deployment)
-        self._check_numbers(samples)
+        self.counters = self._counters(len(samples.x))
+        # A simulator that states its counters has left out no level, however silent.
+        complete = self.whole_trains and self.counters is not None
+        self._check_numbers(samples, complete)
         self.fired = np.bincount(self.list.neuron, minlength=self.program.n_total) > 0
         self.neurons = np.zeros(self.program.n_total, dtype=bool)  # those that it covers
         for level in self.program.level_slices[1:]:
             self.neurons[level] = np.delete(self.fired[level], self._outputs_in(level)).any()
-        self.neurons[self.outputs] = True
+        self.neurons[self.program.spiking if complete else self.outputs] = True
         self.expected, self.follows_the_data = self._probe(samples)
-        self.counters = self._counters(len(samples.x))
         self.empty_samples = self.wrong_inputs = self.outside_run = 0
 
     def _outputs_in(self, level: slice) -> Ints:
         outputs = self.outputs
         return outputs[(outputs >= level.start) & (outputs < level.stop)] - level.start
 
-    def _check_numbers(self, samples: Samples) -> None:
+    def _check_numbers(self, samples: Samples, complete: bool) -> None:
         program, outputs = self.program, self.outputs
         numbering = (
             f"Neurons are numbered from 0, level by level: the inputs are 0 to "
@@ -69,7 +74,7 @@ class Recorded:
         )
         if len(unknown := np.unique(self.list.neuron[self.list.neuron >= program.n_total])):
             raise InputError(f"{self.name} has unknown neuron(s) {listed(unknown)}. {numbering}")
-        if not np.isin(outputs, self.list.neuron).any():
+        if not (complete or np.isin(outputs, self.list.neuron).any()):
             raise InputError(f"{self.name} has no spike of an output neuron. {numbering}")
         if (last := self.list.sample[-1]) >= len(samples.x):
             shifted = bool(last == len(samples.x) and self.list.sample[0] > 0)
@@ -84,23 +89,33 @@ class Recorded:
 
         Returns the neurons that usually fire, and whether the recording follows the data.
         """
-        runner, outputs, end = Runner(self.deployment), self.outputs, self.program.latency
-        indices = np.unique(self.list.sample[np.isin(self.list.neuron, outputs)])[:_PROBE_SAMPLES]
+        runner, outputs = Runner(self.deployment), self.outputs
+        telling = np.flatnonzero(self.neurons) if self.whole_trains else outputs
+        most = min(_PROBE_SAMPLES, samples.chunk_size(samples, self.program.n_total))
+        indices = np.unique(self.list.sample[np.isin(self.list.neuron, telling)])[:most]
         simulated = {}
         for offset in (0, 1, -1, 2):  # 2 is the row of a spreadsheet with a header
             rows = replace(samples, chosen=(indices - offset) % len(samples.x)).rows()
-            simulated[offset] = runner.run(rows).chip_times
-        recorded = self._times(indices)[0][:, outputs]
-        self._check_unit(simulated[0][:, outputs], recorded)
-        recorded = np.minimum(recorded, end)
-        rivals = {k: np.minimum(t[:, outputs], end) for k, t in simulated.items()}
+            simulated[offset] = runner.run(rows)
+        times, counts = self._times(indices)
+        if trains := simulated[0].trains:  # a first spike says little about a whole train
+            recorded = counts[:, telling] * 1.0
+            rivals = {k: found.counts[:, telling] * 1.0 for k, found in simulated.items()}
+            both = (trains.steps[self.neurons[trains.neurons]], self._events(indices)[2])
+            if len(both[0]):
+                self._check_unit(*(np.array([np.quantile(each, 0.9)]) for each in both))
+        else:
+            self._check_unit(simulated[0].chip_times[:, outputs], times[:, outputs])
+            recorded = np.minimum(times[:, outputs], end := self.program.latency)
+            rivals = {k: np.minimum(f.chip_times[:, outputs], end) for k, f in simulated.items()}
         if offset := best_offset(recorded, rivals):
             raise InputError(
                 f"{self.name} looks shifted: its sample n matches row n {'−+'[offset < 0]} "
                 f"{abs(offset)} of {samples.name}, as if it counted from {offset}. Number the "
                 "samples from 0."
             )
-        return np.isfinite(simulated[0]).mean(axis=0) > 0.5, correlated(recorded, rivals[0])
+        usual = np.isfinite(simulated[0].chip_times).mean(axis=0) > 0.5
+        return usual, correlated(recorded, rivals[0])
 
     def _check_unit(self, simulated: Floats, recorded: Floats) -> None:
         both = np.isfinite(simulated) & np.isfinite(recorded)
@@ -131,19 +146,32 @@ class Recorded:
         counters[:, indices] = known["overflows"], known["active_updates"]
         return counters
 
-    def _times(self, indices: Ints) -> tuple[Floats, Ints]:
-        """First times and counts, [sample, neuron]."""
-        spikes, shape = self.list, (len(indices), self.program.n_total)
+    def _events(self, indices: Ints) -> tuple[Ints, Ints, Floats, Ints]:
+        """The place among `indices`, the neuron, the time and the count of those samples' rows."""
+        spikes = self.list
         starts, stops = np.searchsorted(spikes.sample, [indices, indices + 1])
         rows = np.repeat(np.arange(len(indices)), stops - starts)
         chosen = np.concatenate(list(map(np.arange, starts, stops)))
+        return rows, spikes.neuron[chosen], spikes.time[chosen], spikes.count[chosen]
+
+    def _times(self, indices: Ints) -> tuple[Floats, Ints]:
+        """First times and counts, [sample, neuron]."""
+        rows, neurons, time, count = self._events(indices)
+        shape = (len(indices), self.program.n_total)
         times, counts = np.full(shape, np.inf), np.zeros(shape, np.int64)
-        np.minimum.at(times, (rows, spikes.neuron[chosen]), spikes.time[chosen])
-        np.add.at(counts, (rows, spikes.neuron[chosen]), spikes.count[chosen])
+        np.minimum.at(times, (rows, neurons), time)
+        np.add.at(counts, (rows, neurons), count)
         return times, counts
 
-    def spikes(self, rows: Floats, indices: Ints) -> Spikes:
-        """What an engine would return for these samples. Notes what is amiss in them."""
+    def spikes(self, rows: Any, indices: Ints) -> Spikes:
+        """What an engine would return for these samples. Notes what is amiss in them.
+
+        For whole trains, that is a `Recording`.
+        """
+        known = self.counters
+        counters = np.zeros((2, len(rows)), np.int64) if known is None else known[:, indices]
+        if self.whole_trains:
+            return Recording.of_trains(self.deployment, self._trains(rows, indices), *counters)
         program, (times, counts) = self.program, self._times(indices)
         inputs, sent = program.level_slices[0], self.deployment.encode(rows)[1]
         heard, blur = counts[:, inputs] > 0, (program.clock.tick or 0) + 1e-3 * program.clock.window
@@ -154,15 +182,35 @@ class Recorded:
         self.empty_samples += int(np.isinf(later).all(axis=1).sum())
         self.outside_run += int(((later < -blur) | (later > 1.1 * program.latency)).sum())
         self.outside_run -= int(np.isinf(later).sum())
-        counters = np.zeros((2, len(rows)), np.int64)
-        return Spikes(
-            times, counts, *(counters if self.counters is None else self.counters[:, indices])
+        return Spikes(times, counts, *counters)
+
+    def _trains(self, rows: Any, indices: Ints) -> Trains:
+        """The recorded spikes within each run, beside the inputs that the host sends."""
+        program, events = self.program, np.array(self._events(indices))
+        sent: Any = self.deployment.encode(rows)[1]
+        inputs = np.array([sent.samples, sent.neurons, sent.steps, sent.counts])
+        heard, steps = events[1] < program.n_inputs, events[2]
+        inside = (steps >= 0) & (steps < program.latency)
+        shape = (len(rows), int(program.latency), program.n_inputs)
+        given, due = (
+            Sequences.from_events(shape, *each[[0, 2, 1, 3]].astype(np.int64)).matrix
+            for each in (events[:, heard & inside], inputs)
         )
+        self.wrong_inputs += int((given - due).maximum(0).sum() + events[3, heard & ~inside].sum())
+        self.outside_run += int(events[3, ~heard & ~inside].sum())
+        self.empty_samples += len(rows) - len(np.unique(events[0, ~heard]))
+        kept = np.hstack([inputs, events[:, ~heard & inside].astype(np.int64)])
+        return Trains.from_events((len(rows), program.n_total), *kept)
 
     def with_fitted_decoder(
         self, samples: Samples, share: float, seed: int
     ) -> tuple[Deployment, Samples]:
         """Fit the decoder to a seeded share of the samples; the others are left to score."""
+        if self.whole_trains:
+            raise InputError(
+                "A spike-train network is read out as in its framework, and has no decoder to "
+                "fit. Leave out --fit-decoder."
+            )
         deployment, host, source = (
             self.deployment,
             self.deployment.host,
@@ -197,7 +245,7 @@ class Recorded:
         repeated = np.flatnonzero(activity.spikes > activity.first_spikes)
         faults = RecordingFaults(
             missing_neurons=tuple(missing.tolist()),
-            repeated_neurons=tuple(repeated.tolist()),
+            repeated_neurons=() if self.whole_trains else tuple(repeated.tolist()),
             unrecorded_neurons=int((~self.neurons[program.n_inputs :]).sum()),
             empty_samples=self.empty_samples,
             wrong_input_spikes=self.wrong_inputs,
@@ -221,12 +269,11 @@ def _without_counters(report: Report) -> Report:
         return with_parts(energy, energy.parts | {"active updates": None})
 
     early = report.early_stop
-    assert early is not None
     return report.model_copy(
         update={
             "counts": report.counts.model_copy(update={"overflows": None, "active_updates": None}),
             "energy": unknown(report.energy),
-            "early_stop": early.model_copy(update={"energy": unknown(early.energy)}),
+            "early_stop": early and early.model_copy(update={"energy": unknown(early.energy)}),
         }
     )
 

@@ -1,0 +1,70 @@
+"""Samples that come one by one, as from Tonic: structured arrays of events, or frames."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from snn_base.progress import progress
+from spikeport.data.binning import binned
+from spikeport.data.containers import as_array
+from spikeport.data.labels import coded
+from spikeport.data.samples import Samples
+from spikeport.errors import InputError
+
+_NAME = "The data"
+
+
+def fields_of(events: Any) -> dict[str, Any] | None:
+    names = getattr(getattr(events, "dtype", None), "names", None)
+    return names and {name: events[name] for name in names}
+
+
+def one_by_one(source: Any) -> bool:
+    """Whether it is a list or a data set, whose items are arrays or pairs with their labels."""
+    listlike = hasattr(source, "__getitem__") and hasattr(source, "__len__")
+    if not listlike or hasattr(source, "shape") or isinstance(source, Mapping | str):
+        return False
+    return len(source) > 0 and hasattr(_parts(source[0])[0], "shape")
+
+
+def _parts(item: Any) -> tuple[Any, Any]:
+    return item if isinstance(item, tuple) and len(item) == 2 else (item, None)
+
+
+def gathered(source: Any, labels: Any, network: Any) -> Samples:
+    """`labels` replace those of the items."""
+    items, found = [], []
+    with progress("Reading the data", len(source)) as advance:
+        for index in range(len(source)):
+            item, label = _parts(source[index])
+            items.append(as_array(item))
+            found += [] if label is None else [as_array(label)]
+            advance(1)
+    kinds = {(item.dtype.names, item.shape[1:], item.ndim) for item in items}
+    if len(kinds) > 1 or not items[0].ndim:
+        raise InputError(f"{_NAME} must hold samples of one kind, which differ only in length.")
+    labels = (found or None) if labels is None else labels
+    y, classes = coded(None if labels is None else as_array(labels), f"{_NAME}: the labels")
+    samples = _of_events(items, network) if items[0].dtype.names else _padded(items)
+    return replace(samples, y=y, class_names=classes)
+
+
+def _of_events(items: list[Any], network: Any) -> Samples:
+    arrays = {key: np.concatenate([item[key] for item in items]) for key in items[0].dtype.names}
+    arrays["sample"] = np.repeat(np.arange(len(items)), [len(item) for item in items])
+    return binned(arrays, _NAME, network, count=len(items))
+
+
+def _padded(items: list[Any]) -> Samples:
+    shortest, longest = min(map(len, items)), max(map(len, items))
+    dtype = np.result_type(*{item.dtype for item in items})
+    x = np.zeros((len(items), longest, *items[0].shape[1:]), dtype)
+    for row, item in zip(x, items, strict=True):
+        row[: len(item)] = item
+    padded = (
+        f"The samples have {shortest:,} to {longest:,} steps. All were run for as long as the "
+        "longest, with zeros after their end. Cut them to one length to avoid that."
+    )
+    return Samples(_NAME, x, notes=(padded,) * (shortest < longest))
