@@ -18,7 +18,7 @@ from mapper.running import Runner
 from simulator import Chip, Population, Program
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
-from snn_base.projections import Projection
+from snn_base.projections import Projection, latest_source
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
 
@@ -100,7 +100,11 @@ class Mapper(ABC):
         coding = host.coding
         inputs, projections = np.zeros(coding.n_inputs), tuple(level.synapses for level in levels)
         inhibition = [np.full(level.synapses.size, level.inhibition) for level in levels]
-        neuron = neuron_of(self.profile)
+        readouts = uses_readouts(
+            neuron_of(self.profile), coding.n_inputs, projections, coding.outputs
+        )
+        # Nothing on the chip can hear its output neurons.
+        readouts &= max(map(latest_source, projections)) < len(coding.lags) - projections[-1].size
         unplaced = Program(
             profile=self.profile,
             n_inputs=coding.n_inputs,
@@ -113,6 +117,6 @@ class Mapper(ABC):
             relays=relays,
             populations=tuple(level.population for level in levels if level.population),
             cores=np.zeros(len(coding.lags), dtype=np.int64),
-            uses_readouts=uses_readouts(neuron, coding.n_inputs, projections, coding.outputs),
+            uses_readouts=readouts,
         )
         return Deployment(replace(unplaced, cores=place(unplaced)), host)

@@ -1,0 +1,93 @@
+"""Where a chip cannot follow a spike-train network, however fine its weights."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mapper.deployment import Deployment
+from mapper.trains.wiring import Wiring
+from snn_models.trains.network import SpikeTrainNetwork
+
+_RESETS = {"zero": "sets the potential back", "subtract": "subtracts the threshold"}
+_FAR = 0.05  # the share by which a decay must be off to be worth a note
+
+
+def differences(network: SpikeTrainNetwork, deployment: Deployment) -> Iterator[str]:
+    """Each once, with the levels that it concerns."""
+    rule, on_chip = deployment.profile.stepped, deployment.coding.levels_on_chip(0)
+    assert rule is not None
+    wiring, found = Wiring(network, on_chip, rule), dict[str, list[str]]()
+    for index in on_chip:
+        for note in (*_of_neurons(network, deployment, index), *_of_timing(wiring, index)):
+            found.setdefault(note, []).append(str(network.level_names[index]))
+    for note, names in found.items():
+        yield f"In {', '.join(names)}, " + note.format(chip=deployment.profile.name)
+
+
+def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) -> Iterator[str]:
+    program, convention, model = deployment.program, network.convention, network.stepped[index]
+    level = index - deployment.coding.levels_on_chip(0).start
+    neurons, rule = program.level_slices[level + 1], program.profile.stepped
+    chip: Any = program.populations[level]
+    assert rule is not None
+    if chip.reset != convention.reset:
+        yield (
+            f"a spike {_RESETS[chip.reset]} on {{chip}}, and {_RESETS[convention.reset]} in the "
+            "model. Train with the chip's reset."
+        )
+    elif model.reset_delay:
+        yield "{chip} resets at once, and the model a step later. Train without that delay."
+    most = program.settings.spikes_per_step[neurons.start - program.n_inputs :][: len(model.bias)]
+    held = rule.potential.largest // program.thresholds[neurons]
+    bursts, allowed = int(np.minimum(most, held).max()), convention.spikes_per_step
+    if allowed and bursts > allowed:
+        yield (
+            f"{{chip}} fires up to {most.max():g} times a step, and the model once. The extra "
+            "spikes can ruin a recurrent network. Train with several spikes a step."
+        )
+    elif allowed and most.max() > allowed:
+        yield (
+            f"{{chip}} would fire up to {most.max():g} times a step, and the model fires once. "
+            "The thresholds fill half of the registers to prevent that, so currents and "
+            "potentials saturate at two thresholds. Train with several spikes a step."
+        )
+    elif bursts == 1 and not allowed:
+        yield "{chip} fires once a step, and the model any number of times. Train with one a step."
+    for name in ("current_decay", "potential_decay"):
+        wanted, found = getattr(model, name), getattr(chip, name)
+        misses = np.abs(found - wanted) / np.maximum(wanted, 1 / deployment.window)
+        if misses[worst := misses.argmax()] > _FAR:
+            yield (
+                f"the {name.removesuffix('_decay')} loses {found[worst]:.3g} of itself per step on "
+                f"{{chip}}, and {wanted[worst]:.3g} in the model. Train with the chip's decay."
+            )
+    if (model.floor > -np.inf).any():
+        yield "the model's potential has a floor, which {chip} lacks. Train without one."
+    if (model.start != model.reset_potential * (convention.reset == "zero")).any():
+        yield "a sample starts from another potential on {chip}, where it starts as after a reset."
+    fed = (model.bias + model.recurrent_bias).any()
+    if (fed or model.drive.any()) and not chip.bias.any():
+        yield "the biases are dropped on {chip}. Map without --plain, or train without biases."
+    elif (fed and model.current_decay.min() < 1) or (
+        (fed or model.drive.any()) and deployment.coding.lags[neurons.start]
+    ):
+        yield (
+            "a bias acts in full from the first step of {chip}, which is sooner than in the "
+            "model. Train without biases to avoid that."
+        )
+
+
+def _of_timing(wiring: Wiring, index: int) -> Iterator[str]:
+    late, early = wiring.missed_steps(index)
+    if late:
+        yield (
+            f"spikes that close a cycle come up to {late} step{'s' * (late > 1)} late on {{chip}}, "
+            "where every hop takes time. Keep cycles within one level, or train with that delay."
+        )
+    if early:
+        yield (
+            f"some spikes come up to {early} step{'s' * (early > 1)} early on {{chip}}, which "
+            f"delays by at most {wiring.rule.delay_max}. Train without long delays and without "
+            "edges that skip a level, or choose a chip with longer delays."
+        )
