@@ -81,7 +81,7 @@ def load_data(
         spike_inputs = network.n_features
     one_of("--layout", layout, (None, *LAYOUTS))
     request = _request(network, target, optional_target, spike_inputs, columns)
-    stepped = getattr(network, "takes_sequences", False)
+    stepped = network is not None and network.takes_sequences
     data = _read_steps(source, request, network) if stepped else _read(source, request, test_only)
     splits = list(vars(data).values())
     if spike_inputs is not None:
@@ -123,7 +123,7 @@ def _without_named_labels(samples: Samples) -> Samples:
 
 
 def laid_out(samples: Samples, network: Model, layout: str | None = None) -> Samples:
-    if getattr(network, "takes_sequences", False):
+    if network.takes_sequences:
         return by_step(samples, network, layout)
     x, guess = network.in_layout(samples.x, layout)
     if x is not samples.x and layout is None:
