@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -84,6 +84,12 @@ class Model(Graph):
     parameters: int | None = None  # as its layers were written, if reading folded them
     notes: tuple[str, ...] = ()  # warnings about how it was read
     no_proof: str | None = None  # why its spike times cannot be enclosed
+    takes_sequences = False  # a sample has steps, and samples come as `Sequences`
+    default_profile = "lif"
+
+    def rival_readings(self) -> Iterator[tuple[str, "Model"]]:
+        """Other models that its file could mean, each with the flags that select it."""
+        return iter(())
 
     @property
     def fewer_inputs(self) -> str | None:

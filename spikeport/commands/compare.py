@@ -19,8 +19,8 @@ from spikeport.data.tasks import calibrated, task_of
 from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for, in_order
 from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_network
+from spikeport.readers.author_style import Bounds
+from spikeport.readers.models import Reading, as_network
 from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row
 from spikeport.tuning.knobs import energy_knob
@@ -72,7 +72,7 @@ def compare(
         raise InputError("--margin is added to a target; give one with --min-agreement.")
     inputs = InputFiles(model, data, calibration, host, baseline, *listed)
     inputs.check_outputs(*planned_files("compare", out))
-    network = as_network(model, Clamps(weight_bounds, max_delay), samples.example)
+    network = as_network(model, Reading(weight_bounds, max_delay), samples.example)
     chosen = [load_profile(profile) for profile in listed]
     calibrating, scored = samples.split(network, options.seed)
     settled = task_of(network, scored, task)

@@ -13,8 +13,8 @@ from snn_models.origin import TrainingRecord
 from spikeport import bounds as paper
 from spikeport.access import PathLike
 from spikeport.costs.bill import mapping_summary, placement, timing
-from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_model, as_network, warned_if_outdated
+from spikeport.readers.author_style import Bounds
+from spikeport.readers.models import Reading, as_model, as_network, warned_if_outdated
 from spikeport.results.inspection import (
     DeploymentSummary,
     Inspection,
@@ -31,7 +31,7 @@ def inspect(
     max_delay: float | None = None,
 ) -> Inspection:
     """Describe a model or a deployment, with the papers' bounds for `samples` training samples."""
-    given = warned_if_outdated(as_model(model, Clamps(weight_bounds, max_delay)))
+    given = warned_if_outdated(as_model(model, Reading(weight_bounds, max_delay)))
     return described(given, None if as_network(given).no_proof else paper.of(given, samples))
 
 

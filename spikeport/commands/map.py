@@ -22,8 +22,8 @@ from spikeport.data.spike_lists import SpikeList, check_spike_path, seconds_per,
 from spikeport.data.tasks import as_input_errors, calibrated, known_task, task_of
 from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_deployment, as_layers, as_network
+from spikeport.readers.author_style import Bounds
+from spikeport.readers.models import Reading, as_deployment, as_layers, as_network
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
 
@@ -77,7 +77,7 @@ def map(
         check_unchanged(None, None, replace(options, window=None, steps=None))
         model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
     example = None if calibration is None else partial(example_samples, parsed, target, True, False)
-    network = as_network(model, Clamps(weight_bounds, max_delay), example)
+    network = as_network(model, Reading(weight_bounds, max_delay), example)
     given = model if isinstance(model, Deployment) else network
     checked_profile(network, chip, options)
     if integer_decoder is not None:

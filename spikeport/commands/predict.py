@@ -13,8 +13,8 @@ from spikeport.commands.options import DataOptions
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
 from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_model, as_network
+from spikeport.readers.author_style import Bounds
+from spikeport.readers.models import Reading, as_model, as_network
 from spikeport.results.predictions import Predictions
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
@@ -40,7 +40,7 @@ def predict(
     """
     InputFiles(model, data).check_outputs(output)
     wanted = DataOptions(data, None, target, task, limit, layout)
-    given = as_model(model, Clamps(weight_bounds, max_delay), partial(wanted.example, True))
+    given = as_model(model, Reading(weight_bounds, max_delay), partial(wanted.example, True))
     network, chip = as_network(given), Chip(in_range("--seed", seed, *SEEDS))
     samples, training = wanted.scored(given, optional_target=True), network.training
     settled = task_of(given, samples, task, check_targets=False)

@@ -14,8 +14,8 @@ from spikeport.commands.save import save
 from spikeport.data.loading import load_data
 from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds, Clamps, checked_bounds
-from spikeport.readers.models import as_network
+from spikeport.readers.author_style import Bounds, checked_bounds
+from spikeport.readers.models import Reading, as_network
 from spikeport.training.result import TrainingReport
 from spikeport.training.settings import Settings, widths
 
@@ -90,7 +90,7 @@ def train(
     checkpoint = None if output is None else Path(f"{output}.checkpoint")
     InputFiles(data, init, profile).check_outputs(output, checkpoint)
     given = (
-        None if init is None else as_network(init, Clamps(weight_bounds, max_delay, optional=True))
+        None if init is None else as_network(init, Reading(weight_bounds, max_delay, optional=True))
     )
     start = cast(Network | None, given)  # every other kind is signed
     if start is not None and (start.signed):

@@ -17,8 +17,8 @@ from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, ToleranceError, warn
 from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_network
+from spikeport.readers.author_style import Bounds
+from spikeport.readers.models import Reading, as_network
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
@@ -73,7 +73,7 @@ def tune(
         SpikeOptions(chips),
     )
     goal = Tolerances(min_agreement, max_deviation, max_output_error)
-    clamps = Clamps(weight_bounds, max_delay)
+    reading = Reading(weight_bounds, max_delay)
     if not goal.given:
         raise InputError(
             "tune needs a target: --min-agreement, --max-deviation or --max-output-error."
@@ -81,7 +81,7 @@ def tune(
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, host, baseline)
     inputs.check_outputs(output, *planned_files("tune", out))
-    network, chip = as_network(model, clamps, samples.example), load_profile(profile)
+    network, chip = as_network(model, reading, samples.example), load_profile(profile)
     checked_profile(network, chip, options)
     varied = knobs(vary, chip, options)
     calibrating, scored = samples.split(network, options.seed)
@@ -95,7 +95,7 @@ def tune(
         tuning = _searched(tuner, chip, varied, options, workers)
         if tuning.deployment is not None:
             report = score(tuning.deployment, scored, replace(scoring, executor=workers))
-            values = (options, samples, spikes, goal, clamps, hosting)
+            values = (options, samples, spikes, goal, reading, hosting)
             named = {"model": model, "profile": profile, "vary": vary, "margin": margin}
             report = with_command(report, tune, *values, **named)
             tuning = _confirmed(tuning, report, goal, output)

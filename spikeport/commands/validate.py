@@ -27,8 +27,8 @@ from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
 from spikeport.proof.enclosure import Margins
-from spikeport.readers.author_style import Bounds, Clamps
-from spikeport.readers.models import as_model, as_network
+from spikeport.readers.author_style import Bounds
+from spikeport.readers.models import Reading, as_model, as_network
 from spikeport.reports.folder import planned_files, write_report
 from spikeport.results.report import Report
 from spikeport.validation.expectation import expected_outputs
@@ -91,12 +91,12 @@ def validate(
         chips, engine, cross_check, calibrate_per_chip, recorded, time_unit, fit_decoder
     )
     tolerances = Tolerances(min_agreement, max_deviation, max_output_error)
-    margins, clamps = Margins(weight_tolerance, input_radius), Clamps(weight_bounds, max_delay)
+    margins, reading = Margins(weight_tolerance, input_radius), Reading(weight_bounds, max_delay)
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, expect, recorded, host, baseline)
     inputs.check_outputs(output, *planned_files("validate", out, save_spikes))
 
-    given = as_model(model, clamps, samples.example)
+    given = as_model(model, reading, samples.example)
     network, chip = as_network(given), _profile(given, profile, options, recorded is not None)
     calibrating, hold_out = None, isinstance(given, Model) or calibrate_per_chip
     if hold_out or explain:
@@ -126,7 +126,7 @@ def validate(
     if explain and prepared:
         budget = measuring.explain(deployment, prepared, scored, scoring, report)
         report = report.model_copy(update={"budget": budget})
-    values = (options, samples, spikes, tolerances, margins, clamps, hosting)
+    values = (options, samples, spikes, tolerances, margins, reading, hosting)
     named = {"model": model, "profile": profile, "expect": expect, "explain": explain}
     report = tolerances.judged(with_command(report, validate, *values, **named))
     if output is not None:

@@ -30,8 +30,8 @@ _LAYER = re.compile(r"(|.*\.)w\.weight")
 _LAYER_KEYS = ("w.weight", "mask", "w.mask", "input_delay", "output_delay")
 
 
-class MissingClampsError(InputError):
-    """The file is a checkpoint that cannot be read without its bounds."""
+class MissingFlagsError(InputError):
+    """The file is a model that cannot be read without further flags."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _clamping(layers: list[Floats], bounds: tuple[float, float]) -> Clamping:
 
 def _checked(clamps: Clamps, has_delays: bool, origin: str) -> tuple[tuple[float, float], float]:
     if clamps.weight_bounds is None or (has_delays and clamps.max_delay is None):
-        raise MissingClampsError(
+        raise MissingFlagsError(
             f"{origin} is in the style of Neuman, Dold and Petersen, whose code stores weights and "
             "delays unclamped. Give the limits that its forward pass used: --weight-bounds b,B"
             + (" and --max-delay D." if has_delays else ".")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,13 +10,14 @@ from hardware_profiles.corrections import outdated_figures
 from mapper import Deployment
 from snn_base.values import Floats
 from snn_models.model import Model
+from snn_models.trains.network import SpikeTrainNetwork
 from spikeport.access import PathLike, is_onnx, reading
 from spikeport.arrays import Arrays, as_arrays, read_model_file
 from spikeport.errors import InputError, warn
 from spikeport.readers.author_style import (
     Bounds,
     Clamps,
-    MissingClampsError,
+    MissingFlagsError,
     from_author_style,
     is_author_style,
 )
@@ -25,17 +27,73 @@ from spikeport.store.layered import from_layered, spiking_layers
 Loaded = TypeVar("Loaded", bound=Model | Deployment)
 Example = Callable[[], Floats] | None  # gives a few real samples, if they are needed
 
-_NO_CLAMPS = Clamps()
+_FOR_TRAINS = ("framework", "dt", "reset", "convention", "readout", "bin", "carry_over")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's flags that say what a model's file leaves out."""
+
+    weight_bounds: Bounds = None
+    max_delay: float | None = None
+    framework: str | None = None
+    dt: float | None = None
+    reset: str | None = None
+    convention: str | Mapping[str, Any] | None = None
+    readout: str | None = None
+    bin: float | None = None
+    carry_over: bool | None = False
+    optional: bool = False  # the bounds have another use as well, so other files may ignore them
+
+    @property
+    def clamps(self) -> Clamps:
+        return Clamps(self.weight_bounds, self.max_delay, self.optional)
+
+    @property
+    def for_trains(self) -> dict[str, Any]:
+        """Those that were given, of the flags for spike-train networks."""
+        flags = {name: getattr(self, name) for name in _FOR_TRAINS}
+        return {name: one for name, one in flags.items() if one is not None and one is not False}
+
+    def applied(self, value: Loaded) -> Loaded:
+        """For all but NIR graphs. How data is fed may change for a model; nothing else may."""
+        flags, changes = self.for_trains, {}
+        if isinstance(value, SpikeTrainNetwork):
+            changes["bin_s"] = flags.pop("bin", value.bin_s)
+            changes["carry_over"] = flags.pop("carry_over", value.carry_over)
+        if flags:
+            raise InputError(
+                f"Leave out {', '.join('--' + name.replace('_', '-') for name in flags)}: such "
+                "flags say how to run a NIR graph from another tool. This model is none, or was "
+                "already read and holds its settings."
+            )
+        return replace(value, **changes) if self.for_trains else value  # type: ignore[type-var]
+
+
+_NO_FLAGS = Reading()
 
 
 def load(
-    path: PathLike, *, weight_bounds: Bounds = None, max_delay: float | None = None
+    path: PathLike,
+    *,
+    weight_bounds: Bounds = None,
+    max_delay: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    convention: str | Mapping[str, Any] | None = None,
+    readout: str | None = None,
+    bin: float | None = None,
+    carry_over: bool = False,
 ) -> Model | Deployment:
     """Open a model or a deployment. Loading never runs code from the file.
 
-    A checkpoint in the style of the paper's authors needs the bounds that its code clamps to.
+    A checkpoint in the style of the paper's authors needs the bounds that its code clamps to. A NIR
+    file or `nir.NIRGraph` of spike trains needs its `framework`, and often `dt` and `reset`.
     """
-    return warned_if_outdated(_from_file(Path(path), Clamps(weight_bounds, max_delay)))
+    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    source = path if _is_graph(path) else Path(path)
+    return warned_if_outdated(as_model(source, Reading(weight_bounds, max_delay, *flags)))
 
 
 def warned_if_outdated(model: Loaded) -> Loaded:
@@ -51,14 +109,6 @@ def _from_file(path: Path, clamps: Clamps, example: Example = None) -> Model | D
 
         clamps.refuse_if_given(str(path))
         return from_onnx(path, example() if example else None)
-    if nir_models.is_hdf5(path):
-        clamps.refuse_if_given(str(path))
-        if ours := nir_models.read(path):
-            return ours
-        from spikeport.readers import nir_graphs
-
-        with reading(path, "a NIR file"):
-            return nir_graphs.read(path)
     arrays, metadata = read_model_file(path)
     if metadata and own_format.is_ours(metadata):
         clamps.refuse_if_given(str(path))
@@ -78,9 +128,36 @@ def _from_arrays(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> 
 
 
 def as_model(
-    source: Any, clamps: Clamps = _NO_CLAMPS, example: Example = None
+    source: Any, flags: Reading = _NO_FLAGS, example: Example = None
 ) -> Model | Deployment:
-    """From a path, a value, a torch module, or a state dict."""
+    """From a path, a value, a NIR graph, a torch module, or a state dict."""
+    if _is_graph(source):
+        flags.clamps.refuse_if_given("The graph")
+        return _from_nir(source, "The graph", flags)
+    if (
+        isinstance(source, str | os.PathLike)
+        and not is_onnx(path := Path(source))
+        and nir_models.is_hdf5(path)
+    ):
+        flags.clamps.refuse_if_given(str(path))
+        if ours := nir_models.read(path):
+            return flags.applied(ours)
+        with reading(path, "a NIR file"):
+            return _from_nir(path, str(path), flags)
+    return flags.applied(_from_other(source, flags.clamps, example))
+
+
+def _is_graph(source: Any) -> bool:
+    return any(kind.__name__ == "NIRGraph" for kind in type(source).__mro__)
+
+
+def _from_nir(source: Any, origin: str, flags: Reading) -> Model:
+    from spikeport.readers.nir_graphs import from_nir
+
+    return from_nir(source, origin, flags.for_trains)
+
+
+def _from_other(source: Any, clamps: Clamps, example: Example) -> Model | Deployment:
     if isinstance(source, Model | Deployment):
         return source
     if isinstance(source, str | os.PathLike):
@@ -95,8 +172,8 @@ def as_model(
     if isinstance(source, Mapping):
         return _from_arrays(as_arrays(source, "The state dict"), "The state dict", clamps, True)
     raise InputError(
-        f"The model is a {type(source).__name__}; give a path, a Network, a Deployment, a torch "
-        "module or a state dict."
+        f"The model is a {type(source).__name__}; give a path, a Network, a Deployment, a NIR "
+        "graph, a torch module or a state dict."
     )
 
 
@@ -111,9 +188,9 @@ def as_layers(source: Any) -> list[Any]:
     return list(source)
 
 
-def as_network(source: Any, clamps: Clamps = _NO_CLAMPS, example: Example = None) -> Model:
+def as_network(source: Any, flags: Reading = _NO_FLAGS, example: Example = None) -> Model:
     """The model itself, or the one that a deployment was mapped from."""
-    value = as_model(source, clamps, example)
+    value = as_model(source, flags, example)
     if isinstance(value, Model):
         return value
     if value.source is None:
@@ -124,7 +201,7 @@ def as_network(source: Any, clamps: Clamps = _NO_CLAMPS, example: Example = None
 def as_deployment(source: Any, command: str) -> Deployment:
     try:
         value = None if hasattr(source, "named_modules") else as_model(source)
-    except MissingClampsError:  # so it is a model, and this command has no flags for its bounds
+    except MissingFlagsError:  # so it is a model, and this command has no flags for reading it
         value = None
     if not isinstance(value, Deployment):
         raise InputError(

@@ -1,9 +1,9 @@
-"""NIR graphs from other tools, if they are feed-forward and their neurons ramp and fire once.
+"""NIR graphs from other tools. Those whose neurons ramp and fire once, without cycles, are read here.
 
-We follow NIR's own equations: spikes are Dirac pulses, and times are in the graph's unit.
+For them we follow NIR's own equations: spikes are Dirac pulses, and times are in the graph's unit.
 """
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from snn_models.affine.signed_network import SignedNetwork
 from snn_models.ends import SparseAffine
 from snn_models.model import Model
 from spikeport.errors import InputError, first_line
+from spikeport.readers.trains.graph import FlatGraph, stored_graph
+from spikeport.readers.trains.reading import checked_graph, network_of
 
 _SPIKING = ("IF", "CubaLIF")
 _LINEAR = ("Linear", "Affine", "Scale")
@@ -33,7 +35,6 @@ _NO_RAMP = {
     "LIF": "has no synaptic current, so a spike makes its potential jump instead of ramp",
     "LI": "is a leaky readout, which sums spikes over time instead of firing",
     "CubaLI": "is a leaky readout, which sums spikes over time instead of firing",
-    "NIRGraph": "is a nested graph, which must be flattened first",
 }
 
 
@@ -68,63 +69,52 @@ class _Signal:
         return _Signal(sparse.hstack([self.matrix, other.matrix]).tocsr(), *taps, self.integrated)
 
 
-def read(path: Path) -> Model:
-    import h5py
+def from_nir(source: Any, origin: str, flags: Mapping[str, Any]) -> Model:
+    """From a path or a `nir.NIRGraph`. With any of `flags`, it is a spike-train network."""
+    graph = stored_graph(source) if isinstance(source, Path) else source
+    if graph is None:
+        raise InputError(
+            f"{origin} is an HDF5 file without a NIR graph; give it as DATA if it is spikes."
+        )
+    flat, why = checked_graph(graph, origin), ""
+    if not flags:
+        try:
+            return _single_spikes(source, flat, origin)
+        except NetworkError as error:
+            why = f"It is no network of single spikes, since {str(error).rstrip('.')}. "
+    return network_of(flat, origin, flags, why)
+
+
+def _single_spikes(source: Any, flat: FlatGraph, origin: str) -> Network:
+    """Features are the input spike times. Outputs are minus the output spike times."""
     import nir
 
-    with h5py.File(path, "r") as file:
-        if "node/nodes" not in file:
-            raise InputError(
-                f"{path} is an HDF5 file without a NIR graph; give it as DATA if it is spikes."
-            )
-        kinds = describe(file["node/nodes"])
-    check_kinds(str(path), kinds)
+    _check_kinds({name: flat.kind(name) for name in flat.nodes})
     try:
-        graph = nir.read(path, type_check=False)
+        graph = nir.read(source, type_check=False) if isinstance(source, Path) else source
     except (TypeError, ValueError, KeyError, AssertionError) as error:
-        fault = f"this version of NIR does not read it ({first_line(error)})"
-        raise refusal(str(path), kinds, fault) from None
-    return from_graph(graph, str(path), kinds)
+        raise NetworkError(f"this version of NIR does not read it ({first_line(error)})") from None
+    reader = _Reader(graph)
+    try:
+        network = reader.network()
+    except _NodeError as error:
+        raise NetworkError(f"the {reader.kind(reader.name)} node {reader.name!r} {error}") from None
+    leaks = reader.shortest_tau < np.inf
+    return replace(network, notes=(_LEAK_IGNORED.format(origin, reader.shortest_tau),) * leaks)
 
 
-def describe(nodes: Any) -> dict[str, str]:
-    """Each node's type, straight from the HDF5 group, which files of any NIR version have."""
-    kinds = {name: np.asarray(node["type"][()]).item() for name, node in nodes.items()}
-    return {name: k.decode() if isinstance(k, bytes) else k for name, k in kinds.items()}
-
-
-def refusal(origin: str, kinds: dict[str, str], fault: str) -> InputError:
-    held = ", ".join(f"{count} {kind}" for kind, count in Counter(kinds.values()).most_common())
-    return InputError(
-        f"{origin} is a NIR graph of {len(kinds)} nodes ({held}), which Spikeport cannot run: "
-        f"{fault.rstrip('.')}. It runs feed-forward graphs of CubaLIF neurons, or of I and IF, "
-        "that fire once. For a rate-coded network, give the ReLU network that it came from."
-    )
-
-
-def check_kinds(origin: str, kinds: dict[str, str]) -> None:
+def _check_kinds(kinds: dict[str, str]) -> None:
     """A neuron that cannot ramp is the deeper reason, so it is named before any other node."""
     ramps = "I" in kinds.values()
     reasons = _NO_RAMP | ({} if ramps else {"IF": _NO_RAMP["LIF"]})
     known = {*_SPIKING, *_LINEAR, "I", "Delay", "Input", "Output"}
     for name, kind in sorted(kinds.items(), key=lambda node: node[1] not in reasons):
+        if kind == "Identity":
+            raise NetworkError("it has nested graphs")
         if kind in reasons or kind not in known:
-            reason = reasons.get(kind, "is of a type that is not read from NIR")
-            raise refusal(origin, kinds, f"the {kind} node {name!r} {reason}")
-
-
-def from_graph(graph: Any, origin: str, kinds: dict[str, str]) -> Network:
-    """Features are the input spike times. Outputs are minus the output spike times."""
-    reader = _Reader(graph)
-    try:
-        network = reader.network()
-    except _NodeError as error:
-        fault = f"the {reader.kind(reader.name)} node {reader.name!r} {error}"
-        raise refusal(origin, kinds, fault) from None
-    except NetworkError as error:
-        raise refusal(origin, kinds, str(error)) from None
-    leaks = reader.shortest_tau < np.inf
-    return replace(network, notes=(_LEAK_IGNORED.format(origin, reader.shortest_tau),) * leaks)
+            raise NetworkError(
+                f"the {kind} node {name!r} {reasons.get(kind, 'is not read for one')}"
+            )
 
 
 class _Reader:

@@ -57,11 +57,7 @@ class Builder:
             )
             assert isinstance(pooled, Expression)
             return pooled
-        order, kept = _shared_order(values)
-        values = values.expanded(keep=kept)
-        parts: list[Part] = [_folded(term, order) for term in kept]
-        if values.listed.nnz or not parts:
-            parts.append(Sparse.from_scipy(values.listed[order]))
+        order, parts = synapses_of(values)
         first = self._add(ReluLayer(name, Bundle(tuple(parts)), values.constant[order], cap))
         return Expression.of_neurons(first + np.argsort(order).reshape(values.shape))
 
@@ -149,6 +145,16 @@ def _readout(result: Expression) -> tuple[Ints, Floats]:
     if not (used := weights.any(axis=0)).any():
         raise NetworkError("Its output does not depend on its input. Give a trained network.")
     return read[used], weights[:, used]
+
+
+def synapses_of(values: Expression) -> tuple[Ints, list[Part]]:
+    """The element of each neuron of a level that takes these values, and its synapses."""
+    order, kept = _shared_order(values)
+    listed = values.expanded(keep=kept).listed
+    parts: list[Part] = [_folded(term, order) for term in kept]
+    if listed.nnz or not parts:
+        parts.append(Sparse.from_scipy(listed[order]))
+    return order, parts
 
 
 def _shared_order(values: Expression) -> tuple[Ints, tuple[Shared, ...]]:

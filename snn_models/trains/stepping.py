@@ -1,0 +1,182 @@
+"""Some consecutive levels of a spike-train network, run step by step in double precision."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from snn_base.capacity import check_memory
+from snn_base.compiled import compiled, inner
+from snn_base.projections import Projection
+from snn_base.sequences import Sequences
+from snn_base.values import Floats, NetworkError
+from snn_models.trains.convention import Convention
+from snn_models.trains.neurons import SteppedLevel
+
+_NUMBERS = (
+    *("current_decay", "current_gain", "potential_decay", "potential_gain", "drive"),
+    *("bias", "recurrent_bias", "threshold", "reset_potential", "floor", "start"),
+)
+
+
+class Stepper:
+    """`first` is the network's number of the levels' first neuron.
+
+    A neuron's output is added to a ring of pending input, which has a stretch for each step ahead.
+    """
+
+    def __init__(
+        self,
+        levels: Sequence[Projection],
+        stepped: Sequence[SteppedLevel],
+        rules: Convention,
+        first: int,
+        n_total: int,
+    ) -> None:
+        from scipy.sparse import coo_array
+
+        self.bounds = np.cumsum([0, *(level.size for level in levels)])
+        self.first, self.size = first, int(self.bounds[-1])
+        check_memory("Running the model", 60 * sum(int(level.fan_in.sum()) for level in levels))
+        listed = [level.sparse for level in levels]
+        places = np.concatenate(
+            [
+                (level.all_delays.astype(np.int64) + (level.sources >= first + start)) * self.size
+                + (start + level.targets)
+                for level, start in zip(listed, self.bounds, strict=False)
+            ]
+        )
+        self.ring = 1 << int(max(places.max(initial=0), self.size)).bit_length()
+        check_memory("The model's delays", 16 * self.ring)
+        sources = np.concatenate([level.sources for level in listed])
+        weights = np.concatenate([level.weights for level in listed])
+        self.outgoing = _parts(coo_array((weights, (sources, places)), (n_total, self.ring)))
+        self.numbers = np.hstack([[getattr(one, key) for key in _NUMBERS] for one in stepped])
+        self.late_resets = np.array([level.reset_delay for level in stepped])
+        self.rules = (
+            rules.reset == "subtract",
+            rules.fires == ">=",
+            rules.spikes_per_step is None,
+            bool(rules.second_reset and rules.reset == "subtract"),
+            bool(rules.late_recurrent_bias),
+        )
+
+    def activity(self, known: Sequences, carry_over: bool) -> Sequences:
+        """`known` is the activity of all neurons before `first`."""
+        from scipy.sparse import csr_array
+
+        starts, neurons, values = self._run(known, carry_over, np.zeros((0, self.size)))
+        if not np.isfinite(values).all():
+            raise NetworkError("The network's activity grows without bound. Check its convention.")
+        starts = starts.astype(np.int32) if len(values) < 2**31 else starts
+        return Sequences(
+            csr_array((values, neurons, starts), (len(starts) - 1, self.size)), known.steps
+        )
+
+    def potentials(self, known: Sequences, carry_over: bool) -> Floats:
+        """Before each reset. `known` is the activity of all neurons, these levels' too."""
+        found = np.zeros((len(known) * known.steps, self.size))
+        self._run(known, carry_over, found)
+        return found.reshape(len(known), known.steps, self.size)
+
+    def _run(self, known: Sequences, carry_over: bool, potentials: Floats) -> Any:
+        period = max(len(known), 1) * known.steps if carry_over else known.steps
+        layout = (self.bounds, self.late_resets, self.first, self.ring)
+        return _steps(
+            _parts(known.matrix),
+            period,
+            self.outgoing,
+            layout,
+            self.numbers,
+            self.rules,
+            potentials,
+        )
+
+
+def _parts(matrix: Any) -> tuple[Any, Any, Any]:
+    """Always of the same types, so that the loop is compiled once."""
+    matrix = matrix.tocsr()
+    return (
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int64),
+        matrix.data.astype(float),
+    )
+
+
+@inner
+def _send(outgoing: Any, source: int, value: float, pending: Any, now: int) -> None:
+    starts, places, weights = outgoing
+    for k in range(starts[source], starts[source + 1]):
+        pending[(now + places[k]) & (len(pending) - 1)] += value * weights[k]
+
+
+@inner
+def _fired(v: float, threshold: float, at_threshold: bool, many: bool) -> float:
+    if v < threshold or (v == threshold and not at_threshold):
+        return 0.0
+    if not many:
+        return 1.0
+    return max(np.floor(v / threshold) if at_threshold else np.ceil(v / threshold) - 1, 1.0)
+
+
+@inner
+def _update(
+    state: Any, j: int, heard: float, numbers: Any, rules: Any, late_reset: bool
+) -> tuple[float, float]:
+    """One neuron's step. Gives its activity, and its potential before the reset."""
+    subtract, at_threshold, many, second_reset, _ = rules
+    threshold, owed = numbers[7, j], state[2, j]
+    state[0, j] = i = (1 - numbers[0, j]) * state[0, j] + numbers[1, j] * heard
+    v = (1 - numbers[2, j]) * state[1, j] + numbers[3, j] * i + numbers[4, j]
+    if threshold == np.inf:
+        state[1, j] = v
+        return v, v
+    if owed:
+        v = v - owed * threshold if subtract else numbers[8, j]
+    spikes, before = _fired(v, threshold, at_threshold, many), v
+    if late_reset:
+        state[2, j] = spikes
+    elif spikes or owed:
+        v = v - (spikes - owed) * threshold if subtract else numbers[8, j]
+        state[2, j] = second_reset and v > threshold
+    state[1, j] = max(v, numbers[9, j])
+    return spikes, before
+
+
+@compiled
+def _steps(
+    known: Any, period: int, outgoing: Any, layout: Any, numbers: Any, rules: Any, potentials: Any
+) -> Any:
+    """The state is cleared every `period` rows. If `potentials` has rows, nothing is sent on."""
+    (bounds, late_resets, first, ring), rows = layout, len(known[0]) - 1
+    size, count, watching = bounds[-1], 0, len(potentials) > 0
+    pending, state = np.zeros(ring), np.zeros((3, size))  # current, potential, resets owed
+    starts, neurons, values = np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0)
+    for row in range(rows):
+        step = row % period
+        if step == 0:
+            pending[:], state[:] = 0.0, 0.0
+            for j in range(size):
+                state[1, j] = numbers[10, j]
+        if count + size > len(values):
+            neurons = np.concatenate((neurons, np.empty(count + size, np.int32)))
+            values = np.concatenate((values, np.empty(count + size)))
+        now, share = step * size, 0.0 if step == 0 and rules[4] else 1.0
+        for k in range(known[0][row], known[0][row + 1]):
+            _send(outgoing, known[1][k], known[2][k], pending, now)
+        for level in range(len(late_resets)):
+            before = count
+            for j in range(bounds[level], bounds[level + 1]):
+                place = (now + j) & (ring - 1)
+                heard = pending[place] + numbers[5, j] + share * numbers[6, j]
+                pending[place] = 0.0
+                value, potential = _update(state, j, heard, numbers, rules, late_resets[level])
+                if watching:
+                    potentials[row, j] = potential
+                elif value:
+                    neurons[count], values[count] = j, value
+                    count += 1
+            for k in range(before, count):
+                _send(outgoing, first + neurons[k], values[k], pending, now)
+        starts[row + 1] = count
+    return starts, neurons[:count], values[:count]

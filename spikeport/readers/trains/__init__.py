@@ -1,0 +1,1 @@
+"""Spike-train networks from NIR graphs."""
