@@ -20,7 +20,7 @@ from mapper.survey import MOST_OUTSIDE, Survey
 from simulator import Chip
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
-from snn_base.rows import chunk_size, extremes, sample_hashes
+from snn_base.rows import extremes, sample_hashes, summary
 from snn_base.values import Floats, Ints, Mask
 from snn_models import Affine
 from snn_models.model import Model
@@ -43,6 +43,7 @@ class Samples(Protocol):
     def __len__(self) -> int: ...
     def rows(self, part: Any = ...) -> Floats: ...
     def chunks(self, size: int) -> Iterator[tuple[slice, Floats]]: ...
+    def chunk_size(self, network: Any, neurons: int = 0) -> int: ...
     def numbers_of(self) -> Ints: ...
     def subset(self, positions: Any) -> Self: ...
 
@@ -62,8 +63,8 @@ class Calibration(ABC):
         """`task` is `None` unless the user or the targets say which it is."""
         self.network, self.samples, self.task, parts = network, samples, task, []
         with progress("Calibrating", len(samples)) as advance:
-            for _, rows in samples.chunks(chunk_size(network)):
-                parts.append((sample_hashes(rows), *extremes(self._see(rows))))
+            for _, rows in samples.chunks(samples.chunk_size(network)):
+                parts.append((sample_hashes(rows), *extremes(summary(self._see(rows)))))
                 advance(len(rows))
         hashes, lows, highs = map(np.concatenate, zip(*parts, strict=True))
         self.hashes, heard = np.sort(hashes), lows < np.inf
@@ -120,12 +121,14 @@ class Calibration(ABC):
     def tried(self, deployment: Deployment) -> Any:
         """A few of the samples that the deployment was fitted to."""
         some = self.fitted[self._within(deployment.window)]
-        return self.samples.subset(np.sort(some[: min(_TRIED_SAMPLES, chunk_size(self.network))]))
+        count = min(_TRIED_SAMPLES, self.samples.chunk_size(self.network))
+        return self.samples.subset(np.sort(some[:count]))
 
     def with_source(self, found: Mapping, options: Options) -> Deployment:
         low, high = np.quantile(self.lows, MOST_OUTSIDE), np.quantile(self.highs, 1 - MOST_OUTSIDE)
         deployment, targets = found.deployment, self.samples.subset(self.fitted).targets
-        survey = Survey(self.network, deployment.coding, self.rows, targets, self.task)
+        most = self.samples.chunk_size(self.network)
+        survey = Survey(self.network, deployment.coding, self.rows, targets, self.task, most)
         source = Source(
             network=self.network,
             options=options,

@@ -18,10 +18,15 @@ class Words(NamedTuple):
 
     kind: str
     window: str
-    level_column: str  # the figure that tells how well each level suits its window
+    level_columns: tuple[str, ...]  # the figures that tell how well each level fares
     left_out: str  # follows the numbers of the samples that calibration left out
     silent_chip: str  # why a chip that never fired could still be right
     firing_once: str
+    spikes: str = "{silent} silent outputs, {repeated} repeated"
+    deviation: str = (
+        "Deviation is deployed minus analytic spike time, in windows, after the chip's known "
+        "latency is taken out. A silent output counts as firing at the window's end."
+    )
 
 
 class Analytic(NamedTuple):
@@ -114,9 +119,18 @@ class Coding(Value, ABC):
         """Whether each sample starts from the state in which the one before left the chip."""
         return False
 
+    @property
+    def convention(self) -> str | None:
+        """How the model was run, where its file left that open."""
+        return None
+
     def levels_on_chip(self, levels: int) -> range:
         """Of the model's spiking `levels`, from 0. The host runs any others."""
         return range(levels)
+
+    def compared_outputs(self, network: Model) -> Ints:
+        """The model's neurons that the headline deviation covers."""
+        return network.outputs
 
     def changes_for(self, rows: Any) -> dict[str, Any]:
         """What the deployment must change in order to take these samples."""
@@ -161,11 +175,23 @@ class Coding(Value, ABC):
     def expectations(self, network: Any) -> dict[str, Any]:
         """What every answer is checked against. A deployment may lack its `network`."""
 
+    def output_spikes(self, run: Analytic | Spikes) -> Any:
+        """Of a model or a chip, in the form that `deviation` takes."""
+        return run.read if isinstance(run, Analytic) else self.read(run)
+
+    def deviation(self, wanted: Any, found: Any) -> Floats:
+        """[sample, neuron] in windows; NaN where there is nothing to compare."""
+        return (found - wanted) / self.window
+
     def check(self, program: Program) -> None:
         """Refuse a program whose spikes it cannot read."""
 
     def clipped(self, network: Any, analytic: Analytic) -> Ints | None:
         """[sample, level] the values that no spike can stand for, if it has such a limit."""
+        return None
+
+    def noisy(self, network: Any, share: float, seed: int) -> Model | None:
+        """The model with noise on its weights, if any small change makes its spikes drift apart."""
         return None
 
     def can_tie(self, network: Model, analytic: Analytic) -> bool:

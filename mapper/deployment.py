@@ -148,6 +148,11 @@ class Deployment(Value):
         return self.program.levels
 
     @property
+    def levels_on_chip(self) -> range:
+        """Of the source network's."""
+        return self.coding.levels_on_chip(len(self.known_source.network.levels))
+
+    @property
     def thresholds(self) -> Floats:
         return self.program.thresholds
 

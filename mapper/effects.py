@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mapper.deployment import Deployment
+from snn_models.model import Model
 
 LEAK, WEIGHTS, DELAYS, GRID = "leak", "weight rounding", "delay rounding", "time grid"
 MISMATCH, WINDOW, OVERFLOW, CLIPPING = "mismatch", "window's end", "overflow", "clipping"
+RESET, BURSTS, DECAYS, BIAS, DELAY = "reset rule", "spikes per step", "decays", "bias", "delay"
 
 
 @dataclass(frozen=True)
 class Variant:
-    """The effect is `deployment` against `reference`, or against the analytic network."""
+    """The effect is `deployment`, or a changed model, against `reference` or the model itself."""
 
-    deployment: Deployment
-    reference: Deployment | None = None
+    deployment: Deployment | Model
+    reference: Deployment | Model | None = None
 
 
 class Effects(ABC):
@@ -33,6 +35,10 @@ class Effects(ABC):
     @abstractmethod
     def makers(self) -> dict[str, Callable[[], Variant | None]]:
         """A maker returns `None` if the deployment does not have its fault."""
+
+    def advice(self, harmful: list[str]) -> str | None:
+        """For a model that was trained elsewhere. The `harmful` effects come largest first."""
+        return None
 
     def _overflow(self) -> Variant | None:
         """Overflow depends on the very weights, so they are run again in wide registers."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from mapper.coding import Coding
 from mapper.pipeline import MIN_FIT_SAMPLES
-from snn_base.rows import chunk_size, labels_of
+from snn_base.rows import labels_of, summary
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -18,7 +18,7 @@ _SAMPLES_PER_CLASS = 10  # with fewer, many classes can be absent by chance
 
 
 class Survey:
-    """The `rows` are in random order. Only the first go through the model."""
+    """The `rows` are in random order. Only the first `most` go through the model."""
 
     def __init__(
         self,
@@ -27,9 +27,10 @@ class Survey:
         rows: Floats,
         targets: Floats | None,
         task: Task | None,
+        most: int,
     ) -> None:
-        self.network, self.rows, self.task = network, rows, task
-        analytic = coding.analytic(network, rows[: min(_MOST_SAMPLES, chunk_size(network))])
+        self.network, self.rows, self.task = network, summary(rows), task
+        analytic = coding.analytic(network, rows[: min(_MOST_SAMPLES, most)])
         self.outputs, self.clipped = analytic.outputs, coding.clipped(network, analytic)
         self.targets = None if targets is None else targets[: len(self.outputs)]
 

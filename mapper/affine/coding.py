@@ -17,7 +17,7 @@ class AffineCoding(FirstSpikeCoding):
     words = Words(
         kind="affine spiking network",
         window="{window} in model time; {used}{outside}",
-        level_column="outside_window",
+        level_columns=("repeated", "outside_window"),
         left_out=(
             "were left outside the window and out of the fits: they need so much longer than the "
             "rest that the chip would resolve all others poorly. Rows count from 0. Check them for "

@@ -27,7 +27,7 @@ class ReluCoding(FirstSpikeCoding):
             "it stands for a channel's range of activations; {clipped} activations per sample "
             "exceed it and are clipped"
         ),
-        level_column="clipped",
+        level_columns=("repeated", "clipped"),
         left_out=(
             "were left out of calibration: their values lie so far from the rest that the chip "
             "would resolve all others poorly. Samples like them are clipped. Rows count from 0. "

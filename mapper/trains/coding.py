@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from snn_models.trains.network import SpikeTrainNetwork
 
 from mapper.coding import Analytic, Coding, Differences, Words
 from mapper.errors import DoesNotFitError, MappingError
@@ -13,6 +12,7 @@ from simulator import Program, SimulationError, Trains
 from simulator.program import Clock
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
+from snn_models.trains.network import SpikeTrainNetwork
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -27,10 +27,16 @@ class TrainsCoding(Coding):
     words = Words(
         kind="spike-train network",
         window="{window} steps per sample; deviation is how far a neuron's spikes move on average",
-        level_column="analytic_spikes",
+        level_columns=("analytic_spikes", "spikes"),
         left_out="were left out of calibration.",
         silent_chip="One constant answer comes that near to the network's own",
         firing_once="nothing, as these neurons fire many times",
+        spikes="{silent} output neurons fire in the model but not on the chip",
+        deviation=(
+            "A neuron's deviation is how far its spikes must move on average to become the "
+            "model's, as a share of the sample's steps, after the chip's known latency is taken "
+            "out. A spike that one side lacks counts as lying at the sample's end."
+        ),
     )
 
     network: SpikeTrainNetwork
@@ -65,6 +71,13 @@ class TrainsCoding(Coding):
     def levels_on_chip(self, levels: int) -> range:
         return range(self.first_level, self.stop_level)
 
+    def compared_outputs(self, network: Any) -> Ints:
+        """Those of the chip, since the model's own may be potentials on the host."""
+        return self.outputs + self._offset
+
+    def noisy(self, network: SpikeTrainNetwork, share: float, seed: int) -> SpikeTrainNetwork:
+        return network.with_weight_noise(share, seed)
+
     @property
     def _offset(self) -> int:
         return chip_offset(self.network, range(self.first_level, self.stop_level))
@@ -84,6 +97,12 @@ class TrainsCoding(Coding):
     @property
     def carry_over(self) -> bool:
         return self.network.carry_over
+
+    @property
+    def convention(self) -> str:
+        network = self.network
+        kept = "carried over" if self.carry_over else "cleared"
+        return f"{network.convention}; readout {network.readout}; state {kept} between samples"
 
     @property
     def macs(self) -> int:
@@ -154,13 +173,22 @@ class TrainsCoding(Coding):
             self._spikes_of(each) for each in (analytic.activity, self._activity(spikes))
         )
         counts = wanted.totals(), found.totals()
-        with np.errstate(invalid="ignore"):
-            errors = _displacement(wanted, found) / np.maximum(*counts) / self.window
+        errors = self.deviation(wanted, found)
         samples, steps, channels, _ = wanted.events()
         last = np.zeros(errors.shape)
         last[samples, channels] = (steps + 1) / self.window  # later events overwrite earlier ones
         silent, outside = (counts[1] == 0) & (counts[0] > 0), np.zeros(errors.shape, bool)
         return Differences(last, errors, silent, outside, wanted, found, counts[0])
+
+    def output_spikes(self, run: Any) -> Sequences:
+        activity = run.activity if isinstance(run, Analytic) else self._activity(run)
+        outputs = self.compared_outputs(self.network) - self.network.n_inputs
+        return self._spikes_of(activity).channels(outputs)
+
+    def deviation(self, wanted: Sequences, found: Sequences) -> Floats:
+        spikes = np.maximum(wanted.totals(), found.totals())
+        with np.errstate(invalid="ignore"):
+            return _displacement(wanted, found) / spikes / self.window
 
     def _spikes_of(self, activity: list[Sequences]) -> Sequences:
         """Of all levels. Those after the chip's have potentials, and no spike."""
@@ -172,6 +200,7 @@ class TrainsCoding(Coding):
         network, arrays = self.network, {}
         for side, activity in ("analytic", analytic.activity), ("deployed", self._activity(spikes)):
             for level, values in enumerate(activity):
+                values = network.as_recorded(values, level)
                 ordered = values.channels(network.neuron_order(level)).matrix
                 if level < self.stop_level:
                     ordered = ordered.astype(np.min_scalar_type(int(ordered.data.max(initial=1))))

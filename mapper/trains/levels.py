@@ -34,6 +34,7 @@ class RealLevel:
     potential_decay: Floats
     gain: Floats
     reset: str
+    bursts: bool = False  # it can fire several times in a step, where the model fires once
     # The threshold lies at half of a saturating potential's range, so no step holds two spikes.
     pinned: bool = False
     # Of each fitted neuron, a root of the cost of changing its bias and each of its weights.
@@ -50,16 +51,16 @@ def converted(wiring: Wiring, index: int, neuron: SteppedNeuron, steps: int) -> 
     """With the chip's nearest decays, and thresholds that make up for its other response."""
     model = wiring.network.stepped[index]
     decays = _decays(neuron, model, neuron.nearest)
-    gain = _chip_gain(neuron, *decays)
-    overlap = _overlap((model.current_decay, model.potential_decay), decays, steps)
-    return _level(wiring, index, neuron, decays, gain, overlap / gain, steps)
+    gain = chip_gain(neuron, *decays)
+    closest = overlap((model.current_decay, model.potential_decay), decays, steps)
+    return _level(wiring, index, neuron, decays, gain, closest / gain, steps)
 
 
 def imported(wiring: Wiring, index: int, neuron: SteppedNeuron, steps: int) -> RealLevel:
     """As the maker's importer has it. Where we know of none, the chip's gain is made up for."""
     importer = neuron.profile.importer
     decays = _decays(neuron, wiring.network.stepped[index], neuron.imported_decay)
-    gain = _chip_gain(neuron, *decays)
+    gain = chip_gain(neuron, *decays)
     factor = np.ones_like(gain) if importer else 1 / gain
     return _level(wiring, index, neuron, decays, gain, factor, steps, importer or Importer())
 
@@ -86,9 +87,7 @@ def _level(
             f"after a reset, {origin[thresholds.argmin()]:g}. Train with higher thresholds."
         )
     gains = model.current_gain * model.potential_gain
-    # No current of a chip's is fed by a bias. It gets the one at which the model's settles.
-    current = (model.bias + model.recurrent_bias) / np.maximum(model.current_decay, 2 / (steps + 1))
-    bias = gains * current + model.drive - model.potential_decay * origin
+    bias = steady_bias(model, steps) - model.potential_decay * origin
     factor = factor * gains
     if (factor <= 0).any() or (importer and importer.gains == "weights"):
         synapses, factor = _times(synapses, factor, network.n_total), np.ones_like(factor)
@@ -103,6 +102,12 @@ def _level(
         gain=gain,
         reset=reset if reset in neuron.resets else neuron.resets[0],
     )
+
+
+def steady_bias(model: Any, steps: int) -> Floats:
+    """No current of a chip's is fed by a bias. Its potential gets the one that settles."""
+    current = (model.bias + model.recurrent_bias) / np.maximum(model.current_decay, 2 / (steps + 1))
+    return model.current_gain * model.potential_gain * current + model.drive
 
 
 def scaled(synapses: Projection, factors: Floats, n_total: int, rounding: Any = None) -> Projection:
@@ -123,7 +128,7 @@ def _decays(neuron: SteppedNeuron, model: Any, choose: Any) -> tuple[Floats, Flo
     return current, choose("potential_decay", model.potential_decay)
 
 
-def _chip_gain(neuron: SteppedNeuron, current_decay: Floats, potential_decay: Floats) -> Floats:
+def chip_gain(neuron: SteppedNeuron, current_decay: Floats, potential_decay: Floats) -> Floats:
     """The share of a weight that the potential gains in the step of its arrival."""
     gain = 1 - neuron.input_loss(current_decay)
     if neuron.rule.decay_order == "after-input":
@@ -131,7 +136,7 @@ def _chip_gain(neuron: SteppedNeuron, current_decay: Floats, potential_decay: Fl
     return gain * potential_decay if neuron.rule.membrane == "relax" else gain
 
 
-def _overlap(wanted: tuple[Floats, Floats], found: tuple[Floats, Floats], steps: int) -> Floats:
+def overlap(wanted: tuple[Floats, Floats], found: tuple[Floats, Floats], steps: int) -> Floats:
     """The factor that brings the response to a spike with the `found` decays closest."""
     kinds, kind = np.unique(np.array([*wanted, *found]), axis=1, return_inverse=True)
     currents, potentials = np.ones((2, kinds.shape[1])), np.zeros((2, kinds.shape[1]))

@@ -43,11 +43,16 @@ class Wiring:
         (sources, delays), first = _listed(part), self.network.level_slices[index + 1].start
         return self.lags[first] + delays + (sources >= first) - (self.lags + self.hops)[sources]
 
+    def timing_errors(self, index: int, part: Part) -> Floats:
+        """The steps by which each synapse's spikes come late, or if negative early."""
+        delays = self._exact_delays(index, part)
+        return delays.clip(0, self.rule.delay_max) - delays
+
     def missed_steps(self, index: int) -> tuple[int, int]:
         """The most steps by which a spike reaches this level too late, and too early."""
         parts = self.network.levels[index].parts
-        delays = np.concatenate([[0], *(self._exact_delays(index, part) for part in parts)])
-        return int(-delays.min()), int(max(delays.max() - self.rule.delay_max, 0))
+        errors = np.concatenate([[0], *(self.timing_errors(index, part) for part in parts)])
+        return int(errors.max()), int(-errors.min())
 
     def on_the_chip(self, index: int, synapses: Projection) -> Projection:
         """A level's `synapses`, with the chip's delays and its numbers for their sources."""

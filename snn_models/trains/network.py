@@ -216,6 +216,11 @@ class SpikeTrainNetwork(Model):
         nodes = tuple(replace(node, synapses=noisy(node.synapses)) for node in self.nodes)
         return replace(self, nodes=nodes)
 
+    def altered(self, **held: Any) -> "SpikeTrainNetwork":
+        """With other `levels` or `stepped` values than its nodes give. It is only for running."""
+        (other := replace(self))._set(**held)
+        return other
+
     def rival_readings(self) -> Iterator[tuple[str, Model]]:
         """Each framework's convention, and then this one with a single choice changed."""
         rivals = [*known_conventions(self.nodes, self.convention.dt_s), *self.convention.others()]

@@ -1,6 +1,7 @@
 """Simulate each effect alone, and set it against the whole error."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from mapper.calibration import Calibration
 from mapper.effects import Variant
 from simulator import Chip
 from snn_base.progress import progress
-from snn_base.rows import chunk_size
 from snn_base.values import Floats, Ints
+from snn_models.model import Model
 from spikeport.budget.advice import advice
 from spikeport.data.samples import Samples
 from spikeport.results.measurements import Budget, Culprit, Effect
@@ -31,8 +32,10 @@ def explain(
     report: Report,
 ) -> Budget:
     """Shares are of the mean squared deviation, in which independent errors add up."""
+    deployment = deployment.suited_to(samples.rows(slice(1)))
     meter = _Meter(deployment, samples, scoring, report.deviation.rms or 0.0)
-    makers, effects = calibration.effects(deployment, report.window_use.max).makers(), []
+    causes = calibration.effects(deployment, report.window_use.max)
+    makers, effects = causes.makers(), []
     with progress("Explaining the error", len(makers)) as advance:
         for name, make in makers.items():
             effects.append(meter.measure(name, found) if (found := make()) else Effect(name=name))
@@ -42,13 +45,15 @@ def explain(
     if interaction.share is not None:
         largest = max([*effects, interaction], key=lambda effect: effect.share or 0).name
         level = _first_level(report)
+    harmful = sorted((each for each in effects if each.share), key=lambda each: -(each.share or 0))
+    own_advice = largest and causes.advice([effect.name for effect in harmful])
     return Budget(
         effects=tuple(effects),
         interaction=interaction,
         largest=largest,
         first_level=level,
         neurons=_culprits(deployment, report, level) if level else (),
-        advice=advice(largest, deployment, report),
+        advice=own_advice or advice(largest, deployment, report),
     )
 
 
@@ -70,14 +75,16 @@ class _Meter:
 
     def measure(self, name: str, variant: Variant) -> Effect:
         runs = self._instances(variant.deployment)
-        reference = None if variant.reference is None else Runner(variant.reference)
+        network, coding = self.deployment.known_source.network, self.deployment.coding
+        reference = variant.reference or network
+        compared = reference if isinstance(reference, Model) else Runner(reference)
         deviations, errors, changed = ErrorSums(1), ErrorSums(1), 0
-        size = chunk_size(self.deployment.known_source.network, self.deployment.program.n_total)
+        size = self.samples.chunk_size(network, self.deployment.program.n_total)
         for part, rows in self.samples.chunks(size):
-            wanted_times, wanted = self._results(reference, rows)
+            wanted_times, wanted = self._results(compared, rows)
             for runner, chip in runs:
                 times, outputs = self._results(runner, rows, chip, part.start)
-                deviations.add((times - wanted_times).reshape(-1, 1) / self.deployment.window)
+                deviations.add(coding.deviation(wanted_times, times).reshape(-1, 1))
                 errors.add((outputs - wanted).reshape(-1, 1))
                 changed += (outputs.argmax(axis=1) != wanted.argmax(axis=1)).sum()
         deviation, classify = deviations.summary(), self.scoring.task == "classify"
@@ -90,7 +97,11 @@ class _Meter:
             labels_changed=changed / len(runs) / len(self.samples) if classify else None,
         )
 
-    def _instances(self, deployment: Deployment) -> list[tuple[Runner, Chip]]:
+    def _instances(
+        self, deployment: Deployment | Model
+    ) -> list[tuple[Runner | Model, Chip | None]]:
+        if isinstance(deployment, Model):
+            return [(deployment, None)]
         runner, found = (
             Runner(deployment),
             instances(deployment, replace(self.scoring, recorded=None)),
@@ -101,14 +112,14 @@ class _Meter:
         ]
 
     def _results(
-        self, runner: Runner | None, rows: Floats, chip: Chip | None = None, trial: int = 0
-    ) -> tuple[Floats, Floats]:
-        """What the decoder reads, less the shift, and the outputs; analytic for `None`."""
-        if runner is None:
-            analytic = self.deployment.analytic(rows)
-            return analytic.read, analytic.outputs
+        self, runner: Runner | Model, rows: Floats, chip: Chip | None = None, trial: int = 0
+    ) -> tuple[Any, Floats]:
+        """The output neurons' spikes, and the outputs."""
+        if isinstance(runner, Model):
+            analytic = self.deployment.coding.analytic(runner, rows)
+            return self.deployment.coding.output_spikes(analytic), analytic.outputs
         recording = runner.run(rows, chip, trial)
-        return runner.deployment.coding.read(recording), recording.outputs
+        return runner.deployment.coding.output_spikes(recording), recording.outputs
 
 
 def _first_level(report: Report) -> int:
@@ -141,8 +152,9 @@ def _culprits(deployment: Deployment, report: Report, level: int) -> tuple[Culpr
             if costs[k] > 0
         ]
 
-    hidden = np.setdiff1d(np.arange(span.start, span.stop), network.outputs)
+    outputs = deployment.coding.compared_outputs(network)
+    decoded = np.array_equal(outputs, network.outputs)
     return (
-        *worst(hidden, 1.0),
-        *worst(network.outputs, (deployment.host.decoder.weight**2).sum(0)),
+        *worst(np.setdiff1d(np.arange(span.start, span.stop), outputs), 1.0),
+        *worst(outputs, (deployment.host.decoder.weight**2).sum(0) if decoded else 1.0),
     )

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 _SCORING, _MAPPING, _PROOF, _RECORDING = "Scoring", "Mapping", "Proven bounds", "Recordings"
 _AUTHORS = "Checkpoints from the code of Neuman, Dold and Petersen"
+_TRAINS = "Spike-train networks (NIR files)"
 _DATA = (
     "An .npz, .npy or .csv file, a folder of IDX files, or one of the names yin-yang, shapes, "
     "mnist and fashion-mnist."
@@ -35,7 +36,7 @@ FLAGS = {
     "deployment": _argument(Path, "A deployment saved by map or tune."),
     "data": _argument(str, _DATA),
     "name": _argument(str | None, f"{_PROFILE}."),
-    "profile": _flag(str, f"{_PROFILE}."),
+    "profile": _flag(str, f"{_PROFILE} (default: lif, or ideal for spike trains)."),
     "profiles": _flag(str, "Names or files, with commas (default: all)."),
     "output": _output("The deployment file to write."),
     "out": _flag(Path, "A folder for the report, its tables and its figures."),
@@ -81,12 +82,27 @@ FLAGS = {
     "weight_bits": _flag(int, "Bits per weight.", _MAPPING),
     "tau_ratio": _flag(float, "Both time constants, in windows.", _MAPPING),
     "plain": _switch(
-        "--plain", "Only round each weight to the nearest value, and fit nothing.", _MAPPING
+        "--plain",
+        "Fit nothing: only round the weights, or copy the maker's NIR importer.",
+        _MAPPING,
     ),
     "weight_bounds": _flag(
         str, "The least and largest weight that their code allows, as b,B.", _AUTHORS
     ),
     "max_delay": _flag(float, "What their code clamps delays to.", _AUTHORS),
+    "framework": _flag(
+        str, "Where it was trained: nir, snntorch, norse, sinabs, spyx or rockpool.", _TRAINS
+    ),
+    "dt": _flag(float, "The seconds per step with which it was trained.", _TRAINS),
+    "reset": _flag(str, "What a spike does to the potential: zero or subtract.", _TRAINS),
+    "convention": _flag(
+        str, "Single choices that differ from the framework's, such as reset_delay=false.", _TRAINS
+    ),
+    "readout": _flag(
+        str, "count, mean, max or last: what the output node gives over the steps.", _TRAINS
+    ),
+    "bin": _flag(float, "The seconds of DATA's events per step, if not --dt.", _TRAINS),
+    "carry_over": _switch("--carry-over", "Keep the state from one sample to the next.", _TRAINS),
     "input_spikes": _flag(Path, "Write the spikes to play into the chip: .csv, .npz or .nir."),
     "input_data": _flag(
         str, "DATA for --input-spikes or --recorded (default: the test split of --calibration)."
@@ -147,7 +163,6 @@ MEANINGS = {
     },
     "validate": {
         "model": _MODEL_OR_DEPLOYMENT,
-        "profile": _flag(str, f"{_PROFILE} (default: lif)."),
         "output": _output("Save the deployment that was scored."),
     },
     "compare": {

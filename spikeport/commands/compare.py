@@ -20,7 +20,7 @@ from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for, in_order
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
-from spikeport.readers.models import Reading, as_network
+from spikeport.readers.models import Choices, Reading, as_network
 from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row
 from spikeport.tuning.knobs import energy_knob
@@ -50,6 +50,13 @@ def compare(
     plain: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    convention: Choices = None,
+    readout: str | None = None,
+    bin: float | None = None,
+    carry_over: bool = False,
     host: PathLike = DEFAULT_HOST,
     baseline: Any = None,
     out: PathLike | None = None,
@@ -72,7 +79,13 @@ def compare(
         raise InputError("--margin is added to a target; give one with --min-agreement.")
     inputs = InputFiles(model, data, calibration, host, baseline, *listed)
     inputs.check_outputs(*planned_files("compare", out))
-    network = as_network(model, Reading(weight_bounds, max_delay), samples.example)
+    network = as_network(
+        model,
+        Reading(
+            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
+        ),
+        samples.example,
+    )
     chosen = [load_profile(profile) for profile in listed]
     calibrating, scored = samples.split(network, options.seed)
     settled = task_of(network, scored, task)
@@ -136,7 +149,7 @@ def _deployed(
     """A chip that cannot meet the target gets the setting that comes nearest."""
     if isinstance(mapper, Calibration):
         return mapper.deploy(profile, options), None
-    if (knob := energy_knob(profile, options)) is None:
+    if (knob := energy_knob(mapper.calibration.network, profile, options)) is None:
         return mapper.calibration.deploy(profile, options), None
     deployment = cheapest(mapper, profile, knob, options, None)[1]
     return deployment, {knob.name: getattr(deployment.known_source.options, knob.name)}

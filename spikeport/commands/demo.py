@@ -1,14 +1,17 @@
 """`spikeport demo`."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from snn_models import Network
-from spikeport.access import PathLike, check_writable, write
+from spikeport.access import PathLike, check_writable, write, write_npz
 from spikeport.commands.compare import compare
 from spikeport.commands.save import save
 from spikeport.commands.train import train
 from spikeport.commands.validate import validate
+from spikeport.data.generated import shapes
 from spikeport.data.loading import load_data
 from spikeport.results.comparison import Comparison
 from spikeport.results.report import Report
@@ -20,14 +23,17 @@ class Demo:
     report: Report
     comparison: Comparison
     cnn_report: Report
+    rnn_report: Report
 
     def __str__(self) -> str:
         parts = ("An affine spiking network:", self.report, self.comparison)
-        return "\n\n".join(map(str, (*parts, "A convolutional ReLU network:", self.cnn_report)))
+        cnn = ("A convolutional ReLU network:", self.cnn_report)
+        rnn = ("A recurrent spike-train network:", self.rnn_report)
+        return "\n\n".join(map(str, (*parts, *cnn, *rnn)))
 
 
 def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
-    """Train and validate an affine spiking network and a convolutional ReLU network."""
+    """Train and validate one small network of each kind."""
     if out is not None:
         check_writable(out, folder=True)
     data = load_data("yin-yang")
@@ -36,7 +42,7 @@ def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
         save(network, Path(out) / "model.safetensors")
     report = validate(network, data, profile="lif", seed=seed, out=out)
     comparison = compare(network, data, seed=seed, out=out)
-    return Demo(network, report, comparison, _converted(out, seed))
+    return Demo(network, report, comparison, _converted(out, seed), _recurrent(out, seed))
 
 
 def _converted(out: PathLike | None, seed: int) -> Report:
@@ -50,3 +56,20 @@ def _converted(out: PathLike | None, seed: int) -> Report:
         write(Path(out) / "cnn.onnx", onnx_bytes(module, data.train.x.shape[1:]))
         out = Path(out) / "cnn"
     return validate(module, data, profile="loihi1", steps=16, seed=seed, out=out)
+
+
+def _recurrent(out: PathLike | None, seed: int) -> Report:
+    import nir
+
+    from spikeport.training.small_rnn import DT_S, as_spikes, trained_rnn
+
+    (x, y), (x_train, y_train) = shapes("test"), shapes("train")
+    data = {"x": as_spikes(x), "y": y, "x_train": as_spikes(x_train), "y_train": y_train}
+    graph: Any = trained_rnn(data["x_train"], y_train, seed)
+    if out is not None:
+        nir.write(file := io.BytesIO(), graph)
+        write(graph := Path(out) / "rnn.nir", file.getvalue())
+        write_npz(Path(out) / "rows.npz", data)
+        out = Path(out) / "rnn"
+    flags: Any = {"framework": "nir", "dt": DT_S, "reset": "zero"}
+    return validate(graph, data, **flags, profile="loihi1", seed=seed, out=out)

@@ -14,7 +14,7 @@ from spikeport import bounds as paper
 from spikeport.access import PathLike
 from spikeport.costs.bill import mapping_summary, placement, timing
 from spikeport.readers.author_style import Bounds
-from spikeport.readers.models import Reading, as_model, as_network, warned_if_outdated
+from spikeport.readers.models import Choices, Reading, as_model, as_network, warned_if_outdated
 from spikeport.results.inspection import (
     DeploymentSummary,
     Inspection,
@@ -29,9 +29,23 @@ def inspect(
     samples: int | None = None,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    convention: Choices = None,
+    readout: str | None = None,
+    bin: float | None = None,
+    carry_over: bool = False,
 ) -> Inspection:
     """Describe a model or a deployment, with the papers' bounds for `samples` training samples."""
-    given = warned_if_outdated(as_model(model, Reading(weight_bounds, max_delay)))
+    given = warned_if_outdated(
+        as_model(
+            model,
+            Reading(
+                weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
+            ),
+        )
+    )
     return described(given, None if as_network(given).no_proof else paper.of(given, samples))
 
 

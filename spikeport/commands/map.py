@@ -11,10 +11,11 @@ from mapper.affine.calibration import AffineCalibration
 from mapper.affine.chip_weights import nominal_network, unmapped
 from mapper.affine.integer_decoder import check_classifier
 from mapper.kinds import checked_profile
+from snn_models.model import Model
 from spikeport.access import InputFiles, PathLike
 from spikeport.commands.integer_decoder import fitted_to
 from spikeport.commands.mismatch import for_that_chip, threshold_errors
-from spikeport.commands.options import DEFAULT_PROFILE, check_unchanged
+from spikeport.commands.options import check_unchanged, profile_for
 from spikeport.commands.save import check_deployment_path, save
 from spikeport.data.loading import Parsed, calibration_samples, example_samples, load_data
 from spikeport.data.samples import Samples
@@ -23,14 +24,14 @@ from spikeport.data.tasks import as_input_errors, calibrated, known_task, task_o
 from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
-from spikeport.readers.models import Reading, as_deployment, as_layers, as_network
+from spikeport.readers.models import Choices, Reading, as_deployment, as_layers, as_network
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
 
 
 def map(
     model: Any,
-    profile: PathLike | Profile = DEFAULT_PROFILE,
+    profile: PathLike | Profile | None = None,
     calibration: Any = None,
     *,
     output: PathLike | None = None,
@@ -44,6 +45,13 @@ def map(
     plain: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    convention: Choices = None,
+    readout: str | None = None,
+    bin: float | None = None,
+    carry_over: bool = False,
     seed: int = 0,
     input_spikes: PathLike | None = None,
     input_data: Any = None,
@@ -67,19 +75,26 @@ def map(
     inputs = InputFiles(model, profile, calibration, input_data, recorded)
     inputs.check_outputs(output, input_spikes, integer_decoder)
     _check_flags(input_spikes, input_data, chip_weights, recorded, time_unit)
-    chip, parsed = load_profile(profile), Parsed(calibration)
+    parsed = Parsed(calibration)
     to_play = parsed if input_data is None else Parsed(input_data)
     if recorded is not None:
         model = as_deployment(model, "map --recorded")
-        check_unchanged(model, None if profile == DEFAULT_PROFILE else profile, options)
-        chip, options = model.profile, model.known_source.options
+        check_unchanged(model, profile, options)
+        profile, options = model.profile, model.known_source.options
     if chip_weights:
         check_unchanged(None, None, replace(options, window=None, steps=None))
+        chip = load_profile(Model.default_profile if profile is None else profile)
         model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
     example = None if calibration is None else partial(example_samples, parsed, target, True, False)
-    network = as_network(model, Reading(weight_bounds, max_delay), example)
+    network = as_network(
+        model,
+        Reading(
+            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
+        ),
+        example,
+    )
     given = model if isinstance(model, Deployment) else network
-    checked_profile(network, chip, options)
+    checked_profile(network, chip := profile_for(network, profile), options)
     if integer_decoder is not None:
         check_classifier(network)
     samples, played = calibration_samples(parsed, given, target, layout), None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hardware_profiles import load_profile
+from hardware_profiles import Profile, load_profile
 from hardware_profiles.host_profiles import load_host
 from mapper import Deployment, Options
 from mapper.options import check_ranges, flag, in_range
@@ -24,7 +24,6 @@ from spikeport.readers.models import as_network
 from spikeport.validation.baselines import scored_baseline
 from spikeport.validation.scoring import Scoring
 
-DEFAULT_PROFILE = "lif"
 MAX_CHIPS = 10_000
 
 
@@ -106,6 +105,10 @@ def _with_a_fifth_held_out(samples: Samples, seed: int) -> tuple[Samples, Sample
     order, held = np.random.default_rng(seed).permutation(len(samples)), max(1, len(samples) // 5)
     name = f"a held-out fifth of {samples.name} (seed {seed})"
     return samples.subset(np.sort(order[:held]), name), samples.subset(np.sort(order[held:]))
+
+
+def profile_for(network: Model, profile: PathLike | Profile | None) -> Profile:
+    return load_profile(network.default_profile if profile is None else profile)
 
 
 def check_unchanged(deployment: Deployment | None, profile: Any, options: Options) -> None:

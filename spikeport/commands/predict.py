@@ -14,7 +14,7 @@ from spikeport.data.tasks import task_of
 from spikeport.errors import warn
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
-from spikeport.readers.models import Reading, as_model, as_network
+from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.results.predictions import Predictions
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
@@ -32,6 +32,13 @@ def predict(
     seed: int = 0,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    convention: Choices = None,
+    readout: str | None = None,
+    bin: float | None = None,
+    carry_over: bool = False,
 ) -> Predictions:
     """A model's answer for each sample or, for a deployment, the simulated chip's.
 
@@ -40,7 +47,13 @@ def predict(
     """
     InputFiles(model, data).check_outputs(output)
     wanted = DataOptions(data, None, target, task, limit, layout)
-    given = as_model(model, Reading(weight_bounds, max_delay), partial(wanted.example, True))
+    given = as_model(
+        model,
+        Reading(
+            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
+        ),
+        partial(wanted.example, True),
+    )
     network, chip = as_network(given), Chip(in_range("--seed", seed, *SEEDS))
     samples, training = wanted.scored(given, optional_target=True), network.training
     settled = task_of(given, samples, task, check_targets=False)

@@ -5,20 +5,20 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-from hardware_profiles import Profile, load_profile
+from hardware_profiles import Profile
 from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
 from mapper.kinds import checked_profile
 from mapper.options import flag
 from spikeport.access import InputFiles, PathLike
-from spikeport.commands.options import DEFAULT_PROFILE, DataOptions, HostOptions, SpikeOptions
+from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions, profile_for
 from spikeport.commands.save import check_deployment_path, save
 from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, ToleranceError, warn
 from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
-from spikeport.readers.models import Reading, as_network
+from spikeport.readers.models import Choices, Reading, as_network
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
@@ -34,7 +34,7 @@ def tune(
     model: Any,
     data: Any,
     *,
-    profile: PathLike | Profile = DEFAULT_PROFILE,
+    profile: PathLike | Profile | None = None,
     min_agreement: float | None = None,
     max_deviation: float | None = None,
     max_output_error: float | None = None,
@@ -55,6 +55,13 @@ def tune(
     plain: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    convention: Choices = None,
+    readout: str | None = None,
+    bin: float | None = None,
+    carry_over: bool = False,
     host: PathLike = DEFAULT_HOST,
     baseline: Any = None,
     out: PathLike | None = None,
@@ -73,7 +80,9 @@ def tune(
         SpikeOptions(chips),
     )
     goal = Tolerances(min_agreement, max_deviation, max_output_error)
-    reading = Reading(weight_bounds, max_delay)
+    reading = Reading(
+        weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
+    )
     if not goal.given:
         raise InputError(
             "tune needs a target: --min-agreement, --max-deviation or --max-output-error."
@@ -81,9 +90,9 @@ def tune(
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, host, baseline)
     inputs.check_outputs(output, *planned_files("tune", out))
-    network, chip = as_network(model, reading, samples.example), load_profile(profile)
-    checked_profile(network, chip, options)
-    varied = knobs(vary, chip, options)
+    network = as_network(model, reading, samples.example)
+    checked_profile(network, chip := profile_for(network, profile), options)
+    varied = knobs(vary, network, chip, options)
     calibrating, scored = samples.split(network, options.seed)
     task = task_of(network, scored, task)
     scoring = Scoring(task=task, seed=options.seed, chips=chips, cross_check=None)
@@ -146,7 +155,7 @@ def _blocked(varied: list[Knob], flags: str, effect: str | None) -> str:
     cause = f"At the nearest, {flags}, the {effect} blocks it" if effect else f"{flags} is nearest"
     return (
         f"No setting meets the target, of {tried}, so nothing was saved. {cause}. Relax the "
-        "target, or retrain with train --for."
+        "target, or train the network for this chip."
     )
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-from hardware_profiles import Profile, load_profile
+from hardware_profiles import Profile
 from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
 from mapper.calibration import Calibration
@@ -14,11 +14,11 @@ from snn_models.origin import Task
 from spikeport.access import InputFiles, PathLike
 from spikeport.budget import measuring
 from spikeport.commands.options import (
-    DEFAULT_PROFILE,
     DataOptions,
     HostOptions,
     SpikeOptions,
     check_unchanged,
+    profile_for,
 )
 from spikeport.commands.save import check_deployment_path, save
 from spikeport.data.samples import Samples
@@ -28,7 +28,7 @@ from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
 from spikeport.proof.enclosure import Margins
 from spikeport.readers.author_style import Bounds
-from spikeport.readers.models import Reading, as_model, as_network
+from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.reports.folder import planned_files, write_report
 from spikeport.results.report import Report
 from spikeport.validation.expectation import expected_outputs
@@ -62,6 +62,13 @@ def validate(
     plain: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    framework: str | None = None,
+    dt: float | None = None,
+    reset: str | None = None,
+    convention: Choices = None,
+    readout: str | None = None,
+    bin: float | None = None,
+    carry_over: bool = False,
     expect: Any = None,
     min_agreement: float | None = None,
     max_deviation: float | None = None,
@@ -91,7 +98,12 @@ def validate(
         chips, engine, cross_check, calibrate_per_chip, recorded, time_unit, fit_decoder
     )
     tolerances = Tolerances(min_agreement, max_deviation, max_output_error)
-    margins, reading = Margins(weight_tolerance, input_radius), Reading(weight_bounds, max_delay)
+    margins, reading = (
+        Margins(weight_tolerance, input_radius),
+        Reading(
+            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
+        ),
+    )
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, expect, recorded, host, baseline)
     inputs.check_outputs(output, *planned_files("validate", out, save_spikes))
@@ -168,7 +180,7 @@ def _profile(given: Model | Deployment, profile: Any, options: Options, recorded
     if isinstance(given, Model):
         if recorded:
             raise InputError("--recorded needs the deployment that was played; save one with map.")
-        chip = load_profile(DEFAULT_PROFILE if profile is None else profile)
+        chip = profile_for(given, profile)
         checked_profile(given, chip, options)
         return chip
     check_unchanged(given, profile, options)

@@ -32,14 +32,14 @@ def cost_fields(
     levels: Iterable[dict[str, Any]],
 ) -> dict[str, Any]:
     """`compared` and `levels` are what validation adds to the counts, and to each level."""
-    program = deployment.program
+    program, once = deployment.program, not deployment.coding.whole_trains
     samples, macs = activity.samples, deployment.host.macs
     counter = EventCounter(program, activity)
     events, early = counter.events(), counter.events(early=True)
     counts = Counts(
         input_spikes=activity.spikes[: program.n_inputs].sum() / samples,
         spikes=events.spikes,
-        repeated=(activity.spikes - activity.first_spikes).sum() / samples,
+        repeated=(activity.spikes - activity.first_spikes).sum() / samples if once else None,
         synaptic_events=events.synaptic_events,
         neuron_updates=events.neuron_updates,
         active_updates=events.active_updates,
@@ -56,12 +56,16 @@ def cost_fields(
         neuron_updates=early.neuron_updates,
         energy=estimate(program, early, counter.time(early=True), host, macs),
     )
+    on_chip, billed = deployment.levels_on_chip, _levels(counter, once)
     return {
         "counts": counts,
         "timing": timing(program, counter.time(early=True)),
         "energy": estimate(program, events, counter.time(), host, macs),
-        "early_stop": early_stop,
-        "levels": tuple(Level(**a, **b) for a, b in zip(levels, _levels(counter), strict=True)),
+        "early_stop": early_stop if once else None,
+        "levels": tuple(
+            Level(**figures, **(next(billed) if level in on_chip else {}))
+            for level, figures in enumerate(levels)
+        ),
         "placement": placement(program, counter),
         "mapping": mapping_summary(deployment),
     }
@@ -112,7 +116,8 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
     physical = sum(int(program.level_fan_in(k).sum()) for k in range(len(program.projections)))
     references = slice(program.n_inputs - deployment.coding.references, program.n_inputs)
     reference_synapses = int(program.fan_out[references].sum())
-    wanted = source.network.n_synapses + len(program.relays) + reference_synapses
+    wanted = sum(int(source.network.levels[k].fan_in.sum()) for k in deployment.levels_on_chip)
+    wanted += len(program.relays) + reference_synapses
     return MappingSummary(
         options=asdict(source.options),
         passes=source.passes,
@@ -124,7 +129,7 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
         neurons=program.n_total - program.n_inputs,
         relays=len(program.relays),
         synapses=synapses,
-        pruned_synapses=wanted - synapses,
+        pruned_synapses=max(wanted - synapses, 0),
         repeated_synapses=physical - synapses,
         reference_spikes=deployment.coding.references,
         reference_synapses=reference_synapses,
@@ -137,16 +142,17 @@ def _firing_once(deployment: Deployment) -> str:
     return deployment.coding.words.firing_once.format(means=means)
 
 
-def _levels(counter: EventCounter) -> Iterator[dict[str, Any]]:
+def _levels(counter: EventCounter, once: bool) -> Iterator[dict[str, Any]]:
     """Of the model's levels; each takes in the relay level that builds its delays."""
     program, activity, samples = counter.program, counter.activity, counter.activity.samples
     slices, repeats = program.level_slices, activity.spikes - activity.first_spikes
     ends = [index for index, span in enumerate(slices) if span.start not in program.relays]
     for before, last in pairwise(ends):
         events = counter.events(range(before + 1, last + 1))
+        repeated = repeats[slices[before + 1].start : slices[last].stop].sum() / samples
         yield {
             "spikes": events.spikes,
-            "repeated": repeats[slices[before + 1].start : slices[last].stop].sum() / samples,
+            "repeated": repeated if once else None,
             "synaptic_events": events.synaptic_events,
             "neuron_updates": events.neuron_updates,
             "messages": events.messages,

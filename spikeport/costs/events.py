@@ -50,7 +50,11 @@ class Activity(Sums):
 
     def add(self, recording: Recording) -> None:
         program, times = recording.deployment.program, recording.chip_times
-        last = times[:, recording.deployment.coding.outputs].max(axis=1)
+        outputs, sent = recording.deployment.coding.outputs, recording.counts > 0
+        last = times[:, outputs].max(axis=1)
+        if (trains := recording.trains) is not None:  # any spike may matter, up to the last step
+            times, sent, last = np.zeros(times.shape), recording.counts, np.full(len(last), np.inf)
+            times[trains.samples, trains.neurons] = trains.steps
         # Step k ends at time k + 1.
         ends = np.minimum(last + program.neuron.step, program.latency)
         fired = recording.counts > 0
@@ -62,7 +66,7 @@ class Activity(Sums):
             self.last_spikes[level] += (
                 times[:, neurons].max(axis=1, where=fired[:, neurons], initial=0).sum()
             )
-        self.output_spikes += fired[:, recording.deployment.coding.outputs].sum()
+        self.output_spikes += sent[:, outputs].sum()
         self.early_time += ends.sum()
         self.overflows += recording.overflows.sum()
         self.active_updates += recording.active_updates.sum()

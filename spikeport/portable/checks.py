@@ -40,7 +40,7 @@ DOUBTS = {
         "Map again with a longer --window, or calibrate on samples like these."
     ),
     "repeated": "have neurons that fired repeated spikes, which make later levels early.",
-    "overflowed": "made a register overflow before its neuron fired. Map with fewer --steps.",
+    "overflowed": "made a register overflow before its neuron fired. {remedy}.",
     "tied": "have a tie between their best outputs; the lowest class number wins a tie.",
 }
 
@@ -152,7 +152,8 @@ class Checks:
         for doubt, parts in self.marked.items():
             if parts and not (doubt == "unusual" and on_range):
                 numbers = np.unique(np.concatenate(parts))
-                text = DOUBTS[doubt].format(where=self._unusual_features())
+                remedy = "Map without --plain" if self.expected.rates else "Map with fewer --steps"
+                text = DOUBTS[doubt].format(where=self._unusual_features(), remedy=remedy)
                 yield f"{len(numbers):,} of the {self.samples:,} {noun} ({listed(numbers)}) {text}"
         if not self.marked["clipped"]:
             yield from self._on_frequent_clipping()
@@ -172,6 +173,11 @@ class Checks:
                 f"The inputs range from each sample's first spike to at most {high:.3g} later, but "
                 f"calibration saw up to {ranges[1] - ranges[0]:.3g}. Give the spike times in the "
                 "unit that they had in training."
+            ]
+        if self.expected.rates:
+            return [
+                f"The inputs' means per step range from {low:.3g} to {high:.3g}, but calibration "
+                f"saw {ranges[0]:.3g} to {ranges[1]:.3g}. Check their scale, and the unit of time."
             ]
         return [
             f"The inputs range from {low:.3g} to {high:.3g}, but calibration saw {ranges[0]:.3g} "

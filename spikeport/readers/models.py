@@ -26,6 +26,7 @@ from spikeport.store.layered import from_layered, spiking_layers
 
 Loaded = TypeVar("Loaded", bound=Model | Deployment)
 Example = Callable[[], Floats] | None  # gives a few real samples, if they are needed
+Choices = str | Mapping[str, Any] | None  # of a convention, as "key=value,key=value" or a dict
 
 _FOR_TRAINS = ("framework", "dt", "reset", "convention", "readout", "bin", "carry_over")
 
@@ -39,7 +40,7 @@ class Reading:
     framework: str | None = None
     dt: float | None = None
     reset: str | None = None
-    convention: str | Mapping[str, Any] | None = None
+    convention: Choices = None
     readout: str | None = None
     bin: float | None = None
     carry_over: bool | None = False
@@ -81,7 +82,7 @@ def load(
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
-    convention: str | Mapping[str, Any] | None = None,
+    convention: Choices = None,
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,

@@ -25,7 +25,7 @@ def new_figure(height: float, columns: int = 1, **options: Any) -> "tuple[Figure
 
     figure = Figure(figsize=(8, height), layout="constrained")
     figure._repr_png_ = lambda: render(figure, "png")  # type: ignore[attr-defined]
-    axes = figure.subplots(1, columns, **options)
+    axes = figure.subplots(ncols=columns, **options)
     for panel in np.ravel(axes):
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -7,14 +7,14 @@ import numpy as np
 from spikeport.reports import comparison_figures
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.results.comparison import Comparison
-from spikeport.results.measurements import Budget, Example, Histogram
+from spikeport.results.measurements import Budget, Example, Histogram, TrainsExample
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_VECTOR_MARKS = 5000
+_MOST_VECTOR_MARKS, _MOST_PANELS = 5000, 6
 
 
 def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
@@ -26,8 +26,10 @@ def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
         }
     if isinstance(result, Tuning):
         return {"tune": _trials(result)}
-    drawn = {"raster": _raster(result.example), "deviation": _distribution(result.histogram)}
-    if not result.recorded:  # a recording holds no potentials
+    trains = isinstance(result.example, TrainsExample)
+    drawn = {"raster": (_trains if trains else _raster)(result.example)}
+    drawn["deviation"] = _distribution(result.histogram)
+    if not (trains or result.recorded):  # neither holds potentials
         drawn["traces"] = _traces(result.example)
     if result.budget and result.budget.largest:
         drawn["budget"] = _budget(result.budget)
@@ -68,6 +70,39 @@ def _raster(example: Example) -> "Figure":
     gaps.xaxis.labelpad = 14
     figure.legend(loc="outside upper right", ncols=4, frameon=False)
     times.set_title(f"Sample {example.sample}, which deviates most", loc="left")
+    return figure
+
+
+def _trains(example: TrainsExample) -> "Figure":
+    """A panel for each level that fires, with the model's spikes over the chip's."""
+    from matplotlib.ticker import MaxNLocator
+
+    fired = np.concatenate([example.analytic[1], example.deployed[1]])
+    levels = np.unique(np.searchsorted(example.level_ends, fired, "right"))[-_MOST_PANELS:]
+    levels = levels if len(levels) else np.array([len(example.level_ends) - 1])
+    starts, sizes = (0, *example.level_ends), np.diff((0, *example.level_ends))
+    heights = np.clip(sizes[levels] / 16, 0.9, 2.4)
+    figure, panels = new_figure(
+        0.9 + heights.sum(), nrows=len(levels), sharex=True, squeeze=False, height_ratios=heights
+    )
+    marks = {"chip": ("s", 4.5, ORANGE), "model": ("o", 2.0, BLUE)}
+    for axes, level in zip(panels[:, 0], levels, strict=True):
+        scale = min(1.0, max(0.25, 60 / max(sizes[level], example.steps / 2)))
+        for label, (steps, neurons) in ("chip", example.deployed), ("model", example.analytic):
+            own = (neurons >= starts[level]) & (neurons < starts[level + 1])
+            marker, size, colour = marks[label]
+            style = {"color": colour, "markersize": size * scale, "markeredgewidth": 0}
+            style |= {"label": label, "rasterized": own.sum() > _MOST_VECTOR_MARKS}
+            axes.plot(steps[own], neurons[own] - starts[level], marker, **style)
+        axes.set_ylabel(f"Neuron of\n{(example.level_names[level] or '')[-16:]}", parse_math=False)
+        axes.set(xlim=(-1, example.steps), ylim=(-0.7, sizes[level] - 0.3))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    axes.set(xlabel="Step")
+    handles = axes.get_legend_handles_labels()
+    figure.legend(
+        *handles, loc="outside upper right", ncols=2, frameon=False, markerscale=1 / scale
+    )
+    panels[0, 0].set_title(f"Sample {example.sample}, which deviates most", loc="left")
     return figure
 
 

@@ -71,7 +71,7 @@ def write_report(report: Report, out: PathLike, inputs: InputFiles) -> None:
 def _holds_our_spikes(path: Path) -> bool:
     """A recording from a chip may well have the same name, and cannot be made again."""
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return "analytic_times.npy" in archive.namelist()
+        return {"analytic_outputs.npy", "deployed_outputs.npy"} <= set(archive.namelist())
     return False
 
 

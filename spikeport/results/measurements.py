@@ -98,18 +98,19 @@ class Level(Record):
     level: int
     name: str | None
     clipped: float | None
+    analytic_spikes: float | None
     neurons: int
     deviation: Errors
-    spikes: float | None
+    spikes: float | None = None
     silent: float | None
-    repeated: float | None
+    repeated: float | None = None
     outside_window: float
-    synaptic_events: float | None
-    neuron_updates: float | None
-    messages: float | None
-    hops: float | None
-    latency: float | None
-    energy_lower_bound_joules: float | None
+    synaptic_events: float | None = None
+    neuron_updates: float | None = None
+    messages: float | None = None
+    hops: float | None = None
+    latency: float | None = None
+    energy_lower_bound_joules: float | None = None
 
 
 class Counts(Record):
@@ -224,6 +225,8 @@ class Expectation(Record):
     matches: bool
     max_difference: float
     samples_differing: int
+    samples_unstable: int  # they differ too, but no more than rounding makes them
+    matching: tuple[str, ...]  # the flags of other conventions that do match
 
 
 class MappingSummary(Record):
@@ -330,6 +333,18 @@ class Example:
 
 
 @dataclass(frozen=True, eq=False)
+class TrainsExample:
+    """One sample's spikes, as a row of steps and a row of neurons."""
+
+    sample: int
+    steps: int
+    level_ends: tuple[int, ...]
+    level_names: tuple[str | None, ...]
+    analytic: Ints
+    deployed: Ints
+
+
+@dataclass(frozen=True, eq=False)
 class Histogram:
     """Output spikes by the size of their deviation, in windows."""
 
@@ -344,6 +359,7 @@ class Measurements(Record):
     checked_against: str
     evidence: str | None
     model_kind: str
+    convention: str | None
     engine: str
     data: str
     task: Task
@@ -356,6 +372,8 @@ class Measurements(Record):
     window: float
     agreement: float | None
     agreement_original_decoder: float | None
+    agreement_plain: float | None = None
+    agreement_weight_noise: float | None = None
     accuracy: Accuracy
     ties: Ties
     labels: Labels | None

@@ -109,10 +109,15 @@ def levels(report: Measurements) -> Table:
         Column("deviation.rms", "RMS"),
         Column("deviation.bias", "Bias"),
         Column("silent", "Silent"),
-        Column("repeated", "Repeated"),
     ]
-    suiting = [Column("outside_window", "Past window", percent), Column("clipped", "Clipped")]
-    columns += [column for column in suiting if column.key == report.words.level_column]
+    further = [
+        Column("repeated", "Repeated"),
+        Column("outside_window", "Past window", percent),
+        Column("clipped", "Clipped"),
+        Column("analytic_spikes", "Model's spikes"),
+        Column("spikes", "Chip's spikes"),
+    ]
+    columns += [column for column in further if column.key in report.words.level_columns]
     if report.levels[0].name:
         columns[1:1] = [Column("name", "Layer", lambda name: name[-32:])]
     return of_records("levels", "Deviation by level, in windows", columns, report.levels)

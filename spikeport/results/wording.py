@@ -7,6 +7,7 @@ from spikeport.results.measurements import (
     CrossCheck,
     Energy,
     Errors,
+    Expectation,
     MappingSummary,
     Measurements,
     Placement,
@@ -70,6 +71,7 @@ def headline(report: Measurements) -> str:
 
 def main_lines(report: Measurements) -> list[Line]:
     return [
+        *([("Convention", report.convention)] if report.convention else []),
         *_answers(report),
         ("Deviation", f"{errors(report.deviation)} windows, over the output neurons"),
         ("Output error", errors(report.output_error)),
@@ -77,7 +79,7 @@ def main_lines(report: Measurements) -> list[Line]:
         *mapping_lines(report.mapping, report.timing, report.placement),
         ("Evidence", evidence(report)),
         ("Cross-check", _cross_check(report.cross_check)),
-        *([("Expected", "our analytic outputs match")] if _matches(report) else []),
+        *_expected(report.expect),
     ]
 
 
@@ -86,8 +88,11 @@ def evidence(report: Measurements) -> str:
     return f"{stands}; checked against {report.checked_against}"
 
 
-def _matches(report: Measurements) -> bool:
-    return report.expect is not None and report.expect.matches
+def _expected(found: Expectation | None) -> Iterator[Line]:
+    if found and found.matches:
+        unstable = counted(found.samples_unstable, "sample")
+        but = f", but for {unstable} that rounding alone changes" * bool(found.samples_unstable)
+        yield "Expected", f"our analytic outputs match{but}"
 
 
 def errors(found: Errors) -> str:
@@ -99,6 +104,11 @@ def _answers(report: Measurements) -> Iterator[Line]:
         text = f"{percent(report.agreement)} of the analytic labels"
         if report.agreement_original_decoder != report.agreement:
             text += f" ({percent(report.agreement_original_decoder)} with the original decoder)"
+        if report.agreement_plain is not None and not report.mapping.options["plain"]:
+            text += f"; --plain keeps {percent(report.agreement_plain)}"
+        if report.agreement_weight_noise is not None:
+            kept = percent(report.agreement_weight_noise)
+            text += f"; the model itself keeps {kept} under 0.1 % of noise on its weights"
         yield "Agreement", text
     accuracy = report.accuracy
     if accuracy.deployed_interval:
@@ -143,7 +153,9 @@ def _costs(report: Measurements) -> Iterator[Line]:
     figures = {"window": f"{report.window:.4g}", "clipped": number(counts.clipped)}
     yield "Window", report.words.window.format(used=used, outside=outside, **figures)
     sent = f"{number(counts.input_spikes)} input and {number(counts.spikes)} neuron spikes"
-    faults = f"{number(counts.silent)} silent outputs, {number(counts.repeated)} repeated"
+    faults = report.words.spikes.format(
+        silent=number(counts.silent), repeated=number(counts.repeated)
+    )
     yield "Spikes", f"{sent} per sample; {faults}"
     work = f"{number(counts.synaptic_events)} synaptic events"
     if counts.neuron_updates is not None:
@@ -174,7 +186,7 @@ def _bill(report: Measurements) -> Iterator[Line]:
 def _chip_energy(report: Measurements) -> str:
     found = report.energy
     if found.lower_bound_joules is None:
-        heard = report.early_stop is not None
+        heard = report.counts.synaptic_events is not None
         return (
             f"unknown: {'the profile has no figures' if heard else 'the recording lacks neurons'}"
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from hardware_profiles import Profile, neuron_of
 from mapper.options import Options, flag
+from snn_models.model import Model
 from spikeport.errors import InputError
 from spikeport.results.tuning import Trial
 
@@ -28,9 +29,11 @@ class Knob:
         return middle if low < middle < high and high > 1.1 * low else None
 
 
-def knobs(vary: str | Sequence[str] | None, profile: Profile, options: Options) -> list[Knob]:
+def knobs(
+    vary: str | Sequence[str] | None, network: Model, profile: Profile, options: Options
+) -> list[Knob]:
     """By default, what sets the cost of this kind of chip."""
-    offered = _offered(profile)
+    offered = _offered(network, profile)
     if vary is None:
         free = [name for name in offered if getattr(options, name) is None]
         vary = free[:1] or list(offered)[:1]
@@ -46,10 +49,12 @@ def knobs(vary: str | Sequence[str] | None, profile: Profile, options: Options) 
     return chosen
 
 
-def _offered(profile: Profile) -> dict[str, Knob]:
+def _offered(network: Model, profile: Profile) -> dict[str, Knob]:
     most = profile.weights.bits or 24
     ladder = (*(bits for bits in (1, 2, 4, 6, 8, 12, 16) if bits < most), most)
     bits = Knob("weight_bits", ladder, True)
+    if network.takes_sequences:  # the data set its steps, and the model its time constants
+        return {"weight_bits": bits}
     if (longest := neuron_of(profile).tau_windows) is None:
         steps = Knob("steps", tuple(2**k for k in range(2, 13)), True)
         return {"steps": steps, "weight_bits": bits}
@@ -60,10 +65,10 @@ def _offered(profile: Profile) -> dict[str, Knob]:
     return {knob.name: knob for knob in (both[::-1] if profile.weights.bits else both)}
 
 
-def energy_knob(profile: Profile, options: Options) -> Knob | None:
+def energy_knob(network: Model, profile: Profile, options: Options) -> Knob | None:
     """The setting that makes a sample cheaper on this chip, if it has one and it is free."""
-    offered, fades = _offered(profile), profile.reset.clears == "potential"
-    knob = offered.get("steps") or (offered["tau_ratio"] if fades else None)
+    offered, fades = _offered(network, profile), profile.reset.clears == "potential"
+    knob = offered.get("steps") or (offered.get("tau_ratio") if fades else None)
     return knob if knob and getattr(options, knob.name) is None else None
 
 

@@ -52,7 +52,9 @@ class Tuner:
         self.calibration = calibrated(
             network, samples.subset(np.sort(fitted)), options, scoring.task
         )
-        self.scoring = replace(scoring, margins=None, cross_check=0, baseline=None, executor=None)
+        self.scoring = replace(
+            scoring, margins=None, cross_check=0, baseline=None, executor=None, yardsticks=False
+        )
         self.judged = replace(samples.subset(np.sort(judged)), y=None)
 
     def trial(

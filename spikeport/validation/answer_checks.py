@@ -9,7 +9,7 @@ from mapper import Deployment, Recording, Runner
 from mapper.real_time import CoreLoad, events_per_step
 from simulator import Chip
 from snn_base.progress import progress
-from snn_base.rows import chunk_size
+from snn_base.rows import summary
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -22,7 +22,7 @@ _CLIPPING_MARGIN = 1.5
 
 def expected_of(given: Model | Deployment, task: Task) -> Expected:
     if isinstance(given, Model):
-        return Expected(task == "classify", given.takes_spikes)
+        return Expected(task == "classify", given.takes_spikes, rates=given.takes_sequences)
     program, coding, source = given.program, given.coding, given.source
     # A chip's own output neurons cannot be stopped, and nothing listens to them.
     single = np.flatnonzero(~program.readouts[program.spiking])
@@ -47,6 +47,9 @@ class AnswerChecks(Checks):
 
     peak_core_events = 0
     core_budget = np.inf
+
+    def add_samples(self, numbers: Any, rows: Any) -> None:
+        super().add_samples(numbers, summary(rows))
 
     def add_recording(self, numbers: Ints, recording: Recording, load: CoreLoad | None) -> None:
         program, coding = recording.deployment.program, recording.deployment.coding
@@ -78,16 +81,21 @@ def core_load(deployment: Deployment) -> CoreLoad | None:
     return CoreLoad(deployment.program) if events_per_step(deployment.profile) else None
 
 
+def _chunk_size(deployment: Deployment, samples: Samples) -> int:
+    return samples.chunk_size(deployment.coding, deployment.program.n_total)
+
+
 def checked_outputs(
     given: Model | Deployment, samples: Samples, task: Task, chip: Chip | None, title: str
 ) -> tuple[Floats, AnswerChecks]:
     """A model's or a simulated chip's outputs, and every reason to doubt them."""
     checks, parts = AnswerChecks(expected_of(given, task)), []
     if isinstance(given, Deployment):
+        given = given.suited_to(samples.rows(slice(1)))
         runner, load = Runner(given), core_load(given)
-    neurons = (given if isinstance(given, Model) else given.program).n_total
+    size = samples.chunk_size(given) if isinstance(given, Model) else _chunk_size(given, samples)
     with progress(title, len(samples)) as advance:
-        for part, rows in samples.chunks(chunk_size(samples, neurons)):
+        for part, rows in samples.chunks(size):
             checks.add_samples(numbers := samples.numbers_of(part), rows)
             if isinstance(given, Model):
                 parts.append(given(rows))
@@ -103,7 +111,7 @@ def checked_recording(recording: Recording, samples: Samples, task: Task) -> Ans
     """The same checks, of a simulation of all the `samples` that has already been run."""
     checks = AnswerChecks(expected_of(recording.deployment, task))
     load = core_load(recording.deployment)
-    for part, rows in samples.chunks(chunk_size(samples, recording.counts.shape[1])):
+    for part, rows in samples.chunks(_chunk_size(recording.deployment, samples)):
         checks.add_samples(samples.numbers_of(part), rows)
         checks.add_recording(samples.numbers_of(part), recording.of_samples(part), load)
     return checks

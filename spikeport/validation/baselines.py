@@ -22,8 +22,8 @@ def scored_baseline(source: Any, network: Model, samples: Samples, task: Task) -
     """What `--baseline` scores on the same samples."""
     if source is None:
         return None
-    if network.takes_spikes:
-        raise InputError("--baseline cannot read spike times with silence; leave it out.")
+    if network.takes_spikes or network.takes_sequences:
+        raise InputError("--baseline cannot read spike times or spike trains; leave it out.")
     shape = samples.x.shape[1:] or (1,)
     other = as_network(source, example=lambda: samples.rows(slice(_EXAMPLES)).reshape(-1, *shape))
     sizes = [(each.n_features, each.decoder.n_out) for each in (other, network)]

@@ -8,6 +8,7 @@ from hardware_profiles.corrections import caveats, outdated_figures
 from mapper import Deployment
 from mapper.affine.window import WINDOW_MARGIN
 from mapper.pipeline import MIN_FIT_SAMPLES
+from snn_base.rows import summary
 from spikeport.data.samples import Samples
 from spikeport.errors import listed
 from spikeport.portable.checks import IMAGE_FEATURES, Checks
@@ -43,10 +44,12 @@ def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iter
         fate = deployment.coding.words.left_out
         yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
     count, options = len(source.sample_hashes), source.options
-    if count < _FEW_CALIBRATION_SAMPLES and not (options.window and options.plain):
+    timed = not deployment.coding.whole_trains
+    if count < _FEW_CALIBRATION_SAMPLES and not (options.plain and (options.window or not timed)):
         fits = "nothing was fitted" if count < MIN_FIT_SAMPLES else "the fits are rough"
+        fits = "the window may be too short and " * timed + fits
         yield (
-            f"Calibration had only {count} sample(s), so the window may be too short and {fits}. "
+            f"Calibration had only {count} sample(s), so {fits}. "
             f"Give --calibration with {_FEW_CALIBRATION_SAMPLES} or more."
         )
 
@@ -55,7 +58,7 @@ def _on_the_scale(
     report: Report, deployment: Deployment, checks: Checks, samples: Samples
 ) -> Iterator[str]:
     """Faults that the calibration data may share with the scored samples."""
-    low, high, first = np.min(checks.low), np.max(checks.high), samples.rows(slice(16))
+    low, high, first = np.min(checks.low), np.max(checks.high), summary(samples.rows(slice(16)))
     pixels = samples.n_features >= IMAGE_FEATURES and np.array_equal(first, np.rint(first))
     if pixels and low >= 0 and 128 <= high <= 255 and not _takes_raw_values(report, deployment):
         yield (

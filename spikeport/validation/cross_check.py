@@ -51,6 +51,7 @@ def _compare(
     difference = float(np.abs(ours - theirs).max()) / clock.window
     compared = (ours < clock.latency) & (theirs < clock.latency)
     agrees = difference <= tolerance and (native.counts == other.counts)[compared].all()
+    agrees = agrees and native.trains == other.trains
     return CrossCheck(
         verdict="agrees" if agrees else "disagrees",
         samples=len(rows),

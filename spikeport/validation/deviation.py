@@ -63,12 +63,13 @@ class Deviations(Sums):
 
     ADDED = (
         *("sums", "silent", "outside", "early", "late"),
-        *("samples", "samples_past", "use_total", "clipped"),
+        *("samples", "samples_past", "use_total", "clipped", "analytic_spikes"),
     )
     LARGEST = ("use_max",)
 
-    def __init__(self, network: Model) -> None:
-        self.network, self.outputs = network, network.outputs - network.n_inputs
+    def __init__(self, network: Model, outputs: Ints) -> None:
+        self.network, self.outputs = network, outputs - network.n_inputs
+        self.analytic_spikes: list[Floats] = []  # sums by neuron, if they fire any number of times
         self.sums = ErrorSums(network.n_neurons)
         self.silent, self.outside = np.zeros((2, network.n_neurons))
         self.early, self.late = np.zeros((2, len(_EDGES) - 1), dtype=np.int64)
@@ -82,6 +83,8 @@ class Deviations(Sums):
         self.silent += found.silent.sum(axis=0)
         self.outside += found.outside.sum(axis=0)
         self.clipped += [] if clipped is None else [clipped.sum(axis=0)]
+        if found.analytic_counts is not None:
+            self.analytic_spikes.append(found.analytic_counts.sum(axis=0))
         use = found.needed[:, self.outputs].max(axis=1)
         self.samples += len(use)
         self.samples_past += int(found.outside[:, self.outputs].any(axis=1).sum())
@@ -89,7 +92,7 @@ class Deviations(Sums):
         errors = found.errors[:, self.outputs]
         for bins, sizes in ((self.early, -errors[errors < 0]), (self.late, errors[errors > 0])):
             bins += np.histogram(np.clip(sizes, _EDGES[0], _EDGES[-1]), _EDGES)[0]
-        return np.abs(errors).max(axis=1)
+        return np.fmax.reduce(np.abs(errors), axis=1, initial=0)
 
     def counts(self) -> dict[str, Any]:
         """Its part of a report's `Counts`."""
@@ -99,12 +102,14 @@ class Deviations(Sums):
     def levels(self) -> Iterator[dict[str, Any]]:
         """Its part of each `Level`."""
         network, samples, clipped = self.network, self.samples, np.sum(self.clipped, axis=0)
+        fired = np.sum(self.analytic_spikes, axis=0)
         for level, span in enumerate(network.level_slices[1:], start=1):
             columns = slice(span.start - network.n_inputs, span.stop - network.n_inputs)
             yield {
                 "level": level,
                 "name": network.level_names[level - 1],
                 "clipped": clipped[level] / samples if self.clipped else None,
+                "analytic_spikes": fired[columns].sum() / samples if fired.ndim else None,
                 "neurons": span.stop - span.start,
                 "deviation": self.sums.summary(columns),
                 "silent": self.silent[columns].sum() / samples,
@@ -120,5 +125,5 @@ class Deviations(Sums):
         )
 
     def histogram(self) -> Histogram:
-        exact = self.samples * len(self.outputs) - int(self.early.sum() + self.late.sum())
+        exact = int(self.sums.count[self.outputs].sum() - self.early.sum() - self.late.sum())
         return Histogram(_EDGES, self.early, self.late, exact)

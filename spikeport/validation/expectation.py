@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from mapper import Deployment
+from mapper.coding import Analytic
+from snn_base.progress import progress
 from snn_base.rows import Sums
-from snn_base.values import Floats
-from snn_models import Affine
+from snn_base.values import Floats, Ints
 from snn_models.model import Model
 from spikeport.arrays import read_npy
 from spikeport.data.containers import as_array
@@ -19,6 +21,8 @@ from spikeport.results.measurements import Expectation
 # The user's code probably ran in single precision: allow a hundred of its roundings in the
 # terms that the decoder adds up.
 _TOLERANCE = 100 * float(np.finfo(np.float32).eps)
+_DRAWS, _FIRST_LOOK = 12, 8
+_RIVAL_SAMPLES, _NEARLY_ALL = 200, 0.9
 
 
 def expected_outputs(source: Any, scored: Samples, network: Model) -> Samples:
@@ -35,21 +39,59 @@ def expected_outputs(source: Any, scored: Samples, network: Model) -> Samples:
 
 
 class Mismatches(Sums):
-    ADDED, LARGEST = ("differing",), ("largest",)
+    ADDED, LARGEST = ("differing", "unstable"), ("largest",)
 
     def __init__(self) -> None:
-        self.largest, self.differing = 0.0, 0
+        self.largest, self.differing, self.unstable = 0.0, 0, 0
 
-    def add(self, expected: Floats, analytic: Floats, decoder: Affine, sizes: Floats) -> None:
-        """`sizes` bound the output neurons' times, from which the decoder's terms are made."""
+    def add(self, expected: Floats, analytic: Analytic, deployment: Deployment, rows: Any) -> None:
+        sizes = np.abs(analytic.read) + np.abs(analytic.shift)[:, None]
+        decoder = deployment.host.original_decoder
         terms = sizes @ np.abs(decoder.weight).T + np.abs(decoder.bias)
-        differences = np.abs(expected - analytic)
+        differences = np.abs(expected - analytic.outputs)
+        differing = np.flatnonzero((differences > _TOLERANCE * terms).any(axis=1))
         self.largest = max(self.largest, differences.max())
-        self.differing += int((differences > _TOLERANCE * terms).any(axis=1).sum())
+        parts = np.split(differing, [_FIRST_LOOK])
+        if all(_by_rounding(deployment, rows, part, differences) for part in parts if len(part)):
+            self.unstable += len(differing)
+        else:
+            self.differing += len(differing)
 
-    def result(self) -> Expectation:
+    def result(self, matching: tuple[str, ...] = ()) -> Expectation:
         return Expectation(
             matches=not self.differing,
             max_difference=self.largest,
             samples_differing=self.differing,
+            samples_unstable=self.unstable,
+            matching=matching,
         )
+
+
+def _by_rounding(deployment: Deployment, rows: Any, some: Ints, differences: Floats) -> bool:
+    """Whether noise of the size of rounding changes each of these samples, and about as much.
+
+    A potential that ends within rounding of its threshold fires in one precision only.
+    """
+    network, coding = deployment.known_source.network, deployment.coding
+    noisy = [coding.noisy(network, _TOLERANCE, seed) for seed in range(_DRAWS)]
+    if noisy[0] is None:
+        return False
+    rows, kept = (rows, some) if coding.carry_over else (rows[some], slice(None))
+    outputs = np.array([each(rows)[kept] for each in (network, *noisy) if each])
+    spread = np.ptp(outputs, axis=0).max(axis=1)
+    return bool((2 * spread >= differences[some].max(axis=1)).all())
+
+
+def matching_readings(network: Model, samples: Samples, expected: Samples) -> tuple[str, ...]:
+    """The flags of each other way to read the model that gives nearly all expected outputs."""
+    some = slice(min(_RIVAL_SAMPLES, samples.chunk_size(network)))
+    rows, wanted = samples.rows(some), expected.rows(some)
+    margin = _TOLERANCE * np.abs(wanted).max()
+    readings = [("", network), *network.rival_readings()]
+    shares = {}
+    with progress("Trying other conventions", len(readings)) as advance:
+        for flags, reading in readings:
+            shares[flags] = (np.abs(reading(rows) - wanted) <= margin).all(axis=1).mean()
+            advance(1)
+    own, best = shares.pop(""), max(shares.values(), default=0)
+    return tuple(flags for flags, share in shares.items() if share == best > max(own, _NEARLY_ALL))

@@ -1,12 +1,13 @@
 """Warnings for results that are computed rightly, but may not mean what they seem to."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
 from mapper import Deployment, Source
-from snn_base.rows import chunk_size, labels_of
+from snn_base.rows import labels_of
 from snn_models.model import Model
 from spikeport.data.samples import Samples
 from spikeport.results.report import Report
@@ -124,7 +125,9 @@ def _better_arranged(report: Report, deployment: Deployment, samples: Samples) -
     accuracy, shape = report.accuracy.analytic, network.input_shape or samples.x.shape[1:]
     if accuracy is None or accuracy > 1 - 2 * _ACCURACY_DROP or len(shape) < 2:
         return None
-    some = samples.subset(slice(min(_PROBE_SAMPLES, chunk_size(network))))
+    if math.prod(shape) != network.n_features or deployment.coding.carry_over:
+        return None
+    some = samples.subset(slice(min(_PROBE_SAMPLES, samples.chunk_size(network))))
     assert some.targets is not None
     rows, labels, features = some.rows(), labels_of(some.targets), np.arange(network.n_features)
     orders = {
@@ -135,9 +138,9 @@ def _better_arranged(report: Report, deployment: Deployment, samples: Samples) -
     if 3 in shape:
         orders["the colours reversed"] = np.flip(features.reshape(shape), shape.index(3))
     for change, order in orders.items():
+        moved = rows.channels(order.ravel()) if network.takes_sequences else rows[:, order.ravel()]
         now, then = (
-            np.mean(deployment.analytic(x).outputs.argmax(1) == labels)
-            for x in (rows, rows[:, order.ravel()])
+            np.mean(deployment.analytic(x).outputs.argmax(1) == labels) for x in (rows, moved)
         )
         if wilson_interval(then, len(rows))[0] > wilson_interval(now, len(rows))[1]:
             return (

@@ -13,11 +13,8 @@ import numpy as np
 from hardware_profiles.host_profiles import HostProfile, load_host
 from mapper import Deployment, Runner, calibration_for
 from simulator import Chip
-from simulator.chip import Batch, Circuits
-from simulator.engines import native_engine
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
-from snn_base.rows import chunk_size
 from snn_base.values import Floats
 from snn_models.origin import among
 from spikeport.costs.bill import cost_fields
@@ -26,16 +23,18 @@ from spikeport.data.samples import Samples
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Margins, Prover
-from spikeport.results.measurements import Baseline, Clamped, Example, Proof, Task
+from spikeport.results.measurements import Baseline, Clamped, Expectation, Proof, Task
 from spikeport.results.report import Report
 from spikeport.validation.answer_checks import core_load, expected_of
 from spikeport.validation.cautions import cautions
 from spikeport.validation.cross_check import cross_check, default_samples
+from spikeport.validation.example import example
+from spikeport.validation.expectation import matching_readings
 from spikeport.validation.provenance import provenance
 from spikeport.validation.recorded import Recorded
-from spikeport.validation.tally import Chunk, Instance, Setup, Tally, Worst, tally
+from spikeport.validation.tally import Chunk, Instance, Setup, Tally, tally
+from spikeport.validation.yardsticks import yardsticks
 
-_TRACES = 5
 _TOO_LARGE_TO_CHECK = (
     "The network is so large that Brian2 would take many minutes, so the cross-check was skipped. "
     "Pass --cross-check 1 to run it, or --cross-check 0 to skip it without this warning."
@@ -62,10 +61,12 @@ class Scoring:
     host: HostProfile = field(default_factory=load_host)
     baseline: Baseline | None = None
     executor: Executor | None = None
+    yardsticks: bool = True
 
 
 @serial_blas()
 def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
+    deployment = deployment.suited_to(samples.rows(slice(1)))
     run = _Validation(deployment, samples, scoring)
     run.simulate()
     report = run.report()
@@ -110,6 +111,7 @@ class _Validation:
         self.deployment, self.samples, self.scoring = deployment, samples, scoring
         self.source, self.network = deployment.known_source, deployment.known_source.network
         self.instances = instances(deployment, scoring)
+        beside_others = scoring.yardsticks and scoring.task == "classify"
         self.setup = Setup(
             network=self.network,
             runner=Runner(deployment, scoring.engine),
@@ -120,6 +122,7 @@ class _Validation:
             expected=_expected(deployment, scoring),
             save_spikes=scoring.save_spikes,
             resolution=scoring.recorded.list.resolution if scoring.recorded else 0.0,
+            yardsticks=yardsticks(deployment, samples, scoring.seed) if beside_others else {},
         )
         self.sums, self.seen, self.digest = Tally(self.setup), 0, hashlib.sha256()
 
@@ -144,7 +147,8 @@ class _Validation:
     def _chunks(self) -> Iterator[Chunk]:
         samples, expected, recorded = self.samples, self.scoring.expected, self.scoring.recorded
         targets = samples.targets
-        for part, rows in samples.chunks(chunk_size(self.network, self.deployment.program.n_total)):
+        size = samples.chunk_size(self.network, self.deployment.program.n_total)
+        for part, rows in samples.chunks(size):
             indices = samples.indices_of(part)
             yield Chunk(
                 first=part.start,
@@ -163,6 +167,7 @@ class _Validation:
         checked = self.samples.rows(np.arange(min(count, len(self.samples))))
         simulated_chips = deployment.profile.noise.random and not scoring.recorded
         per_chip = scoring.per_chip_rows is not None
+        chip = self.instances[0].chip
         assert sums.worst is not None
         return Report(
             profile=deployment.profile.name,
@@ -182,19 +187,20 @@ class _Validation:
             chips=sums.answers.chips(per_chip) if simulated_chips else None,
             proof=self._proof(),
             no_proof=self.network.no_proof,
-            cross_check=cross_check(deployment, checked, self.instances[0].chip),
-            expect=sums.mismatches.result() if scoring.expected else None,
+            cross_check=cross_check(deployment, checked, chip),
+            expect=self._expectation(),
+            convention=deployment.coding.convention,
             version=version("spikeport"),
             provenance=provenance(self.network, self.digest.hexdigest()),
             spikes=self._saved(),
-            example=self._example(sums.worst),
+            example=example(deployment, self.samples, sums.worst, sums.deviations.outputs, chip),
             histogram=sums.deviations.histogram(),
             neuron_deviations=sums.deviations.sums,
             labels=sums.changes.result() if scoring.task == "classify" else None,
             guessing=sums.baselines.guessing(),
             silent_chip=sums.baselines.silent_chip(),
             **self._origin_fields(),
-            **sums.answers.fields(),
+            **self._answer_fields(),
             **cost_fields(
                 deployment,
                 sums.activity,
@@ -202,6 +208,20 @@ class _Validation:
                 sums.deviations.counts(),
                 sums.deviations.levels(),
             ),
+        )
+
+    def _answer_fields(self) -> dict[str, Any]:
+        fields, shares = self.sums.answers.fields(), self.sums.yardsticks / len(self.samples)
+        if self.setup.yardsticks and self.source.options.plain:
+            fields["agreement_plain"] = fields["agreement"]
+        return fields | dict(zip(self.setup.yardsticks, shares, strict=True))
+
+    def _expectation(self) -> Expectation | None:
+        if (expected := self.scoring.expected) is None:
+            return None
+        found = self.sums.mismatches
+        return found.result(
+            matching_readings(self.network, self.samples, expected) if found.differing else ()
         )
 
     def _origin_fields(self) -> dict[str, Any]:
@@ -226,26 +246,3 @@ class _Validation:
             return None
         arrays = {key: np.concatenate([part[key] for part in saved]) for key in saved[0]}
         return arrays | {"unit": np.array(self.deployment.program.neuron.time_unit)}
-
-    def _example(self, worst: Worst) -> Example:
-        """The sample with the largest output deviation, on the first chip."""
-        deployment, network, outputs = self.deployment, self.network, self.sums.deviations.outputs
-        program, coding = deployment.program, deployment.coding
-        inputs = coding.encode(self.samples.rows(slice(worst.position, worst.position + 1)))[1]
-        batch = Batch(inputs, Circuits(program, self.instances[0].chip), worst.position)
-        by_time = outputs[np.argsort(worst.analytic[outputs])]
-        shown = by_time[np.unique(np.linspace(0, len(by_time) - 1, _TRACES).astype(int))]
-        neurons = program.model_neurons[program.n_inputs + shown]
-        at, potentials = native_engine(program).traces(batch, neurons)
-        return Example(
-            sample=int(self.samples.numbers_of()[worst.position]),
-            first_neuron=program.n_inputs,
-            analytic=worst.analytic,
-            deployed=worst.deployed,
-            outputs=outputs,
-            bounds=worst.bounds,
-            level_ends=tuple(level.stop - network.n_inputs for level in network.level_slices[1:]),
-            trace_neurons=shown,
-            trace_times=(at[:, None] - coding.lags[neurons]) / coding.clock.window,
-            potentials=potentials,
-        )

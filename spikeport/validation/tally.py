@@ -45,6 +45,7 @@ class Setup:
     expected: Expected
     save_spikes: bool
     resolution: float  # of a recording's times, in chip time
+    yardsticks: dict[str, Callable[[Any], Floats]]  # other outputs, by their agreement's key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,20 +70,23 @@ class Worst:
 
     deviation: float
     position: int = field(compare=False)
-    analytic: Floats = field(compare=False)
-    deployed: Floats = field(compare=False)
+    analytic: Any = field(compare=False)  # as `Differences` has them, for this one sample
+    deployed: Any = field(compare=False)
     bounds: tuple[Floats, Floats] | None = field(compare=False)
 
 
 class Tally(Sums):
     ADDED = (
         *("answers", "unseen_answers", "baselines", "deviations", "activity", "proof"),
-        *("checks", "mismatches", "saved", "changes"),
+        *("checks", "mismatches", "saved", "changes", "yardsticks"),
     )
 
     def __init__(self, setup: Setup) -> None:
         program = setup.runner.deployment.program
-        self.answers, self.deviations = Answers(setup.task, setup.chips), Deviations(setup.network)
+        outputs = setup.runner.deployment.coding.compared_outputs(setup.network)
+        self.answers = Answers(setup.task, setup.chips)
+        self.deviations = Deviations(setup.network, outputs)
+        self.yardsticks = np.zeros(len(setup.yardsticks))  # the labels that each keeps
         self.unseen_answers = Answers(setup.task, setup.chips)
         self.baselines = Baselines(setup.task, setup.network.decoder.n_out)
         self.activity, self.proof = Activity(program), ProofSums(program.n_total)
@@ -104,8 +108,10 @@ def tally(
     return scorer.tally
 
 
-def _encoded(deployment: Deployment, rows: Floats) -> tuple[Floats, Floats]:
+def _encoded(deployment: Deployment, rows: Floats) -> tuple[Floats, Any]:
     """The host's work, which the proof and all instances share."""
+    if deployment.coding.whole_trains:
+        return deployment.encode(rows)
     shift, inputs = np.empty(len(rows)), np.empty((len(rows), deployment.program.n_inputs))
 
     def work(part: slice) -> None:
@@ -131,6 +137,8 @@ class _ChunkScorer:
         chunk, deployment = self.chunk, self.setup.runner.deployment
         if chunk.recorded is not None:
             advance(len(chunk.rows))
+            if isinstance(chunk.recorded, Recording):
+                return chunk.recorded
             return Recording(deployment=deployment, shift=self.encoded[0], **vars(chunk.recorded))
         found = self.setup.runner.run(chunk.rows, instance.chip, chunk.first, advance, self.encoded)
         if instance.decoder is None:
@@ -179,9 +187,9 @@ class _ChunkScorer:
         if self.enclosure:
             sums.proof.add(self.enclosure, self.outputs)
         if chunk.expected is not None:
-            sizes = self.analytic.read + np.abs(self.analytic.shift)[:, None]
-            decoder = recording.deployment.host.original_decoder
-            sums.mismatches.add(chunk.expected, self.outputs, decoder, sizes)
+            sums.mismatches.add(chunk.expected, self.analytic, recording.deployment, chunk.rows)
+        for k, outputs_of in enumerate(self.setup.yardsticks.values()):
+            sums.yardsticks[k] = (outputs_of(chunk.rows).argmax(1) == self.outputs.argmax(1)).sum()
         if self.setup.save_spikes:
             sums.saved.append(self._saved(recording))
 
@@ -192,7 +200,7 @@ class _ChunkScorer:
             moved = (self.analytic.shift[row] - self.enclosure.shift[row]) / window
             lower, upper = (ends[row] / window - moved for ends in self.enclosure.relative_times)
             bounds = (lower, upper)
-        spikes = (found.analytic[row].copy(), found.deployed[row].copy())
+        spikes = (found.analytic[[row]], found.deployed[[row]])
         self.tally.worst = Worst(deviation, self.chunk.first + row, *spikes, bounds)
 
     def _saved(self, recording: Recording) -> dict[str, Any]:

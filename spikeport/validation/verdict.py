@@ -75,10 +75,15 @@ def _failed_checks(report: Report) -> Iterator[str]:
             "figures; try --engine brian2, and report the fault."
         )
     if report.expect and not report.expect.matches:
+        remedy = "Check that matrices are [out, in], weights effective, and inputs scaled."
+        if matching := report.expect.matching:
+            remedy = f"They match with: {'; or with: '.join(matching)}"
+        elif report.convention:
+            remedy = "No other known convention matches. Check --dt, --bin and --readout."
         yield (
             f"Our analytic outputs differ from --expect on {report.expect.samples_differing} "
             f"sample(s), by up to {report.expect.max_difference:.3g}, so the model or data was "
-            "misread. Check that matrices are [out, in], weights effective, and inputs scaled."
+            f"misread. {remedy}"
         )
 
 
