@@ -1,5 +1,6 @@
 """Samples that are sequences of steps, held by their non-zero values alone."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,9 +25,9 @@ class Sequences:
         from scipy.sparse import csr_array
 
         array = np.asarray(values)
-        if array.ndim < 3 or not array.size:
+        if array.ndim < 3 or 0 in array.shape[1:]:
             raise NetworkError(f"The samples have shape {array.shape}; give [sample, step, input].")
-        rows = array.reshape(len(array) * array.shape[1], -1)
+        rows = array.reshape(len(array) * array.shape[1], math.prod(array.shape[2:]))
         places = rows.nonzero()
         return Sequences(
             csr_array((rows[places].astype(float), places), rows.shape), array.shape[1]

@@ -18,7 +18,7 @@ from spikeport.data.tasks import settle_task, task_of
 from spikeport.errors import CrossCheckError, InputError, one_of, warn
 from spikeport.exporters import targets
 from spikeport.exporters.result import Export
-from spikeport.exporters.verification import compared, run_export
+from spikeport.exporters.verification import as_given, compared, run_export
 from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network
 from spikeport.validation.cautions import mapping_cautions
@@ -67,7 +67,7 @@ def export(
     command = [os.fspath(python or sys.executable), os.fspath(folder.absolute() / "run.py")]
     draft.target += f" on {backend or 'nest'}" if to == "pynn" else ""
     command += ["--backend", backend] if backend else []
-    found = run_export(command, samples.rows(), draft.target, result.install or "")
+    found = run_export(command, as_given(samples), draft.target, result.install or "")
     verification = compared(found, deployment, draft, samples, task == "classify")
     result = result.model_copy(update={"verification": verification})
     write(folder / targets.MANIFEST, result.to_json())

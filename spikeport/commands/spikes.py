@@ -30,6 +30,7 @@ def simulate(
     """
     deployment = as_deployment(deployment, "simulate")
     rows = samples_to_run(deployment, data, layout=layout)
+    deployment = deployment.suited_to(rows[:1])
     seed = in_range("seed", seed, *SEEDS)
     instance = None if chip is None else Chip(seed, in_range("chip", chip, *SEEDS))
     with progress("Simulating", len(rows)) as advance:

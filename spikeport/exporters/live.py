@@ -29,6 +29,11 @@ def to_brian2(deployment: Any, data: Any) -> Any:
             f"to_brian2 makes a copy of the network for each of the {len(samples):,} samples, and "
             f"has room for {most:,}. Give fewer, or use simulate(..., engine='brian2')."
         )
+    if deployment.coding.whole_trains:
+        raise InputError(
+            "to_brian2 does not take a spike-train network. Use export(..., 'brian2', folder), or "
+            "simulate(..., engine='brian2')."
+        )
     return LiveNetwork(deployment, samples.rows())
 
 
@@ -36,7 +41,8 @@ def to_neo(recording: Recording, *, step_s: float | None = None) -> Any:
     """A `neo.Block` with a segment for each sample, and a spike train for each neuron.
 
     Times are the chip's, in seconds; `step_s` gives the step of a chip whose own is unknown. A
-    train holds the neuron's first spike, and its annotation `count` says how many there were.
+    train holds the neuron's first spike, or in a spike-train network all of them, and its
+    annotation `count` says how many there were.
     """
     try:
         import neo
@@ -54,10 +60,14 @@ def to_neo(recording: Recording, *, step_s: float | None = None) -> Any:
     block = neo.Block(name=program.profile.name)
     for sample, row in enumerate(times):
         segment = neo.Segment(index=sample, shift=recording.shift[sample])
+        trains = recording.trains and recording.trains[sample : sample + 1]
         for level, neurons in enumerate(program.level_slices):
             for n in range(neurons.start, neurons.stop):
                 notes = {"neuron": n, "level": level, "count": int(recording.counts[sample, n])}
-                spikes = [row[n]] if row[n] < np.inf else []
+                spikes: Any = [row[n]] if row[n] < np.inf else []
+                if trains:
+                    own = trains.neurons == n
+                    spikes = np.repeat(trains.steps[own], trains.counts[own]) * unit_s
                 segment.spiketrains.append(neo.SpikeTrain(spikes, units="s", **span, **notes))
         block.segments.append(segment)
     return block

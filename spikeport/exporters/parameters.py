@@ -10,6 +10,7 @@ from snn_models.ends import Affine, Encoder
 from snn_models.model import LAYOUTS
 from snn_models.origin import Task
 from spikeport.costs.energy import seconds
+from spikeport.exporters.trains import host_parameters
 from spikeport.validation.answer_checks import expected_of
 from spikeport.validation.cautions import mapping_cautions
 
@@ -18,46 +19,31 @@ _SLOWED_STEP_MS = 0.01
 
 
 def parameters(deployment: Deployment) -> dict[str, Any]:
-    program, host = deployment.program, deployment.host
-    coding = cast(FirstSpikeCoding, host.coding)
-    training = deployment.source.network.training if deployment.source else None
+    program, host, coding = deployment.program, deployment.host, deployment.coding
+    network = deployment.source.network if deployment.source else None
+    training = network.training if network else None
     step = program.clock.window / program.steps
     sizes = [level.stop - level.start for level in program.level_slices]
     sources, targets, weights, delays = program.synapses()
     arrays = {
-        **_encoder_weights(coding.encoder),
-        "encoder_bias": coding.encoder.bias,
         "target_columns": np.array((training and training.target_columns) or (), str),
         "class_names": np.array((training and training.class_names) or (), str),
-        "takes_spikes": coding.encoder.takes_spikes,
-        "unused_inputs": coding.unused_inputs,
         "decoder_weight": host.decoder.weight,
         "decoder_bias": host.decoder.bias,
-        "clip": np.array(host.clip or (-np.inf, np.inf)),
         "outputs": coding.outputs,
-        "input_shape": np.array(
-            (deployment.source and deployment.source.network.input_shape) or (), int
-        ),
-        "references": coding.references,
-        "softmax": host.softmax or "",
-        "horizon": coding.horizon or np.inf,
-        "silence": coding.silence,
+        "input_shape": np.array((network and network.input_shape) or (), int),
         "levels": np.repeat(np.arange(len(sizes)), sizes),
         "window": coding.window,
-        "steps": program.steps,
         "step_ms": _step_ms(seconds(program, step)),
-        "duration": program.latency / step,
-        "tick": (program.clock.tick or 0) / step,
-        "input_interval": program.clock.input_interval / step,
-        "input_limits": np.array(coding.input_limits),
-        "steep_pulses": coding.steep_pulses,
-        "absolute": coding.absolute,
         "lags": coding.lags / step,
         "sources": sources,
         "targets": targets,
-        # A delay of the whole run already means "never".
-        "delays": np.minimum(delays, program.latency) / step,
     }
+    if coding.whole_trains:
+        arrays |= host_parameters(deployment) | {"delays": delays}
+    else:  # a delay of the whole run already means "never"
+        arrays |= _first_spikes(deployment, step)
+        arrays["delays"] = np.minimum(delays, program.latency) / step
     if neuron := program.profile.continuous:
         thresholds = program.thresholds * (1 + program.profile.noise.threshold_bias)
         taus = {"tau_mem": neuron.tau_mem / step, "tau_syn": neuron.tau_syn / step}
@@ -70,6 +56,30 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
         "spikes_per_step": np.where(program.readouts[spiking], 1, rule.spikes_per_step),
         "latency": rule.latency,
         "input_latency": rule.input_latency,
+    }
+
+
+def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
+    """What the host needs to turn values into spike times, and back."""
+    program, host = deployment.program, deployment.host
+    coding = cast(FirstSpikeCoding, host.coding)
+    return {
+        **_encoder_weights(coding.encoder),
+        "encoder_bias": coding.encoder.bias,
+        "takes_spikes": coding.encoder.takes_spikes,
+        "unused_inputs": coding.unused_inputs,
+        "clip": np.array(host.clip or (-np.inf, np.inf)),
+        "references": coding.references,
+        "softmax": host.softmax or "",
+        "horizon": coding.horizon or np.inf,
+        "silence": coding.silence,
+        "steps": program.steps,
+        "duration": program.latency / step,
+        "tick": (program.clock.tick or 0) / step,
+        "input_interval": program.clock.input_interval / step,
+        "input_limits": np.array(coding.input_limits),
+        "steep_pulses": coding.steep_pulses,
+        "absolute": coding.absolute,
     }
 
 

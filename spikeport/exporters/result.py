@@ -6,7 +6,10 @@ from spikeport.results.wording import errors, number, percent
 
 
 class Verification(Record):
-    """The export, run in its simulator. Deviations are of the output neurons, in windows."""
+    """The export, run in its simulator. Deviations are in windows.
+
+    They cover the output neurons, and in a spike-train network all that the chip runs.
+    """
 
     simulator: str
     data: str
@@ -15,7 +18,7 @@ class Verification(Record):
     from_analytic: Errors
     agreement_with_engine: float | None
     agreement: float | None
-    repeated_spikes: int
+    repeated_spikes: int | None  # `None` where neurons may fire many times
     same_spike_counts: bool
     tolerance: float | None  # `None` with --approximate, which promises none
     passed: bool | None
@@ -43,8 +46,9 @@ class Export(Record):
                 ("Ran", f"{checked.samples:,} samples of {checked.data} in {checked.simulator}"),
                 ("From our engine", _gap(checked.from_engine, checked.agreement_with_engine)),
                 ("From analytic", _gap(checked.from_analytic, checked.agreement)),
-                ("Repeated spikes", number(checked.repeated_spikes)),
             ]
+            if checked.repeated_spikes is not None:
+                lines.append(("Repeated spikes", number(checked.repeated_spikes)))
         elif self.install:
             lines.append(("Not run", "--verify DATA runs it, and measures its deviation"))
         return terminal.lines(lines)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from spikeport.exporters.draft import Draft
 
 _STAMP = "Brian2 integrates the same equations, and spikes carry their time within the step."
@@ -11,7 +13,10 @@ def to_brian2(draft: Draft) -> None:
     from simulator.brian import continuous, runner, stepped
 
     deployment = draft.deployment
-    if deployment.profile.stepped:
+    if deployment.coding.whole_trains:
+        model, draft.held = _with_settings(draft), "Brian2 runs the chip's own rule."
+        draft.runs("brian2_trains")
+    elif deployment.profile.stepped:
         model, draft.held = (
             stepped.equations(deployment.program),
             "Brian2 runs the chip's integer rule.",
@@ -26,6 +31,22 @@ def to_brian2(draft: Draft) -> None:
     )
     title = '"""The model, as keyword arguments for Brian2."""'
     draft.files["equations.py"] = "\n\n".join([title, *entries]) + "\n"
+
+
+def _with_settings(draft: Draft) -> dict[str, Any]:
+    """The equations of neurons that each have settings of their own, which the draft is given."""
+    from simulator.brian import stepped
+
+    program = draft.deployment.program
+    model = stepped.SteppedModel(program, once=False)
+    found = program.settings
+    values = {f"own_{name}": getattr(found, name) for name in stepped._OWN}
+    values |= {"theta": found.thresholds, "most": found.spikes_per_step}
+    draft.extra_parameters |= {
+        "setting_names": np.array(list(values)),
+        "settings": np.array(list(values.values()), float),
+    }
+    return model.equations
 
 
 def _source(value: Any, indent: str = "") -> str:

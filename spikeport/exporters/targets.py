@@ -40,8 +40,17 @@ _FILLERS = {
     "pynn": simulators.to_pynn,
     "lava": lava.to_lava,
 }
+_FOR_TRAINS = ("brian2",)
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool")
-_OUR_FILES = ("run.py", "host.py", "equations.py", "parameters.npz", "model.nir", MANIFEST)
+_OUR_FILES = (
+    "run.py",
+    "host.py",
+    "trains.py",
+    "equations.py",
+    "parameters.npz",
+    "model.nir",
+    MANIFEST,
+)
 # Where the files wait inside a folder that exists. If it is found there, an export was killed.
 _ASIDE = ".export.part"
 _UNFINISHED = re.compile(r"\.\w+\.part")
@@ -72,6 +81,8 @@ class Drafter:
             "host.py": (SCRIPTS / "host.py").read_bytes(),
             "parameters.npz": arrays.getvalue(),
         }
+        if deployment.coding.whole_trains:
+            draft.files["trains.py"] = (SCRIPTS / "trains.py").read_bytes()
         for module in Path(portable.__file__).parent.glob("*.py"):
             draft.files[f"portable/{module.name}"] = module.read_bytes()
         return draft
@@ -80,6 +91,8 @@ class Drafter:
         self, deployment: Deployment, to: str, reader: str | None, approximate: bool
     ) -> Draft:
         draft = Draft(deployment, SIMULATORS[reader or to][0], approximate)
+        if deployment.coding.whole_trains and to not in _FOR_TRAINS:
+            raise CannotHoldError(f"A spike-train network cannot be exported to {draft.target}.")
         if to == "nir":
             from spikeport.exporters.nir_graph import to_nir
 
@@ -104,7 +117,9 @@ class Drafter:
         if reader and self._accepts(deployment, to):
             yield "leave out --reader"
         profile = lava.STOCK if to == "lava" else "lif"
-        if deployment.coding.steep_pulses:
+        if deployment.coding.whole_trains:
+            works = False
+        elif deployment.coding.steep_pulses:
             # A ReLU network cannot be mapped without samples. NEST holds any in continuous time.
             works = to == "nest"
         else:

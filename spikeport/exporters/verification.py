@@ -5,13 +5,16 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from mapper import Deployment, Runner
+from mapper import Deployment, Recording, Runner
+from mapper.coding import Analytic
 from mapper.first_spikes import FirstSpikeCoding
+from simulator import Trains
 from snn_base.progress import progress
+from snn_base.sequences import Sequences
 from snn_base.values import Floats
 from spikeport.arrays import Arrays, read_npz
 from spikeport.data.samples import Samples
@@ -19,6 +22,15 @@ from spikeport.errors import InputError, first_line
 from spikeport.exporters.draft import Draft
 from spikeport.exporters.result import Verification
 from spikeport.validation.deviation import errors_of
+
+
+def as_given(samples: Samples) -> Any:
+    """The samples as an array for run.py."""
+    rows: Any = samples.rows()
+    if not isinstance(rows, Sequences):
+        return rows
+    small = rows.are_counts and rows.matrix.data.max(initial=0) < 256
+    return rows.matrix.astype(np.uint8 if small else float).toarray().reshape(rows.shape)
 
 
 def run_export(command: Sequence[str], rows: Floats, simulator: str, install: str) -> Arrays:
@@ -68,22 +80,12 @@ def _failure(python: str, said: list[str], simulator: str, install: str) -> Inpu
 def compared(
     found: Arrays, deployment: Deployment, draft: Draft, samples: Samples, classify: bool
 ) -> Verification:
-    rows, coding = samples.rows(), cast(FirstSpikeCoding, deployment.coding)
-    ours = Runner(deployment).run(rows)
-    # A spike at the very end of the window may fall on either side of it.
-    ends = (ours.shift + deployment.window)[:, None]
-    theirs = np.minimum(found["times"], ends)
-    from_engine = errors_of((theirs - np.minimum(ours.times, ends)) / deployment.window)
-    analytic = deployment.analytic(rows)
-    times = found["times"] - ours.shift[:, None]
-    read = coding.as_read(times) + (ours.shift - analytic.shift)[:, None]
+    rows = samples.rows()
+    deployment = deployment.suited_to(rows)
+    ours, analytic = Runner(deployment).run(rows), deployment.analytic(rows)
     same_counts = np.array_equal(found["counts"], ours.counts[:, deployment.program.spiking])
-    repeated = int(np.maximum(found["counts"] - 1, 0).sum())
-    tolerance = passed = None
-    if not draft.changed:
-        tolerance = _tolerance(deployment, draft)
-        fired_alike = same_counts if deployment.profile.stepped else not repeated
-        passed = fired_alike and (from_engine.max or 0) <= tolerance
+    compare = _of_trains if deployment.coding.whole_trains else _of_first_spikes
+    measured = compare(found, ours, analytic, draft, same_counts)
 
     def agreement(outputs: Floats) -> float | None:
         same = found["outputs"].argmax(axis=1) == outputs.argmax(axis=1)
@@ -93,15 +95,64 @@ def compared(
         simulator=draft.target,
         data=samples.name,
         samples=len(rows),
-        from_engine=from_engine,
-        from_analytic=errors_of((read - analytic.read) / deployment.window),
         agreement_with_engine=agreement(ours.outputs),
         agreement=agreement(analytic.outputs),
-        repeated_spikes=repeated,
         same_spike_counts=same_counts,
-        tolerance=tolerance,
-        passed=passed,
+        **measured,
     )
+
+
+def _of_trains(
+    found: Arrays, ours: Recording, analytic: Analytic, draft: Draft, same_counts: bool
+) -> dict[str, Any]:
+    """Every spike of every neuron must be the same, and so must what the host makes of them."""
+    deployment, trains = ours.deployment, cast(Trains, ours.trains)
+    coding: Any = deployment.coding
+    events = np.array([trains.samples, trains.neurons, trains.steps, trains.counts])
+    events = np.hstack([events[:, events[1] < coding.n_inputs], found["spikes"].T[[0, 2, 1, 3]]])
+    given = Trains.from_events((len(trains), trains.n_neurons), *events)
+    theirs = Recording.of_trains(deployment, given, ours.overflows, ours.active_updates)
+    engine = analytic._replace(
+        activity=[*analytic.activity[: coding.first_level], *coding.aligned(ours)]
+    )
+    neurons = np.arange(coding.n_inputs, trains.n_neurons)
+    gaps = (coding.compare(each, theirs, neurons).errors for each in (engine, analytic))
+    from_engine, from_analytic = (errors_of(gap[np.isfinite(gap)]) for gap in gaps)
+    blur = 1e-9 * np.abs(ours.outputs).max()
+    passed = given == trains and np.allclose(found["outputs"], ours.outputs, rtol=0, atol=blur)
+    return {
+        "from_engine": from_engine,
+        "from_analytic": from_analytic,
+        "repeated_spikes": None,
+        "tolerance": 0.0,
+        "passed": passed,
+    }
+
+
+def _of_first_spikes(
+    found: Arrays, ours: Recording, analytic: Analytic, draft: Draft, same_counts: bool
+) -> dict[str, Any]:
+    deployment = ours.deployment
+    coding = cast(FirstSpikeCoding, deployment.coding)
+    # A spike at the very end of the window may fall on either side of it.
+    ends = (ours.shift + deployment.window)[:, None]
+    theirs = np.minimum(found["times"], ends)
+    from_engine = errors_of((theirs - np.minimum(ours.times, ends)) / deployment.window)
+    times = found["times"] - ours.shift[:, None]
+    read = coding.as_read(times) + (ours.shift - analytic.shift)[:, None]
+    repeated = int(np.maximum(found["counts"] - 1, 0).sum())
+    tolerance = passed = None
+    if not draft.changed:
+        tolerance = _tolerance(deployment, draft)
+        fired_alike = same_counts if deployment.profile.stepped else not repeated
+        passed = fired_alike and (from_engine.max or 0) <= tolerance
+    return {
+        "from_engine": from_engine,
+        "from_analytic": errors_of((read - analytic.read) / deployment.window),
+        "repeated_spikes": repeated,
+        "tolerance": tolerance,
+        "passed": passed,
+    }
 
 
 def _tolerance(deployment: Deployment, draft: Draft) -> float:

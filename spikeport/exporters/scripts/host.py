@@ -25,7 +25,7 @@ FOLDER = Path(__file__).parent
 LAYOUTS = ("channels-first", "channels-last")
 with np.load(FOLDER / "parameters.npz") as stored:
     p = SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in stored.items()})
-N_INPUTS = len(p.encoder_bias) + p.references
+N_INPUTS = int((p.levels == 0).sum())
 N_NEURONS = len(p.levels) - N_INPUTS
 
 
@@ -170,11 +170,16 @@ def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks:
         checks.add_outputs(numbers[part], outputs)
         parts.append((times, outputs, counts))
         print(f"Simulated {part[-1] + 1} of {len(x)}", flush=True)
-    return map(np.concatenate, zip(*parts, strict=True))
+    found = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip(("times", "outputs", "counts"), found, strict=True))
 
 
-def main(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> None:
-    """`simulate` takes the inputs of up to `copies` samples, and one of each of the `choices`."""
+def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices: list[str]) -> None:
+    """`simulate` takes the inputs of up to `copies` samples, and one of each of the `choices`.
+
+    `work` is another kind of network's `read_samples` and `run`.
+    """
+    read, answer = work or (read_samples, run)
     parser = argparse.ArgumentParser(description="Run the exported network.")
     parser.add_argument("x", type=Path, help="an .npy or .csv file with one row per sample")
     parser.add_argument("out", type=Path, help="an .npz file for the results")
@@ -186,18 +191,18 @@ def main(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> Non
     export = json.loads((FOLDER / "export.json").read_text(encoding="utf-8"))
     try:
         check_output(given.out, [given.x, *(FOLDER / name for name in export["files"])])
-        numbers, x, notes = read_samples(given.x, given.target, given.layout)
+        numbers, x, notes = read(given.x, given.target, given.layout)
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
     for reason in export["differences"]:
         print(f"Approximate: {reason}", file=sys.stderr)
     checks = Checks(Expected(*(getattr(p, f"expected_{name}") for name in Expected._fields)))
     chosen = {name: getattr(given, name) for name in choices}
-    times, outputs, counts = run(partial(simulate, **chosen), copies, numbers, x, checks)
+    found = answer(partial(simulate, **chosen), copies, numbers, x, checks)
     for warning in (*notes, *p.warnings, *checks.warnings()):
         print(f"Warning: {warning}", file=sys.stderr)
-    answers = {"sample": numbers, "predictions": predictions(outputs)}
+    answers = {"sample": numbers, "predictions": predictions(found["outputs"])}
     answers["doubts"] = checks.doubts(numbers)
     draft = given.out.with_name(f".{given.out.name}.part.npz")
-    np.savez(draft, times=times, outputs=outputs, counts=counts, **answers)
+    np.savez(draft, **found, **answers)
     draft.replace(given.out)

@@ -1,0 +1,146 @@
+"""The host's share of a spike-train network: the levels that no chip runs, and the readout.
+
+A runner's `simulate(inputs, duration)` takes [sample, step, input] spike counts, and runs the chip
+from rest for `duration` steps. It returns the [sample, step, neuron] counts of the chip's spiking
+neurons, and each sample's overflows, or 0 if it cannot tell.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import host
+import numpy as np
+from host import N_INPUTS, N_NEURONS, p
+from portable.errors import InputError  # type: ignore[import-not-found]
+from portable.rows import checked, with_steps  # type: ignore[import-not-found]
+
+_VALUES_AT_ONCE = 20_000_000
+_READOUTS: dict[str, Callable[..., Any]] = {
+    "count": np.sum,
+    "mean": np.mean,
+    "max": np.max,
+    "last": lambda values, axis: values.take(-1, axis),
+}
+
+
+def read_samples(path: Path, target: str | None, layout: str | None) -> tuple[Any, Any, Any]:
+    """Each sample's number, the samples as [sample, step, input], and the warnings on the file."""
+    if path.suffix.lower() != ".npy":
+        raise InputError(f"{path} is not an .npy file; give one of [samples, steps, inputs].")
+    x = host.read_array(path).x
+    shape = with_steps(str(path), x.shape, tuple(p.input_shape.tolist()))
+    for number, sample in enumerate(x):
+        checked(str(path), sample[None].astype(float), [number], "feature", False)
+        if not p.first_level and (sample.min() < 0 or (sample % 1).any() or sample.max() >= 2**31):
+            raise InputError(
+                f"{path}: sample {number} has values that are no counts of spikes, but the "
+                "deployment was calibrated on spikes. Map it on samples like these."
+            )
+    frames, notes = host.laid_out(x.reshape(-1, p.features), shape[2:], layout)
+    if shape[0] == p.window != shape[1]:
+        notes += (
+            f"{path} was read as {shape[0]:,} samples of {shape[1]:,} steps, but calibration had "
+            f"{shape[0]:,} steps. If its steps come first, save x.swapaxes(0, 1).",
+        )
+    return np.arange(len(x)), frames.reshape(*shape[:2], -1), notes
+
+
+def run_levels(activity: Any, levels: range) -> None:
+    """Fill in those levels of the model's [sample, step, neuron] activity."""
+    count, steps, _ = activity.shape
+    running = [_at_rest(level, count) for level in levels]
+    for step in range(steps):
+        for level in running:
+            sent = activity[:, np.maximum(step - level.delays, 0), level.sources]
+            terms = sent * (level.weights * (level.delays <= step))
+            summed = np.bincount(level.targets, terms.ravel(), level.v.size).reshape(count, -1)
+            recurrent_bias = 0 if step == 0 and p.late_recurrent_bias else level.recurrent_bias
+            activity[:, step, level.neurons] = _advance(level, summed + level.bias + recurrent_bias)
+
+
+def _at_rest(index: int, count: int) -> SimpleNamespace:
+    """A level's parameters, and its state for `count` samples side by side."""
+    prefix = f"host{index}_"
+    own = {key.removeprefix(prefix): v for key, v in vars(p).items() if key.startswith(prefix)}
+    level = SimpleNamespace(**own, neurons=slice(*p.model_ends[index : index + 2]))
+    level.i, level.owed = np.zeros((2, count, len(level.start)))
+    level.v = level.i + level.start
+    level.targets = (np.arange(count)[:, None] * len(level.start) + level.targets).ravel()
+    return level
+
+
+def _advance(level: SimpleNamespace, heard: Any) -> Any:
+    """One step. Returns the spikes, or the potentials of a level that never fires."""
+    level.i = (1 - level.current_decay) * level.i + level.current_gain * heard
+    level.v = (1 - level.potential_decay) * level.v + level.potential_gain * level.i + level.drive
+    if np.isinf(threshold := level.threshold).all():
+        return level.v
+
+    def reset(v: Any, times: Any) -> Any:
+        return v - times * threshold if p.subtracts else np.where(times, level.reset_potential, v)
+
+    v = reset(level.v, level.owed)  # the resets that the last step left to this one
+    spikes = 1.0 * (v >= threshold if p.fires_at_threshold else v > threshold)
+    if p.many_spikes:
+        whole = np.floor(v / threshold) if p.fires_at_threshold else np.ceil(v / threshold) - 1
+        spikes *= np.maximum(whole, 1)
+    if level.reset_delay:
+        level.owed = spikes
+    else:
+        due = (spikes + level.owed) > 0
+        v = reset(v, spikes - level.owed)
+        level.owed = 1.0 * (due & (v > threshold) & p.second_reset)
+    level.v = np.maximum(v, level.floor)
+    return spikes
+
+
+def answers(simulate: Callable[..., Any], x: Any) -> tuple[Any, Any, Any]:
+    """The outputs, the chip's spikes as rows of (sample, step, neuron, count), and overflows."""
+    count, steps, _ = x.shape
+    runs = x.reshape(1, count * steps, -1) if p.carry_over else x
+    length, lags = runs.shape[1], p.lags[N_INPUTS:].astype(int)
+    activity = np.zeros((len(runs), length, p.model_ends[-1]))
+    activity[:, :, : p.features] = runs
+    run_levels(activity, range(p.first_level))
+    first = p.model_ends[p.first_level]
+    sent = activity[:, :, first - N_INPUTS : first].astype(np.int32)
+    fired, overflows = simulate(sent, length + int(lags.max()))
+    for lag in np.unique(lags):
+        activity[:, :, first + np.flatnonzero(lags == lag)] = fired[
+            :, lag : lag + length, lags == lag
+        ]
+    run_levels(activity, range(p.stop_level, len(p.model_ends) - 1))
+    read = activity[:, :, p.model_outputs]
+    read = np.where(p.read_late, np.pad(read, ((0, 0), (1, 0), (0, 0)))[:, :-1], read)
+    outputs = (
+        _READOUTS[p.readout](read.reshape(count, steps, -1), axis=1) @ p.decoder_weight.T
+        + p.decoder_bias
+    )
+    sample, step, neuron = places = np.nonzero(fired)
+    if p.carry_over:
+        sample = ((step - lags[neuron]) // steps).clip(0, count - 1)
+        step = step - sample * steps
+    return outputs, np.column_stack([sample, step, N_INPUTS + neuron, fired[places]]), overflows
+
+
+def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks: Any) -> Any:
+    fitting = min(copies, _VALUES_AT_ONCE // (x.shape[1] * p.model_ends[-1]))
+    size, parts = len(x) if p.carry_over else max(fitting, 1), []
+    for part in np.array_split(np.arange(len(x)), -(-len(x) // size)):
+        outputs, spikes, overflows = answers(simulate, x[part])
+        counts = np.zeros((len(part), N_NEURONS), np.int64)
+        np.add.at(counts, (spikes[:, 0], spikes[:, 2] - N_INPUTS), spikes[:, 3])
+        checks.add_samples(numbers[part], x[part].mean(axis=1, dtype=float))
+        checks.add_spikes(numbers[part], np.zeros(counts.shape), counts, overflows)
+        checks.add_outputs(numbers[part], outputs)
+        spikes[:, 0] += part[0]
+        parts.append((outputs, counts, spikes))
+        print(f"Simulated {part[-1] + 1} of {len(x)}", flush=True)
+    found = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip(("outputs", "counts", "spikes"), found, strict=True))
+
+
+def main(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> None:
+    host.main(simulate, copies, (read_samples, run), **choices)

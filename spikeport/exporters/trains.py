@@ -1,0 +1,43 @@
+"""A spike-train deployment as the plain arrays that `scripts/trains.py` reads."""
+
+from typing import Any
+
+import numpy as np
+
+from mapper import Deployment
+
+
+def host_parameters(deployment: Deployment) -> dict[str, Any]:
+    coding: Any = deployment.coding
+    network, rules = coding.network, coding.network.convention
+    fires = np.isfinite(np.concatenate([level.threshold for level in network.stepped]))
+    arrays = {
+        "features": network.n_features,
+        "first_level": coding.first_level,
+        "stop_level": coding.stop_level,
+        "model_ends": np.array([level.stop for level in network.level_slices]),
+        "model_outputs": network.outputs,
+        "readout": network.readout,
+        "carry_over": network.carry_over,
+        "read_late": fires[network.outputs - network.n_inputs] & rules.late_spikes,
+        "subtracts": rules.reset == "subtract",
+        "fires_at_threshold": rules.fires == ">=",
+        "many_spikes": rules.spikes_per_step is None,
+        "second_reset": rules.second_reset and rules.reset == "subtract",
+        "late_recurrent_bias": rules.late_recurrent_bias,
+    }
+    for level in (*range(coding.first_level), *range(coding.stop_level, len(network.levels))):
+        arrays |= {f"host{level}_{key}": value for key, value in _level(network, level).items()}
+    return arrays
+
+
+def _level(network: Any, level: int) -> dict[str, Any]:
+    synapses = network.levels[level].sparse
+    closes_a_cycle = synapses.sources >= network.level_slices[level + 1].start
+    own = {key: value for key, value in vars(network.stepped[level]).items() if value is not None}
+    return own | {
+        "sources": synapses.sources,
+        "targets": synapses.targets,
+        "weights": synapses.weights,
+        "delays": synapses.all_delays.astype(np.int64) + closes_a_cycle,
+    }
