@@ -120,8 +120,8 @@ def parsed(choices: Any) -> dict[str, Any]:
     for given, value in pairs:
         if (key := str(given).strip().lower().replace("-", "_")) not in CHOICES or key in found:
             raise NetworkError(
-                f"--convention sets {str(given).strip()!r}; it takes KEY=VALUE,KEY=VALUE, with each "
-                f"of these keys at most once: {', '.join(CHOICES)}."
+                f"--convention sets {str(given).strip()!r}; it takes KEY=VALUE,KEY=VALUE, with "
+                f"each of these keys at most once: {', '.join(CHOICES)}."
             )
         words = {_word(allowed): allowed for allowed in CHOICES[key]}
         if _word(value) not in words:

@@ -10,6 +10,27 @@ from snn_models.trains.convention import FRAMEWORKS, RESETS, Convention, spelled
 from snn_models.trains.neurons import NeuronNode
 
 _LONG_STEPS = 5_000  # no sample is long enough for such a leak to be meant
+_LATE_RESET = (
+    "The file does not say when snnTorch reset its neurons, so its default was taken: one step "
+    "late. For reset_delay=False, which snnTorch's NIR importer also uses, give --convention "
+    "reset_delay=false."
+)
+_FLOOR = (
+    "The potential of IF neurons stops at minus the threshold, as in Sinabs's importer and "
+    "converter. If you built the layers without min_v_mem, give --convention floor=none."
+)
+_IN_STEPS = (
+    "The time constants were read in steps, as Sinabs writes them, and with its norm_input=True. "
+    "For norm_input=False, give --convention potential_gain=unit."
+)
+_UNSCALED_CURRENT = (
+    "Input was added to the current unscaled, as in Norse's LIFCell. For a graph that Norse "
+    "imported, give --convention current_gain=euler."
+)
+_UNSCALED = (
+    "Rockpool wrote this file, so input was added unscaled. Its exporter leaves out the neurons' "
+    "own biases, so check the outputs with --expect."
+)
 
 
 def convention_for(
@@ -40,48 +61,17 @@ def _assumptions(nodes: Sequence[Any], rules: Convention) -> Iterator[tuple[dict
     firing = [node for node in nodes if node.threshold is not None]
     currents = [node for node in nodes if node.tau_syn_s is not None]
     if rules.name == "snntorch" and firing:
-        yield (
-            {"reset_delay": True},
-            (
-                "The file does not say when snnTorch reset its neurons, so its default was taken: one "
-                "step late. For reset_delay=False, which snnTorch's NIR importer also uses, give "
-                "--convention reset_delay=false."
-            ),
-        )
+        yield {"reset_delay": True}, _LATE_RESET
     if rules.name == "sinabs" and any(node.tau_mem_s is None for node in firing):
-        yield (
-            {"floor": "if"},
-            (
-                "The potential of IF neurons stops at minus the threshold, as in Sinabs's importer and "
-                "converter. If you built the layers without min_v_mem, give --convention floor=none."
-            ),
-        )
+        yield {"floor": "if"}, _FLOOR
     if rules.name == "sinabs" and leaky and all(node.tau_mem_s.min() >= 1 for node in leaky):
-        yield (
-            {"tau_unit": "steps", "potential_gain": "exponential"},
-            (
-                "The time constants were read in steps, as Sinabs writes them, and with its "
-                "norm_input=True. For norm_input=False, give --convention potential_gain=unit."
-            ),
-        )
+        yield {"tau_unit": "steps", "potential_gain": "exponential"}, _IN_STEPS
     if rules.name == "spyx" and firing and not currents:
         yield {"reset_delay": True}, "Spyx's LIF and IF neurons are reset one step late."
     if rules.name == "norse" and currents and all((node.w_in == 1).all() for node in currents):
-        yield (
-            {"current_gain": "unit"},
-            (
-                "Input was added to the current unscaled, as in Norse's LIFCell. For a graph that "
-                "Norse imported, give --convention current_gain=euler."
-            ),
-        )
+        yield {"current_gain": "unit"}, _UNSCALED_CURRENT
     if rules.name == "rockpool" and leaky and all(_from_rockpool(n, rules.dt_s) for n in leaky):
-        yield (
-            {"current_gain": "unit", "potential_gain": "unit"},
-            (
-                "Rockpool wrote this file, so input was added unscaled. Its exporter leaves out the "
-                "neurons' own biases, so check the outputs with --expect."
-            ),
-        )
+        yield {"current_gain": "unit", "potential_gain": "unit"}, _UNSCALED
 
 
 def _from_rockpool(node: Any, dt_s: float) -> bool:

@@ -13,6 +13,7 @@ MAX_DELAY_STEPS = 10_000
 ALWAYS = ("bias", "recurrent_bias", "r", "v_leak", "v_reset")
 OPTIONAL = ("tau_mem_s", "tau_syn_s", "w_in", "threshold")
 _STEP_TOLERANCE = 1e-2  # files hold their times as 32-bit floats
+_NORSE_EXPORT = " Norse 1.1 multiplies time constants by the dt of to_nir, so export with dt=1."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -111,8 +112,9 @@ class NeuronNode(Value):
         shortest = dt * (1 - 1e-6) if rules.decay == "euler" and not rules.clamp_decays else 0
         if not tau.all() or (tau.min() < shortest and not rules.clamp_decays):
             raise NetworkError(
-                f"{self.name!r} has a time constant of {tau.min():g}, and a step is {dt:g}. It must "
-                "be positive, and for Euler steps at least one step. Check --dt."
+                f"{self.name!r} has a time constant of {tau.min():g}, and a step is {dt:g}. It "
+                "must be positive, and for Euler steps at least one step. Check --dt."
+                + (_NORSE_EXPORT if rules.name == "norse" else "")
             )
         shares = {"euler": dt / tau, "exponential": -np.expm1(-np.maximum(dt / tau, 0))}
         factor = np.ones(len(tau)) if gain == "unit" else scale * shares[gain]
@@ -129,7 +131,7 @@ class NeuronNode(Value):
         if (bad := (np.abs(exact - steps) > _STEP_TOLERANCE) | (steps > MAX_DELAY_STEPS)).any():
             raise NetworkError(
                 f"A delay into {self.name!r} is {exact[bad][0]:g} steps of {rules.dt_s:g} s; it "
-                f"must be a whole number up to {MAX_DELAY_STEPS:,}. Check --dt, or round the delays."
+                f"must be a whole number up to {MAX_DELAY_STEPS:,}. Check --dt, or round them."
             )
         forward = (listed.sources >= earlier_levels.start) & (listed.sources < earlier_levels.stop)
         return replace(listed, delays=steps + forward * rules.forward_delay)

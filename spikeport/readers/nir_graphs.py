@@ -1,4 +1,4 @@
-"""NIR graphs from other tools. Those whose neurons ramp and fire once, without cycles, are read here.
+"""NIR graphs from other tools. Feed-forward ones whose neurons ramp and fire once are read here.
 
 For them we follow NIR's own equations: spikes are Dirac pulses, and times are in the graph's unit.
 """

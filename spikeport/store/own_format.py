@@ -23,9 +23,11 @@ from snn_models.ends import Encoder, SparseAffine
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
 from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
+from snn_models.trains.network import SpikeTrainNetwork
 from spikeport.arrays import Arrays
 from spikeport.errors import InputError, first_line
 from spikeport.store.programs import level_arrays, program_fields, program_parts, stored_level
+from spikeport.store.trains import trains_network, trains_parts
 
 VERSION = 3
 _READABLE = ("1", "2", "3")
@@ -81,7 +83,13 @@ def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
     }
     for name in _coding_fields(type(coding)):
         value = getattr(coding, name)
-        (arrays if isinstance(value, np.ndarray) else header)[name] = value
+        if not isinstance(value, Model):
+            (arrays if isinstance(value, np.ndarray) else header)[name] = value
+        elif source and value == source.network:
+            header[name] = None  # it is stored once, with the source
+        else:
+            own_arrays, header[name] = _network_parts(value, f"{name}.")
+            arrays |= own_arrays
     if source:
         source_arrays, header["source"] = _network_parts(source.network, "source.")
         seen = {f"source.{name}": getattr(source, name) for name in _SOURCE_ARRAYS}
@@ -133,8 +141,9 @@ def _affine(arrays: Arrays, name: str) -> Any:
 def _graph_parts(
     ends: Any, levels: Sequence[Projection], prefix: str
 ) -> tuple[Arrays, dict[str, Any]]:
-    arrays = _affine_arrays(ends.encoder, "encoder") | _affine_arrays(ends.decoder, "decoder")
-    arrays["outputs"] = ends.outputs
+    arrays = _affine_arrays(ends.decoder, "decoder") | {"outputs": ends.outputs}
+    if hasattr(ends, "encoder"):  # spike trains go to the chip as they are
+        arrays |= _affine_arrays(ends.encoder, "encoder")
     for index, level in enumerate(levels):
         arrays |= level_arrays(level, f"levels.{index}")
     header = {"levels": len(levels), "clip": ends.clip}
@@ -142,8 +151,8 @@ def _graph_parts(
 
 
 def _graph(arrays: Arrays, header: dict[str, Any], prefix: str, form: type) -> dict[str, Any]:
-    return {
-        "encoder": _affine(arrays, f"{prefix}encoder"),
+    encoded = "network" not in header
+    return ({"encoder": _affine(arrays, f"{prefix}encoder")} if encoded else {}) | {
         "levels": tuple(
             stored_level(arrays, f"{prefix}levels.{k}", form) for k in range(header["levels"])
         ),
@@ -154,11 +163,12 @@ def _graph(arrays: Arrays, header: dict[str, Any], prefix: str, form: type) -> d
 
 
 def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]:
-    arrays, header = (
-        _relu_parts(network, prefix)
-        if isinstance(network, ReluNetwork)
-        else _graph_parts(network, network.levels, prefix)
-    )
+    if isinstance(network, SpikeTrainNetwork):
+        arrays, header = trains_parts(network, prefix)
+    elif isinstance(network, ReluNetwork):
+        arrays, header = _relu_parts(network, prefix)
+    else:
+        arrays, header = _graph_parts(network, network.levels, prefix)
     if isinstance(network, SignedNetwork):
         header["signed"] = True
     if isinstance(network, LeakyNetwork):
@@ -177,6 +187,8 @@ def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]
 
 def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
     notes = tuple(map(str, header.get("model_notes", ())))
+    if "convention" in header:
+        return trains_network(arrays, header, prefix, notes)
     if "layers" in header:
         return _relu_network(arrays, header, prefix, notes)
     kind: type[Network] = SignedNetwork if header.get("signed") else Network
@@ -255,8 +267,12 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
     }
     stored |= header | arrays
     coded = {name: stored[name] for name in _coding_fields(kind) if name in stored}
+    source = _source(arrays, header["source"]) if header["source"] else None
+    if "network" in coded:
+        shared = source.network if source and not header["network"] else None
+        coded["network"] = shared or _network(arrays, header["network"], "network.")
     return Deployment(
-        source=_source(arrays, header["source"]) if header["source"] else None,
+        source=source,
         kind=kind,
         original_decoder=_affine(arrays, "original_decoder"),
         softmax=header.get("softmax"),

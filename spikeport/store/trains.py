@@ -1,0 +1,45 @@
+"""Spike-train networks as named arrays, for our own files."""
+
+from dataclasses import asdict
+from typing import Any
+
+from snn_models.ends import Affine
+from snn_models.trains.convention import Convention
+from snn_models.trains.network import SpikeTrainNetwork
+from snn_models.trains.neurons import ALWAYS, OPTIONAL, NeuronNode
+from spikeport.arrays import Arrays
+from spikeport.store.programs import level_arrays, stored_level
+
+_PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
+_NODE_PLAIN, _NODE_ARRAYS = ("name", "shape", "stateless"), ("order", *ALWAYS, *OPTIONAL)
+
+
+def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
+    found: dict[str, Any] = {"outputs": network.outputs}
+    found |= {"decoder.weight": network.decoder.weight, "decoder.bias": network.decoder.bias}
+    for index, node in enumerate(network.nodes):
+        found |= level_arrays(node.synapses, f"levels.{index}")
+        found |= {f"nodes.{index}.{name}": getattr(node, name) for name in _NODE_ARRAYS}
+    header = {name: getattr(network, name) for name in _PLAIN}
+    header["nodes"] = [
+        {name: getattr(node, name) for name in _NODE_PLAIN} for node in network.nodes
+    ]
+    header["convention"] = asdict(network.convention)
+    return {prefix + key: array for key, array in found.items() if array is not None}, header
+
+
+def trains_network(
+    arrays: Arrays, header: dict[str, Any], prefix: str, notes: tuple[str, ...]
+) -> SpikeTrainNetwork:
+    def node(index: int, plain: dict[str, Any]) -> NeuronNode:
+        own: Any = {name: arrays.get(f"{prefix}nodes.{index}.{name}") for name in _NODE_ARRAYS}
+        return NeuronNode(synapses=stored_level(arrays, f"{prefix}levels.{index}"), **own, **plain)
+
+    return SpikeTrainNetwork(
+        nodes=tuple(node(*entry) for entry in enumerate(header["nodes"])),
+        convention=Convention(**header["convention"]),
+        outputs=arrays[f"{prefix}outputs"],
+        decoder=Affine(arrays[f"{prefix}decoder.weight"], arrays[f"{prefix}decoder.bias"]),
+        notes=notes,
+        **{name: header[name] for name in _PLAIN},
+    )
