@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from hardware_profiles.units import Joules, Seconds, SecondsOrZero, TimeConstant, Volts, Watts
 
 MAX_STEPS, MAX_LATENCY = 100_000, 16
+MAX_EXACT_SPIKES = 4095  # of a neuron in a step of the ideal chip; more count as an overflow
 MIN_TAU_WINDOWS = 0.05
 ADAPTED = "set by the mapper"
 # Analog faults are Gaussian, cut off here so that no threshold or weight changes sign.
@@ -103,8 +104,14 @@ class Choices(Section):
         return self
 
 
+_NOT_WITH_FLOATS = (
+    *("current_decay", "potential_decay", "input_loss", "input_sum"),
+    *("decay_order", "membrane", "input_keeps_charge"),
+)
+
+
 class Stepped(Section):
-    """A clocked integer neuron. Weights, thresholds and bias are in the registers' units."""
+    """A clocked neuron. Weights, thresholds and bias are in the registers' units."""
 
     steps: tuple[Steps, ...] = Field(min_length=1, max_length=16)
     step: Seconds | None = None
@@ -120,7 +127,7 @@ class Stepped(Section):
     fires: Literal[">", ">="]
     reset: Literal["zero", "subtract"] = "zero"
     spikes_per_step: int = Field(default=1, ge=1, le=255, strict=True)
-    latency: int = Field(default=1, ge=1, le=MAX_LATENCY, strict=True)
+    latency: int = Field(default=1, ge=0, le=MAX_LATENCY, strict=True)
     input_latency: int = Field(default=1, ge=0, le=MAX_LATENCY, strict=True)
     threshold_min: Count
     threshold_max: Count
@@ -145,6 +152,8 @@ class Stepped(Section):
     # With it, populations have real state, decays, biases and thresholds, of so many bits. Other
     # programs still count in whole numbers, which floats hold exactly within the registers' range.
     float_bits: Literal[32, 64] | None = None
+    # The ideal chip of a spike-train network, whose populations may set anything.
+    exact: bool = Field(default=False, strict=True)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -159,9 +168,6 @@ class Stepped(Section):
             raise ValueError('membrane = "relax" takes its input through a potential_decay above 0')
         if self.reset == "zero" and self.spikes_per_step > 1:
             raise ValueError('spikes_per_step above 1 needs reset = "subtract"')
-        plain = not any(d.numerator for d in (self.current_decay, self.potential_decay))
-        if self.float_bits and (not plain or self.input_loss.numerator or self.input_keeps_charge):
-            raise ValueError("with float_bits, only populations set decays, and no input is lost")
         limits = {"current_decays": 1, "potential_decays": 1, "spike_caps": 255}
         for key, limit in limits.items():
             if (c := getattr(self, key)) and (
@@ -174,6 +180,15 @@ class Stepped(Section):
         widest = max(self.current.bits, self.potential.bits)
         if max(decay.numerator for decay in decays) >= 2 ** (52 - widest):
             raise ValueError(f"with {widest}-bit state, numerators must be below 2^{52 - widest}")
+        return self
+
+    @model_validator(mode="after")
+    def _floats(self) -> Self:
+        if self.exact != (self.latency == 0) or (self.exact and self.float_bits != 64):
+            raise ValueError("latency must be at least 1; only exact, with float_bits = 64, has 0")
+        for key in _NOT_WITH_FLOATS if self.float_bits else ():
+            if getattr(self, key) != Stepped.model_fields[key].default:
+                raise ValueError(f"{key} cannot be set together with float_bits")
         return self
 
 
@@ -302,7 +317,7 @@ class Profile(Section):
     def _one_neuron(self) -> Self:
         if (self.continuous is None) == (self.stepped is None):
             raise ValueError("a profile needs either a [continuous] or a [stepped] table")
-        if self.stepped and self.weights.bits is None:
+        if self.stepped and not self.stepped.exact and self.weights.bits is None:
             raise ValueError("a [stepped] chip needs weights.bits")
         if self.importer and not self.stepped:
             raise ValueError("[importer] applies to [stepped] chips only")

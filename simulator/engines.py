@@ -4,6 +4,7 @@ from typing import Protocol
 
 from simulator.chip import Batch
 from simulator.event_engine import EventEngine
+from simulator.float_engine import FloatEngine
 from simulator.integer_engine import IntegerEngine
 from simulator.program import Program, SimulationError, Spikes
 from simulator.trains import Trains
@@ -31,7 +32,9 @@ def prepare(program: Program, engine: str, steps: int | None = None) -> Engine:
     return BrianEngine(program, steps or program.steps, stamped, standalone)
 
 
-def native_engine(program: Program) -> EventEngine | IntegerEngine:
+def native_engine(program: Program) -> EventEngine | IntegerEngine | FloatEngine:
+    if program.float_bits:
+        return FloatEngine(program)
     return IntegerEngine(program) if program.profile.stepped else EventEngine(program)
 
 

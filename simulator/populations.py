@@ -9,6 +9,20 @@ from hardware_profiles import Neuron, ProfileError
 from snn_base.values import Value, frozen_floats
 
 NUMBERS = ("current_decay", "potential_decay", "bias", "refractory", "spikes_per_step")
+# What only an exact chip lets a population set, and the values with which they change nothing.
+TERMS = {"current_gain": 1.0, "potential_gain": 1.0, "floor": -1e38} | dict.fromkeys(
+    (
+        "input_bias",
+        "cycle_bias",
+        "cycle_bias_from",
+        "start",
+        "reset_potential",
+        "reset_delay",
+        "second_reset",
+    ),
+    0.0,
+)
+ARRAYS = (*NUMBERS, *TERMS)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,9 +35,19 @@ class Population(Value):
     refractory: Any = None  # in steps
     spikes_per_step: Any = None  # at most; with 0, a neuron never fires
     reset: str | None = None
+    current_gain: Any = None  # on the arriving weights, `input_bias` and `cycle_bias`
+    potential_gain: Any = None  # on the current
+    input_bias: Any = None
+    cycle_bias: Any = None
+    cycle_bias_from: Any = None  # the first step in which that acts
+    start: Any = None  # the potential before the first step
+    floor: Any = None
+    reset_potential: Any = None  # in place of zero
+    reset_delay: Any = None  # 1 if the reset follows the next step's update
+    second_reset: Any = None  # 1 if a potential left above the threshold is reset again
 
     def __post_init__(self) -> None:
-        for name in NUMBERS:
+        for name in ARRAYS:
             if (given := getattr(self, name)) is not None:
                 self._set(**{name: frozen_floats(np.atleast_1d(given), name, 1)})
 
@@ -35,7 +59,7 @@ class Population(Value):
                 f"Level {level} has the reset {self.reset!r}; {chip} allows: "
                 f"{', '.join(neuron.resets)}."
             )
-        for name in (name for name in NUMBERS if getattr(self, name) is not None):
+        for name in (name for name in ARRAYS if getattr(self, name) is not None):
             given = getattr(self, name)
             if len(given) not in (1, size):
                 raise ProfileError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from hardware_profiles import Neuron, Profile, neuron_of
 from hardware_profiles.schema import MAX_STEPS
-from simulator.populations import NUMBERS, Population, Settings
+from simulator.populations import NUMBERS, TERMS, Population, Settings
 from snn_base.projections import Projection, Sparse, check_fed, fan_out, latest_source, level_slices
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
 
@@ -63,7 +63,7 @@ class Program(Value):
             )
         self._check_neurons()
         self._check_values()
-        if self.populations:
+        if self.populations or self.exact:
             self._check_populations()
         else:
             for projection in self.projections:
@@ -98,7 +98,9 @@ class Program(Value):
             raise SimulationError(f"Cores must be numbered from 0 to at most {self.n_total - 1}.")
 
     def _check_values(self) -> None:
-        if self.thresholds[self.spiking].min() <= 0 or (self.inhibition < 0).any():
+        if (self.thresholds[self.spiking].min() <= 0 and not self.exact) or (
+            self.inhibition < 0
+        ).any():
             raise SimulationError("Thresholds must be positive, and self-inhibition at least 0.")
         longest = (2 + 64 * len(self.projections)) * self.clock.window
         longest = _LONGEST_RUN if self.populations else longest
@@ -110,7 +112,7 @@ class Program(Value):
         arrays = [self.inhibition, np.array([self.latency])]
         arrays += [] if self.float_bits else [self.thresholds]
         parts = [part for projection in self.projections for part in projection.parts]
-        arrays += [part.weights for part in parts]
+        arrays += [] if self.exact else [part.weights for part in parts]
         arrays += [part.all_delays for part in parts if isinstance(part, Sparse)]
         if not all(map(self.neuron.holds, arrays)):
             raise SimulationError(
@@ -127,6 +129,11 @@ class Program(Value):
         """The size of the floats that hold its state, unless that is whole numbers."""
         rule = self.profile.stepped
         return rule.float_bits if rule and self.populations else None
+
+    @property
+    def exact(self) -> bool:
+        """Whether its chip is the ideal one of a spike-train network."""
+        return bool(self.profile.stepped and self.profile.stepped.exact)
 
     @property
     def clock(self) -> Clock:
@@ -154,10 +161,7 @@ class Program(Value):
         found: dict[str, Any] = dict(zip(NUMBERS, usual, strict=True))
         found |= {"input_loss": rule.input_loss.fraction, "subtracts": rule.reset == "subtract"}
         if self.populations:
-            for name in NUMBERS:
-                given = (getattr(population, name) for population in self.populations)
-                values = (found[name] if value is None else value for value in given)
-                found[name] = np.concatenate(list(map(np.resize, values, sizes)))
+            found |= {name: self._per_neuron(name, found[name]) for name in NUMBERS}
             resets = [population.reset or rule.reset for population in self.populations]
             found["subtracts"] = np.repeat(np.array(resets) == "subtract", sizes)
             found["input_loss"] = self.neuron.input_loss(found["current_decay"])
@@ -165,9 +169,19 @@ class Program(Value):
             found.pop("spikes_per_step"),
             found["subtracts"] & ~self.readouts[self.spiking],
         )
-        most = np.where(bursts, most, np.minimum(most, 1))
+        most = np.where(bursts | self.exact, most, np.minimum(most, 1))
         thresholds = np.where(most > 0, self.thresholds[self.spiking], _OUT_OF_REACH)
         return Settings(**found, spikes_per_step=most, thresholds=thresholds)
+
+    @property
+    def terms(self) -> dict[str, Floats]:
+        """[spiking neuron] the further settings of populations whose state is in floats."""
+        return {name: self._per_neuron(name, usual) for name, usual in TERMS.items()}
+
+    def _per_neuron(self, name: str, usual: float) -> Floats:
+        given = (getattr(population, name) for population in self.populations)
+        values = (usual if value is None else value for value in given)
+        return np.concatenate(list(map(np.resize, values, (p.size for p in self.projections))))
 
     @property
     def levels(self) -> tuple[Sparse, ...]:

@@ -52,6 +52,12 @@ def inner(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
 
 
+def strict(function: F) -> F:
+    """Like `inner`, but each operation is rounded as written, with none reordered or fused."""
+    options = _OPTIONS | {"fastmath": False}
+    return cast(F, numba.njit(no_cpython_wrapper=True, _nrt=False, **options)(function))
+
+
 def aligned(count: int, dtype: Any) -> Any:
     """An empty array that starts on a cache line, so that no vector straddles two."""
     size = np.dtype(dtype).itemsize

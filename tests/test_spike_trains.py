@@ -1,18 +1,32 @@
 from dataclasses import replace
+from itertools import pairwise
 
+import nir
 import numpy as np
 import pytest
 
 from hardware_profiles import ProfileError, load_profile, neuron_of
+from mapper import Runner
 from mapper.placement import RESOURCES, layout, place
 from mapper.real_time import CoreLoad
+from mapper.trains.exact import exact
 from simulator import Population, Program, SimulationError, Spikes, Trains, integer_engine
 from simulator.chip import Batch, Circuits
-from simulator.engines import prepare
+from simulator.engines import native_engine, prepare
 from snn_base.projections import Sparse
 from snn_base.values import NetworkError
+from snn_models.trains.convention import FRAMEWORKS
 from spikeport.store.programs import program_fields, program_parts
 from tests.support import STEPPED, changed
+from tests.train_networks import (
+    DT,
+    linear,
+    network_of,
+    random_cnn,
+    random_graph,
+    random_network,
+    random_spikes,
+)
 
 
 def program_of(profile, n_inputs, levels, thresholds, populations=(), steps=40):
@@ -181,3 +195,82 @@ def test_populations_are_stored_and_the_period_includes_the_reset():
     program = random_program("spinnaker2", 0)[0]
     assert replace(program, **program_fields(*program_parts(program))) == program
     assert (program.period, random_program("loihi1", 0)[0].period) == (None, 41)
+
+
+def test_single_precision_rounds_every_operation():
+    kept, weight, bias = np.float32([0.9, 0.7]), np.float32(3), np.float32(0.1)
+    counts, u, v, wanted = np.random.default_rng(0).poisson(1, 200), weight * 0, weight * 0, []
+    for count in np.append(0, counts[:-1]).astype(np.float32):
+        u = kept[0] * u + weight * count
+        wanted.append(v := kept[1] * v + u + bias)
+    own = Population(
+        current_decay=1 - float(kept[0]), potential_decay=1 - float(kept[1]), bias=bias
+    )
+    inputs, highest = Trains.from_counts(counts[None, :, None]), max(wanted)
+    # Only the very same rounding reaches the first threshold and misses the next one.
+    thresholds = [0, highest, np.nextafter(highest, np.float32(np.inf))]
+    program = program_of("spinnaker2-8bit", 1, [[[3], [3]]], thresholds, [own], steps=200)
+    trace = native_engine(program).traces(Batch(inputs, Circuits(program)), np.array([2]))[1]
+    assert np.array_equal(trace[:, 0], np.array(wanted, float) / float(thresholds[2]))
+    for engine in ("native", "brian2"):
+        assert run(program, inputs, engine)[0].chip_times[0, 1:].tolist() == [
+            np.argmax(wanted),
+            np.inf,
+        ]
+
+
+def tangled_graph():
+    """A cycle through two levels, a delay, a skip, and every parameter that a neuron can have."""
+    graph, random = random_graph(3, (8, 12, 9, 4), bias=True, alike=False), np.random.default_rng(0)
+    graph.nodes |= {"back": linear(random, 12, 9, True, 0.4), "skip": linear(random, 4, 8)}
+    graph.nodes["wait"] = nir.Delay(DT * (np.arange(8) % 3))
+    graph.edges += [
+        *pairwise(["lif2", "back", "lif1"]),
+        *pairwise(["input", "wait", "skip", "lif3"]),
+    ]
+    for name in ("lif1", "lif2", "lif3"):
+        node = graph.nodes[name]
+        node.v_leak, node.v_reset = random.normal(0, 0.2, (2, len(node.r)))
+    return graph
+
+
+def assert_ideal_is_the_model(network, x, engine="native", real_valued=False):
+    rows = network.checked_inputs(x)
+    deployment = exact(network, load_profile("ideal"), real_valued, rows.steps)
+    found = deployment.coding.aligned(Runner(deployment, engine).run(rows))
+    for ours, wanted in zip(found, network.run(rows)[real_valued:], strict=True):
+        assert wanted.totals().sum() > 10
+        assert np.array_equal(ours.dense(), wanted.dense()), str(network.convention)
+    return deployment.program
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_ideal_is_the_model_under_every_convention(framework):
+    network, x = network_of(tangled_graph(), framework), 2 * random_spikes(samples=3)
+    for rules in (network.convention, *network.convention.others()):
+        if rules.tau_unit == "seconds":
+            assert_ideal_is_the_model(replace(network, convention=rules), x)
+    assert_ideal_is_the_model(replace(network, carry_over=True), x)
+
+
+@pytest.mark.parametrize(
+    ("reset", "choices"),
+    [
+        ("subtract", "second_reset=true,floor=all,start=leak,late_recurrent_bias=true"),
+        ("zero", "reset_delay=true,fires=>=,spikes_per_step=any"),
+    ],
+)
+def test_ideal_is_the_model_in_brian2(reset, choices):
+    network = network_of(tangled_graph(), reset=reset, convention=choices)
+    program = assert_ideal_is_the_model(network, 2 * random_spikes(samples=2), "brian2")
+    assert replace(program, **program_fields(*program_parts(program))) == program
+
+
+def test_ideal_keeps_kernels_behind_a_layer_on_the_host():
+    x = np.random.default_rng(0).random((2, 30, 2, 8, 8))
+    assert_ideal_is_the_model(network_of(random_cnn(), "sinabs"), x, real_valued=True)
+
+
+def test_carried_state_outlasts_any_number_of_samples():
+    network = replace(random_network(), carry_over=True)
+    assert_ideal_is_the_model(network, random_spikes(samples=400, steps=3))

@@ -126,7 +126,7 @@ class Neuron(ABC):
 
     def nearest(self, setting: str, wanted: Any) -> Floats:
         """The allowed values of a population's `setting`, such as "bias", closest to `wanted`."""
-        raise ProfileError(f"{self.profile.name} has no {setting} to set; choose a clocked chip.")
+        raise ProfileError(f"{self.profile.name} has no {setting} to set; choose another chip.")
 
     def input_loss(self, current_decay: Floats) -> Floats:
         """The share of its input that a neuron with this decay loses on arrival."""

@@ -1,10 +1,11 @@
-"""A clocked neuron with integer registers."""
+"""A clocked neuron."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from hardware_profiles.loading import from_tree
 from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD, Envelope, Headroom, Neuron
 from hardware_profiles.neurons.continuous import ideal_profile
 from hardware_profiles.neurons.extremes import Extremes
@@ -22,6 +23,21 @@ from snn_base.values import Floats, Ints
 
 _DECAYS = ("current_decay", "potential_decay", "input_loss")
 _TIMING = ("step", "latency", "input_latency", "delay_max", "fires")
+
+
+def exact_profile(ideal: Profile, fires: str) -> Profile:
+    """An ideal chip that steps, as a spike-train network does, with no limit of its own."""
+    wide = {"bits": 48, "overflow": "saturate"}
+    rule = {"exact": True, "float_bits": 64, "fires": fires, "resets": ["zero", "subtract"]}
+    rule |= {"latency": 0, "input_latency": 0, "delay_max": MAX_STEPS, "steps": [2]}
+    rule |= {"current": wide, "potential": wide, "threshold_min": 1, "threshold_max": 2**40}
+    note = "the network's own rule"
+    tree = {key: value for key, value in ideal.tree.items() if key != "continuous"} | {
+        "description": "The network's own neurons, step by step, in double precision.",
+        "checked_against": "the network itself, and Brian2",
+        "stepped": {k: {"value": v, "basis": "assumed", "note": note} for k, v in rule.items()},
+    }
+    return from_tree(tree, ideal.name)
 
 
 class SteppedNeuron(Neuron):
@@ -60,10 +76,15 @@ class SteppedNeuron(Neuron):
             "refractory": ([0], Choices(least=0, most=rule.refractory_max)),
             "spikes_per_step": ([rule.spikes_per_step, 0], rule.spike_caps),
         }
+        if rule.exact or setting not in allowed:
+            return wanted if rule.exact else super().nearest(setting, wanted)
         always, choices = allowed[setting]
         if choices and rule.float_bits and setting not in ("refractory", "spikes_per_step"):
             least, most = np.array([choices.least, choices.most]) * 2.0 ** max(choices.exponents)
-            return wanted.clip(least, most).astype(f"float{rule.float_bits}").astype(np.float64)
+            wanted, kind = wanted.clip(least, most), f"float{rule.float_bits}"
+            if setting == "bias":
+                return wanted.astype(kind).astype(np.float64)
+            return 1 - (1 - wanted).astype(kind).astype(np.float64)  # the chip holds what is kept
         found = [np.full(wanted.shape, float(value)) for value in always]
         if choices:
             for unit in 2.0 ** np.array(choices.exponents):

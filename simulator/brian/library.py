@@ -3,7 +3,7 @@
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -60,3 +60,14 @@ def code_target(compiled: bool) -> Iterator[None]:
             yield
     finally:
         b2.prefs.codegen.target = chosen
+
+
+@contextmanager
+def compiling_with(arguments: Sequence[str]) -> Iterator[None]:
+    settings = b2.prefs.codegen.cpp
+    usual = settings.extra_compile_args_gcc
+    settings.extra_compile_args_gcc = [*usual, *arguments]
+    try:
+        yield
+    finally:
+        settings.extra_compile_args_gcc = usual

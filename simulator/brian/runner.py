@@ -2,13 +2,13 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.brian.library import b2, code_target
+from simulator.brian.library import b2, code_target, compiling_with
 from simulator.program import Program, Spikes
 from snn_base.values import Floats, Ints
 
@@ -42,6 +42,7 @@ class Model(ABC):
 
     schedule: tuple[str, ...]
     dt_s: float
+    compile_args: Sequence[str] = ()
     period: int  # steps per slot, by the end of which no spike is in flight
 
     def __init__(self, program: Program) -> None:
@@ -152,7 +153,11 @@ def run_in_slots(
 
     updates = (program.n_total - program.n_inputs) * model.period
     events = count * (int(program.fan_out.sum()) + updates)
-    with one_at_a_time, code_target(compiled=events >= COMPILE_FROM_EVENTS):
+    with (
+        one_at_a_time,
+        code_target(compiled=events >= COMPILE_FROM_EVENTS),
+        compiling_with(model.compile_args),
+    ):
         clock = b2.Clock(model.dt_s * b2.second, name="spikeport_clock")
         synapses = model.build(clock)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.brian.library import b2, quietly
+from simulator.brian.library import b2, compiling_with, quietly
 from simulator.brian.runner import Model, batches_for, note_inputs, one_at_a_time
 from simulator.program import SimulationError, Spikes
 from snn_base.compiled import thread_count
@@ -20,7 +20,7 @@ def run_standalone(
 ) -> None:
     batches, model.staged = batches_for(model, len(inputs)), {}
     note_inputs(inputs, spikes)
-    with one_at_a_time, quietly(), _device() as device:
+    with one_at_a_time, quietly(), compiling_with(model.compile_args), _device() as device:
         synapses = model.build(b2.Clock(model.dt_s * b2.second, name="spikeport_clock"))
         network = b2.Network(*model.groups, *synapses, name="spikeport_network")
         network.schedule = list(model.schedule)

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Decay, Register, Stepped
+from simulator.brian import floats
+from simulator.brian.floats import ticks
 from simulator.brian.library import b2
 from simulator.brian.runner import Model, Wires
 from simulator.chip import Batch
-from simulator.program import Program, SimulationError, Spikes
+from simulator.program import Program, Spikes
 from simulator.trains import Trains
 from snn_base.values import Floats, Ints
 
@@ -95,35 +97,54 @@ def _synapse(events: dict[str, int]) -> dict[str, Any]:
 
 def equations(program: Program) -> dict[str, Any]:
     """The model as Brian2's keyword arguments, which exports take over."""
-    if program.populations:
-        raise SimulationError("A program whose populations have settings cannot be exported.")
     return _equations(program, program.single_spikes)
+
+
+def variables(program: Program) -> dict[str, Floats]:
+    """[spiking neuron] the values that the equations need, apart from `opens` and `closes`."""
+    found = program.settings
+    own = {f"own_{name}": getattr(found, name) for name in _OWN if program.populations}
+    own = floats.variables(program) if program.float_bits else own
+    return own | {"theta": found.thresholds, "most": found.spikes_per_step}
+
+
+def delay_ticks(program: Program, delays: Floats, from_host: bool) -> Floats:
+    """Brian2 delivers after an update, which is one step of latency.
+
+    The inputs are sent a tick early, so that they can have none.
+    """
+    rule = program.profile.stepped
+    assert rule is not None
+    latency = rule.input_latency if from_host else max(rule.latency - 1, 0)
+    return (np.minimum(delays, program.latency) + latency) * ticks(program)
 
 
 def _equations(program: Program, once: bool) -> dict[str, Any]:
     rule, settings = program.profile.stepped, program.settings
     assert rule is not None
-    variables = {name: f"own_{name}" for name in _OWN if program.populations}
-    own: dict[str, Any] = variables or {name: 1 * getattr(settings, name) for name in _OWN}
+    named = {name: f"own_{name}" for name in _OWN if program.populations}
+    state = [*_STATE.split(), *variables(program), *(floats.STATE if program.float_bits else ())]
+    own: dict[str, Any] = named or {name: 1 * getattr(settings, name) for name in _OWN}
     left = "v - burst * theta" if own["subtracts"] else "0"
     # Brian2 has one spike a step, so several travel as an event for each binary digit.
     most = int(settings.spikes_per_step.max())
     digits = most.bit_length() if most > 1 else 0
     bursts = {f"burst{2**digit}": 2**digit for digit in range(digits)}
     neuron = {
-        "model": "\n".join(f"{name} : 1" for name in (*_STATE.split(), *variables.values())),
+        "model": "\n".join(f"{name} : 1" for name in dict.fromkeys(state)),
         "threshold": f"v {rule.fires} theta",
         "events": {name: f"floor(burst / {size}) % 2 == 1" for name, size in bursts.items()},
         "reset": f"""
         first += int(fired == 0) * (t_in_timesteps - opens)
         fired += burst
-        v = {f"own_subtracts * ({left})" if variables else left}
+        v = {f"own_subtracts * ({left})" if named else left}
         rest = {own["refractory"]}
         """,
     }
     return {
-        "NEURON": neuron,
-        "UPDATE": _update(rule, own, once),
+        "NEURON": neuron | (floats.neuron(program) if program.float_bits else {}),
+        "UPDATE": floats.update(program) if program.float_bits else _update(rule, own, once),
+        "COMPILE_ARGS": [*floats.COMPILE_ARGS] if program.float_bits else [],
         "INPUT_SYNAPSE": _synapse({"spike": 1}),
         "SYNAPSE": _synapse(bursts or {"spike": 1}),
         "SCHEDULE": [*SteppedModel.schedule],
@@ -140,15 +161,15 @@ class SteppedModel(Model):
         self.rule, self.steps = program.profile.stepped, int(program.latency)
         self.equations = _equations(program, once)
         longest = min(max(block.all_delays.max(initial=0) for block in program.levels), self.steps)
-        self.period = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
+        steps = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
+        self.ticks, self.compile_args = ticks(program), self.equations["COMPILE_ARGS"]
+        self.period = steps * self.ticks
 
     def build(self, clock: Any) -> list[Any]:
-        program, found = self.program, self.program.settings
+        program = self.program
         group = self.make_groups(self.equations["NEURON"], "stepped", clock)
         group.run_regularly(self.equations["UPDATE"], when="groups", name=f"{group.name}_update")
-        values = {f"own_{name}": getattr(found, name) for name in _OWN if program.populations}
-        values |= {"theta": found.thresholds, "most": found.spikes_per_step}
-        for name, value in values.items():
+        for name, value in variables(program).items():
             for level, part in enumerate(np.split(value, np.cumsum(self.sizes[1:-1])), start=1):
                 self.state(level, name)[:] = part
         listed = self.by_origin(*program.synapses())
@@ -161,10 +182,7 @@ class SteppedModel(Model):
         model = self.equations["SYNAPSE" if origin == 1 else "INPUT_SYNAPSE"]
         synapses = self.connect(origin, wires, clock, **model)
         synapses.w = self.per_synapse(wires.weights)
-        # Brian2 delivers after a step's update, which is one step of latency. The inputs are sent
-        # a step early, so that they can have none.
-        latency = self.rule.latency - 1 if origin == 1 else self.rule.input_latency
-        steps = np.minimum(wires.delays, self.steps) + latency
+        steps = delay_ticks(self.program, wires.delays, from_host=origin != 1)
         for name in model["on_pre"]:
             getattr(synapses, name).delay_ = self.per_synapse(steps * self.dt_s)
         return synapses
@@ -175,7 +193,7 @@ class SteppedModel(Model):
             for name in ("arriving", "u", "v", "rest", "fired", "first", "overflows", "active"):
                 self.state(level, name)[:] = 0
             self.state(level, "opens")[:] = step + 1
-            self.state(level, "closes")[:] = step + 1 + self.steps
+            self.state(level, "closes")[:] = step + 1 + self.steps * self.ticks
 
     def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
         levels = range(1, len(self.sizes))
@@ -211,7 +229,11 @@ class TrainsModel(SteppedModel):
         places = trains.samples * trains.n_neurons + trains.neurons
         for digit in range(int(trains.counts.max(initial=0)).bit_length()):
             if (has := (trains.counts >> digit) % 2 == 1).any():
-                spikes = (len(self.groups[0]), places[has], trains.steps[has] * clock.dt)
+                spikes = (
+                    len(self.groups[0]),
+                    places[has],
+                    trains.steps[has] * self.ticks * clock.dt,
+                )
                 name = f"spikeport_digit{digit}"
                 self.groups.append(b2.SpikeGeneratorGroup(*spikes, clock=clock, name=name))
                 scaled = wires._replace(weights=wires.weights * 2**digit)
@@ -227,7 +249,7 @@ class TrainsModel(SteppedModel):
         if self.record:
             neurons, monitor = np.arange(program.n_total)[program.spiking], self.monitor
             copy, index = np.divmod(np.argsort(self._places(neurons))[monitor.i[:]], len(neurons))
-            steps = np.rint(monitor.t_[:] / self.dt_s).astype(int) - 1
+            steps = (np.rint(monitor.t_[:] / self.dt_s).astype(int) - 1) // self.ticks
             heard = (copy, neurons[index], steps, monitor.burst[:].astype(int))
             events = map(np.concatenate, zip(sent, heard, strict=True))
             self.recorded.append(Trains.from_events((len(trains), program.n_total), *events))

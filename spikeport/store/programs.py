@@ -6,7 +6,7 @@ import numpy as np
 
 from hardware_profiles.loading import from_tree
 from simulator import Program
-from simulator.populations import NUMBERS, Population
+from simulator.populations import ARRAYS, Population
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Projection, Sparse
 from spikeport.arrays import Arrays
@@ -20,13 +20,13 @@ def program_parts(program: Program) -> tuple[Arrays, dict[str, Any]]:
     header = {"profile": program.profile.tree, "steps": program.steps, "duration": program.latency}
     arrays = {name: getattr(program, name) for name in _PROGRAM}
     for level, population in enumerate(program.populations):
-        arrays |= {f"populations.{level}.{name}": getattr(population, name) for name in NUMBERS}
+        arrays |= {f"populations.{level}.{name}": getattr(population, name) for name in ARRAYS}
     header["resets"] = [population.reset for population in program.populations]
     return {name: array for name, array in arrays.items() if array is not None}, header
 
 
 def _population(arrays: Arrays, level: int, reset: str | None) -> Population:
-    numbers = {name: arrays.get(f"populations.{level}.{name}") for name in NUMBERS}
+    numbers = {name: arrays.get(f"populations.{level}.{name}") for name in ARRAYS}
     return Population(**numbers, reset=reset)
 
 
