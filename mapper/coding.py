@@ -21,7 +21,7 @@ class Words(NamedTuple):
     level_columns: tuple[str, ...]  # the figures that tell how well each level fares
     left_out: str  # follows the numbers of the samples that calibration left out
     silent_chip: str  # why a chip that never fired could still be right
-    firing_once: str
+    firing_once: str | None
     spikes: str = "{silent} silent outputs, {repeated} repeated"
     deviation: str = (
         "Deviation is deployed minus analytic spike time, in windows, after the chip's known "

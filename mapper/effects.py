@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from mapper.deployment import Deployment
 from snn_models.model import Model
@@ -23,6 +23,8 @@ class Variant:
 
 class Effects(ABC):
     """`deploy` takes a mapper and a window, and maps on the real deployment's calibration."""
+
+    overlapping: ClassVar[bool] = False  # each fault alone may do as much harm as all together
 
     def __init__(
         self, deployment: Deployment, deploy: Callable[..., Deployment], window_use: float

@@ -1,4 +1,5 @@
 import csv
+import json
 from pathlib import Path
 
 import spikeport
@@ -36,3 +37,7 @@ def test_the_demo_trains_validates_and_compares(run):
     assert spikeport.validate("out/model.safetensors", "yin-yang").accuracy.deployed > 0.98
     converted = spikeport.validate("out/cnn.onnx", "shapes", profile="loihi2", cross_check=0)
     assert min(converted.agreement, converted.accuracy.deployed) > 0.9
+    flags = {"framework": "nir", "dt": 1e-3, "reset": "zero", "cross_check": 0}
+    recurrent = spikeport.validate("out/rnn.nir", "out/rows.npz", **flags, limit=300)
+    assert recurrent.accuracy.analytic > 0.85
+    assert json.loads(Path("out/rnn/report.json").read_text())["agreement"] > 0.9

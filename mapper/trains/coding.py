@@ -20,7 +20,8 @@ class TrainsCoding(Coding):
     """The window is a sample's steps. The `activity` that it compares is each level's spikes.
 
     The host runs the levels of `network` before `first_level`, since no spike carries a real value,
-    and those from `stop_level` on, since no spike carries a potential.
+    and those from `stop_level` on, since no spike carries a potential. A reference is one more input,
+    which fires in step 0, so that biases start on the chip as they do in the model.
     """
 
     name, whole_trains = "trains", True
@@ -30,7 +31,7 @@ class TrainsCoding(Coding):
         level_columns=("analytic_spikes", "spikes"),
         left_out="were left out of calibration.",
         silent_chip="One constant answer comes that near to the network's own",
-        firing_once="nothing, as these neurons fire many times",
+        firing_once=None,
         spikes="{silent} output neurons fire in the model but not on the chip",
         deviation=(
             "A neuron's deviation is how far its spikes must move on average to become the "
@@ -51,7 +52,9 @@ class TrainsCoding(Coding):
             raise MappingError("Lags and the steps of a sample must be whole numbers from 0.")
 
     @staticmethod
-    def host_for(network: SpikeTrainNetwork, on_chip: range, lags: Floats, steps: int) -> Host:
+    def host_for(
+        network: SpikeTrainNetwork, on_chip: range, lags: Floats, steps: int, references: int = 0
+    ) -> Host:
         """`lags` are the steps by which each of the chip's neurons is late."""
         end = network.level_slices[on_chip.stop].stop
         heard = sum((level.fan_out(network.n_total) for level in network.levels[on_chip.stop :]), 0)
@@ -64,7 +67,8 @@ class TrainsCoding(Coding):
             window=steps,
             clock=Clock(float(steps), 1.0, steps + float(lags.max())),
             lags=lags,
-            outputs=read - chip_offset(network, on_chip),
+            outputs=read - chip_offset(network, on_chip) + references,
+            references=references,
         )
         return Host(coding=coding, decoder=network.decoder, original_decoder=network.decoder)
 
@@ -73,7 +77,7 @@ class TrainsCoding(Coding):
 
     def compared_outputs(self, network: Any) -> Ints:
         """Those of the chip, since the model's own may be potentials on the host."""
-        return self.outputs + self._offset
+        return self.outputs + self._offset - self.references
 
     def noisy(self, network: SpikeTrainNetwork, share: float, seed: int) -> SpikeTrainNetwork:
         return network.with_weight_noise(share, seed)
@@ -88,7 +92,7 @@ class TrainsCoding(Coding):
 
     @property
     def n_inputs(self) -> int:
-        return self.network.level_slices[self.first_level].stop - self._offset
+        return self.network.level_slices[self.first_level].stop - self._offset + self.references
 
     @property
     def n_read(self) -> int:
@@ -116,7 +120,7 @@ class TrainsCoding(Coding):
 
     def check(self, program: Program) -> None:
         end = self.network.level_slices[self.stop_level].stop
-        if not program.populations or program.n_total != end - self._offset:
+        if not program.populations or program.n_total != end - self._offset + self.references:
             raise MappingError("The program does not hold the network's levels.")
 
     def changes_for(self, rows: Any) -> dict[str, Any]:
@@ -138,7 +142,10 @@ class TrainsCoding(Coding):
                 "host runs its first layer."
             )
         samples, steps, neurons, counts = rows.events()
-        events = (samples, neurons, steps, counts.astype(np.int64))
+        events: Any = (samples, neurons, steps, counts.astype(np.int64))
+        if self.references:
+            starts = np.broadcast_arrays(np.arange(len(rows)), self.n_inputs - 1, 0, 1)
+            events = map(np.append, events, starts)
         return np.zeros(len(rows)), Trains.from_events((len(rows), self.n_inputs), *events)
 
     def aligned(self, spikes: Any) -> list[Sequences]:
@@ -148,10 +155,12 @@ class TrainsCoding(Coding):
     def _levels(self, trains: Trains) -> list[Sequences]:
         """The model's inputs and its levels up to the chip's last, as the chip had them."""
         steps = trains.steps - self.lags[trains.neurons].astype(np.int64)
+        passed = self.references * (trains.neurons >= self.n_inputs - self.references)
+        steps[(passed > 0) & (trains.neurons < self.n_inputs)] = -1  # the model has no reference
         slices = self.network.level_slices[: self.stop_level + 1]
         shape, neurons = (
             (len(trains), int(self.window), slices[-1].stop),
-            trains.neurons + self._offset,
+            trains.neurons + self._offset - passed,
         )
         whole = Sequences.from_events(shape, trains.samples, steps, neurons, trains.counts)
         return [whole.channels(level) for level in slices]

@@ -24,6 +24,7 @@ _AT_ONCE = {"reset_delay": False, "second_reset": False, "floor": "none", "start
 
 class TrainsEffects(Effects):
     network: SpikeTrainNetwork
+    overlapping = True
 
     def makers(self) -> dict[str, Callable[[], Variant | None]]:
         makers = {RESET: self._reset, BURSTS: self._bursts, DECAYS: self._decays, BIAS: self._bias}
@@ -56,12 +57,15 @@ class TrainsEffects(Effects):
     def _bursts(self) -> Variant | None:
         """Only a neuron that subtracts can fire twice in a step."""
         convention, bursts = self.network.convention, self._most_spikes > 1
-        if bursts == (convention.spikes_per_step is None and convention.reset == "subtract"):
+        if bursts == (convention.spikes_per_step != 1 and convention.reset == "subtract"):
             return None
         if not bursts:
             return Variant(self._under(spikes_per_step=1))
         return Variant(
-            *(self._under(reset="subtract", spikes_per_step=most, **_AT_ONCE) for most in (None, 1))
+            *(
+                self._under(reset="subtract", spikes_per_step=most, **_AT_ONCE)
+                for most in (self._most_spikes, 1)
+            )
         )
 
     def _with_neurons(self, change: Callable[[SteppedLevel, Any], Any]) -> Variant | None:
@@ -154,9 +158,9 @@ class TrainsEffects(Effects):
         first = " Leave out --plain, so that the mapper makes up for what it can."
         steps = "; ".join(self._lessons[effect] for effect in harmful)
         return (
-            f"The largest effect is the {harmful[0]}.{first * self.options.plain} So that "
-            f"{self.real.profile.name} keeps the network, train it as follows, the most "
-            f"important first: {steps}."
+            f"The largest effect is that of the {harmful[0]}.{first * self.options.plain} "
+            f"So that {self.real.profile.name} keeps the network, train it as follows, the "
+            f"most important first: {steps}."
         )
 
     @cached_property

@@ -41,19 +41,19 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
     most = program.settings.spikes_per_step[neurons.start - program.n_inputs :][: len(model.bias)]
     held = rule.potential.largest // program.thresholds[neurons]
     bursts, allowed = int(np.minimum(most, held).max()), convention.spikes_per_step
-    if allowed and bursts > allowed:
+    if allowed == 1 and bursts > 1:
         yield (
             f"{{chip}} fires up to {most.max():g} times a step, and the model once. The extra "
             "spikes can ruin a recurrent network. Train with several spikes a step."
         )
-    elif allowed and most.max() > allowed:
+    elif allowed == 1 and most.max() > 1:
         yield (
             f"{{chip}} would fire up to {most.max():g} times a step, and the model fires once. "
             "The thresholds fill half of the registers to prevent that, so currents and "
             "potentials saturate at two thresholds. Train with several spikes a step."
         )
-    elif bursts == 1 and not allowed:
-        yield "{chip} fires once a step, and the model any number of times. Train with one a step."
+    elif bursts == 1 and allowed != 1:
+        yield "{chip} fires once a step, and the model several times. Train with one a step."
     for name in ("current_decay", "potential_decay"):
         wanted, found = getattr(model, name), getattr(chip, name)
         misses = np.abs(found - wanted) / np.maximum(wanted, 1 / deployment.window)
@@ -67,11 +67,10 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
     if (model.start != model.reset_potential * (convention.reset == "zero")).any():
         yield "a sample starts from another potential on {chip}, where it starts as after a reset."
     fed = (model.bias + model.recurrent_bias).any()
+    early = deployment.coding.lags[neurons.start] or (fed and model.current_decay.min() < 1)
     if (fed or model.drive.any()) and not chip.bias.any():
         yield "the biases are dropped on {chip}. Map without --plain, or train without biases."
-    elif (fed and model.current_decay.min() < 1) or (
-        (fed or model.drive.any()) and deployment.coding.lags[neurons.start]
-    ):
+    elif (fed or model.drive.any()) and early and not deployment.coding.references:
         yield (
             "a bias acts in full from the first step of {chip}, which is sooner than in the "
             "model. Train without biases to avoid that."

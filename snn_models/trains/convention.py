@@ -26,6 +26,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "forward_delay": _SWITCH,
     "late_spikes": _SWITCH,
 }
+_FURTHER = {"spikes_per_step": range(2, 256)}  # allowed too, but not tried as rivals
 RESETS = ("zero", "subtract")
 _BURSTING = {
     "reset": "subtract",
@@ -70,7 +71,7 @@ class Convention:
 
     def __post_init__(self) -> None:
         for key, allowed in ({"name": tuple(FRAMEWORKS), "reset": RESETS} | CHOICES).items():
-            if getattr(self, key) not in allowed:
+            if getattr(self, key) not in (*allowed, *_FURTHER.get(key, ())):
                 raise _not_among(key, getattr(self, key), allowed)
         object.__setattr__(self, "dt_s", seconds("--dt", self.dt_s))
 
@@ -123,7 +124,7 @@ def parsed(choices: Any) -> dict[str, Any]:
                 f"--convention sets {str(given).strip()!r}; it takes KEY=VALUE,KEY=VALUE, with "
                 f"each of these keys at most once: {', '.join(CHOICES)}."
             )
-        words = {_word(allowed): allowed for allowed in CHOICES[key]}
+        words = {_word(allowed): allowed for allowed in (*CHOICES[key], *_FURTHER.get(key, ()))}
         if _word(value) not in words:
             raise _not_among(key, value, CHOICES[key])
         found[key] = words[_word(value)]
@@ -147,5 +148,7 @@ def _word(value: Any) -> str:
 
 
 def _not_among(key: str, value: Any, allowed: tuple[Any, ...]) -> NetworkError:
+    if further := _FURTHER.get(key):
+        allowed += (f"{further[0]} to {further[-1]}",)
     label = {"name": "--framework", "reset": "--reset"}.get(key, f"In --convention, {key}")
     return NetworkError(f"{label} is {value!r}; give one of {', '.join(map(_word, allowed))}.")

@@ -84,7 +84,7 @@ class NeuronNode(Value):
         elif not self.stateless:
             potential = 0 * ones, self.r
         threshold = np.inf * ones if self.threshold is None else self.threshold
-        if threshold.min() <= 0 and (rules.reset == "subtract" or rules.spikes_per_step is None):
+        if threshold.min() <= 0 and (rules.reset == "subtract" or rules.spikes_per_step != 1):
             raise NetworkError(
                 f"{self.name!r} has a threshold of {threshold.min():g}; one that is subtracted or "
                 "that counts spikes must be positive. Check the file and --reset."

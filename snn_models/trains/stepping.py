@@ -56,7 +56,7 @@ class Stepper:
         self.rules = (
             rules.reset == "subtract",
             rules.fires == ">=",
-            rules.spikes_per_step is None,
+            float(rules.spikes_per_step or np.inf),
             bool(rules.second_reset and rules.reset == "subtract"),
             bool(rules.late_recurrent_bias),
         )
@@ -111,12 +111,13 @@ def _send(outgoing: Any, source: int, value: float, pending: Any, now: int) -> N
 
 
 @inner
-def _fired(v: float, threshold: float, at_threshold: bool, many: bool) -> float:
+def _fired(v: float, threshold: float, at_threshold: bool, most: float) -> float:
     if v < threshold or (v == threshold and not at_threshold):
         return 0.0
-    if not many:
+    if most == 1:
         return 1.0
-    return max(np.floor(v / threshold) if at_threshold else np.ceil(v / threshold) - 1, 1.0)
+    held = np.floor(v / threshold) if at_threshold else np.ceil(v / threshold) - 1
+    return min(max(held, 1.0), most)
 
 
 @inner
@@ -124,7 +125,7 @@ def _update(
     state: Any, j: int, heard: float, numbers: Any, rules: Any, late_reset: bool
 ) -> tuple[float, float]:
     """One neuron's step. Gives its activity, and its potential before the reset."""
-    subtract, at_threshold, many, second_reset, _ = rules
+    subtract, at_threshold, most, second_reset, _ = rules
     threshold, owed = numbers[7, j], state[2, j]
     state[0, j] = i = (1 - numbers[0, j]) * state[0, j] + numbers[1, j] * heard
     v = (1 - numbers[2, j]) * state[1, j] + numbers[3, j] * i + numbers[4, j]
@@ -133,7 +134,7 @@ def _update(
         return v, v
     if owed:
         v = v - owed * threshold if subtract else numbers[8, j]
-    spikes, before = _fired(v, threshold, at_threshold, many), v
+    spikes, before = _fired(v, threshold, at_threshold, most), v
     if late_reset:
         state[2, j] = spikes
     elif spikes or owed:

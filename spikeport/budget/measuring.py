@@ -41,6 +41,10 @@ def explain(
             effects.append(meter.measure(name, found) if (found := make()) else Effect(name=name))
             advance(1)
     interaction = _remainder(effects, report)
+    if causes.overlapping and (interaction.share or 0) < 0:  # then they share the error out
+        whole = 1 - (interaction.share or 0)
+        effects = [e.model_copy(update={"share": e.share and e.share / whole}) for e in effects]
+        interaction = Effect(name=interaction.name, share=0.0)
     largest = level = None
     if interaction.share is not None:
         largest = max([*effects, interaction], key=lambda effect: effect.share or 0).name

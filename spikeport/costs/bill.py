@@ -137,9 +137,9 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
     )
 
 
-def _firing_once(deployment: Deployment) -> str:
+def _firing_once(deployment: Deployment) -> str | None:
     means = "self-inhibition" if deployment.program.inhibition.any() else "refractory time"
-    return deployment.coding.words.firing_once.format(means=means)
+    return (words := deployment.coding.words.firing_once) and words.format(means=means)
 
 
 def _levels(counter: EventCounter, once: bool) -> Iterator[dict[str, Any]]:

@@ -22,7 +22,7 @@ def host_parameters(deployment: Deployment) -> dict[str, Any]:
         "read_late": fires[network.outputs - network.n_inputs] & rules.late_spikes,
         "subtracts": rules.reset == "subtract",
         "fires_at_threshold": rules.fires == ">=",
-        "many_spikes": rules.spikes_per_step is None,
+        "most_spikes": rules.spikes_per_step or np.inf,
         "second_reset": rules.second_reset and rules.reset == "subtract",
         "late_recurrent_bias": rules.late_recurrent_bias,
     }

@@ -16,6 +16,7 @@ _MUCH_CLIPPED = 0.25
 MANY_CLIPPED, _MANY_LATE = 0.05, 0.001  # shares of the features or neurons
 _NONE = np.zeros(0, int)
 _ROUNDING = 1e-9  # windows
+_OVERFLOW_REMEDIES = ("Map with fewer --steps", "validate --explain shows what that costs")
 
 # Each doubt about a sample's answer, and what follows "N of the M samples" in its warning.
 DOUBTS = {
@@ -152,7 +153,7 @@ class Checks:
         for doubt, parts in self.marked.items():
             if parts and not (doubt == "unusual" and on_range):
                 numbers = np.unique(np.concatenate(parts))
-                remedy = "Map without --plain" if self.expected.rates else "Map with fewer --steps"
+                remedy = _OVERFLOW_REMEDIES[bool(self.expected.rates)]
                 text = DOUBTS[doubt].format(where=self._unusual_features(), remedy=remedy)
                 yield f"{len(numbers):,} of the {self.samples:,} {noun} ({listed(numbers)}) {text}"
         if not self.marked["clipped"]:

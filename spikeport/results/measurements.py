@@ -244,7 +244,7 @@ class MappingSummary(Record):
     repeated_synapses: int
     reference_spikes: int
     reference_synapses: int
-    firing_once: str
+    firing_once: str | None
 
 
 class PaperBounds(Record):

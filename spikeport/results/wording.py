@@ -238,10 +238,11 @@ def mapping_lines(
     used = f"; the fits used {mapping.fit_samples:,}" if mapping.fit_samples else ""
     if mapping.weight_fit_samples:
         used += f", and that of the weights {mapping.weight_fit_samples:,} of them"
+    once = f"; a second spike is prevented by {mapping.firing_once}" * bool(mapping.firing_once)
     return [
         ("Chip", run),
         ("Speed", _speed(timing)),
-        ("Mapping", f"{', '.join(done)}; a second spike is prevented by {mapping.firing_once}"),
+        ("Mapping", ", ".join(done) + once),
         ("Calibration", f"{mapping.calibration_samples:,} samples of {mapping.calibration}{used}"),
     ]
 

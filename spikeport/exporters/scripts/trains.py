@@ -83,9 +83,9 @@ def _advance(level: SimpleNamespace, heard: Any) -> Any:
 
     v = reset(level.v, level.owed)  # the resets that the last step left to this one
     spikes = 1.0 * (v >= threshold if p.fires_at_threshold else v > threshold)
-    if p.many_spikes:
+    if p.most_spikes > 1:
         whole = np.floor(v / threshold) if p.fires_at_threshold else np.ceil(v / threshold) - 1
-        spikes *= np.maximum(whole, 1)
+        spikes *= whole.clip(1, p.most_spikes)
     if level.reset_delay:
         level.owed = spikes
     else:
