@@ -16,19 +16,27 @@ _PEAK_VALUES = 4_000_000
 
 
 class Activity:
-    """`spikes` is [sample, step, neuron], the inputs first, and with a last column of zeros."""
+    """`spikes` is [sample, step, neuron], inputs first, and then the start spike and zeros."""
 
     def __init__(self, network: SpikeTrainNetwork, samples: Sequences) -> None:
         self.network = replace(network, carry_over=False)
         self.samples = samples[: max(1, _MOST_VALUES // (samples.steps * network.n_total))]
         self.levels = self.network.run(self.samples)
-        self.spikes = np.zeros((*self.samples.shape[:2], network.n_total + 1), np.float32)
+        self._goals: dict[int, Any] = {}
+        self.spikes = np.zeros((*self.samples.shape[:2], network.n_total + 2), np.float32)
+        self.spikes[:, 0, -2] = 1
         for neurons, level in zip(network.level_slices, (self.samples, *self.levels), strict=True):
             sample, step, channel, values = level.events()
             self.spikes[sample, step, neurons.start + channel] = values
 
-    def potentials(self, index: int) -> Floats:
-        return self.network.potentials(self.samples, self.levels, index)
+    def goals(self, index: int) -> Any:
+        """[sample, step, neuron] a level's potentials, from 0 after a reset to 1 at threshold."""
+        if index not in self._goals:
+            model, zero = self.network.stepped[index], self.network.convention.reset == "zero"
+            found = self.network.potentials(self.samples, self.levels, index)
+            found -= (origin := model.reset_potential * zero)
+            self._goals[index] = (found / (model.threshold - origin)).astype(np.float32)
+        return self._goals[index]
 
     def peaks(self, level: RealLevel) -> Floats:
         """[3, neuron] the largest sizes of a step's input, of the current and of the potential.

@@ -6,167 +6,193 @@ squares, in which a step counts by how much it bears on a spike. Repeating that 
 cross-entropy between the two neurons' soft decisions to fire. Potentials are in thresholds here.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mapper.trains.activity import Activity, weighted
 from mapper.trains.levels import RealLevel
-from snn_base.compiled import compiled, in_threads
+from mapper.trains.wiring import Wiring
+from snn_base.compiled import compiled, in_threads, inner
+from snn_base.progress import progress
 from snn_base.projections import Sparse
 from snn_base.values import Floats
 
-_SOFTNESS = 0.15  # how far from the threshold a step still bears on a spike
-_ROUNDS = 4
+_ROUNDS = 2
 _DAMPING = 0.3  # holds each weight to its own value, as that many steps at the threshold would
 _LEAST_BEARING = 0.01
 # Fitting each weight costs steps × fan-in² per neuron, and needs many steps per weight.
-_MOST_PRODUCTS, _STEPS_PER_WEIGHT, _MOST_STEPS = 2e10, 50, 100_000
+_MOST_PRODUCTS, _STEPS_PER_WEIGHT, _MOST_STEPS = 1e10, 50, 60_000
 
 
-def fitted(level: RealLevel, seen: Activity, own_synapse: bool) -> RealLevel:
-    """With `own_synapse`, each neuron hears itself, which makes up for another reset.
+@dataclass(frozen=True)
+class Fit:
+    seen: Activity
+    wiring: Wiring
+    softness: float  # how far from the threshold a step still bears on a spike
 
-    Of a level with shared kernels or very many synapses, only thresholds and biases are fitted.
-    """
-    model, fan_in = seen.network.stepped[level.index], level.synapses.fan_in + 2.0
-    origin = model.reset_potential * (seen.network.convention.reset == "zero")
-    with np.errstate(invalid="ignore"):
-        goals = (seen.potentials(level.index) - origin) / (model.threshold - origin)
-    neurons = seen.network.level_slices[level.index + 1]
-    samples, steps = goals.shape[:2]
-    count = min(samples, int(min(_MOST_PRODUCTS / (fan_in**2).sum(), _MOST_STEPS) // steps))
-    if level.groups == len(fan_in) and count * steps >= _STEPS_PER_WEIGHT * fan_in.max():
-        synapses = level.synapses.sparse
-        synapses = _with_own(synapses, neurons.start) if own_synapse else synapses
-        return _each_weight(replace(level, synapses=synapses), seen.spikes[:count], goals, neurons)
-    if any(getattr(part, "delays", None) is not None for part in level.synapses.parts):
-        return level
-    return _each_group(level, seen.spikes, goals, neurons)
+    def __call__(self, level: RealLevel, extra_synapses: bool) -> RealLevel:
+        """With shared kernels or very many synapses, only thresholds and biases are fitted."""
+        fan_in, (samples, steps, _) = level.synapses.fan_in + 3.0, self.seen.spikes.shape
+        count = min(samples, int(min(_MOST_PRODUCTS / (fan_in**2).sum(), _MOST_STEPS) // steps))
+        if level.groups == len(fan_in) and count * steps >= _STEPS_PER_WEIGHT * fan_in.max():
+            synapses = self._extended(level) if extra_synapses else level.synapses.sparse
+            return self._each_weight(level, synapses, self.seen.spikes[:count])
+        if any(getattr(part, "delays", None) is not None for part in level.synapses.parts):
+            return level
+        return self._each_group(level, self.seen.spikes)
+
+    def _first(self, level: RealLevel) -> int:
+        return self.seen.network.level_slices[level.index + 1].start
+
+    def _extended(self, level: RealLevel) -> Sparse:
+        """A neuron that hears itself can make up for another reset, and one that hears the start
+        spike for a bias that acts too soon."""
+        network, synapses, sources = self.seen.network, level.synapses.sparse, []
+        other_reset = level.reset != network.convention.reset or level.pinned
+        if other_reset and self.wiring.rule.latency == 1:
+            sources.append(self._first(level) + np.arange(synapses.size))
+        # Inputs that skip a level would keep a chip from using its output neurons.
+        skips = self.wiring.rule.readout_neurons and level.index > self.wiring.on_chip.start
+        if self.wiring.references and not skips:
+            sources.append(np.full(synapses.size, network.n_total))
+        for source in sources:
+            targets = synapses.targets
+            new = np.setdiff1d(np.arange(len(source)), targets[synapses.sources == source[targets]])
+            old = (targets, synapses.sources, synapses.weights, synapses.all_delays)
+            added = (new, source[new], 0 * new, 0 * new)
+            synapses = Sparse.from_edges(synapses.size, *map(np.append, old, added))
+        return synapses
+
+    def _each_weight(self, level: RealLevel, synapses: Sparse, spikes: Any) -> RealLevel:
+        first, goals, factors = self._first(level), self.seen.goals(level.index), {}
+        weights, bias = synapses.weights.copy(), level.bias.copy()
+        waits = synapses.all_delays + (synapses.sources >= first) + self.wiring.lags[first]
+        waits += self.wiring.timing_errors(level.index, synapses)
+        waits[synapses.sources == self.seen.network.n_total] = self.wiring.rule.input_latency
+
+        def fit(part: slice) -> None:
+            j, row = part.start, synapses.row(part.start)
+            if (threshold := level.thresholds[j]) < np.inf:
+                inputs = (spikes, synapses.sources[row].copy(), waits[row].astype(np.int64))
+                given = (inputs, spikes[:, :, first + j], goals[: len(spikes), :, j])
+                start = np.append(0, weights[row] / threshold)
+                found, factors[j] = self._solved(level, np.full(len(spikes), j), *given, start)
+                bias[j], weights[row] = bias[j] + found[0] * threshold, found[1:] * threshold
+            advance(1)
+
+        with progress("Fitting the neurons", synapses.size) as advance:
+            in_threads(fit, synapses.size, 1)
+        synapses = replace(synapses, weights=weights)
+        return replace(level, synapses=synapses, bias=bias, factors=factors)
+
+    def _each_group(self, level: RealLevel, spikes: Any) -> RealLevel:
+        """All inputs together count as one synapse, whose weight then divides the threshold."""
+        first, goals = self._first(level), self.seen.goals(level.index)
+        heard, waits = spikes.copy(), self.wiring.lags[[first]].astype(np.int64)
+        heard[:, 1:, first:], heard[:, 0, first:] = spikes[:, :-1, first:], 0
+        sums, (samples, steps, size) = weighted(level.synapses, heard), goals.shape
+        thresholds, bias = level.thresholds.copy(), level.bias.copy()
+        for group in range(level.groups):
+            members = np.arange(group, size, level.groups)
+            members = members[thresholds[members] < np.inf]
+            if count := samples * len(members):
+                trials = np.linspace(0, count - 1, min(count, 1 + _MOST_STEPS // steps), dtype=int)
+                k, j = trials % samples, members[trials // samples]
+                inputs = (sums[k, :, j] / thresholds[j, None]).astype(np.float32)[:, :, None]
+                given = ((inputs, 0 * waits, waits), spikes[k, :, first + j], goals[k, :, j])
+                (more, gain), _ = self._solved(level, j, *given, np.array([0.0, 1.0]))
+                if gain > 0:
+                    bias[members] = (bias[members] + more * thresholds[members]) / gain
+                    thresholds[members] /= gain
+        return replace(level, thresholds=thresholds, bias=bias)
+
+    def _solved(
+        self, level: RealLevel, neurons: Any, inputs: Any, spikes: Any, goals: Any, start: Floats
+    ) -> tuple[Floats, Floats]:
+        """What to add to the bias, then the weights; and the Cholesky factor of their cost.
+
+        Each trial has one of `neurons`, and its spikes and goals in the model's steps.
+        """
+        # The chip starts before the model's first step, and should be silent until then.
+        lead = ((0, 0), (int(self.wiring.lags[self._first(level)]), 0))
+        spikes, goals = (np.pad(np.ascontiguousarray(each), lead) for each in (spikes, goals))
+        rules = (
+            level.current_decay,
+            level.potential_decay,
+            level.gain,
+            level.bias / level.thresholds,
+        )
+        shared = (level.reset == "subtract", level.bursts, 2.0 if level.pinned else np.inf)
+        given = (inputs, spikes, goals, np.column_stack(rules)[neurons], shared, self.softness)
+        rows, found = np.empty((goals.size, len(start) + 1), np.float32), start
+        for _ in range(_ROUNDS):
+            used = rows[: _conditions(*given, found, rows)]
+            products = (used.T @ used).astype(np.float64)
+            gram = products[:-1, :-1]
+            damping = _DAMPING + 1e-5 * np.diag(gram)  # also outweighs single precision's errors
+            gram += np.diag(damping)
+            found = found + np.linalg.solve(gram, products[:-1, -1] + damping * (start - found))
+        return found, np.linalg.cholesky(gram).T
 
 
-def _with_own(synapses: Sparse, first: int) -> Sparse:
-    targets = synapses.targets
-    new = np.setdiff1d(np.arange(synapses.size), targets[synapses.sources == targets + first])
-    old = (targets, synapses.sources, synapses.weights, synapses.all_delays)
-    return Sparse.from_edges(
-        synapses.size, *map(np.append, old, (new, new + first, *[0 * new] * 2))
-    )
+@inner
+def _soft(excess: float, soft: float) -> float:
+    """A decision to fire, from −`soft` to `soft`."""
+    return soft * np.tanh(excess / soft)
 
 
-def _each_weight(level: RealLevel, spikes: Any, goals: Floats, neurons: slice) -> RealLevel:
-    synapses, factors = level.synapses.sparse, {}
-    weights, bias = synapses.weights.copy(), level.bias.copy()
-    waits = synapses.all_delays.astype(np.int64) + (synapses.sources >= neurons.start)
-
-    def fit(part: slice) -> None:
-        j, row = part.start, synapses.row(part.start)
-        if (threshold := level.thresholds[j]) < np.inf:
-            inputs = _late(spikes.take(synapses.sources[row], axis=2), waits[row])
-            start = np.append(0, weights[row] / threshold)
-            given = (inputs, spikes[:, :, neurons.start + j], goals[: len(spikes), :, j])
-            found, factors[j] = _solved(level, np.full(len(spikes), j), *given, start)
-            bias[j], weights[row] = bias[j] + found[0] * threshold, found[1:] * threshold
-
-    in_threads(fit, synapses.size, 1)
-    return replace(level, synapses=replace(synapses, weights=weights), bias=bias, factors=factors)
-
-
-def _each_group(level: RealLevel, spikes: Any, goals: Floats, neurons: slice) -> RealLevel:
-    """All inputs together count as one synapse, whose weight then divides the threshold."""
-    closing = (np.arange(spikes.shape[2]) >= neurons.start).astype(np.int64)
-    recurrent = any(part.sources.max(initial=0) >= neurons.start for part in level.synapses.parts)
-    inputs = weighted(level.synapses, _late(spikes.copy(), closing) if recurrent else spikes)
-    thresholds, bias, (samples, steps, size) = (
-        level.thresholds.copy(),
-        level.bias.copy(),
-        goals.shape,
-    )
-    for group in range(level.groups):
-        members = np.arange(group, size, level.groups)
-        members = members[thresholds[members] < np.inf]
-        if count := samples * len(members):
-            trials = np.linspace(0, count - 1, min(count, 1 + _MOST_STEPS // steps), dtype=np.int64)
-            k, j = trials % samples, members[trials // samples]
-            heard = (inputs[k, :, j] / thresholds[j, None]).astype(np.float32)[:, :, None]
-            given = (heard, spikes[k, :, neurons.start + j], goals[k, :, j])
-            (more, gain), _ = _solved(level, j, *given, np.array([0.0, 1.0]))
-            if gain > 0:
-                bias[members] = (bias[members] + more * thresholds[members]) / gain
-                thresholds[members] /= gain
-    return replace(level, thresholds=thresholds, bias=bias)
-
-
-def _late(inputs: Any, waits: Any) -> Any:
-    """Delay each column of [sample, step, column] in place."""
-    for wait in np.unique(waits[waits > 0]):
-        inputs[:, wait:, waits == wait] = inputs[:, :-wait, waits == wait]
-        inputs[:, :wait, waits == wait] = 0
-    return inputs
-
-
-def _solved(
-    level: RealLevel, neurons: Any, inputs: Any, spikes: Any, goals: Floats, start: Floats
-) -> tuple[Floats, Floats]:
-    """What to add to the bias, then the weights; and the Cholesky factor of their cost.
-
-    Each trial has one of `neurons`, its [step, synapse] `inputs`, its spikes and its goals.
-    """
-    bias = level.bias / level.thresholds
-    rules = np.column_stack([level.current_decay, level.potential_decay, level.gain, bias])[neurons]
-    shared = (level.reset == "subtract", 2.0 if level.pinned else np.inf, level.lag)
-    given = (inputs, np.ascontiguousarray(spikes), np.ascontiguousarray(goals), rules, *shared)
-    rows, found = np.empty((goals.size, len(start) + 1), np.float32), start
-    for _ in range(_ROUNDS):
-        used = rows[: _conditions(*given, found, rows)]
-        products = (used.T @ used).astype(np.float64)
-        gram = products[:-1, :-1]
-        damping = _DAMPING + 1e-5 * np.diag(gram)  # also outweighs single precision's errors
-        gram += np.diag(damping)
-        found = found + np.linalg.solve(gram, products[:-1, -1] + damping * (start - found))
-    return found, np.linalg.cholesky(gram).T
+@inner
+def _bearing(v: float, goal: float, bursts: bool, soft: float) -> tuple[float, float]:
+    """How much a step counts, and by how much its potential should rise."""
+    miss = goal - v + 1e-7
+    pull = _soft(v + miss - 1, soft) - _soft(v - 1, soft)
+    bearing = pull / miss
+    if bursts and v > 1.5:  # it must also stay clear of a second spike
+        push = _soft(v - 2, soft) - _soft(-0.5, soft)
+        bearing += push / (v - 1.5)
+        miss = (pull - push) / bearing
+    return bearing, miss
 
 
 @compiled
 def _conditions(
     inputs: Any,
     spikes: Any,
-    goals: Floats,
+    goals: Any,
     rules: Floats,
-    subtracts: bool,
-    limit: float,
-    lag: int,
+    shared: Any,
+    soft: float,
     values: Floats,
     rows: Any,
 ) -> int:
     """Fill a row for each step that bears on a spike, and return how many there are.
 
     It has the potential's slope by each of the `values`, and then the miss. Both states
-    saturate at ±`limit`, and the bias acts for `lag` steps before the first input.
+    saturate at ±`limit`. A synapse hears a column of `sent`, some steps later.
     """
-    count, size = 0, inputs.shape[2]
+    (sent, columns, waits), (subtracts, bursts, limit) = inputs, shared
+    count, size = 0, len(columns)
     du, dv = np.empty(size), np.empty(size)
-    for trial in range(len(inputs)):
+    for trial in range(len(goals)):
         keep_u, keep_v, gain = 1 - rules[trial, 0], 1 - rules[trial, 1], rules[trial, 2]
-        bias, by_bias = rules[trial, 3] + values[0], 0.0
-        for _ in range(lag):
-            by_bias = keep_v * by_bias + 1
-        u, v, du[:], dv[:] = 0.0, bias * by_bias, 0.0, 0.0
-        for step in range(inputs.shape[1]):
-            heard, arrived = inputs[trial, step], 0.0
+        bias, own = rules[trial, 3] + values[0], sent[trial]
+        u, v, by_bias, du[:], dv[:] = 0.0, 0.0, 0.0, 0.0, 0.0
+        for step in range(goals.shape[1]):
+            arrived = 0.0
             for k in range(size):
-                du[k] = keep_u * du[k] + gain * heard[k]
-                arrived += values[k + 1] * heard[k]
+                when = step - waits[k]
+                heard = own[when, columns[k]] if 0 <= when < len(own) else 0.0
+                du[k] = keep_u * du[k] + gain * heard
+                arrived += values[k + 1] * heard
             u = keep_u * u + gain * arrived
             if abs(u) > limit * gain:
                 u, du[:] = np.sign(u) * limit * gain, 0.0
             for k in range(size):
                 dv[k] = keep_v * dv[k] + du[k]
             v, by_bias = keep_v * v + u + bias, keep_v * by_bias + 1
-            miss = goals[trial, step] - v
-            ours, theirs = np.tanh((v - 1) / _SOFTNESS), np.tanh((v + miss - 1) / _SOFTNESS)
-            bearing = (theirs - ours) * _SOFTNESS / miss if abs(miss) > 1e-6 else 1 - ours**2
+            bearing, miss = _bearing(v, goals[trial, step], bursts, soft)
             if bearing > _LEAST_BEARING:
                 row, root, count = rows[count], np.sqrt(bearing), count + 1
                 row[0], row[size + 1] = root * by_bias, root * miss

@@ -26,7 +26,6 @@ class RealLevel:
     """
 
     index: int  # in the model, whose numbers the sources have
-    lag: int
     synapses: Projection
     thresholds: Floats  # `inf` for one that never fires
     bias: Floats
@@ -93,7 +92,6 @@ def _level(
         synapses, factor = _times(synapses, factor, network.n_total), np.ones_like(factor)
     return RealLevel(
         index=index,
-        lag=int(wiring.lags[network.level_slices[index + 1].start]),
         synapses=synapses,
         thresholds=thresholds / factor,
         bias=bias / factor * (not importer or importer.bias != "dropped"),
@@ -112,7 +110,7 @@ def steady_bias(model: Any, steps: int) -> Floats:
 
 def scaled(synapses: Projection, factors: Floats, n_total: int, rounding: Any = None) -> Projection:
     """`factors` are per neuron, and alike for those that share a kernel."""
-    return bundled(part.scaled(np.ones(n_total), factors, rounding) for part in synapses.parts)
+    return bundled(part.scaled(np.ones(n_total + 1), factors, rounding) for part in synapses.parts)
 
 
 def _times(synapses: Projection, factors: Floats, n_total: int) -> Projection:

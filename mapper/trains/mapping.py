@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,18 +21,20 @@ from mapper.options import Options, flag
 from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper
 from mapper.trains.activity import Activity
 from mapper.trains.coding import TrainsCoding, on_chip_levels
-from mapper.trains.fit import fitted
+from mapper.trains.fit import Fit
 from mapper.trains.levels import RealLevel, converted, imported
 from mapper.trains.notes import differences
 from mapper.trains.rounding import Rounding
 from mapper.trains.wiring import Wiring
-from snn_base.progress import progress
+from snn_base.projections import latest_source
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Mask
 from snn_models.origin import Task
 from snn_models.trains.network import SpikeTrainNetwork
 
 _MOST_SAMPLES, _MOST_UPDATES = 3000, 100_000_000  # of all neurons, in all steps of those samples
+# Each fit starts from the one before, and looks more closely at the steps near the threshold.
+_SOFTNESSES = (0.6, 0.2, 0.07)
 _NO_RELAYS = np.zeros(0, np.int64)
 
 
@@ -41,7 +44,7 @@ class TrainsMapper(Mapper):
 
     def _mapped(self, window: float, samples: Any, plain_weights: bool) -> Mapping:
         neuron, real_valued = neuron_of(self.profile), not samples.are_counts
-        if not isinstance(neuron, SteppedNeuron):
+        if not isinstance(neuron, SteppedNeuron) or neuron.rule.exact:
             from mapper.trains.exact import exact
 
             return Mapping(exact(self.network, self.profile, real_valued, samples.steps))
@@ -54,7 +57,7 @@ class TrainsMapper(Mapper):
             return plain
         judged = samples[: held_out or len(samples)]
         own = self._own(rounding, fit, plain.deployment.program.uses_readouts)
-        best = self._best([plain, *own], judged)
+        best = self._best(chain([plain], own), judged)
         used = len(rounding.seen.samples) * ("weight fit" in best.passes)
         return replace(best, fit_samples=len(judged) + used, weight_fit_samples=used)
 
@@ -65,39 +68,61 @@ class TrainsMapper(Mapper):
         return Mapping(self._placed(levels, wiring, steps), (way,))
 
     def _own(self, rounding: Rounding, fit: bool, readouts: bool) -> Iterator[Mapping]:
-        """Unfitted and fitted, and both again with pinned thresholds if the chip fires too often."""
+        """Unfitted and fitted; if the chip fires too often, also with pinned thresholds."""
         neuron, wiring, steps = rounding.neuron, rounding.wiring, rounding.seen.samples.steps
-        levels = [converted(wiring, index, neuron, steps) for index in wiring.on_chip]
-        hidden = len(levels) - readouts
+        once, hidden = self.network.convention.spikes_per_step == 1, len(wiring.on_chip) - readouts
+        bursts = once and neuron.nearest("spikes_per_step", 1) != 1
+        levels = [
+            replace(converted(wiring, index, neuron, steps), bursts=bool(bursts and k < hidden))
+            for k, index in enumerate(wiring.on_chip)
+        ]
         ways: dict[tuple[str, ...], list[RealLevel]] = {("neuron scales",): levels}
-        bursts = neuron.rule.spikes_per_step > 1 and neuron.rule.potential.overflow == "saturate"
-        if bursts and self.network.convention.spikes_per_step == 1 and not neuron.rule.spike_caps:
-            pinned = [replace(level, pinned=k < hidden) for k, level in enumerate(levels)]
+        if bursts and neuron.rule.potential.overflow == "saturate":
+            pinned = [replace(level, bursts=False, pinned=level.bursts) for level in levels]
             ways["neuron scales", "one spike a step"] = pinned
-        with progress("Fitting the neurons", fit * len(ways) * len(levels)) as advance:
-            for passes, start in list(ways.items()) * fit:
-                ways[*passes, "weight fit"] = found = []
-                for k, level in enumerate(start):
-                    other = level.reset != self.network.convention.reset or level.pinned
-                    own_synapse = other and k < hidden and neuron.rule.latency == 1
-                    found.append(fitted(level, rounding.seen, own_synapse))
-                    advance(1)
         for passes, way in ways.items():
-            with suppress(DoesNotFitError):  # it can have more synapses than the plain mapping
-                yield Mapping(self._placed(rounding.finest(way, readouts), wiring, steps), passes)
+            yield from self._rounded(way, rounding, readouts, passes)
+            for fitted in self._fits(way, rounding, hidden) if fit else ():
+                yield from self._rounded(fitted, rounding, readouts, (*passes, "weight fit"))
+
+    def _fits(
+        self, levels: list[RealLevel], rounding: Rounding, hidden: int
+    ) -> Iterator[list[RealLevel]]:
+        """Output neurons of the chip's own, after the `hidden` levels, get no further synapse."""
+        wiring, cores = rounding.wiring, self.profile.cores
+        free = not (cores and cores.inputs) or wiring.first - wiring.offset < cores.inputs
+        starts = free and not self.network.carry_over and any(each.bias.any() for each in levels)
+        wiring = Wiring(self.network, wiring.on_chip, wiring.rule, int(starts))
+        for softness in _SOFTNESSES:
+            fit = Fit(rounding.seen, wiring, softness)
+            yield (levels := [fit(level, k < hidden) for k, level in enumerate(levels)])
+
+    def _rounded(
+        self, levels: list[RealLevel], rounding: Rounding, readouts: bool, passes: tuple[str, ...]
+    ) -> Iterator[Mapping]:
+        """None if it has more synapses than the chip holds."""
+        starts = any(latest_source(level.synapses) == self.network.n_total for level in levels)
+        wiring = Wiring(self.network, rounding.wiring.on_chip, rounding.wiring.rule, int(starts))
+        with suppress(DoesNotFitError):
+            whole = replace(rounding, wiring=wiring).finest(levels, readouts)
+            deployment = self._placed(whole, wiring, rounding.seen.samples.steps)
+            yield Mapping(deployment, passes + ("start spike",) * starts)
 
     def _placed(self, levels: list[ChipLevel], wiring: Wiring, steps: int) -> Deployment:
-        host = TrainsCoding.host_for(self.network, wiring.on_chip, wiring.chip_lags, steps)
+        host = TrainsCoding.host_for(
+            self.network, wiring.on_chip, wiring.chip_lags, steps, wiring.references
+        )
         graph = (host.coding.n_inputs, [level.synapses for level in levels])
         fewer = "a narrower first layer" if wiring.on_chip.start else "with fewer input channels"
         check_graph(self.profile, *graph, len(host.coding.outputs), _NO_RELAYS, fewer)
         return self.placed(levels, host, max(steps, 2), _NO_RELAYS)
 
-    def _best(self, mappings: list[Mapping], samples: Any) -> Mapping:
+    def _best(self, mappings: Iterator[Mapping], samples: Any) -> Mapping:
         """A later one must be clearly better."""
         network = self.network
         wanted = network.decoder(network.read_out(network.run(samples)))
-        best, least = mappings[0], np.inf
+        best: Any = None
+        least = np.inf
         for mapping in mappings:
             found = network.decoder(self._read(mapping.deployment, samples))
             if (loss := _loss(wanted, found)) < WORTHWHILE * least:

@@ -19,29 +19,39 @@ from snn_models.trains.network import SpikeTrainNetwork
 
 
 class Wiring:
-    """Its arrays are over the model's neurons, the inputs first."""
+    """Its arrays are over the model's neurons, the inputs first, and then the start spike.
 
-    def __init__(self, network: SpikeTrainNetwork, on_chip: range, rule: Stepped) -> None:
+    With `references`, the host sends that spike in step 0, from one more input neuron.
+    """
+
+    def __init__(
+        self, network: SpikeTrainNetwork, on_chip: range, rule: Stepped, references: int = 0
+    ) -> None:
         self.network, self.on_chip, self.rule = network, on_chip, rule
         self.offset, slices = chip_offset(network, on_chip), network.level_slices
-        self.lags, self.hops = np.zeros(network.n_total), np.full(network.n_total, rule.latency)
-        self.hops[: slices[on_chip.start].stop] = rule.input_latency
+        self.references, self.first = references, slices[on_chip.start].stop
+        neurons = np.arange(network.n_total + 1)
+        self.lags = np.zeros(len(neurons))
+        self.hops = np.where(neurons < self.first, rule.input_latency, rule.latency)
+        # On the chip. Index −1 is a kernel's padding.
+        self.numbers = np.append(neurons - self.offset + references * (neurons >= self.first), -1)
+        self.numbers[network.n_total] = self.first - self.offset
         for index in on_chip:
-            neurons = slices[index + 1]
+            own = slices[index + 1]
             for sources, delays in map(_listed, network.levels[index].parts):
-                arrivals = (self.lags[sources] + self.hops[sources] - delays)[
-                    sources < neurons.start
-                ]
-                self.lags[neurons] = arrivals.max(initial=self.lags[neurons.start])
+                arrivals = (self.lags + self.hops)[sources] - delays
+                self.lags[own] = arrivals[sources < own.start].max(initial=self.lags[own.start])
 
     @property
     def chip_lags(self) -> Floats:
-        return self.lags[self.offset : self.network.level_slices[self.on_chip.stop].stop]
+        spiking = self.lags[self.first : self.network.level_slices[self.on_chip.stop].stop]
+        return np.pad(spiking, (self.first - self.offset + self.references, 0))
 
     def _exact_delays(self, index: int, part: Part) -> Floats:
         """The chip's delays that would keep the model's timing. They can be negative."""
-        (sources, delays), first = _listed(part), self.network.level_slices[index + 1].start
-        return self.lags[first] + delays + (sources >= first) - (self.lags + self.hops)[sources]
+        (sources, delays), own = _listed(part), self.network.level_slices[index + 1].start
+        exact = self.lags[own] + delays + (sources >= own) - (self.lags + self.hops)[sources]
+        return exact * (sources < self.network.n_total)
 
     def timing_errors(self, index: int, part: Part) -> Floats:
         """The steps by which each synapse's spikes come late, or if negative early."""
@@ -60,16 +70,15 @@ class Wiring:
         def delays(part: Part) -> Floats:
             return self._exact_delays(index, part).clip(0, self.rule.delay_max)
 
+        def moved(part: Any) -> Part:
+            sources = self.numbers[part.sources]
+            if isinstance(part, Convolution):
+                return replace(part, sources=sources)
+            return Sparse.from_edges(part.size, part.targets, sources, part.weights, delays(part))
+
         if any(delays(part).any() for part in synapses.parts):  # a shared kernel has no delays
-            listed = synapses.sparse
-            return replace(listed, sources=listed.sources - self.offset, delays=delays(listed))
-        parts: Any = synapses.parts
-        return bundled(
-            replace(part, sources=np.maximum(part.sources - self.offset, -1))
-            if isinstance(part, Convolution)
-            else Sparse(part.starts, part.sources - self.offset, part.weights)
-            for part in parts
-        )
+            return moved(synapses.sparse)
+        return bundled(map(moved, synapses.parts))
 
 
 def bundled(parts: Any) -> Projection:
