@@ -13,7 +13,7 @@ from snn_models.model import Model
 from snn_models.origin import Task
 
 MOST_OUTSIDE = 0.05  # the share of samples that may be too odd to count
-_MOST_SAMPLES = 1000
+_MOST_SAMPLES, _MANY_CHANNELS = 1000, 64
 _SAMPLES_PER_CLASS = 10  # with fewer, many classes can be absent by chance
 
 
@@ -37,7 +37,9 @@ class Survey:
     def remembered(self) -> dict[str, Any]:
         """Fields of the `Source`."""
         found: dict[str, Any] = {}
-        if len(self.rows) >= MIN_FIT_SAMPLES and not self.network.takes_spikes:
+        # A camera's pixel may have no event in most samples, and many in a few.
+        sparse = self.network.takes_sequences and self.network.n_features >= _MANY_CHANNELS
+        if len(self.rows) >= MIN_FIT_SAMPLES and not (self.network.takes_spikes or sparse):
             shares = [MOST_OUTSIDE, 1 - MOST_OUTSIDE]
             usual = np.ptp(np.quantile(self.rows[: len(self.outputs)], shares, axis=0), axis=0)
             found["feature_ranges"] = np.array([self.rows.min(0), self.rows.max(0), usual])
