@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from hardware_profiles.units import Joules, Seconds, SecondsOrZero, TimeConstant, Volts, Watts
 
 MAX_STEPS, MAX_LATENCY = 100_000, 16
-MAX_EXACT_SPIKES = 4095  # of a neuron in a step of the ideal chip; more count as an overflow
+MAX_EXACT_SPIKES = 65_535  # of a neuron in a step of the ideal chip; more count as an overflow
 MIN_TAU_WINDOWS = 0.05
 ADAPTED = "set by the mapper"
 # Analog faults are Gaussian, cut off here so that no threshold or weight changes sign.

@@ -15,7 +15,6 @@ from simulator.chip import Batch, Circuits
 from simulator.engines import native_engine, prepare
 from snn_base.projections import Sparse
 from snn_base.values import NetworkError
-from snn_models.trains.convention import FRAMEWORKS
 from spikeport.store.programs import program_fields, program_parts
 from tests.support import STEPPED, changed
 from tests.train_networks import (
@@ -230,6 +229,7 @@ def tangled_graph():
     ]
     for name in ("lif1", "lif2", "lif3"):
         node = graph.nodes[name]
+        node.w_in = 0.7 * node.w_in  # or bursts would grow without bound
         node.v_leak, node.v_reset = random.normal(0, 0.2, (2, len(node.r)))
     return graph
 
@@ -244,7 +244,7 @@ def assert_ideal_is_the_model(network, x, engine="native", real_valued=False):
     return deployment.program
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", ["nir", "snntorch", "sinabs"])
 def test_ideal_is_the_model_under_every_convention(framework):
     network, x = network_of(tangled_graph(), framework), 2 * random_spikes(samples=3)
     for rules in (network.convention, *network.convention.others()):

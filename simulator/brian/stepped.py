@@ -4,6 +4,7 @@ The state is held in doubles, which are exact here: the schema keeps every produ
 This is written apart from the integer engine, so that each checks the other.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ def _update(rule: Stepped, own: dict[str, Any], once: bool) -> str:
     """
 
 
-def _synapse(events: dict[str, int]) -> dict[str, Any]:
+def _synapse(events: Mapping[str, int | str]) -> dict[str, Any]:
     return {
         "model": "w : 1 (constant)",
         "on_pre": {f"on_{name}": f"arriving_post += w * {size}" for name, size in events.items()},
@@ -126,9 +127,12 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
     state = [*_STATE.split(), *variables(program), *(floats.STATE if program.float_bits else ())]
     own: dict[str, Any] = named or {name: 1 * getattr(settings, name) for name in _OWN}
     left = "v - burst * theta" if own["subtracts"] else "0"
-    # Brian2 has one spike a step, so several travel as an event for each binary digit.
+    # Brian2 has one spike a step. A synapse can look up how many it stands for, unless it is
+    # delayed; then they travel as an event for each binary digit.
+    parts = [part for level in program.projections for part in level.parts]
+    delayed = rule.latency > 1 or any(getattr(part, "delays", None) is not None for part in parts)
     most = int(settings.spikes_per_step.max())
-    digits = most.bit_length() if most > 1 else 0
+    digits = most.bit_length() if most > 1 and delayed else 0
     bursts = {f"burst{2**digit}": 2**digit for digit in range(digits)}
     neuron = {
         "model": "\n".join(f"{name} : 1" for name in dict.fromkeys(state)),
@@ -146,7 +150,7 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
         "UPDATE": floats.update(program) if program.float_bits else _update(rule, own, once),
         "COMPILE_ARGS": [*floats.COMPILE_ARGS] if program.float_bits else [],
         "INPUT_SYNAPSE": _synapse({"spike": 1}),
-        "SYNAPSE": _synapse(bursts or {"spike": 1}),
+        "SYNAPSE": _synapse(bursts or {"spike": "burst_pre" if most > 1 else 1}),
         "SCHEDULE": [*SteppedModel.schedule],
     }
 
