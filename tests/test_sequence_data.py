@@ -138,6 +138,13 @@ def test_unequal_lengths_are_said(flat):
     assert "3 to 5 steps" in padded.notes[0]
 
 
+def test_a_row_without_a_time_is_a_silent_sample_or_a_lost_event(flat, tmp_path):
+    (tmp_path / "a.csv").write_text("sample,neuron,time_ms\n0,0,inf\n1,2,9\n1,3,\n")
+    samples = load_data(tmp_path / "a.csv", network=flat).test
+    assert np.argwhere(samples.rows().dense()).tolist() == [[1, 9, 2]]
+    assert "1 event(s)" in samples.notes[0]
+
+
 def test_steps_first_without_labels_are_doubted(flat):
     x = random_spikes()
     data = load_data({"x": x.swapaxes(0, 1), "x_train": x}, network=flat)

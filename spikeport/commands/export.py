@@ -72,10 +72,13 @@ def export(
     result = result.model_copy(update={"verification": verification})
     write(folder / targets.MANIFEST, result.to_json())
     if verification.passed is False:
+        way_out = "Map with more --steps, or use another target."
+        if deployment.coding.whole_trains:
+            way_out = "Both follow one rule, so please report this."
         raise CrossCheckError(
             f"{draft.target} disagrees with our engine, by {verification.from_engine.max:.3g} "
             f"windows where {verification.tolerance:.3g} is expected, or in the number of spikes. "
-            "Map with more --steps, or use another target.",
+            + way_out,
             result,
         )
     return result

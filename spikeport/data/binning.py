@@ -56,6 +56,8 @@ def binned(
     numbers, sample, labels = _samples(columns.pop("sample"), labels, count, name, notes)
     fired = columns["time"] != np.inf
     if not fired.all():
+        if lost := int(np.isin(sample[~fired], sample[fired]).sum()):
+            notes.append(f"{lost:,} event(s) of {name} have no time, and were left out.")
         sample, columns = sample[fired], {role: each[fired] for role, each in columns.items()}
     per_step = _units_per_step(unit, network.bin_s, name)
     time = _from_own_start(columns["time"], sample, len(numbers), per_step, name, notes)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from simulator import Program
 from spikeport.exporters.draft import Draft
 
 _STAMP = "Brian2 integrates the same equations, and spikes carry their time within the step."
@@ -14,7 +15,8 @@ def to_brian2(draft: Draft) -> None:
 
     deployment = draft.deployment
     if deployment.coding.whole_trains:
-        model, draft.held = _with_settings(draft), "Brian2 runs the chip's own rule."
+        model, draft.held = stepped.equations(deployment.program), "Brian2 runs the chip's rule."
+        draft.extra_parameters |= _own_settings(deployment.program)
         draft.runs("brian2_trains")
     elif deployment.profile.stepped:
         model, draft.held = (
@@ -33,20 +35,18 @@ def to_brian2(draft: Draft) -> None:
     draft.files["equations.py"] = "\n\n".join([title, *entries]) + "\n"
 
 
-def _with_settings(draft: Draft) -> dict[str, Any]:
-    """The equations of neurons that each have settings of their own, which the draft is given."""
-    from simulator.brian import stepped
+def _own_settings(program: Program) -> dict[str, Any]:
+    """What the equations need of each neuron, and how Brian2's ticks count the chip's steps."""
+    from simulator.brian import floats, stepped
 
-    program = draft.deployment.program
-    model = stepped.SteppedModel(program, once=False)
-    found = program.settings
-    values = {f"own_{name}": getattr(found, name) for name in stepped._OWN}
-    values |= {"theta": found.thresholds, "most": found.spikes_per_step}
-    draft.extra_parameters |= {
+    values = stepped.variables(program)
+    return {
         "setting_names": np.array(list(values)),
         "settings": np.array(list(values.values()), float),
+        "ticks": floats.ticks(program),
+        "input_ticks": stepped.delay_ticks(program, np.zeros(()), from_host=True),
+        "spike_ticks": stepped.delay_ticks(program, np.zeros(()), from_host=False),
     }
-    return model.equations
 
 
 def _source(value: Any, indent: str = "") -> str:

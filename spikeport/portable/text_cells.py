@@ -112,7 +112,8 @@ def may_go(name: str, labels: Collection[str]) -> bool:
 
 def is_remark(cell: str) -> bool:
     """A number with a unit is no remark: its column is a feature that needs mending."""
-    return _is_word(cell) and not _QUANTITY.fullmatch(cell)
+    infinite = cell.lower().lstrip("+-") in ("inf", "infinity")
+    return _is_word(cell) and not (infinite or _QUANTITY.fullmatch(cell))
 
 
 def is_comment(row: Row, sample: Row, silence: bool) -> bool:

@@ -18,41 +18,45 @@ from trains import main
 
 
 def simulate(inputs: Any, duration: int, codegen: str) -> tuple[Any, Any]:
-    """Brian2 acts on a spike in the next step, so the neurons start a step after the inputs."""
+    """Brian2 acts on a spike in its next tick, so the neurons start a tick after the inputs."""
     b2.prefs.codegen.target = codegen
-    b2.defaultclock.dt = dt = b2.ms  # only counts steps
+    b2.defaultclock.dt = dt = b2.ms  # only counts ticks, of which a step may have several
     copies = len(inputs)
     # Brian2 adds to the events that it is given, so each batch needs a copy.
     neurons = b2.NeuronGroup(copies * N_NEURONS, **deepcopy(equations.NEURON))
     neurons.run_regularly(equations.UPDATE, when="groups")
     for name, values in zip(p.setting_names.tolist(), p.settings, strict=True):
         setattr(neurons, name, np.tile(values, copies))
-    neurons.opens, neurons.closes = 1, 1 + duration
+    neurons.opens, neurons.closes = 1, 1 + duration * p.ticks
     network = b2.Network(neurons, monitor := b2.SpikeMonitor(neurons, "burst"))
-    wired = [(neurons, 1, p.sources >= N_INPUTS, equations.SYNAPSE, p.latency - 1)]
+    wired = [(neurons, 1, p.sources >= N_INPUTS, equations.SYNAPSE, p.spike_ticks)]
     # A generator sends one spike a step, so there is one for each binary digit of the counts.
     for digit in range(int(inputs.max()).bit_length()):
         copy, step, neuron = np.nonzero((inputs >> digit) & 1)
         if len(step):
-            group = b2.SpikeGeneratorGroup(copies * N_INPUTS, copy * N_INPUTS + neuron, step * dt)
+            sent = (copy * N_INPUTS + neuron, step * p.ticks * dt)
+            group = b2.SpikeGeneratorGroup(copies * N_INPUTS, *sent)
             chosen = p.sources < N_INPUTS
-            wired.append((group, 2**digit, chosen, equations.INPUT_SYNAPSE, p.input_latency))
+            wired.append((group, 2**digit, chosen, equations.INPUT_SYNAPSE, p.input_ticks))
             network.add(group)
     for group, spikes, chosen, model, latency in wired:
         if chosen.any():
             wiring, made = synapses(chosen, copies), b2.Synapses(group, neurons, **model)
             made.connect(i=wiring.pre, j=wiring.post, namespace={})
             made.w = wiring.weights * spikes
+            ticks = np.minimum(wiring.delays, duration) * p.ticks + latency
             for pathway in model["on_pre"]:
-                getattr(made, pathway).delay = (np.minimum(wiring.delays, duration) + latency) * dt
+                getattr(made, pathway).delay = ticks * dt
             network.add(made)
     network.schedule = equations.SCHEDULE
-    network.run((1 + duration) * dt, namespace={})
-    fired = np.zeros((copies, 1 + duration, N_NEURONS), np.int32)
+    network.run((1 + duration * p.ticks) * dt, namespace={})
+    fired = np.zeros((copies, duration, N_NEURONS), np.int32)
     copy, neuron = np.divmod(monitor.i[:], N_NEURONS)
-    fired[copy, np.rint(monitor.t[:] / dt).astype(int), neuron] = monitor.burst[:]
-    return fired[:, 1:], neurons.overflows[:].reshape(copies, -1).sum(axis=1)
+    step = (np.rint(monitor.t[:] / dt).astype(int) - 1) // p.ticks
+    fired[copy, step, neuron] = monitor.burst[:]
+    return fired, neurons.overflows[:].reshape(copies, -1).sum(axis=1)
 
 
 if __name__ == "__main__":
+    b2.prefs.codegen.cpp.extra_compile_args_gcc += equations.COMPILE_ARGS
     main(simulate, copies=2_000_000 // max(len(p.weights), 1), codegen=["numpy", "cython"])
