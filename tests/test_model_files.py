@@ -76,6 +76,20 @@ def test_files_of_version_2_keep_every_kind_of_network(name):
     assert spikeport.simulate(deployment, x).outputs == pytest.approx(known[f"{name}_chip"])
 
 
+@pytest.mark.parametrize("name", ["affine", "signed", "relu", "trains", "trains-ideal"])
+def test_files_of_version_3_keep_every_kind_of_model_and_deployment(tmp_path, name):
+    kind, known = name.split("-")[0], np.load(HERE / "formats" / "v3-results.npz")
+    model = spikeport.load(HERE / "formats" / f"v3-{kind}-model.safetensors")
+    deployment = spikeport.load(HERE / "formats" / f"v3-{name}.safetensors")
+    x = known[f"{kind}_x"]
+    assert model == deployment.source.network
+    assert model(x) == pytest.approx(known[f"{kind}_model"], abs=1e-9)
+    assert spikeport.simulate(deployment, x).outputs == pytest.approx(known[f"{name}_chip"])
+    for value in deployment, deployment.without_source():
+        spikeport.save(value, tmp_path / "again.safetensors")
+        assert spikeport.load(tmp_path / "again.safetensors") == value
+
+
 def test_a_profile_of_version_1_still_opens():
     stored = spikeport.load(HERE / "formats" / "v1-loihi1.safetensors").profile
     assert spikeport.profiles(HERE / "formats" / "v1-profile.toml") == stored

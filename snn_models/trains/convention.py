@@ -92,7 +92,7 @@ class Convention:
 
     def others(self) -> list["Convention"]:
         """The same with each single choice changed."""
-        choices = {"reset": RESETS} | CHOICES
+        choices: dict[str, Any] = {"reset": RESETS} | CHOICES
         changed = (replace(self, **{key: one}) for key in choices for one in choices[key])
         return [other for other in changed if other != self]
 

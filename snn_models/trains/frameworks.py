@@ -13,7 +13,7 @@ _LONG_STEPS = 5_000  # no sample is long enough for such a leak to be meant
 _LATE_RESET = (
     "The file does not say when snnTorch reset its neurons, so its default was taken: one step "
     "late. For reset_delay=False, which snnTorch's NIR importer also uses, give --convention "
-    "reset_delay=false."
+    "reset_delay=false. In snnTorch 1.0, RSynaptic resets late whatever it is told."
 )
 _FLOOR = (
     "The potential of IF neurons stops at minus the threshold, as in Sinabs's importer and "

@@ -78,7 +78,7 @@ class SpikeTrainNetwork(Model):
     @cached_property
     def stepped(self) -> tuple[SteppedLevel, ...]:
         return tuple(
-            node.stepped(self.convention, node.synapses.fan_out(self.n_total)[neurons].any())
+            node.stepped(self.convention, bool(node.synapses.fan_out(self.n_total)[neurons].any()))
             for node, neurons in zip(self.nodes, self.level_slices[1:], strict=True)
         )
 

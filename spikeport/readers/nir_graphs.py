@@ -81,7 +81,7 @@ def from_nir(source: Any, origin: str, flags: Mapping[str, Any]) -> Model:
         try:
             return _single_spikes(source, flat, origin)
         except NetworkError as error:
-            why = f"It is no network of single spikes, since {str(error).rstrip('.')}. "
+            why = f" (It is not a network of single spikes, as {str(error).rstrip('.')}.)"
     return network_of(flat, origin, flags, why)
 
 

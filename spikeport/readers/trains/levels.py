@@ -251,7 +251,7 @@ class Levels:
 
 def _shape(node: Node, heard: Expression) -> tuple[int, ...]:
     """That of its parameters, unless neurons share them."""
-    own = tuple(np.shape(node.get("r")))
+    own = tuple(np.shape(node.get("r", 0)))
     return own if own and math.prod(own) == len(heard.constant) else heard.shape
 
 

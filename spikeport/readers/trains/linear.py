@@ -61,7 +61,7 @@ def _flatten(node: Node, values: Expression) -> Expression:
 
 def _whole(node: Node, key: str, rank: int, least: int = 1) -> list[int]:
     """One number for each axis."""
-    values = numbers(node, key).ravel() if key in node else np.array([least])
+    values = numbers({"dilation": 1} | node, key).ravel()  # a pool has no dilation
     if len(values) not in (1, rank) or values.min() < least or (values % 1).any():
         raise NetworkError(f"{key} is {values.tolist()}; it must be whole numbers from {least}")
     return [int(value) for value in np.broadcast_to(values, rank)]

@@ -60,8 +60,8 @@ def network_of(
         if missing:
             asked = [_ASK[key] for key in ["framework"] * ("framework" not in flags) + missing]
             raise MissingFlagsError(
-                f"{origin} is {graph}. {why}A NIR file does not say how its spike trains "
-                f"were computed, so give {'; '.join(asked)}."
+                f"{origin} is {graph}. A NIR file does not say how its spike trains "
+                f"were computed, so give {'; '.join(asked)}.{why}"
             )
         rules, notes = convention_for(parts["nodes"], name, **chosen)
         notes += [_NO_FRAMEWORK] * ("framework" not in flags)
