@@ -6,6 +6,7 @@ squares, in which a step counts by how much it bears on a spike. Repeating that 
 cross-entropy between the two neurons' soft decisions to fire. Potentials are in thresholds here.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -100,7 +101,9 @@ class Fit:
             if count := samples * len(members):
                 trials = np.linspace(0, count - 1, min(count, 1 + _MOST_STEPS // steps), dtype=int)
                 k, j = trials % samples, members[trials // samples]
-                inputs = (sums[k, :, j] / thresholds[j, None]).astype(np.float32)[:, :, None]
+                inputs = (sums[k, :, j] / thresholds[j, None])[:, :, None].astype(
+                    np.float32, order="C"
+                )
                 given = ((inputs, 0 * waits, waits), spikes[k, :, first + j], goals[k, :, j])
                 (more, gain), _ = self._solved(level, j, *given, np.array([0.0, 1.0]))
                 if gain > 0:
@@ -128,7 +131,7 @@ class Fit:
         given = (inputs, spikes, goals, np.column_stack(rules)[neurons], shared, self.softness)
         rows, found = np.empty((goals.size, len(start) + 1), np.float32), start
         for _ in range(_ROUNDS):
-            used = rows[: _conditions(*given, found, rows)]
+            used = rows[: _conditions(*given, found, np.zeros((3, len(start))), rows)]
             products = (used.T @ used).astype(np.float64)
             gram = products[:-1, :-1]
             damping = _DAMPING + 1e-5 * np.diag(gram)  # also outweighs single precision's errors
@@ -140,7 +143,7 @@ class Fit:
 @inner
 def _soft(excess: float, soft: float) -> float:
     """A decision to fire, from −`soft` to `soft`."""
-    return soft * np.tanh(excess / soft)
+    return soft * math.tanh(excess / soft)
 
 
 @inner
@@ -149,10 +152,10 @@ def _bearing(v: float, goal: float, bursts: bool, soft: float) -> tuple[float, f
     miss = goal - v + 1e-7
     pull = _soft(v + miss - 1, soft) - _soft(v - 1, soft)
     bearing = pull / miss
-    if bursts and v > 1.5:  # it must also stay clear of a second spike
+    if bursts and v > 1.5 + 1e-6:  # it must also stay clear of a second spike
         push = _soft(v - 2, soft) - _soft(-0.5, soft)
         bearing += push / (v - 1.5)
-        miss = (pull - push) / bearing
+        miss = (pull - push) / (bearing + 1e-30)
     return bearing, miss
 
 
@@ -165,6 +168,7 @@ def _conditions(
     shared: Any,
     soft: float,
     values: Floats,
+    work: Floats,
     rows: Any,
 ) -> int:
     """Fill a row for each step that bears on a spike, and return how many there are.
@@ -174,34 +178,35 @@ def _conditions(
     """
     (sent, columns, waits), (subtracts, bursts, limit) = inputs, shared
     count, size = 0, len(columns)
-    du, dv = np.empty(size), np.empty(size)
+    heard, du, dv = work[0], work[1], work[2]
     for trial in range(len(goals)):
         keep_u, keep_v, gain = 1 - rules[trial, 0], 1 - rules[trial, 1], rules[trial, 2]
-        bias, own = rules[trial, 3] + values[0], sent[trial]
-        u, v, by_bias, du[:], dv[:] = 0.0, 0.0, 0.0, 0.0, 0.0
+        bias, u, v, by_bias = rules[trial, 3] + values[0], 0.0, 0.0, 0.0
+        kept = 0.0  # of the potential's slopes, which a reset or a limit clears
         for step in range(goals.shape[1]):
-            arrived = 0.0
+            u *= keep_u
             for k in range(size):
                 when = step - waits[k]
-                heard = own[when, columns[k]] if 0 <= when < len(own) else 0.0
-                du[k] = keep_u * du[k] + gain * heard
-                arrived += values[k + 1] * heard
-            u = keep_u * u + gain * arrived
-            if abs(u) > limit * gain:
-                u, du[:] = np.sign(u) * limit * gain, 0.0
+                heard[k] = sent[trial, when, columns[k]] if 0 <= when < sent.shape[1] else 0.0
+                u += gain * values[k + 1] * heard[k]
+            free, earlier = abs(u) <= limit * gain, keep_u * (step > 0)
             for k in range(size):
-                dv[k] = keep_v * dv[k] + du[k]
-            v, by_bias = keep_v * v + u + bias, keep_v * by_bias + 1
+                du[k] = free * (earlier * du[k] + gain * heard[k])
+                dv[k] = kept * dv[k] + du[k]
+            u = u if free else math.copysign(limit * gain, u)
+            v, by_bias = keep_v * v + u + bias, kept * by_bias + 1
             bearing, miss = _bearing(v, goals[trial, step], bursts, soft)
             if bearing > _LEAST_BEARING:
-                row, root, count = rows[count], np.sqrt(bearing), count + 1
-                row[0], row[size + 1] = root * by_bias, root * miss
+                root = math.sqrt(bearing)
+                rows[count, 0], rows[count, size + 1] = root * by_bias, root * miss
                 for k in range(size):
-                    row[k + 1] = root * dv[k]
+                    rows[count, k + 1] = root * dv[k]
+                count += 1
+            kept = keep_v
             if abs(v) > limit:
-                v, by_bias, dv[:] = np.sign(v) * limit, 0.0, 0.0
-            if spikes[trial, step] and subtracts:
+                v, kept = math.copysign(limit, v), 0.0
+            if subtracts:
                 v -= spikes[trial, step]
             elif spikes[trial, step]:
-                v, by_bias, dv[:] = 0.0, 0.0, 0.0
+                v, kept = 0.0, 0.0
     return count

@@ -21,6 +21,8 @@ from mapper.options import Options, flag
 from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper
 from mapper.trains.activity import Activity
 from mapper.trains.coding import TrainsCoding, on_chip_levels
+from mapper.trains.effects import TrainsEffects
+from mapper.trains.exact import exact
 from mapper.trains.fit import Fit
 from mapper.trains.levels import RealLevel, converted, imported
 from mapper.trains.notes import differences
@@ -45,8 +47,6 @@ class TrainsMapper(Mapper):
     def _mapped(self, window: float, samples: Any, plain_weights: bool) -> Mapping:
         neuron, real_valued = neuron_of(self.profile), not samples.are_counts
         if not isinstance(neuron, SteppedNeuron) or neuron.rule.exact:
-            from mapper.trains.exact import exact
-
             return Mapping(exact(self.network, self.profile, real_valued, samples.steps))
         wiring = Wiring(self.network, on_chip_levels(self.network, real_valued), neuron.rule)
         fit = not (self.options.plain or plain_weights) and len(samples) >= MIN_FIT_SAMPLES
@@ -175,14 +175,14 @@ class TrainsCalibration(Calibration):
         return float(self.steps)
 
     def _notes(self, deployment: Deployment) -> tuple[str, ...]:
+        if not deployment.profile.weights.bits or deployment.profile.stepped.float_bits == 64:
+            return ()
         return tuple(differences(self.network, deployment))  # type: ignore[arg-type]
 
     def left_out(self, window: float) -> Mask:
         return np.zeros(len(self.samples), bool)
 
     def effects(self, deployment: Deployment, window_use: float) -> Effects:
-        from mapper.trains.effects import TrainsEffects
-
         return TrainsEffects(deployment, self.deploy_with, window_use)
 
 

@@ -17,6 +17,8 @@ from snn_base.values import Floats
 
 # Registers hold this many times the largest value of calibration, for samples that are busier.
 _MARGIN = 2.0
+# Each fitted neuron tries these changes of its scale, and takes the one that rounds best.
+_CHANGES = 1 + np.r_[0:16, -16:0] / 128
 
 
 @dataclass(frozen=True)
@@ -56,15 +58,18 @@ class Rounding:
 
     def _finest(self, level: RealLevel, room: Floats, unit: float) -> ChipLevel:
         scales = room if level.pinned else np.minimum(self._filling(level) * unit, room)
-        scales = _least_of_each(scales, level.groups)
-        if not self.neuron.rule.float_bits:
-            scales = self._with_whole_thresholds(level, scales)
+        cores = self.neuron.profile.cores
+        free = level.factors and not (level.pinned or (cores and cores.thresholds))
+        tried = [np.minimum(scales * change, room) for change in (_CHANGES if free else [1])]
+        tried = [self._with_whole_thresholds(level, each) for each in tried]
         if level.factors is None:
-            synapses, bias = self._whole(level, scales / unit, np.rint), level.bias * scales
+            scales = tried[0]
+            synapses, bias = self._whole(level, scales / unit, np.rint), level.bias
         else:
-            synapses, bias = self._with_feedback(level, scales / unit)
-            bias *= unit
-        return self._chip_level(level, synapses, unit, self._thresholds(level, scales), bias)
+            synapses, bias, factors = self._with_feedback(level, np.array(tried) / unit)
+            scales = factors * unit
+        thresholds = self._thresholds(level, scales)
+        return self._chip_level(level, synapses, unit, thresholds, bias * scales)
 
     def _filling(self, level: RealLevel) -> Floats:
         """[neuron] the factor with which its largest weight is the chip's."""
@@ -98,6 +103,9 @@ class Rounding:
 
     def _with_whole_thresholds(self, level: RealLevel, scales: Floats) -> Floats:
         """Lower each scale until its threshold can be set, and a core need not hold too many."""
+        scales = _least_of_each(scales, level.groups)
+        if self.neuron.rule.float_bits:
+            return scales
         unit, cores = self.neuron.rule.threshold_unit, self.neuron.profile.cores
         wanted = (np.nan_to_num(level.thresholds, posinf=0) * scales).reshape(-1, level.groups)
         wanted = wanted.max(axis=0).clip(1e-30)
@@ -124,23 +132,25 @@ class Rounding:
 
         return scaled(level.synapses, factors, self.wiring.network.n_total, whole)
 
-    def _with_feedback(self, level: RealLevel, factors: Floats) -> tuple[Sparse, Floats]:
+    def _with_feedback(self, level: RealLevel, tried: Floats) -> tuple[Sparse, Floats, Floats]:
         """Babai's nearest plane: round the last weight, and push its error onto the others.
 
-        The bias comes first, and so takes what is left.
+        The bias comes first, and so takes what is left. `tried` has [choice, neuron] factors on
+        the weights. Returns the whole weights, the real bias, and each neuron's best factor.
         """
-        synapses, bias, limit = level.synapses.sparse, level.bias * factors, self._largest_weight
-        real = synapses.weights * factors[synapses.targets]
-        weights = np.rint(real).clip(-limit, limit)
-        for neuron, root in (level.factors or {}).items():
-            wanted = np.append(bias[neuron], real[synapses.row(neuron)])
-            errors = np.zeros(len(wanted))
+        synapses, bias, factors = level.synapses.sparse, level.bias.copy(), tried[0].copy()
+        limit = self._largest_weight
+        weights = np.rint(synapses.weights * factors[synapses.targets]).clip(-limit, limit)
+        for j, root in (level.factors or {}).items():
+            wanted = np.outer(np.append(bias[j], synapses.weights[synapses.row(j)]), tried[:, j])
+            errors = np.zeros(wanted.shape)
             for k in reversed(range(len(wanted))):
                 value = wanted[k] + root[k] @ errors / root[k, k]
-                errors[k] = wanted[k] - (min(max(round(value), -limit), limit) if k else value)
-            found = wanted - errors
-            bias[neuron], weights[synapses.row(neuron)] = found[0], np.rint(found[1:])
-        return synapses.keeping(weights != 0, weights), bias
+                errors[k] = wanted[k] - (np.rint(value).clip(-limit, limit) if k else value)
+            best = (np.linalg.norm(root @ errors, axis=0) / tried[:, j]).argmin()
+            found, factors[j] = (wanted - errors)[:, best], tried[best, j]
+            bias[j], weights[synapses.row(j)] = found[0] / factors[j], np.rint(found[1:])
+        return synapses.keeping(weights != 0, weights), bias, factors
 
     def _bias(self, level: RealLevel, per_step: Floats) -> Floats:
         rule = self.neuron.rule
@@ -151,16 +161,15 @@ class Rounding:
         self, level: RealLevel, synapses: Projection, unit: float, thresholds: Floats, bias: Floats
     ) -> ChipLevel:
         neuron, fires = self.neuron, level.thresholds < np.inf
-        most, usual = (
-            self.wiring.network.convention.spikes_per_step or 255,
-            neuron.rule.spikes_per_step,
+        most = neuron.nearest(
+            "spikes_per_step", self.wiring.network.convention.spikes_per_step or 255
         )
         population = Population(
             current_decay=level.current_decay,
             potential_decay=level.potential_decay,
             bias=neuron.nearest("bias", self._bias(level, bias)),
             refractory=0,
-            spikes_per_step=fires * (neuron.nearest("spikes_per_step", most) or usual),
+            spikes_per_step=fires * (most or neuron.rule.spikes_per_step),
             reset=level.reset,
         )
         parts: Any = self.wiring.on_the_chip(level.index, synapses)
