@@ -25,8 +25,10 @@ pytest: $(READY)
 install: $(READY)
 
 # torch goes in first and alone, so that no other package's range picks a different build.
+# Sinabs is a reference for tests. Its dependencies would add its maker's driver and an older NIR.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt torch==2.13.0
 	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install -q --no-deps sinabs==3.1.3 pbr==7.1.3
 	touch $@

@@ -1,4 +1,4 @@
-"""Take a trained ReLU or affine spiking network to neuromorphic hardware.
+"""Take a trained ReLU or spiking network to neuromorphic hardware.
 
 Names are imported when first used, so that the command line starts fast.
 """

@@ -12,6 +12,7 @@ from simulator import SimulationError as SimulationError
 from snn_models import Network as Network, NetworkError as NetworkError
 from snn_models.affine.signed_network import SignedNetwork as SignedNetwork
 from snn_models.relu.network import ReluNetwork as ReluNetwork
+from snn_models.trains.network import SpikeTrainNetwork as SpikeTrainNetwork
 from spikeport.commands.compare import compare as compare
 from spikeport.commands.demo import demo as demo
 from spikeport.commands.export import export as export
