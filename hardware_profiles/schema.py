@@ -104,6 +104,10 @@ class Choices(Section):
         return self
 
 
+_WITH_EACH_SUM = {
+    **{"latency": 1, "input_latency": 0, "delay_max": 0, "input_sum": None},
+    **{"decay_order": "after-input", "membrane": "sum", "current.overflow": "saturate"},
+}
 _NOT_WITH_FLOATS = (
     *("current_decay", "potential_decay", "input_loss", "input_sum"),
     *("decay_order", "membrane", "input_keeps_charge"),
@@ -149,6 +153,9 @@ class Stepped(Section):
     resets: tuple[Literal["zero", "subtract"], ...] = ()
     bias_is_current: bool = Field(default=False, strict=True)
     input_keeps_charge: bool = Field(default=False, strict=True)
+    # Whether a population's current saturates after each weight, in the order of their sources,
+    # and the change of its potential after each term.
+    saturates_each_sum: bool = Field(default=False, strict=True)
     # With it, populations have real state, decays, biases and thresholds, of so many bits. Other
     # programs still count in whole numbers, which floats hold exactly within the registers' range.
     float_bits: Literal[32, 64] | None = None
@@ -183,9 +190,12 @@ class Stepped(Section):
         return self
 
     @model_validator(mode="after")
-    def _floats(self) -> Self:
+    def _arithmetic(self) -> Self:
         if self.exact != (self.latency == 0) or (self.exact and self.float_bits != 64):
             raise ValueError("latency must be at least 1; only exact, with float_bits = 64, has 0")
+        for key, needed in _WITH_EACH_SUM.items() if self.saturates_each_sum else ():
+            if (found := attrgetter(key)(self)) != needed:
+                raise ValueError(f"{key} is {found}, which needs saturates_each_sum = false")
         for key in _NOT_WITH_FLOATS if self.float_bits else ():
             if getattr(self, key) != Stepped.model_fields[key].default:
                 raise ValueError(f"{key} cannot be set together with float_bits")

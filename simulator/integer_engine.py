@@ -54,6 +54,7 @@ class IntegerEngine:
         self.program, self.wiring, found = program, wiring_of(program), program.settings
         neurons = (_whole(found.thresholds), _whole(found.spikes_per_step))
         self.prepared = (_rule(program), self.wiring, *neurons, int(program.latency))
+        self.listed = _by_source(program) if program.saturates_each_sum else None
         self.ramp = integer_ramp.ramp_of(program, self.wiring.width)
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
@@ -88,7 +89,7 @@ class IntegerEngine:
         while True:
             counters = np.zeros((2, len(left)), np.int64)
             found = (np.full(shape, np.inf), np.zeros(shape, np.int32), *counters)
-            logged = _run(*task, found, log)
+            logged = _run(*task, found, log, self.listed)
             if log is None or logged <= len(log):
                 break
             log = np.empty((logged, 4), np.int32)
@@ -99,6 +100,14 @@ class IntegerEngine:
 
 def _whole(values: Any) -> Any:
     return values.astype(np.int64) if np.ndim(values) else int(values)
+
+
+def _by_source(program: Program) -> tuple[Ints, Ints, Ints]:
+    """The starts, targets and weights of each neuron's synapses."""
+    sources, targets, weights, _ = program.synapses()
+    order = np.argsort(sources, kind="stable")
+    starts = np.searchsorted(sources[order], np.arange(program.n_total + 1))
+    return starts, targets[order] - program.n_inputs, _whole(weights[order])
 
 
 def _rule(program: Program) -> _Rule:
@@ -159,16 +168,30 @@ def _harmed(raw: int, held: int, register: tuple[int, bool], spent: bool) -> boo
 
 
 @inner
-def _integrate(rule: _Rule, state: Any, start: int, once: bool | None) -> tuple[int, int]:
+def _add_each(listed: Any, senders: Ints, currents: Ints, register: tuple[int, bool]) -> None:
+    starts, targets, weights = listed
+    for sender in range(len(senders)):
+        source, spikes = senders[sender, 0], senders[sender, 1]
+        for k in range(starts[source], starts[source + 1]):
+            currents[targets[k]] = _held(currents[targets[k]] + spikes * weights[k], register)
+
+
+@inner
+def _integrate(
+    rule: _Rule, state: Any, start: int, once: bool | None, listed: Any
+) -> tuple[int, int]:
     """One step of the neurons from `start`, up to the threshold test.
 
-    Returns overflows and active updates. With `once`, only first spikes matter.
+    Returns overflows and active updates. With `once`, only first spikes matter. With `listed`,
+    each sum saturates, and `added` has the currents with their input.
     """
-    arriving, u, v, rest, fired, thresholds = state
+    arriving, u, v, rest, fired, thresholds, added = state
     overflows, active, single = 0, 0, once is not None
     for j in range(len(u)):
         old_u, old_v, arrived, k = u[j], v[j], arriving[j], start + j
         summed = _held(arrived, rule.input_sum)
+        if listed is not None:
+            summed = added[k] - old_u
         raw_u = old_u + summed - _loss(summed, rule.input_loss, k)
         raw_u -= _loss(old_u, rule.current_decay, k) if rule.decay_first else 0
         held_u = _held(raw_u, rule.current)
@@ -179,6 +202,10 @@ def _integrate(rule: _Rule, state: Any, start: int, once: bool | None) -> tuple[
         else:
             raw_v += new_u - _loss(old_v, rule.potential_decay, k)
         held_v = _held(raw_v, rule.potential)
+        if listed is not None:
+            change = _held(new_u - _loss(old_v, rule.potential_decay, k), rule.potential)
+            change = _held(change + entry(rule.bias, k), rule.potential)
+            held_v = _held(old_v + change, rule.potential)
         fires = held_v >= thresholds[j] + rule.margin
         spent = fires & (single | (entry(rule.subtract, k) == 0))
         harmed = _harmed(arrived, summed, rule.input_sum, fires & single)
@@ -244,6 +271,7 @@ def _run(
     trace: Ints,
     results: Any,
     log: Ints | None,
+    listed: Any,
 ) -> int:
     """`events` are the arrays of `Trains`, at most `longest` per sample. `results` are those of
     `Spikes`, still silent. Returns how many events there were to log."""
@@ -256,13 +284,14 @@ def _run(
     u, v, rest = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
     heads, links = np.empty(steps, np.int64), np.empty(longest, np.int64)
     senders = np.empty((max(first, size), 2), np.int64)
+    added, earlier = np.empty(size, np.int64), np.empty((size, 2), np.int64)
     # A group without current, input or leak is idle. `charged` then counts its potentials not at 0.
     awaited, charged = np.empty(len(groups), np.int64), np.empty(len(groups), np.int64)
     can_idle = rule.can_idle and len(groups) > 2
     for sample in range(samples):
         ring[:], u[:], v[:], rest[:], heads[:] = 0, 0, 0, 0, -1
         awaited[:], charged[:] = 0, 0 if can_idle else -1
-        fired, base = counts[sample, first:], starts[sample]
+        fired, base, n_earlier = counts[sample, first:], starts[sample], 0
         # Backwards, so that a neuron's earliest spike is written last.
         for event in range(starts[sample + 1] - 1, base - 1, -1):
             if sent[event] < steps:
@@ -279,6 +308,11 @@ def _run(
             send(wiring, senders[:count], now, awaited, step)
             if log is not None:
                 logged = _note(log, logged, sample, step, senders[:count])
+            if listed is not None:
+                for j in range(size):
+                    added[j] = u[j]
+                _add_each(listed, senders[:count], added, rule.current)
+                _add_each(listed, earlier[:n_earlier], added, rule.current)
             count = 0
             for group in range(len(groups) - 1):
                 if step >= awaited[group] and charged[group] >= 0:
@@ -287,8 +321,16 @@ def _run(
                     continue
                 a, b = groups[group], groups[group + 1]
                 _collect(now[a:b], now[half + a : half + b], arriving[a:b])
-                state = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
-                lost, updated = _integrate(rule, state, a, once)
+                state = (
+                    arriving[a:b],
+                    u[a:b],
+                    v[a:b],
+                    rest[a:b],
+                    fired[a:b],
+                    thresholds[a:b],
+                    added,
+                )
+                lost, updated = _integrate(rule, state, a, once, listed)
                 overflows[sample] += lost
                 active[sample] += updated
                 _trace(v, traced, a, b, trace, step)
@@ -311,4 +353,7 @@ def _run(
             send(wiring, senders[:count], now, awaited, step)
             if log is not None:
                 logged = _note(log, logged, sample, step, senders[:count])
+            if listed is not None:
+                for j in range(n_earlier := count):
+                    earlier[j, 0], earlier[j, 1] = senders[j, 0], senders[j, 1]
     return logged

@@ -131,6 +131,11 @@ class Program(Value):
         return rule.float_bits if rule and self.populations else None
 
     @property
+    def saturates_each_sum(self) -> bool:
+        rule = self.profile.stepped
+        return bool(rule and rule.saturates_each_sum and self.populations)
+
+    @property
     def exact(self) -> bool:
         """Whether its chip is the ideal one of a spike-train network."""
         return bool(self.profile.stepped and self.profile.stepped.exact)

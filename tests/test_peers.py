@@ -10,9 +10,10 @@ import pytest
 
 import spikeport
 from benchmarks.evidence import CHECKS
-from tests.peers.launch import gap_to_nest, run_peer, same_spikes
+from tests.peers.launch import gap_to_nest, run_peer, same_spikes, same_trains
 from tests.relu_networks import images, small_cnn
 from tests.support import HERE, changed, inputs, interpreter, layered, random_graph
+from tests.train_networks import random_network, random_spikes
 
 
 def assert_same_spikes(name, deployment, x, python=sys.executable):
@@ -63,6 +64,23 @@ def test_loihi1_lava_matches_lava():
     python, x = interpreter("SPIKEPORT_LAVA_PYTHON"), inputs(10)
     deployment = spikeport.map(layered([6, 5, 4, 3], delay=0.5), "loihi1-lava", inputs(100))
     assert_same_spikes("lava", deployment, x, python)
+
+
+@pytest.mark.parametrize(("profile", "peer"), [("xylo-audio2", "xylosim"), ("loihi1-lava", "lava")])
+@pytest.mark.parametrize(
+    ("plain", "shape"),
+    [
+        (True, {"reset": "subtract", "bias": True}),
+        (False, {"reset": "subtract", "sizes": (8, 12, 10, 4), "alike": False}),
+        (False, {"reset": "zero", "kind": "LIF", "bias": True}),
+    ],
+    ids=["plain", "deep", "zero"],
+)
+def test_random_recurrent_graphs_match_the_makers_code(profile, peer, plain, shape):
+    python, network = interpreter(f"SPIKEPORT_{peer.upper()}_PYTHON"), random_network(1, **shape)
+    deployment = spikeport.map(network, profile, random_spikes(samples=200), plain=plain)
+    x = random_spikes(1, samples=10)
+    assert same_trains(run_peer(peer, deployment, x, python)["raster"], deployment, x).all()
 
 
 @pytest.mark.parametrize("steps", [40, 128], ids=["refractory", "self-inhibition"])

@@ -4,7 +4,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 from unittest.mock import patch
@@ -14,8 +14,14 @@ from simulator.program import SimulationError
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Brian2 2.9 calls names that its parser has deprecated, thousands of times a run."""
-    with warnings.catch_warnings():
+    """Brian2 2.9 calls names that its parser has deprecated, thousands of times a run.
+
+    Its generators also warn of synapses whose order matters, which is what some chips need.
+    """
+    generators = logging.getLogger("brian2.codegen.generators")
+    with warnings.catch_warnings(), ExitStack() as restore:
+        restore.callback(generators.setLevel, generators.level)
+        generators.setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", category=DeprecationWarning)
         warnings.filterwarnings("ignore", module=r"brian2|pyparsing")
         yield

@@ -95,13 +95,16 @@ class Model(ABC):
             if len(chosen):
                 yield origin, Wires(*(column[chosen] for column in columns))
 
-    def connect(self, origin: int, wires: Wires, clock: Any, **model: Any) -> Any:
-        """Wire every copy alike."""
+    def connect(
+        self, origin: int, wires: Wires, clock: Any, senders: Any = None, **model: Any
+    ) -> Any:
+        """Wire every copy alike. `senders` are the sources' places, if their group has others."""
         source, target = self.groups[origin], self.groups[1]
         name = f"{target.name}_from_{source.name}"
         synapses = b2.Synapses(source, target, **model, clock=clock, name=name)
         # Without a namespace, Brian2 warns that our locals have the names of its own.
-        synapses.connect(i=self._places(wires.sources), j=self._places(wires.targets), namespace={})
+        senders = self._places(wires.sources) if senders is None else senders
+        synapses.connect(i=senders, j=self._places(wires.targets), namespace={})
         return synapses
 
     def _places(self, neurons: Ints) -> Ints:

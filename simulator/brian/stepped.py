@@ -45,11 +45,11 @@ def _held(x: str, register: Register | None) -> str:
     return f"({x} - {2 * half} * floor(({x} + {half}) / {2 * half}))"
 
 
-def _harmed(rule: Stepped, subtracts: float | str, once: bool) -> str:
+def _harmed(rule: Stepped, subtracts: float | str, once: bool, each_sum: bool) -> str:
     """A saturated value does no harm if a spike in the same step makes it needless."""
     silent, faults = f"not held_v {rule.fires} theta", []
     for changed, register, matters in (
-        ("summed != arriving", rule.input_sum, ""),
+        ("summed != arriving", rule.current if each_sum else rule.input_sum, ""),
         ("held_u != raw_u", rule.current, ""),
         ("held_v != raw_v", rule.potential, f"({silent} or {subtracts} > 0)"),
     ):
@@ -59,7 +59,7 @@ def _harmed(rule: Stepped, subtracts: float | str, once: bool) -> str:
     return f"fired == 0 and ({' or '.join(faults)})" if once else " or ".join(faults)
 
 
-def _update(rule: Stepped, own: dict[str, Any], once: bool) -> str:
+def _update(rule: Stepped, own: dict[str, Any], once: bool, each_sum: bool) -> str:
     def loss(x: str, name: str) -> str:
         return _loss(x, own[name], getattr(rule, name))
 
@@ -70,16 +70,23 @@ def _update(rule: Stepped, own: dict[str, Any], once: bool) -> str:
         rise = loss(f"u + {own['bias']} - v", "potential_decay")
     else:
         rise = f"{loss('u - v', 'potential_decay')} + {own['bias']}"
+    summed, new_v = _held("arriving", rule.input_sum), "raw_v"
+    if each_sum:
+        change = _held(f"u - {loss('v', 'potential_decay')}", rule.potential)
+        summed, new_v = (
+            "1 * added\n    added = 0",
+            f"v + {_held(change + ' + own_bias', rule.potential)}",
+        )
     return f"""
     running = int({_RUNNING})
-    summed = {_held("arriving", rule.input_sum)}
+    summed = {summed}
     raw_u = u - {loss("u", "current_decay") if before else 0} + summed
     raw_u = raw_u - {loss("summed", "input_loss")}
     held_u = {_held("raw_u", rule.current)}
     u = held_u - {0 if before else loss("held_u", "current_decay")}
     raw_v = v + {rise}
-    held_v = {_held("raw_v", rule.potential)}
-    overflows += running * int({_harmed(rule, own["subtracts"], once)})
+    held_v = {_held(new_v, rule.potential)}
+    overflows += running * int({_harmed(rule, own["subtracts"], once, each_sum)})
     active += running * int(arriving != 0 or v != 0)
     v = running * int(rest == 0) * held_v
     rest = clip(rest - 1, 0, inf)
@@ -88,10 +95,15 @@ def _update(rule: Stepped, own: dict[str, Any], once: bool) -> str:
     """
 
 
-def _synapse(events: Mapping[str, int | str]) -> dict[str, Any]:
+def _synapse(events: Mapping[str, int | str], each: Register | None) -> dict[str, Any]:
+    """With `each`, the order matters: Brian2 takes spikes by their source, the inputs' first."""
+    code = "arriving_post += w * {0}"
+    if each:
+        ends = f"{-each.largest - 1} - u_post, {each.largest} - u_post"
+        code += f"\nadded_post = clip(added_post + w * {{0}}, {ends})"
     return {
         "model": "w : 1 (constant)",
-        "on_pre": {f"on_{name}": f"arriving_post += w * {size}" for name, size in events.items()},
+        "on_pre": {f"on_{name}": code.format(size) for name, size in events.items()},
         "on_event": {f"on_{name}": name for name in events},
     }
 
@@ -125,6 +137,8 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
     assert rule is not None
     named = {name: f"own_{name}" for name in _OWN if program.populations}
     state = [*_STATE.split(), *variables(program), *(floats.STATE if program.float_bits else ())]
+    each = rule.current if program.saturates_each_sum else None
+    state += ["added"] if each else []
     own: dict[str, Any] = named or {name: 1 * getattr(settings, name) for name in _OWN}
     left = "v - burst * theta" if own["subtracts"] else "0"
     # Brian2 has one spike a step. A synapse can look up how many it stands for, unless it is
@@ -147,10 +161,12 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
     }
     return {
         "NEURON": neuron | (floats.neuron(program) if program.float_bits else {}),
-        "UPDATE": floats.update(program) if program.float_bits else _update(rule, own, once),
+        "UPDATE": floats.update(program)
+        if program.float_bits
+        else _update(rule, own, once, bool(each)),
         "COMPILE_ARGS": [*floats.COMPILE_ARGS] if program.float_bits else [],
-        "INPUT_SYNAPSE": _synapse({"spike": 1}),
-        "SYNAPSE": _synapse(bursts or {"spike": "burst_pre" if most > 1 else 1}),
+        "INPUT_SYNAPSE": _synapse({"spike": 1}, each),
+        "SYNAPSE": _synapse(bursts or {"spike": "burst_pre" if most > 1 else 1}, each),
         "SCHEDULE": [*SteppedModel.schedule],
     }
 
@@ -182,13 +198,14 @@ class SteppedModel(Model):
     def _wired(self, origin: int, wires: Wires, clock: Any) -> list[Any]:
         return [self._synapses(origin, wires, clock)]
 
-    def _synapses(self, origin: int, wires: Wires, clock: Any) -> Any:
+    def _synapses(self, origin: int, wires: Wires, clock: Any, senders: Any = None) -> Any:
         model = self.equations["SYNAPSE" if origin == 1 else "INPUT_SYNAPSE"]
-        synapses = self.connect(origin, wires, clock, **model)
+        synapses = self.connect(origin, wires, clock, senders, **model)
         synapses.w = self.per_synapse(wires.weights)
         steps = delay_ticks(self.program, wires.delays, from_host=origin != 1)
         for name in model["on_pre"]:
             getattr(synapses, name).delay_ = self.per_synapse(steps * self.dt_s)
+            getattr(synapses, name).order = -1 if origin == 1 else -2
         return synapses
 
     def start(self, step: int, samples: Ints, inputs: Floats) -> None:
@@ -226,23 +243,21 @@ class TrainsModel(SteppedModel):
         return [*made, self.monitor] if self.record else made
 
     def _wired(self, origin: int, wires: Wires, clock: Any) -> list[Any]:
-        """Input spikes come from a generator for each binary digit of their counts."""
-        if origin:
+        """In a generator, each input neuron has a neuron for each binary digit of its counts."""
+        trains = self.inputs
+        if origin or not len(trains.counts):
             return super()._wired(origin, wires, clock)
-        trains, made = self.inputs, []
-        places = trains.samples * trains.n_neurons + trains.neurons
-        for digit in range(int(trains.counts.max(initial=0)).bit_length()):
-            if (has := (trains.counts >> digit) % 2 == 1).any():
-                spikes = (
-                    len(self.groups[0]),
-                    places[has],
-                    trains.steps[has] * self.ticks * clock.dt,
-                )
-                name = f"spikeport_digit{digit}"
-                self.groups.append(b2.SpikeGeneratorGroup(*spikes, clock=clock, name=name))
-                scaled = wires._replace(weights=wires.weights * 2**digit)
-                made.append(self._synapses(len(self.groups) - 1, scaled, clock))
-        return made
+        digits = np.arange(int(trains.counts.max()).bit_length())
+        event, digit = np.nonzero((trains.counts[:, None] >> digits) % 2)
+        places = (trains.samples * trains.n_neurons + trains.neurons)[event] * len(digits) + digit
+        times = trains.steps[event] * self.ticks * clock.dt
+        size, name = len(self.groups[0]) * len(digits), "spikeport_digits"
+        self.groups.append(b2.SpikeGeneratorGroup(size, places, times, clock=clock, name=name))
+        each = Wires(*(np.repeat(column, len(digits)) for column in wires))
+        digit = np.resize(digits, len(each.sources))
+        copies = np.arange(self.copies)[:, None] * trains.n_neurons
+        senders = ((copies + each.sources) * len(digits) + digit).ravel()
+        return [self._synapses(2, each._replace(weights=each.weights * 2**digit), clock, senders)]
 
     def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
         super().finish(step, samples, spikes)
