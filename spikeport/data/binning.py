@@ -60,9 +60,11 @@ def binned(
             notes.append(f"{lost:,} event(s) of {name} have no time, and were left out.")
         sample, columns = sample[fired], {role: each[fired] for role, each in columns.items()}
     per_step = _units_per_step(unit, network.bin_s, name)
-    time = _from_own_start(columns["time"], sample, len(numbers), per_step, name, notes)
+    time, duration = columns["time"], _duration(rest.pop("duration", None), name)
+    if duration is None or time.max(initial=0) > duration[0]:
+        time = _from_own_start(time, sample, len(numbers), per_step, name, notes)
     step = _in_steps(time, per_step, np.floor)
-    steps = _length(step, sample, rest.pop("duration", None), per_step, name, notes)
+    steps = _length(step, sample, duration, per_step, name, notes)
     check_steps(name, len(numbers), steps, f"Check the unit ({_UNITS}), and --bin.")
     _check_resolution(time, steps, network.bin_s, name, notes)
     order = np.argsort(time, kind="stable")
@@ -92,14 +94,14 @@ def _columns(arrays: dict[str, Any], name: str) -> tuple[dict[str, Any], str]:
             "t (microseconds) or time (seconds), and either neuron or x, y and p."
         )
     unused = ("y", "p") if "neuron" in keys else ()
-    columns = {role: arrays.pop(key) for role, (key,) in keys.items() if role not in unused}
-    time, (title,) = columns["time"], keys["time"]
+    columns = {role: arrays.pop(found[0]) for role, found in keys.items() if role not in unused}
+    time, title = columns["time"], keys["time"][0]
     columns.setdefault("sample", np.zeros(time.shape, np.int64))
     if time.ndim != 1 or any(
         column.shape != time.shape or column.dtype.kind not in "biuf" for column in columns.values()
     ):
-        found = listed([f"{role} {each.dtype}{list(each.shape)}" for role, each in columns.items()])
-        raise InputError(f"{name} has {found}; they must be lists of numbers of one length.")
+        kinds = listed([f"{role} {each.dtype}{list(each.shape)}" for role, each in columns.items()])
+        raise InputError(f"{name} has {kinds}; they must be lists of numbers of one length.")
     if not (time >= 0).all():
         raise InputError(
             f"{name} has the time {time[~(time >= 0)][0]}; count each sample's times from 0."
@@ -169,14 +171,21 @@ def _in_steps(time: Any, per_step: float, rounding: Any) -> Floats:
     return np.where(on_edge, edges, rounding(steps))
 
 
+def _duration(given: Any, name: str) -> Any:
+    """As an array of one number, which keeps its precision."""
+    if given is None:
+        return None
+    if given.dtype.kind not in "iuf" or len(values := np.unique(given)) != 1 or not values[0] > 0:
+        raise InputError(f"{name}: duration must be one number above 0, in the unit of the times.")
+    return values
+
+
 def _length(
     step: Floats, sample: Ints, duration: Any, per_step: float, name: str, notes: list[str]
 ) -> float:
     """The steps of every sample."""
     if duration is not None:
-        if duration.dtype.kind not in "iuf" or not duration.size or not (duration > 0).all():
-            raise InputError(f"{name}: duration must be a number above 0, in the unit of time.")
-        steps = float(_in_steps(duration.max(keepdims=True), per_step, np.ceil).max())
+        steps = float(_in_steps(duration, per_step, np.ceil)[0])
         if late := int((step >= steps).sum()):
             notes.append(f"{late:,} event(s) of {name} lie past its duration, and were left out.")
         return steps
@@ -210,7 +219,7 @@ def _channels(columns: dict[str, Any], network: Any, name: str, notes: list[str]
     if "p" in columns:
         columns["p"] = np.where(columns["p"] == -1, 0, columns["p"])
     roles = [role for role in ("p", "y", "x", "neuron") if role in columns]
-    places = {role: whole_numbers(columns[role], name, role, 0) for role in roles}
+    places: dict[str, Any] = {role: whole_numbers(columns[role], name, role, 0) for role in roles}
     sizes = _sensor(places, network.input_shape or (network.n_features,), name, notes)
     for role, size in sizes.items():
         if (largest := places[role].max(initial=0)) >= size:
@@ -218,7 +227,7 @@ def _channels(columns: dict[str, Any], network: Any, name: str, notes: list[str]
                 f"{name} has {role} {largest}, but the network's input has {role} 0 to {size - 1}. "
                 "Count from 0, and crop or pool the events as in training."
             )
-    return np.ravel_multi_index([places[role] for role in sizes], tuple(sizes.values()))
+    return np.asarray(np.ravel_multi_index([places[role] for role in sizes], [*sizes.values()]))
 
 
 def _sensor(

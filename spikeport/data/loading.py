@@ -54,6 +54,14 @@ class Parsed:
             self._results[key] = parse(self.source, *options)
         return self._results[key]
 
+    def table(self, request: Request) -> Any:
+        """The features' names only help to find the header, which may have been found already."""
+        *options, features = request.for_reading
+        known = self._results.get((_table, repr((*options, ()))))
+        if known and set(features) <= set(known.names or ()):
+            return known
+        return self.once(_table, *options, features)
+
 
 def load_data(
     source: Any,
@@ -145,7 +153,7 @@ def _read(given: Any, request: Request, test_only: bool) -> Data:
     source, silence = parsed.source, request.spike_inputs is not None
     is_path = isinstance(source, str | os.PathLike)
     if is_path and Path(source).suffix.lower() in TABLE_SUFFIXES and not Path(source).is_dir():
-        table = parsed.once(_table, *request.for_reading)
+        table = parsed.table(request)
         return Data(Samples(**vars(rows_of(table, str(source), request))))
     if request.target is not None and not request.optional_target and not is_frame(source):
         raise InputError(_NO_COLUMNS)
@@ -183,7 +191,12 @@ def _read_steps(given: Any, request: Request, network: Any) -> Data:
     if request.target is not None and not request.optional_target:
         raise InputError(_NO_COLUMNS)
     if suffix in NIR_SUFFIXES:
-        sample, neuron, time, (count, _), end = nir_events.read_inputs(Path(source))
+        sample, neuron, time, (count, width), end = nir_events.read_inputs(Path(source))
+        if width != network.n_features:
+            raise InputError(
+                f"{name} has events of {width:,} neurons, but the network has "
+                f"{network.n_features:,} inputs. Give the data on which it was trained."
+            )
         events = {"sample": sample, "neuron": neuron, "time": time, "duration": end}
         return Data(binned(events, name, network, count=count))
     if suffix in (".npz", ".npy"):
@@ -222,7 +235,7 @@ def _event_splits(arrays: Mapping[str, Any], name: str, network: Any) -> Data | 
     )
     if test is None and train is not None:
         return Data(replace(train, training_split=True), None, validation)
-    return test and Data(test, train, validation)
+    return None if test is None else Data(test, train, validation)
 
 
 def _table(source: Any, *options: Any) -> Any:

@@ -54,7 +54,7 @@ def by_step(samples: Samples, network: Any, layout: str | None = None) -> Sequen
     x, guess = samples.x, None
     if not isinstance(x, Sequences):
         x = x.reshape(with_steps(samples.name, x.shape, network.input_shape))
-        check_steps(samples.name, *x.shape[:2], "Cut it into shorter samples, or fewer.")
+        check_steps(samples.name, len(x), x.shape[1], "Cut it into shorter samples, or fewer.")
         frames, guess = network.in_layout(x.reshape(-1, *x.shape[2:]), layout)
         x = frames.reshape(*x.shape[:2], *frames.shape[1:])
     found = SequenceSamples(**vars(samples) | {"x": x, "carry_over": network.carry_over})

@@ -51,9 +51,10 @@ class SpikeList:
         """The spiking neurons' spikes; `indices` number the samples."""
         indices = np.arange(len(recording.shift)) if indices is None else indices
         first = recording.deployment.program.n_inputs
+        events: tuple[Any, ...]
         if recording.trains is None:
-            rows, neurons = chosen = np.nonzero(recording.counts)
-            events = (rows, neurons, recording.chip_times[chosen], recording.counts[chosen])
+            chosen = np.nonzero(recording.counts)
+            events = (*chosen, recording.chip_times[chosen], recording.counts[chosen])
         else:
             events = _events(recording.trains)
         rows, neurons, times, counts = (column[events[1] >= first] for column in events)
@@ -70,7 +71,8 @@ class SpikeList:
             sent: Any = deployment.suited_to(rows).encode(rows)[1]
             sample, *rest = _events(sent)
             parts.append((samples.indices_of(part)[sample], *rest))
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        sample, neuron, time, count = map(np.concatenate, zip(*parts, strict=True))
+        return cls(sample, neuron, time, count)
 
     def arrays(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in COLUMNS} | dict(self.per_sample)

@@ -13,6 +13,7 @@ def host_parameters(deployment: Deployment) -> dict[str, Any]:
     fires = np.isfinite(np.concatenate([level.threshold for level in network.stepped]))
     arrays = {
         "features": network.n_features,
+        "references": coding.references,
         "first_level": coding.first_level,
         "stop_level": coding.stop_level,
         "model_ends": np.array([level.stop for level in network.level_slices]),

@@ -99,8 +99,8 @@ class Recorded:
             simulated[offset] = runner.run(rows)
         times, counts = self._times(indices)
         if trains := simulated[0].trains:  # a first spike says little about a whole train
-            recorded = counts[:, telling] * 1.0
-            rivals = {k: found.counts[:, telling] * 1.0 for k, found in simulated.items()}
+            recorded = counts[:, telling].astype(float)
+            rivals = {k: found.counts[:, telling].astype(float) for k, found in simulated.items()}
             both = (trains.steps[self.neurons[trains.neurons]], self._events(indices)[2])
             if len(both[0]):
                 self._check_unit(*(np.array([np.quantile(each, 0.9)]) for each in both))

@@ -14,7 +14,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent))
 import equations
 from host import N_INPUTS, N_NEURONS, p, synapses
-from trains import main
+from trains import main  # type: ignore[import-not-found]
 
 
 def simulate(inputs: Any, duration: int, codegen: str) -> tuple[Any, Any]:
