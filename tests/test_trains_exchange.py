@@ -98,7 +98,7 @@ def test_an_exports_host_runs_levels_as_the_model_does(framework, monkeypatch):
     run_levels = runpy.run_path(str(SCRIPTS / "trains.py"))["run_levels"]
     first = network_of(random_graph(3, (8, 9, 7, 4), bias=True, last="LI"), framework)
     for flags, network in first.rival_readings():
-        coding = SimpleNamespace(network=network, first_level=3, stop_level=3)
+        coding = SimpleNamespace(network=network, first_level=3, stop_level=3, references=0)
         vars(host.p).update(host_parameters(SimpleNamespace(coding=coding)))
         activity = np.pad(x, ((0, 0), (0, 0), (0, 20)))
         run_levels(activity, range(3))
