@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 
 from mapper.trains.levels import RealLevel
+from snn_base.capacity import check_memory
 from snn_base.projections import Projection
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
 from snn_models.trains.network import SpikeTrainNetwork
 
 _MOST_VALUES = 20_000_000  # of all neurons, steps and samples
-_PEAK_VALUES = 4_000_000
+_PEAK_VALUES, _BYTES_PER_VALUE = 4_000_000, 40
 
 
 class Activity:
     """`spikes` is [sample, step, neuron], inputs first, and then the start spike and zeros."""
 
     def __init__(self, network: SpikeTrainNetwork, samples: Sequences) -> None:
+        check_memory(
+            "Calibrating on one sample", _BYTES_PER_VALUE * samples.steps * network.n_total
+        )
         self.network = replace(network, carry_over=False)
         self.samples = samples[: max(1, _MOST_VALUES // (samples.steps * network.n_total))]
         self.levels = self.network.run(self.samples)

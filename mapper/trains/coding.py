@@ -20,8 +20,8 @@ class TrainsCoding(Coding):
     """The window is a sample's steps. The `activity` that it compares is each level's spikes.
 
     The host runs the levels of `network` before `first_level`, since no spike carries a real value,
-    and those from `stop_level` on, since no spike carries a potential. A reference is one more input,
-    which fires in step 0, so that biases start on the chip as they do in the model.
+    and those from `stop_level` on, since no spike carries a potential. A reference is one more
+    input, which fires in step 0, so that biases start on the chip as they do in the model.
     """
 
     name, whole_trains = "trains", True

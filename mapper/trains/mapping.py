@@ -175,8 +175,6 @@ class TrainsCalibration(Calibration):
         return float(self.steps)
 
     def _notes(self, deployment: Deployment) -> tuple[str, ...]:
-        if not deployment.profile.weights.bits or deployment.profile.stepped.float_bits == 64:
-            return ()
         return tuple(differences(self.network, deployment))  # type: ignore[arg-type]
 
     def left_out(self, window: float) -> Mask:

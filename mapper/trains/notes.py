@@ -16,13 +16,14 @@ _FAR = 0.05  # the share by which a decay must be off to be worth a note
 def differences(network: SpikeTrainNetwork, deployment: Deployment) -> Iterator[str]:
     """Each once, with the levels that it concerns."""
     rule, on_chip = deployment.profile.stepped, deployment.coding.levels_on_chip(0)
-    assert rule is not None
+    if rule is None or rule.exact:
+        return
     wiring, found = Wiring(network, on_chip, rule), dict[str, list[str]]()
     for index in on_chip:
         for note in (*_of_neurons(network, deployment, index), *_of_timing(wiring, index)):
             found.setdefault(note, []).append(str(network.level_names[index]))
     for note, names in found.items():
-        yield f"In {', '.join(names)}, " + note.format(chip=deployment.profile.name)
+        yield f"In {', '.join(map(repr, names))}, " + note.format(chip=deployment.profile.name)
 
 
 def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) -> Iterator[str]:
@@ -54,6 +55,8 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
         )
     elif bursts == 1 and allowed != 1:
         yield "{chip} fires once a step, and the model several times. Train with one a step."
+    elif allowed not in (1, None, bursts):
+        yield f"{{chip}} fires up to {bursts} times a step, and the model up to {allowed} times."
     for name in ("current_decay", "potential_decay"):
         wanted, found = getattr(model, name), getattr(chip, name)
         misses = np.abs(found - wanted) / np.maximum(wanted, 1 / deployment.window)
@@ -69,7 +72,7 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
     fed = (model.bias + model.recurrent_bias).any()
     early = deployment.coding.lags[neurons.start] or (fed and model.current_decay.min() < 1)
     if (fed or model.drive.any()) and not chip.bias.any():
-        yield "the biases are dropped on {chip}. Map without --plain, or train without biases."
+        yield "this mapping leaves {chip} no bias. Leave out --plain, or train without biases."
     elif (fed or model.drive.any()) and early and not deployment.coding.references:
         yield (
             "a bias acts in full from the first step of {chip}, which is sooner than in the "
