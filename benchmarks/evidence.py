@@ -9,18 +9,27 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import spikeport
-from benchmarks import dynapsim, energy_cases, silicon
+from benchmarks import dynapsim, energy_cases, recordings, silicon
 from benchmarks.common import FASHION, header, parser, row
 from spikeport.data.loading import load_data
-from tests.peers.launch import SPYNNAKER_TAU, first_steps, gap_to_nest, run_peer, same_spikes
+from tests.peers.launch import (
+    SPYNNAKER_TAU,
+    first_steps,
+    gap_to_nest,
+    run_peer,
+    same_spikes,
+    same_trains,
+)
 from tests.relu_networks import images, small_cnn
 from tests.support import bisected_times, inputs, layered, random_graph
+from tests.train_networks import random_network, random_spikes
 
 Measure = Callable[[str, Namespace], str]  # from the profile and the command's flags to the result
 EMULATED_NEURONS = 2**16  # the most that sPyNNaker's binary can run side by side
@@ -84,6 +93,22 @@ def spikes_in(simulator: str, deployment: Any, x: Any, *python: str) -> str:
     return matches(
         same_spikes(run_peer(simulator, deployment, x, *python)["raster"], deployment, x)
     )
+
+
+def recorded(ours: Any, theirs: Any) -> str:
+    """Of the steps in which a neuron fires on either side."""
+    return matches((ours == theirs)[(ours > 0) | (theirs > 0)])
+
+
+def recurrent_trains(simulator: str, profile: str) -> str:
+    """Of a plain and a fitted mapping for each reset."""
+    python, x, same = python_of(simulator), random_spikes(1, samples=10), []
+    for seed, (reset, plain) in enumerate(product(("zero", "subtract"), (True, False))):
+        network = random_network(seed, reset, bias=True, alike=False)
+        deployment = spikeport.map(network, profile, random_spikes(samples=200), plain=plain)
+        raster = run_peer(simulator, deployment, x, python)["raster"]
+        same.append(same_trains(raster, deployment, x))
+    return matches(np.concatenate(same))
 
 
 def on_spinnaker(python: str, deployment: Any, x: Any) -> str:
@@ -160,6 +185,16 @@ def lava(profile: str, given: Namespace) -> str:
     return spikes_in("lava", deployment, inputs(20, seed=2), python)
 
 
+@check("loihi1-lava", "Spike trains of four recurrent networks", "The same")
+def lava_trains(profile: str, given: Namespace) -> str:
+    return recurrent_trains("lava", profile)
+
+
+@check("loihi2", "Spikes of one leaky neuron, over 1,000 steps", "A recording from the chip")
+def loihi2_recording(profile: str, given: Namespace) -> str:
+    return recorded(*recordings.loihi2(path_of(given, "nir"), profile))
+
+
 @check("brainscales2", "Error of the output spikes, in time constants", "A recording from the chip")
 def recording(profile: str, given: Namespace) -> str:
     chip, instances = silicon.deviations(path_of(given, "recording"))
@@ -206,11 +241,32 @@ def spinnaker2_power(profile: str, given: Namespace) -> str:
     return f"**Off by {', '.join(errors)}**, from the smallest load up"
 
 
+@check(
+    "spinnaker2-8bit", "Spikes of 40 recurrent neurons, on one sample", "A recording from the chip"
+)
+def spinnaker2_recording(profile: str, given: Namespace) -> str:
+    return recorded(*recordings.spinnaker2(path_of(given, "nir"), profile))
+
+
 @check("xylo-audio2", "Spikes of two levels", "`xylosim`")
 def xylosim(profile: str, given: Namespace) -> str:
     python = python_of("xylosim")
     deployment = spikeport.map(layered([12, 24, 8]), profile, inputs(100))
     return spikes_in("xylosim", deployment, inputs(100, seed=2), python)
+
+
+@check("xylo-audio2", "Spike trains of four recurrent networks", "The same")
+def xylosim_trains(profile: str, given: Namespace) -> str:
+    return recurrent_trains("xylosim", profile)
+
+
+@check(
+    "xylo-audio2",
+    "Spikes of 40 recurrent neurons, on one repaired sample",
+    "A recording from the chip",
+)
+def xylo_recording(profile: str, given: Namespace) -> str:
+    return recorded(*recordings.xylo(path_of(given, "nir"), profile))
 
 
 @check("dynap-se2", "Labels kept by a Yin-Yang network", "Rockpool's `DynapSim`")
@@ -222,6 +278,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--lenet", type=Path, help="Quartz's LeNet, as .onnx")
     arguments.add_argument("--recording", type=Path, help="the recording of Göltz et al., as .npz")
+    arguments.add_argument("--nir", type=Path, help="the NIR paper's graphs and recordings.npz")
     names = [each.measure.__name__ for each in CHECKS]
     arguments.add_argument("--only", nargs="+", choices=names, default=names, help="these rows")
     given = arguments.parse_args()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import spikeport
+from hardware_profiles import neuron_of
 from hardware_profiles.corrections import caveats
 from hardware_profiles.loading import from_tree
 from tests.support import HERE, PROFILES, changed, inputs, layered, warnings_about
@@ -133,3 +134,31 @@ def test_every_report_on_spinnaker1_says_what_the_engine_leaves_out(tmp_path, st
 def test_no_profile_gets_the_caveats_of_another(name):
     profile = spikeport.profiles(name)
     assert caveats(profile) == profile.caveats
+
+
+@pytest.mark.parametrize(
+    ("profile", "setting", "share", "imported"),
+    [
+        ("loihi2", "potential_decay", 0.04, 163 / 4096),
+        ("loihi2", "current_decay", 1, 1),
+        ("xylo-audio2", "potential_decay", 0.18, 1 / 4),  # 1/8 is nearer, but not as a shift
+        ("loihi1", "potential_decay", 0.04, 164 / 4096),
+    ],
+)
+def test_importers_choose_their_decays(profile, setting, share, imported):
+    assert neuron_of(spikeport.profiles(profile)).imported_decay(setting, share) == imported
+
+
+@pytest.mark.parametrize(
+    ("parent", "text", "words"),
+    [
+        ("lif", '[importer]\nscale = "neuron"', "[stepped] chips only"),
+        ("loihi2", '[importer]\nrounding = "down"', "'nearest' or 'truncate'"),
+        ("loihi2", "[stepped]\nlatency = 0", "at least 1"),
+        ("spinnaker1", "[stepped]\nfloat_bits = 32", "together with float_bits"),
+        ("loihi2", "[stepped]\nsaturates_each_sum = true", "saturates_each_sum = false"),
+    ],
+)
+def test_rules_that_no_engine_runs_are_refused(run, parent, text, words):
+    Path("bad.toml").write_text(f'extends = "{parent}"\n{text}\n')
+    run("profiles", "bad.toml").refused("bad.toml", words)

@@ -274,3 +274,13 @@ def test_ideal_keeps_kernels_behind_a_layer_on_the_host():
 def test_carried_state_outlasts_any_number_of_samples():
     network = replace(random_network(), carry_over=True)
     assert_ideal_is_the_model(network, random_spikes(samples=400, steps=3))
+
+
+@pytest.mark.parametrize("engine", ["native", "brian2"])
+def test_xylo_saturates_after_each_weight_in_order(engine):
+    own = Population(current_decay=0.5, bias=0)
+    weights = [[30000, -30000], [-30000, 30000]]
+    program = program_of("xylo-audio2", 2, [weights], 1000, [own], steps=2)
+    # The currents are 32767 − 30000, which is halved to 1384, and −32768 + 30000.
+    spikes, trains = run(program, Trains.from_counts([[[2, 1]]]), engine)
+    assert (trains.to_counts(1)[0, 0, 2:].tolist(), spikes.overflows[0]) == ([1, 0], 2)
