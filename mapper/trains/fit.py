@@ -113,7 +113,7 @@ class Fit:
 
     def _solved(
         self, level: RealLevel, neurons: Any, inputs: Any, spikes: Any, goals: Any, start: Floats
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Floats, Any]:
         """What to add to the bias, then the weights; and the Cholesky factor of their cost.
 
         Each trial has one of `neurons`, and its spikes and goals in the model's steps.

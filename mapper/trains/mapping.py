@@ -128,6 +128,8 @@ class TrainsMapper(Mapper):
             if (loss := _loss(wanted, found)) < WORTHWHILE * least:
                 error = float(np.sqrt(np.mean((found - wanted) ** 2)))
                 best, least = replace(mapping, error=error), loss
+            if not least:
+                break
         return best
 
 
