@@ -141,7 +141,7 @@ class TrainsEffects(Effects):
         if rule.float_bits or bits < (widest := max(rule.current.bits, rule.potential.bits)):
             return None
         wide, most = Register(bits=max(bits, widest), overflow="saturate"), self._most_spikes
-        keys = {"current": wide, "potential": wide, "input_sum": None}
+        keys: dict[str, Any] = {"current": wide, "potential": wide, "input_sum": None}
         keys |= {"spikes_per_step": 1} if most == 1 else {}
         profile = program.profile.model_copy(update={"stepped": rule.model_copy(update=keys)})
         populations = [

@@ -50,10 +50,11 @@ class Activity(Sums):
 
     def add(self, recording: Recording) -> None:
         program, times = recording.deployment.program, recording.chip_times
-        outputs, sent = recording.deployment.coding.outputs, recording.counts > 0
-        last = times[:, outputs].max(axis=1)
+        outputs = recording.deployment.coding.outputs
+        last, sent = times[:, outputs].max(axis=1), recording.counts[:, outputs].clip(max=1)
         if (trains := recording.trains) is not None:  # any spike may matter, up to the last step
-            times, sent, last = np.zeros(times.shape), recording.counts, np.full(len(last), np.inf)
+            last, sent = np.full(len(last), np.inf), recording.counts[:, outputs]
+            times = np.zeros(times.shape)
             times[trains.samples, trains.neurons] = trains.steps
         # Step k ends at time k + 1.
         ends = np.minimum(last + program.neuron.step, program.latency)
@@ -66,7 +67,7 @@ class Activity(Sums):
             self.last_spikes[level] += (
                 times[:, neurons].max(axis=1, where=fired[:, neurons], initial=0).sum()
             )
-        self.output_spikes += sent[:, outputs].sum()
+        self.output_spikes += sent.sum()
         self.early_time += ends.sum()
         self.overflows += recording.overflows.sum()
         self.active_updates += recording.active_updates.sum()

@@ -52,9 +52,8 @@ class _Recurrent(nn.Module):
         return counts
 
     def graph(self) -> nir.NIRGraph:
-        nodes = {
-            name: nir.Linear(layer.weight.detach().numpy()) for name, layer in self.named_children()
-        }
+        weights = self.state_dict().items()
+        nodes = {key.removesuffix(".weight"): nir.Linear(each.numpy()) for key, each in weights}
         for name, size in ("hidden", _HIDDEN), ("classes", _CLASSES):
             values = {"tau_syn": _TAU_SYN_S, "tau_mem": _TAU_MEM_S, "v_leak": 0, "v_threshold": 1}
             values |= {"w_in": _TAU_SYN_S / DT_S, "r": _TAU_MEM_S / DT_S}

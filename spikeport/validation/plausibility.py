@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -129,7 +130,8 @@ def _better_arranged(report: Report, deployment: Deployment, samples: Samples) -
         return None
     some = samples.subset(slice(min(_PROBE_SAMPLES, samples.chunk_size(network))))
     assert some.targets is not None
-    rows, labels, features = some.rows(), labels_of(some.targets), np.arange(network.n_features)
+    rows: Any = some.rows()
+    labels, features = labels_of(some.targets), np.arange(network.n_features)
     orders = {
         f"axes {a} and {b} of each sample swapped": features.reshape(shape).swapaxes(a, b)
         for a, b in combinations(range(len(shape)), 2)
