@@ -193,13 +193,19 @@ class Stepped(Section):
     def _arithmetic(self) -> Self:
         if self.exact != (self.latency == 0) or (self.exact and self.float_bits != 64):
             raise ValueError("latency must be at least 1; only exact, with float_bits = 64, has 0")
-        for key, needed in _WITH_EACH_SUM.items() if self.saturates_each_sum else ():
-            if (found := attrgetter(key)(self)) != needed:
-                raise ValueError(f"{key} is {found}, which needs saturates_each_sum = false")
         for key in _NOT_WITH_FLOATS if self.float_bits else ():
             if getattr(self, key) != Stepped.model_fields[key].default:
                 raise ValueError(f"{key} cannot be set together with float_bits")
         return self
+
+    def check_populations(self, chip: str) -> None:
+        """Refuse what only programs without populations can run."""
+        for key, needed in _WITH_EACH_SUM.items() if self.saturates_each_sum else ():
+            if (found := attrgetter(key)(self)) != needed:
+                raise ProfileError(
+                    f"{chip} has stepped.{key} = {found}, but saturates_each_sum needs {needed}. "
+                    "For a spike-train network, set saturates_each_sum = false in the profile."
+                )
 
 
 class Weights(Section):

@@ -75,6 +75,7 @@ class Program(Value):
             raise SimulationError(
                 f"Populations need a clocked profile, and one for each of the {levels} levels."
             )
+        rule.check_populations(self.profile.name)
         for level, population in enumerate(self.populations):
             population.check(self.neuron, self.projections[level].size, level + 1)
         if self.float_bits:

@@ -156,7 +156,6 @@ def test_importers_choose_their_decays(profile, setting, share, imported):
         ("loihi2", '[importer]\nrounding = "down"', "'nearest' or 'truncate'"),
         ("loihi2", "[stepped]\nlatency = 0", "at least 1"),
         ("spinnaker1", "[stepped]\nfloat_bits = 32", "together with float_bits"),
-        ("loihi2", "[stepped]\nsaturates_each_sum = true", "saturates_each_sum = false"),
     ],
 )
 def test_rules_that_no_engine_runs_are_refused(run, parent, text, words):

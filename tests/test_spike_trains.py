@@ -154,6 +154,8 @@ def test_a_program_takes_only_what_its_chip_allows(profile, setting, wanted, nea
 def test_what_an_engine_cannot_run_is_refused():
     with pytest.raises(ProfileError, match="loihi1 allows: zero"):
         program_of("loihi1", 1, [[[64]]], 64, [Population(reset="subtract")])
+    with pytest.raises(ProfileError, match="saturates_each_sum = false"):
+        program_of(changed("xylo-audio2", stepped__delay_max=3), 1, [[[64]]], 64, [Population()])
     xylo = program_of("xylo-audio2", 1, [[[64]]], 64)
     for step, count, words in ((0, 16, "allows 15"), (40, 1, "up to step 39")):
         with pytest.raises(SimulationError, match=words):
