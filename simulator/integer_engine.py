@@ -89,7 +89,9 @@ class IntegerEngine:
         while True:
             counters = np.zeros((2, len(left)), np.int64)
             found = (np.full(shape, np.inf), np.zeros(shape, np.int32), *counters)
-            logged = _run(*task, found, log, self.listed)
+            logged = _run(
+                *task, found, log, self.listed and (*self.listed, np.empty(shape[1], np.int64))
+            )
             if log is None or logged <= len(log):
                 break
             log = np.empty((logged, 4), np.int32)
@@ -168,8 +170,8 @@ def _harmed(raw: int, held: int, register: tuple[int, bool], spent: bool) -> boo
 
 
 @inner
-def _add_each(listed: Any, senders: Ints, currents: Ints, register: tuple[int, bool]) -> None:
-    starts, targets, weights = listed
+def _add_each(listed: Any, senders: Ints, register: tuple[int, bool]) -> None:
+    starts, targets, weights, currents = listed
     for sender in range(len(senders)):
         source, spikes = senders[sender, 0], senders[sender, 1]
         for k in range(starts[source], starts[source + 1]):
@@ -183,15 +185,15 @@ def _integrate(
     """One step of the neurons from `start`, up to the threshold test.
 
     Returns overflows and active updates. With `once`, only first spikes matter. With `listed`,
-    each sum saturates, and `added` has the currents with their input.
+    each sum saturates, and its last array has the currents with their input.
     """
-    arriving, u, v, rest, fired, thresholds, added = state
+    arriving, u, v, rest, fired, thresholds = state
     overflows, active, single = 0, 0, once is not None
     for j in range(len(u)):
         old_u, old_v, arrived, k = u[j], v[j], arriving[j], start + j
         summed = _held(arrived, rule.input_sum)
         if listed is not None:
-            summed = added[k] - old_u
+            summed = listed[3][k] - old_u
         raw_u = old_u + summed - _loss(summed, rule.input_loss, k)
         raw_u -= _loss(old_u, rule.current_decay, k) if rule.decay_first else 0
         held_u = _held(raw_u, rule.current)
@@ -284,7 +286,7 @@ def _run(
     u, v, rest = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
     heads, links = np.empty(steps, np.int64), np.empty(longest, np.int64)
     senders = np.empty((max(first, size), 2), np.int64)
-    added, earlier = np.empty(size, np.int64), np.empty((size, 2), np.int64)
+    earlier = np.empty((size, 2), np.int64)
     # A group without current, input or leak is idle. `charged` then counts its potentials not at 0.
     awaited, charged = np.empty(len(groups), np.int64), np.empty(len(groups), np.int64)
     can_idle = rule.can_idle and len(groups) > 2
@@ -310,9 +312,9 @@ def _run(
                 logged = _note(log, logged, sample, step, senders[:count])
             if listed is not None:
                 for j in range(size):
-                    added[j] = u[j]
-                _add_each(listed, senders[:count], added, rule.current)
-                _add_each(listed, earlier[:n_earlier], added, rule.current)
+                    listed[3][j] = u[j]
+                _add_each(listed, senders[:count], rule.current)
+                _add_each(listed, earlier[:n_earlier], rule.current)
             count = 0
             for group in range(len(groups) - 1):
                 if step >= awaited[group] and charged[group] >= 0:
@@ -321,15 +323,7 @@ def _run(
                     continue
                 a, b = groups[group], groups[group + 1]
                 _collect(now[a:b], now[half + a : half + b], arriving[a:b])
-                state = (
-                    arriving[a:b],
-                    u[a:b],
-                    v[a:b],
-                    rest[a:b],
-                    fired[a:b],
-                    thresholds[a:b],
-                    added,
-                )
+                state = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
                 lost, updated = _integrate(rule, state, a, once, listed)
                 overflows[sample] += lost
                 active[sample] += updated

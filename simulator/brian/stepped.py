@@ -253,7 +253,7 @@ class TrainsModel(SteppedModel):
         times = trains.steps[event] * self.ticks * clock.dt
         size, name = len(self.groups[0]) * len(digits), "spikeport_digits"
         self.groups.append(b2.SpikeGeneratorGroup(size, places, times, clock=clock, name=name))
-        each = Wires(*(np.repeat(column, len(digits)) for column in wires))
+        each = Wires._make(np.repeat(column, len(digits)) for column in wires)
         digit = np.resize(digits, len(each.sources))
         copies = np.arange(self.copies)[:, None] * trains.n_neurons
         senders = ((copies + each.sources) * len(digits) + digit).ravel()
