@@ -85,6 +85,7 @@ class Model(Graph):
     notes: tuple[str, ...] = ()  # warnings about how it was read
     no_proof: str | None = None  # why its spike times cannot be enclosed
     takes_sequences = False  # a sample has steps, and samples come as `Sequences`
+    carry_over: bool = False  # its state is not cleared between samples
     default_profile = "lif"
 
     def rival_readings(self) -> Iterator[tuple[str, "Model"]]:

@@ -141,3 +141,14 @@ def test_the_deviation_is_how_far_the_spikes_move():
     wanted[0, 7, 2] = 1
     moved = _displacement(*map(Sequences.from_dense, (wanted, found)))
     assert moved.tolist() == [[1 + 3, -2 * 2, 10 - 7]]
+
+
+@pytest.mark.parametrize(("samples", "carry_over"), [(1, False), (5, True)])
+def test_no_sample_is_held_out_of_a_lone_run(samples, carry_over):
+    x = DATA["x"][:samples]
+    report = validate(
+        random_graph(), x, carry_over=carry_over, profile="loihi1", plain=True, save_spikes=True
+    )
+    wanted = network_of(random_graph(), carry_over=carry_over)(x)
+    assert np.array_equal(report.spikes["analytic_outputs"], wanted)
+    assert not any("alibration" in warning for warning in report.warnings)

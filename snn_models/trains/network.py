@@ -40,7 +40,7 @@ class SpikeTrainNetwork(Model):
     decoder: Affine
     readout: str
     bin_s: float  # the data's time per step
-    carry_over: bool = False  # the state is not cleared between samples
+    carry_over: bool = False
     notes: tuple[str, ...] = ()
 
     signed = takes_sequences = True

@@ -76,6 +76,10 @@ class DataOptions:
             test = replace(test, notes=test.notes + calibrating.notes)
         elif data.train is not None:
             calibrating = data.train.for_features(network.n_features)
+        elif hold_out and network.takes_sequences and (len(test) == 1 or network.carry_over):
+            calibrating = (
+                test  # a sample that was held out would be missing from the next one's state
+            )
         elif hold_out:
             calibrating, test = _with_a_fifth_held_out(test, seed)
         else:

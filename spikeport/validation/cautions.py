@@ -45,7 +45,12 @@ def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iter
         yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
     count, options = len(source.sample_hashes), source.options
     timed = not deployment.coding.whole_trains
-    if count < _FEW_CALIBRATION_SAMPLES and not (options.plain and (options.window or not timed)):
+    needless = options.plain and (options.window or not timed)
+    if (
+        count < _FEW_CALIBRATION_SAMPLES
+        and not needless
+        and (timed or deployment.profile.weights.bits)
+    ):
         fits = "nothing was fitted" if count < MIN_FIT_SAMPLES else "the fits are rough"
         fits = "the window may be too short and " * timed + fits
         yield (
@@ -90,8 +95,10 @@ def _wastes_steps(report: Report, deployment: Deployment) -> bool:
 
 
 def _on_the_method(report: Report, deployment: Deployment) -> Iterator[str]:
-    # Nothing is fitted to a network that comes in the chip's own weights.
-    if (seen_before := report.samples_seen_in_calibration) and deployment.coding.fitted:
+    # Nothing is fitted to a network that comes in the chip's own weights, or through an importer.
+    imported = deployment.coding.whole_trains and not deployment.known_source.fit_samples
+    fitted = deployment.coding.fitted and not imported
+    if (seen_before := report.samples_seen_in_calibration) and fitted:
         yield (
             f"{seen_before} of the {report.samples} scored samples were also used in calibration, "
             "so the result may be too good. Calibrate on other data."

@@ -29,24 +29,25 @@ def simulate(inputs: Any, duration: int, codegen: str) -> tuple[Any, Any]:
         setattr(neurons, name, np.tile(values, copies))
     neurons.opens, neurons.closes = 1, 1 + duration * p.ticks
     network = b2.Network(neurons, monitor := b2.SpikeMonitor(neurons, "burst"))
-    wired = [(neurons, 1, p.sources >= N_INPUTS, equations.SYNAPSE, p.spike_ticks)]
-    # A generator sends one spike a step, so there is one for each binary digit of the counts.
-    for digit in range(int(inputs.max()).bit_length()):
-        copy, step, neuron = np.nonzero((inputs >> digit) & 1)
-        if len(step):
-            sent = (copy * N_INPUTS + neuron, step * p.ticks * dt)
-            group = b2.SpikeGeneratorGroup(copies * N_INPUTS, *sent)
-            chosen = p.sources < N_INPUTS
-            wired.append((group, 2**digit, chosen, equations.INPUT_SYNAPSE, p.input_ticks))
-            network.add(group)
-    for group, spikes, chosen, model, latency in wired:
+    # A generator's neuron fires once a step, so an input has one for each digit of its counts.
+    digits = np.arange(max(int(inputs.max()).bit_length(), 1))
+    copy, step, neuron, digit = np.nonzero((inputs[..., None] >> digits) & 1)
+    sent = ((copy * N_INPUTS + neuron) * len(digits) + digit, step * p.ticks * dt)
+    network.add(host := b2.SpikeGeneratorGroup(copies * N_INPUTS * len(digits), *sent))
+    # Where sums saturate, the order matters: the inputs' spikes come first.
+    for group, own, chosen, model, latency, order in (
+        (host, digits, p.sources < N_INPUTS, equations.INPUT_SYNAPSE, p.input_ticks, -2),
+        (neurons, digits[:1], p.sources >= N_INPUTS, equations.SYNAPSE, p.spike_ticks, -1),
+    ):
         if chosen.any():
             wiring, made = synapses(chosen, copies), b2.Synapses(group, neurons, **model)
-            made.connect(i=wiring.pre, j=wiring.post, namespace={})
-            made.w = wiring.weights * spikes
+            senders = (wiring.pre[:, None] * len(own) + own).ravel()
+            made.connect(i=senders, j=wiring.post.repeat(len(own)), namespace={})
+            made.w = np.outer(wiring.weights, 2**own).ravel()
             ticks = np.minimum(wiring.delays, duration) * p.ticks + latency
             for pathway in model["on_pre"]:
-                getattr(made, pathway).delay = ticks * dt
+                getattr(made, pathway).delay = ticks.repeat(len(own)) * dt
+                getattr(made, pathway).order = order
             network.add(made)
     network.schedule = equations.SCHEDULE
     network.run((1 + duration * p.ticks) * dt, namespace={})
