@@ -34,6 +34,8 @@ class Draft:
     # How far its spikes may be from our engine's, in steps per level.
     tolerance_steps: float = 0.0
     held: str = ""  # why it is exact, if it has no differences
+    checked: str = ""  # what --verify runs it on, if that is more than the simulator's name
+    steps: list[str] = field(default_factory=list)  # from the folder to a real chip
 
     def lacks(self, what: str, nearest: str) -> None:
         """Refuse, unless the user allows the nearest thing."""
