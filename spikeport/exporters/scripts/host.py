@@ -22,6 +22,7 @@ from portable.rows import Rows, check_features, checked  # type: ignore[import-n
 from portable.tables import TABLE_SUFFIXES  # type: ignore[import-not-found]
 
 FOLDER = Path(__file__).parent
+VALUES_AT_ONCE = 20_000_000
 LAYOUTS = ("channels-first", "channels-last")
 with np.load(FOLDER / "parameters.npz") as stored:
     p = SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in stored.items()})
@@ -163,10 +164,10 @@ def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks:
     parts = []
     for part in np.array_split(np.arange(len(x)), -(-len(x) // max(copies, 1))):
         shift, sent = encode(x[part])
-        fired, counts = simulate(sent)
+        fired, counts, *overflows = simulate(sent)
         times, outputs = decode(shift, fired)
         checks.add_samples(numbers[part], x[part])
-        checks.add_spikes(numbers[part], model_times(fired) / p.window, counts)
+        checks.add_spikes(numbers[part], model_times(fired) / p.window, counts, *overflows)
         checks.add_outputs(numbers[part], outputs)
         parts.append((times, outputs, counts))
         print(f"Simulated {part[-1] + 1} of {len(x)}", flush=True)
@@ -206,3 +207,26 @@ def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices:
     draft = given.out.with_name(f".{given.out.name}.part.npz")
     np.savez(draft, **found, **answers)
     draft.replace(given.out)
+
+
+def main_in_steps(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> None:
+    """The entry for a runner of whole steps, which then serves every kind of network.
+
+    `simulate(inputs, duration)` takes [sample, step, input] spike counts, of at most `duration`
+    steps, and runs the chip from rest for `duration` steps. It returns the [sample, step, neuron]
+    counts of the chip's spiking neurons, and each sample's overflows, or 0 if it cannot tell.
+    """
+    if hasattr(p, "model_ends"):
+        import trains  # type: ignore[import-not-found]
+
+        trains.main(simulate, copies, **choices)
+        return
+    steps = int(np.ceil(p.duration))
+
+    def firsts(sent: Any, **chosen: str) -> tuple[Any, Any, Any]:
+        inputs = (sent[:, None] == np.arange(steps)[:, None]).astype(np.int32)
+        fired, overflows = simulate(inputs, steps, **chosen)
+        counts = fired.sum(axis=1, dtype=np.int64)
+        return np.where(counts > 0, (fired > 0).argmax(axis=1), np.inf), counts, overflows
+
+    main(firsts, min(copies, VALUES_AT_ONCE // (steps * len(p.levels))), **choices)

@@ -1,8 +1,6 @@
 """The host's share of a spike-train network: the levels that no chip runs, and the readout.
 
-A runner's `simulate(inputs, duration)` takes [sample, step, input] spike counts, and runs the chip
-from rest for `duration` steps. It returns the [sample, step, neuron] counts of the chip's spiking
-neurons, and each sample's overflows, or 0 if it cannot tell.
+A runner's `simulate` is as `host.main_in_steps` describes it.
 """
 
 from collections.abc import Callable
@@ -16,7 +14,6 @@ from host import N_INPUTS, N_NEURONS, p
 from portable.errors import InputError  # type: ignore[import-not-found]
 from portable.rows import checked, with_steps  # type: ignore[import-not-found]
 
-_VALUES_AT_ONCE = 20_000_000
 _READOUTS: dict[str, Callable[..., Any]] = {
     "count": np.sum,
     "mean": np.mean,
@@ -128,7 +125,7 @@ def answers(simulate: Callable[..., Any], x: Any) -> tuple[Any, Any, Any]:
 
 
 def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks: Any) -> Any:
-    fitting = min(copies, _VALUES_AT_ONCE // (x.shape[1] * p.model_ends[-1]))
+    fitting = min(copies, host.VALUES_AT_ONCE // (x.shape[1] * p.model_ends[-1]))
     size, parts = len(x) if p.carry_over else max(fitting, 1), []
     for part in np.array_split(np.arange(len(x)), -(-len(x) // size)):
         outputs, spikes, overflows = answers(simulate, x[part])
