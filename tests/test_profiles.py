@@ -72,16 +72,12 @@ def test_other_names_are_explained(run, name, words):
     run("profiles", name).refused(words)
 
 
-def test_spinnaker1_has_the_constants_of_31507_steps_and_exports_them(tmp_path):
+def test_spinnaker1_has_the_constants_of_31507_steps():
     rule, tau = spikeport.profiles("spinnaker1").stepped, 31_507
     kept = np.exp(-1 / tau)
     assert rule.current_decay.fraction == pytest.approx(1 - kept, rel=2e-5)
     assert rule.potential_decay.numerator == 2**15 - np.floor(kept * 2**15)
     assert rule.input_loss.numerator == 59084  # what sPyNNaker's own set-up code arrives at
-    deployment = spikeport.map(layered([4, 3]), "spinnaker1", inputs(100))
-    spikeport.export(deployment, "pynn", tmp_path, approximate=True)
-    exported = np.load(tmp_path / "parameters.npz")
-    assert [exported["tau_mem"], exported["tau_syn"]] == pytest.approx([tau, tau])
 
 
 def test_brainscales2_has_its_noise_as_shares_of_the_published_threshold():

@@ -1,11 +1,9 @@
 """An export before it is written: its files, and how it differs from the deployment."""
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hardware_profiles.schema import Stepped
 from mapper import Deployment
 from mapper.affine.approximation import in_continuous_time, leak_only, with_folded_delays
 from spikeport.errors import InputError
@@ -58,8 +56,7 @@ class Draft:
             )
             leaky = leak_only(self.deployment.program).continuous
             assert leaky is not None
-            tau = _stock_time_constant(profile.stepped)
-            taus = {"tau_mem": tau or leaky.tau_mem, "tau_syn": tau or leaky.tau_syn}
+            taus = {"tau_mem": leaky.tau_mem, "tau_syn": leaky.tau_syn}
             continuous = in_continuous_time(self.deployment, profile.stepped.step or 1.0, **taus)
             self.deployment = with_folded_delays(continuous)
         if profile.noise.random:
@@ -79,17 +76,3 @@ class Draft:
 
     def runs(self, script: str) -> None:
         self.files["run.py"] = (SCRIPTS / f"run_{script}.py").read_bytes()
-
-
-def _stock_time_constant(rule: Stepped) -> int | None:
-    """The one time constant, in steps, from which a chip's software derives both of its decays.
-
-    A membrane that relaxes is an ordinary leaky neuron whose decay was rounded up. An export must
-    state the time constant itself, since the chip's software would round it again.
-    """
-    current, potential = rule.current_decay, rule.potential_decay
-    if rule.membrane != "relax" or not current.numerator:
-        return None
-    tau = max(round(-1 / math.log1p(-current.fraction)), 1)
-    derived = math.ceil(-math.expm1(-1 / tau) * 2**potential.bits)
-    return tau if derived == potential.numerator else None
