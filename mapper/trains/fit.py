@@ -56,7 +56,8 @@ class Fit:
             sources.append(self._first(level) + np.arange(synapses.size))
         # Inputs that skip a level would keep a chip from using its output neurons.
         skips = self.wiring.rule.readout_neurons and level.index > self.wiring.on_chip.start
-        if self.wiring.references and not skips:
+        hears_start_spike = self.wiring.references and not skips
+        if hears_start_spike:
             sources.append(np.full(synapses.size, network.n_total))
         for source in sources:
             targets = synapses.targets

@@ -71,9 +71,10 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
         yield "a sample starts from another potential on {chip}, where it starts as after a reset."
     fed = (model.bias + model.recurrent_bias).any()
     early = deployment.coding.lags[neurons.start] or (fed and model.current_decay.min() < 1)
+    start_spike = deployment.coding.references > 0
     if (fed or model.drive.any()) and not chip.bias.any():
         yield "this mapping leaves {chip} no bias. Leave out --plain, or train without biases."
-    elif (fed or model.drive.any()) and early and not deployment.coding.references:
+    elif (fed or model.drive.any()) and early and not start_spike:
         yield (
             "a bias acts in full from the first step of {chip}, which is sooner than in the "
             "model. Train without biases to avoid that."

@@ -59,8 +59,8 @@ def export(
         task = task_of(as_network(deployment), samples, task)
     task = settle_task(task, None, deployment.host.decoder.n_out, "The deployment")
     draft = targets.Drafter(_mapped_anew).drafted(deployment, to, reader, approximate, task)
-    result = targets.summary(draft, to, reader, deployment.profile.name)
-    targets.publish(draft.files | {targets.MANIFEST: result.to_json()}, folder, inputs)
+    result = targets.summary(draft, to, reader, deployment.profile.name, folder)
+    targets.publish(draft.files | targets.descriptions(draft, result), folder, inputs)
     warn(mapping_cautions(deployment))
     if samples is None:
         return result
@@ -70,7 +70,8 @@ def export(
     found = run_export(command, as_given(samples), draft.target, result.install or "")
     verification = compared(found, deployment, draft, samples, task == "classify")
     result = result.model_copy(update={"verification": verification})
-    write(folder / targets.MANIFEST, result.to_json())
+    for name, text in targets.descriptions(draft, result).items():
+        write(folder / name, text)
     if verification.passed is False:
         way_out = "Map with more --steps, or use another target."
         if deployment.coding.whole_trains:

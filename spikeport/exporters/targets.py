@@ -19,9 +19,10 @@ from spikeport.errors import InputError, first_line
 from spikeport.exporters import lava, simulators
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
 from spikeport.exporters.parameters import on_samples, parameters
+from spikeport.exporters.read_me import MARK, read_me
 from spikeport.exporters.result import Export
 
-MANIFEST = "export.json"
+MANIFEST, READ_MES = "export.json", ("README.md", "SPIKEPORT.md")
 _BRIAN2 = 'brian2 "numpy<2.4"'
 # For each target or reader: its name in messages, and the line that installs it.
 SIMULATORS = {
@@ -146,7 +147,7 @@ class Drafter:
         return True
 
 
-def summary(draft: Draft, to: str, reader: str | None, profile: str) -> Export:
+def summary(draft: Draft, to: str, reader: str | None, profile: str, folder: Path) -> Export:
     return Export(
         target=to,
         reader=reader,
@@ -154,17 +155,29 @@ def summary(draft: Draft, to: str, reader: str | None, profile: str) -> Export:
         exact=not draft.differences,
         reason=" ".join(draft.differences) or draft.held,
         differences=tuple(draft.differences),
-        files=tuple(sorted([*draft.files, MANIFEST])),
+        files=tuple(sorted([*draft.files, MANIFEST, _read_me_name(folder)])),
         install=SIMULATORS[reader or to][1],
         version=version("spikeport"),
     )
+
+
+def descriptions(draft: Draft, export: Export) -> dict[str, str]:
+    """The files that change once it is verified."""
+    name = next(name for name in READ_MES if name in export.files)
+    return {MANIFEST: export.to_json(), name: read_me(draft, export)}
+
+
+def _read_me_name(folder: Path) -> str:
+    """Even --force leaves the user's own read-me alone."""
+    path = folder / READ_MES[0]
+    return READ_MES[path.is_file() and MARK.encode() not in path.read_bytes()]
 
 
 def check_folder(folder: Path, force: bool) -> None:
     check_writable(folder, folder=True)
     names = {path.name for path in folder.glob("*") if not _UNFINISHED.fullmatch(path.name)}
     if (folder / _ASIDE).is_dir():  # some files of the killed export may be in place already
-        names -= {*_OUR_FILES, "portable"}
+        names -= {*_OUR_FILES, *READ_MES, "portable"}
     if names and not force:
         raise InputError(
             f"{folder} is not empty. Choose another folder, or pass --force to replace the "
