@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint pytest install
+PYTHON310 ?= python3.10
+PEERS := lava xylosim spynnaker nengo readers
+
+.PHONY: demo test test-peers lint pytest install
 
 demo: $(READY)
 	$(BIN)/spikeport demo --out demo-output
@@ -23,6 +26,19 @@ pytest: $(READY)
 		$(BIN)/pytest -q -n 2 --dist worksteal
 
 install: $(READY)
+
+# The makers' own software. Each has its own environment, since their requirements conflict.
+test-peers: $(READY) $(PEERS:%=.peers/%/.installed)
+	$(foreach peer,$(PEERS),SPIKEPORT_$(shell echo $(peer) | tr a-z A-Z)_PYTHON=$(CURDIR)/.peers/$(peer)/bin/python) \
+		$(BIN)/pytest -q -m peer
+
+.peers/lava/.installed: PYTHON = $(PYTHON310)
+.peers/%/.installed: tests/peers/requirements/%.txt
+	$(PYTHON) -m venv .peers/$*
+	$(if $(filter readers,$*),.peers/$*/bin/pip install -q torch==2.13.0)
+	.peers/$*/bin/pip install -q -r $<
+	$(if $(filter readers,$*),.peers/$*/bin/pip install -q --no-deps norse==1.1.0)
+	touch $@
 
 # torch goes in first and alone, so that no other package's range picks a different build.
 # Sinabs is a reference for tests. Its dependencies would add its maker's driver and an older NIR.

@@ -15,8 +15,8 @@ _NO_CHIP = (
 )
 _SCORING = """\
 Keep the deployment file from which this folder was made. List the chip's spikes in a CSV or `.npz`
-file, with the columns `sample` (the row of your data, from 0), `neuron` (level by level from 0, with
-the {inputs:,} inputs first) and `time` (from that sample's start, in {unit}). Then run:
+file, with the columns `sample` (the row of your data, from 0), `neuron` (level by level from 0,
+with the {inputs:,} inputs first) and `time` (from that sample's start, in {unit}). Then run:
 
     spikeport validate DEPLOYMENT DATA --recorded SPIKES --time-unit {flag}"""
 
@@ -41,8 +41,8 @@ def _what(draft: Draft, export: Export) -> str:
     deployment = draft.deployment
     neurons = counted(deployment.program.n_total - deployment.program.n_inputs, "neuron")
     text = _filled(
-        f"Spikeport {export.version} mapped a trained {deployment.coding.words.kind} to the profile "
-        f"{_quoted(export.profile)}, where it has {neurons}. The export is "
+        f"Spikeport {export.version} mapped a trained {deployment.coding.words.kind} to the "
+        f"profile {_quoted(export.profile)}, where it has {neurons}. The export is "
         f"{'exact' if export.exact else 'approximate'}. {_inert(export.reason)}"
     )
     if "run.py" not in export.files:
