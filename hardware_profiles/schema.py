@@ -107,6 +107,7 @@ class Choices(Section):
 _WITH_EACH_SUM = {
     **{"latency": 1, "input_latency": 0, "delay_max": 0, "input_sum": None},
     **{"decay_order": "after-input", "membrane": "sum", "current.overflow": "saturate"},
+    "signs_apart": False,
 }
 _NOT_WITH_FLOATS = (
     *("current_decay", "potential_decay", "input_loss", "input_sum"),
@@ -122,6 +123,8 @@ class Stepped(Section):
     current: Register
     potential: Register
     input_sum: Register | None = None
+    # Whether each sign of weight has its own input sum and current, which hold its size.
+    signs_apart: bool = Field(default=False, strict=True)
     current_decay: Decay = Decay()
     potential_decay: Decay = Decay()
     input_loss: Decay = Decay()
@@ -198,6 +201,19 @@ class Stepped(Section):
                 raise ValueError(f"{key} cannot be set together with float_bits")
         return self
 
+    @property
+    def largest_sum(self) -> int:
+        """Of a step's input. A sum of one sign counts whole weights, before they are shifted."""
+        if self.input_sum is None:
+            return 2**47 - 1
+        shift = min(self.weight_shifts) * (self.signs_apart and self.input_sum.overflow != "wrap")
+        return self.input_sum.largest >> shift << shift
+
+    @property
+    def widest(self) -> Register:
+        """With `signs_apart`, it holds the distance over which a membrane relaxes."""
+        return max(self.current, self.potential, key=attrgetter("bits"))
+
     def check_populations(self, chip: str) -> None:
         """Refuse what only programs without populations can run."""
         for key, needed in _WITH_EACH_SUM.items() if self.saturates_each_sum else ():
@@ -265,8 +281,16 @@ class Cores(Section):
     synapse_bits: Whole = 0
     index_bits: Whole = 0
     neuron_bits: Whole = 0
+    # With `formats`, synapses are stored by axon, in blocks that are padded to whole words.
+    formats: Count | None = None
+    block_synapses: Count | None = None
+    header_bits: Whole = 0
+    word_bits: Count = 1
+    host_spikes_per_step: Count | None = None
     one_population: bool = Field(default=False, strict=True)
     events_per_second: Count | None = None
+    packet_buffer: Count | None = None
+    packet_buffer_max: Count | None = None
     shared_kernels: bool = Field(default=False, strict=True)
     delay_slots: Count | None = None
     inputs: Count | None = None
@@ -317,6 +341,8 @@ class Profile(Section):
     checked_against: str = "nothing"
     evidence: Evidence | None = None
     caveats: tuple[str, ...] = ()
+    # How those caveats begin that are untrue of a program which Lava's stock neuron runs.
+    lifted_by_lava: tuple[str, ...] = ()
     sources: dict[str, str] = {}
     continuous: Continuous | None = None
     stepped: Stepped | None = None
@@ -381,7 +407,7 @@ class Profile(Section):
     def tree(self) -> dict[str, Any]:
         """The profile as TOML would hold it, with nothing left to inherit."""
         tree = self.model_dump(include={"name", "description", "checked_against", "sources"})
-        optional = {"evidence", "caveats", "other_energies"}
+        optional = {"evidence", "caveats", "lifted_by_lava", "other_energies"}
         tree |= self.model_dump(mode="json", include=optional, exclude_defaults=True)
         for key, figure in self.figures.items():
             section, name = key.split(".", 1)

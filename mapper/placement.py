@@ -7,6 +7,7 @@ import numpy as np
 from hardware_profiles.schema import Cores
 from mapper.errors import DoesNotFitError
 from mapper.limits import circuits, level_names, refusal
+from mapper.synapse_formats import Formats, add_synapses, formats, memory_and_formats, no_axons
 from simulator import Program
 from snn_base.compiled import compiled
 from snn_base.convolution import Convolution
@@ -22,6 +23,7 @@ RESOURCES = {
     "memory_bits": "bits of memory",
     "delay_slots": "delay slots",
     "settings": "distinct sets of decays and refractory time",
+    "formats": "synapse formats",
 }
 _SMALLEST_DELAY_BUFFER = 8
 _NO_LIMIT = 2**62
@@ -45,6 +47,7 @@ class _Needs(NamedTuple):
     axons: Ints  # [any neuron] the output axons that it is known to need
     inhibited: Ints
     population: Ints  # neurons of different ones never share a core
+    formats: Formats
 
 
 class Layout(NamedTuple):
@@ -62,11 +65,10 @@ def place(program: Program) -> Ints:
     if cores is None:
         return np.full(program.n_total, -1)
     names, needs = level_names(program.level_slices, program.relays), _needs(program, cores)
-    limits = np.array([getattr(cores, key) or _NO_LIMIT for key in RESOURCES])
-    order, again = _filling_order(program, needs), True
+    limits, order, again = _limits(cores), _filling_order(program, needs), True
     while again:
         placed, known = np.full(program.n_total, -1), needs.axons.sum()
-        use, _, count = _fill(needs, order, placed, limits)
+        use, _, count, _ = _fill(needs, order, placed, limits)
         again = program.recurrent and count == len(order) and needs.axons.sum() > known
     for level in range(len(program.projections), 0, -1):
         neurons, name = program.level_slices[level], names[level]
@@ -79,14 +81,26 @@ def place(program: Program) -> Ints:
     return placed
 
 
-def layout(program: Program) -> Layout:
-    """Of a program that is placed, on a profile with cores."""
-    assert program.profile.cores is not None
-    needs, limits = _needs(program, program.profile.cores), np.full(len(RESOURCES), _NO_LIMIT)
+def _limits(cores: Cores) -> Ints:
+    return np.array([getattr(cores, key) or _NO_LIMIT for key in RESOURCES])
+
+
+def excesses(program: Program, cores: Cores) -> list[str]:
+    """In words, the limits that a placed program breaks on such cores."""
+    most = layout(program, cores).use.max(axis=0)
+    found = zip(RESOURCES.values(), most, _limits(cores), strict=False)
+    return [f"{used:,} {name} of {limit:,}" for name, used, limit in found if used > limit]
+
+
+def layout(program: Program, cores: Cores | None = None) -> Layout:
+    """Of a program that is placed, on its profile's cores or on others."""
+    cores = cores or program.profile.cores
+    assert cores is not None
+    needs, limits = _needs(program, cores), np.full(len(RESOURCES), _NO_LIMIT)
     order = _filling_order(program, needs)
     order = order[np.argsort(program.cores[order], kind="stable")]
-    count = int(_fill(needs, order, program.cores.copy(), limits, 0)[0][:, 1].sum())  # input axons
-    use, routes, _ = _fill(needs, order, program.cores.copy(), limits, count)
+    count = _fill(needs, order, program.cores.copy(), limits, 0)[3]
+    use, routes, _, _ = _fill(needs, order, program.cores.copy(), limits, count)
     return Layout(use, (routes[0], routes[1]))
 
 
@@ -113,7 +127,9 @@ def _needs(program: Program, cores: Cores) -> _Needs:
     inhibited = 1 * (program.inhibition[program.spiking] > 0)
     lists = np.zeros((size, max(len(level.parts) for level in program.projections)), np.int64)
     lengths, sources = [np.zeros(2, np.int64)], []
-    memory = inhibited * (cores.synapse_bits + cores.index_bits) + cores.neuron_bits
+    by_axon = formats(program, cores)
+    by_neuron = not by_axon.distinct  # memory that is counted by axon depends on the neighbours
+    memory = by_neuron * inhibited * (cores.synapse_bits + cores.index_bits) + cores.neuron_bits
     kernels, kernel_bits, delays = np.zeros((3, size), np.int64)
     for projection, level in zip(program.projections, program.level_slices[1:], strict=True):
         neurons = slice(level.start - program.n_inputs, level.stop - program.n_inputs)
@@ -122,10 +138,10 @@ def _needs(program: Program, cores: Cores) -> _Needs:
             lists[neurons, index] = sum(map(len, lengths)) - 1 + rows
             lengths.append(np.diff(starts))
             sources.append(entries.astype(np.int32))
-            if cores.shared_kernels and isinstance(part, Convolution):
+            if by_neuron and cores.shared_kernels and isinstance(part, Convolution):
                 kernels[neurons] = neurons.start + np.arange(part.size) % part.channels
                 kernel_bits[neurons] += part.weights.shape[1] * cores.synapse_bits
-            else:
+            elif by_neuron:
                 memory[neurons] += _memory_bits(part, starts, entries, rows, cores)
             if getattr(part, "delays", None) is not None:
                 steps = (part.sparse.all_delays * program.neuron.step).astype(np.int64)
@@ -138,7 +154,7 @@ def _needs(program: Program, cores: Cores) -> _Needs:
     demands = (circuits(synapses, cores), synapses, memory, kernels, kernel_bits, buffers)
     (settings, offsets), axons = _settings(program, cores), np.zeros(program.n_total, np.int64)
     populations = 4 * np.repeat(np.arange(len(sizes)) * cores.one_population, sizes) + offsets
-    return _Needs(*wiring, *demands, thresholds, settings, axons, inhibited, populations)
+    return _Needs(*wiring, *demands, thresholds, settings, axons, inhibited, populations, by_axon)
 
 
 def _memory_bits(part: Part, starts: Ints, entries: Ints, rows: Ints, cores: Cores) -> Ints:
@@ -153,11 +169,11 @@ def _memory_bits(part: Part, starts: Ints, entries: Ints, rows: Ints, cores: Cor
 
 def _fill(
     needs: _Needs, order: Ints, placed: Ints, limits: Ints, routes: int | None = None
-) -> tuple[Ints, Ints, int]:
+) -> tuple[Ints, Ints, int, int]:
     """Put the neurons on cores in this order, or with `routes` on the cores that they have.
 
-    Returns the cores' use, as many routes as asked for, and how many neurons fit; the last core
-    then has the next. `needs.axons` grows to what the neurons turn out to need.
+    Returns the cores' use, as many routes as asked for, how many neurons fit (the last core then
+    has the next), and how many routes there are. `needs.axons` grows to what the neurons turn out to need.
     """
     size, n_total = len(order), len(placed)
     # Each of these holds the last core that had the item: list, source, threshold, kernel, setting.
@@ -168,18 +184,19 @@ def _fill(
     use = np.zeros((max(size, placed.max() + 1), len(RESOURCES) + 1), np.int64)
     found = np.empty((2, routes or 0), np.int32)
     work = (*last_cores, *counters, use, found)
-    core, done = _fill_cores(needs, order, placed, limits, routes is not None, work)
+    inputs = no_axons(needs.formats, n_total)
+    core, done, count = _fill_cores(needs, order, placed, limits, routes is not None, work, inputs)
     np.maximum(needs.axons, counters[0], out=needs.axons)
-    return use[: core + 1], found, done
+    return use[: core + 1], found, done, count
 
 
 @compiled
 def _fill_cores(
-    needs: _Needs, order: Ints, placed: Ints, limits: Ints, given: bool, work: Any
-) -> tuple[int, int]:
+    needs: _Needs, order: Ints, placed: Ints, limits: Ints, given: bool, work: Any, inputs: Any
+) -> tuple[int, int, int]:
     has_list, has_source, has_threshold, has_kernel, has_setting, axons, fresh, use, found = work
     size, first = len(order), len(placed) - len(order)
-    core, done, buffer, routes = 0, 0, 0, 0
+    core, done, buffer, routes, stored = 0, 0, 0, 0, 0
     while done < size:
         neuron = order[done]
         j = neuron - first
@@ -200,16 +217,29 @@ def _fill_cores(
         held, buffer = use[core], max(buffer, needs.delay_buffer[j])
         slots = (held[0] + needs.circuits[j]) * buffer
         bits = needs.memory_bits[j] + needs.kernel_bits[j] * (has_kernel[needs.kernel[j]] != core)
+        senders, opened, new_formats = fresh, count, 0
+        if needs.formats.distinct:
+            senders, (reached, opened) = (
+                inputs.opened,
+                add_synapses(needs, inputs, core, j, held[0]),
+            )
+            memory, used = memory_and_formats(inputs)
+            bits, stored, new_formats = (
+                bits + memory - stored * (held[0] > 0),
+                memory,
+                used - held[7],
+            )
         # The self-synapse is given an axon of its own, whichever core the neuron lands on.
         sent = max(axons[neuron], needs.axons[neuron]) + needs.inhibited[j]
         added = (
             needs.circuits[j],
-            count,
+            opened,
             sent,
             np.int64(has_threshold[needs.threshold[j]] != core),
             bits,
             slots - held[5],
             np.int64(has_setting[needs.setting[j]] != core),
+            new_formats,
         )
         full, alone = False, held[0] == 0
         if not (given or alone):
@@ -226,11 +256,13 @@ def _fill_cores(
         held[len(added)] += needs.synapses[j]
         has_threshold[needs.threshold[j]], has_kernel[needs.kernel[j]] = core, core
         has_setting[needs.setting[j]], placed[neuron], done = core, core, done + 1
+        for k in range(reached):
+            axons[senders[k]] += 1
         for k in range(count):
-            axons[fresh[k]] += k < reached
             if routes < found.shape[1]:
-                found[0, routes], found[1, routes], routes = fresh[k], core, routes + 1
-    return core, done
+                found[0, routes], found[1, routes] = fresh[k], core
+            routes += 1
+    return core, done, routes
 
 
 def _check_synapses(
