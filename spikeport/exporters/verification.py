@@ -145,6 +145,9 @@ def _of_first_spikes(
     if not draft.changed:
         tolerance = _tolerance(deployment, draft)
         fired_alike = same_counts if deployment.profile.stepped else not repeated
+        if "spikes" in found:  # the hidden neurons' times are known too
+            sample, step, neuron, _ = found["spikes"].T
+            fired_alike = fired_alike and np.array_equal(ours.chip_times[sample, neuron], step)
         passed = fired_alike and (from_engine.max or 0) <= tolerance
     return {
         "from_engine": from_engine,

@@ -28,6 +28,7 @@ with np.load(FOLDER / "parameters.npz") as stored:
     p = SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in stored.items()})
 N_INPUTS = int((p.levels == 0).sum())
 N_NEURONS = len(p.levels) - N_INPUTS
+SAVES_SPIKES = getattr(p, "saves_spikes", False)  # as a recording, in a file beside the results
 
 
 def on_grid(steps: Any) -> Any:
@@ -161,7 +162,7 @@ def check_output(out: Path, inputs: list[Path]) -> None:
 
 def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks: Any) -> Any:
     """The output neurons' times, the outputs, and every neuron's spike count."""
-    parts = []
+    parts: list[tuple[Any, ...]] = []
     for part in np.array_split(np.arange(len(x)), -(-len(x) // max(copies, 1))):
         shift, sent = encode(x[part])
         fired, counts, *overflows = simulate(sent)
@@ -170,9 +171,13 @@ def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks:
         checks.add_spikes(numbers[part], model_times(fired) / p.window, counts, *overflows)
         checks.add_outputs(numbers[part], outputs)
         parts.append((times, outputs, counts))
+        if SAVES_SPIKES:
+            sample, neuron = places = np.nonzero(counts)
+            listed = (part[sample], fired[places], N_INPUTS + neuron, counts[places])
+            parts[-1] += (np.column_stack(listed).astype(np.int32),)
         print(f"Simulated {part[-1] + 1} of {len(x)}", flush=True)
     found = map(np.concatenate, zip(*parts, strict=True))
-    return dict(zip(("times", "outputs", "counts"), found, strict=True))
+    return dict(zip(("times", "outputs", "counts", "spikes"), found, strict=False))
 
 
 def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices: list[str]) -> None:
@@ -190,8 +195,10 @@ def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices:
         parser.add_argument(f"--{name}", choices=allowed, default=allowed[0])
     given = parser.parse_args()
     export = json.loads((FOLDER / "export.json").read_text(encoding="utf-8"))
+    recording = given.out.parent / f"{given.out.stem}.spikes.npz"
     try:
-        check_output(given.out, [given.x, *(FOLDER / name for name in export["files"])])
+        for out in (given.out, recording)[: 1 + SAVES_SPIKES]:
+            check_output(out, [given.x, *(FOLDER / name for name in export["files"])])
         numbers, x, notes = read(given.x, given.target, given.layout)
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
@@ -204,9 +211,16 @@ def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices:
         print(f"Warning: {warning}", file=sys.stderr)
     answers = {"sample": numbers, "predictions": predictions(found["outputs"])}
     answers["doubts"] = checks.doubts(numbers)
-    draft = given.out.with_name(f".{given.out.name}.part.npz")
-    np.savez(draft, **found, **answers)
-    draft.replace(given.out)
+    if SAVES_SPIKES:
+        columns = zip(("sample", "time", "neuron", "count"), found["spikes"].T, strict=True)
+        save(recording, unit="steps", **dict(columns))
+    save(given.out, **found, **answers)
+
+
+def save(out: Path, **arrays: Any) -> None:
+    draft = out.with_name(f".{out.name}.part.npz")
+    np.savez(draft, **arrays)
+    draft.replace(out)
 
 
 def main_in_steps(simulate: Callable[..., Any], copies: int, **choices: list[str]) -> None:
