@@ -13,7 +13,7 @@ _CORRECTIONS = Path(__file__).with_suffix(".toml")
 
 def outdated_figures(profile: Profile) -> Iterator[str]:
     """A warning for each correction that the profile lacks."""
-    for correction in _matching(profile, "corrections"):
+    for correction in _matching(profile):
         built_in = correction["profile"]
         yield (
             f"The profile {profile.name} here comes from an earlier version of {built_in}, "
@@ -23,17 +23,17 @@ def outdated_figures(profile: Profile) -> Iterator[str]:
 
 
 def caveats(profile: Profile) -> tuple[str, ...]:
-    """Its own, and those that its built-in original has gained since it was stored or copied."""
-    originals = [entry["profile"] for entry in _matching(profile, "later_caveats")]
-    if profile.evidence is None and profile.name in builtin_names():
-        originals.append(profile.name)  # it was stored before any profile had caveats
-    gained = [text for name in originals for text in load_profile(name).caveats]
+    """Its own, and those that its built-in original has gained since it was stored."""
+    # Without evidence, it was stored before any profile had caveats.
+    older = profile.evidence is None and profile.name in builtin_names()
+    gained = load_profile(profile.name).caveats if older else ()
     return tuple(dict.fromkeys([*profile.caveats, *gained]))
 
 
-def _matching(profile: Profile, table: str) -> Iterator[dict[str, Any]]:
-    for entry in tomllib.loads(_CORRECTIONS.read_text(encoding="utf-8"))[table]:
-        if any(_inherits(profile, *figure) for figure in entry["figures"].items()):
+def _matching(profile: Profile) -> Iterator[dict[str, Any]]:
+    for entry in tomllib.loads(_CORRECTIONS.read_text(encoding="utf-8"))["corrections"]:
+        held = any(_inherits(profile, *figure) for figure in entry["figures"].items())
+        if held and entry.get("lacks") not in profile.figures:
             yield entry
 
 

@@ -1,6 +1,7 @@
-"""A chip that runs its synapses in software gets through only so many events in one step."""
+"""A chip that runs its synapses in software takes only so many events and packets in one step."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,37 @@ def slowed_down(profile: Profile, peak_events: float) -> Profile:
     return profile.adapted("stepped.step", step_s) if factor > 1 else profile
 
 
+def packet_buffer(program: Program) -> int | None:
+    """The entries that each core's buffer for incoming spikes should get, if it has one.
+
+    It holds one packet less than that. This size suffices for any sample, however the levels are
+    split over cores, unless it is the largest that the chip allows; reports then count the packets.
+    """
+    cores = program.profile.cores
+    if cores is None or cores.packet_buffer is None:
+        return None
+    most = 0
+    for projection, own in zip(program.projections, program.level_slices[1:], strict=True):
+        heard = projection.fan_out(program.n_total) > 0
+        heard[own] |= program.inhibition[own] > 0
+        most = max(
+            most, sum(len(heard[each]) for each in program.level_slices if heard[each].any())
+        )
+    return min(
+        max(1 << most.bit_length(), cores.packet_buffer), packets_per_step(program.profile) + 1
+    )
+
+
+def packets_per_step(profile: Profile) -> int:
+    """What the largest buffer of a core holds, or 0 if it has none."""
+    cores = profile.cores
+    return (
+        max(cores.packet_buffer_max or 0, cores.packet_buffer) - 1
+        if cores and cores.packet_buffer
+        else 0
+    )
+
+
 class CoreLoad:
     def __init__(self, program: Program) -> None:
         from scipy.sparse import csr_array
@@ -40,9 +72,22 @@ class CoreLoad:
                 count, users = len(starts) - 1, (rows, program.cores[neurons])
                 lists = csr_array((np.ones(len(sources)), sources, starts), (count, shape[0]))
                 self.synapses += lists.T @ csr_array((np.ones(len(rows)), users), (count, shape[1]))
+        # A route serves all neurons of its core, or all of the host's, whichever of them are heard.
+        places = (np.arange(program.n_total), program.cores + 1)
+        self.senders = csr_array((np.ones(program.n_total), places), (shape[0], shape[1] + 1))
+        self.routes = (self.senders.T @ self.synapses > 0).astype(np.float64)
 
     def peak(self, spikes: Floats | Trains) -> int:
         """The most synaptic events that one core gets in one step, from trains or first spikes."""
+        return int((self._by_step(spikes) @ self.synapses).max())
+
+    def peaks(self, spikes: Floats | Trains) -> tuple[int, int]:
+        """That, and the most packets: a spike is one packet for each core that it is routed to."""
+        sent = self._by_step(spikes)
+        return int((sent @ self.synapses).max()), int((sent @ self.senders @ self.routes).max())
+
+    def _by_step(self, spikes: Floats | Trains) -> Any:
+        """[step of a sample, neuron] the spikes."""
         from scipy.sparse import csr_array
 
         if isinstance(spikes, Trains):
@@ -54,4 +99,4 @@ class CoreLoad:
             counts = np.ones(len(steps), np.int64)
         rows = np.unique(steps * len(spikes) + sample, return_inverse=True)[1]
         shape = (rows.max(initial=0) + 1, self.synapses.shape[0])
-        return int((csr_array((counts, (rows, neuron)), shape) @ self.synapses).max())
+        return csr_array((counts, (rows, neuron)), shape)

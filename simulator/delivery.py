@@ -1,5 +1,6 @@
 """A clocked chip's synapses, laid out by source, and the delivery of spikes through them."""
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Wiring(NamedTuple):
     reach: Ints  # [source] the first group that it reaches, and the one after the last
     ring_steps: int
     width: int  # the slots of one step: the neurons, filled up to whole vectors
+    negative: int  # how many slots later the negative weights arrive, if they are kept apart
 
 
 class _Vectors(NamedTuple):
@@ -37,18 +39,20 @@ class _Vectors(NamedTuple):
     weights: Ints
 
 
-def wiring_of(program: Program) -> Wiring:
+def wiring_of(program: Program, signs_apart: bool = False) -> Wiring:
     first, n_total, neuron = program.n_inputs, program.n_total, program.neuron
     width, groups = -(-(n_total - first) // WIDTH) * WIDTH, _groups(program)
+    negative, width = width * signs_apart, width * (1 + signs_apart)
     latencies = np.where(np.arange(n_total) < first, neuron.input_transit, neuron.transit) + 1
     sources, targets, weights, delays = program.synapses(kernels=False)
     # Whatever takes longer than the run never arrives.
     steps = np.minimum(delays + latencies[sources], program.latency).astype(np.int64)
-    slots = steps * width + targets - first
+    slots = steps * width + targets - first + negative * (weights < 0)
     order = np.lexsort((slots, sources))
     single, listed = _packed(sources[order], slots[order], weights[order].astype(np.int64))
-    shared, single = _kernel_rows(program, len(listed.weights)), order[single]
-    reach = _reach(groups, n_total, (sources, targets - first), (shared.sources, shared.slots))
+    shared, single = _kernel_rows(program, len(listed.weights), negative), order[single]
+    reached = shared.slots % negative if negative else shared.slots
+    reach = _reach(groups, n_total, (sources, targets - first), (shared.sources, reached))
     row_steps = latencies.astype(np.int32)[shared.sources]
     shared.slots[:] += row_steps * np.int64(width)
     joined = _Vectors(*map(np.concatenate, zip(listed, shared, strict=True)))
@@ -66,6 +70,7 @@ def wiring_of(program: Program) -> Wiring:
         reach,
         int(max(steps.max(initial=0), row_steps.max(initial=0))) + 1,
         width,
+        negative,
     )
 
 
@@ -87,19 +92,22 @@ def _packed(sources: Ints, slots: Ints, weights: Ints) -> tuple[Mask, _Vectors]:
     )
 
 
-def _kernel_rows(program: Program, first_place: int) -> _Vectors:
+def _kernel_rows(program: Program, first_place: int, negative: int) -> _Vectors:
     """Their slots are only the targets."""
+    signs = [(0, np.inf, 0), (-np.inf, 0, negative)] if negative else [(-np.inf, np.inf, 0)]
     found = [_Vectors(np.zeros(0, np.int32), *np.zeros((3, 0), np.int64))]
     for projection, neurons in zip(program.projections, program.level_slices[1:], strict=True):
-        for part in (part for part in projection.parts if isinstance(part, Convolution)):
+        kernels = (part for part in projection.parts if isinstance(part, Convolution))
+        for part, (low, high, offset) in product(kernels, signs):
             groups, taps, channels = part.weights.shape
-            stored = np.pad(part.weights, ((0, 0), (0, 0), (0, -channels % WIDTH))).astype(np.int64)
+            weights = part.weights.clip(low, high)
+            stored = np.pad(weights, ((0, 0), (0, 0), (0, -channels % WIDTH))).astype(np.int64)
             used = stored.reshape(groups, taps, -1, WIDTH).any(axis=3)
             position, group, tap, piece = np.nonzero((part.sources >= 0)[..., None] & used)
             slots = neurons.start - program.n_inputs + (position * groups + group) * channels
             places = first_place + (group * taps + tap) * stored.shape[2] + piece * WIDTH
             sources = part.sources[position, group, tap]
-            found.append(_Vectors(sources, slots + piece * WIDTH, places, stored.ravel()))
+            found.append(_Vectors(sources, offset + slots + piece * WIDTH, places, stored.ravel()))
             first_place += stored.size
     return _Vectors(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -133,7 +141,7 @@ def send(wiring: Wiring, senders: Ints, ring: Ints, awaited: Ints, step: int) ->
 
     `awaited` gets, for each group, the step from which nothing is on its way to it.
     """
-    starts, slots, weights, vector_starts, vectors, vector_weights, _, reach, depth, _ = wiring
+    starts, slots, weights, vector_starts, vectors, vector_weights, _, reach, depth, _, _ = wiring
     for sender in range(len(senders)):
         # Unsigned indices spare Numba its test for negative ones.
         source, spikes = np.uint64(senders[sender, 0]), senders[sender, 1]

@@ -25,7 +25,7 @@ class FloatEngine:
         rule = program.profile.stepped
         assert rule is not None
         self.program, self.neurons = program, _neurons(program)
-        self.rule = (rule.float_bits == 32, rule.fires == ">=", rule.exact)
+        self.rule = (rule.float_bits == 32, rule.fires == ">=", rule.exact, rule.signs_apart)
         self.wiring, self.ring = _wiring(program)
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
@@ -64,8 +64,11 @@ def _neurons(program: Program) -> Any:
     return table.view([(name, np.float64) for name in found]).ravel()
 
 
-def _wiring(program: Program) -> tuple[tuple[Ints, Ints, Floats], int]:
-    """By source, each synapse's place in a ring of input to come, and the length of that ring."""
+def _wiring(program: Program) -> tuple[tuple[Ints, Ints, Any], int]:
+    """By source, each synapse's place in a ring of input to come, and the length of that ring.
+
+    Where the signs are kept apart, negative weights are imaginary, so that one sum holds both.
+    """
     bounds = np.array([level.stop - program.n_inputs for level in program.level_slices])
     rule, first, size = program.profile.stepped, program.n_inputs, int(bounds[-1])
     assert rule is not None
@@ -78,8 +81,9 @@ def _wiring(program: Program) -> tuple[tuple[Ints, Ints, Floats], int]:
     order, places = np.argsort(sources, kind="stable"), steps * size + targets - first
     starts = np.searchsorted(sources[order], np.arange(program.n_total + 1))
     ring = 1 << int(places.max(initial=size)).bit_length()
-    check_memory("The chip's delays", 8 * ring)
-    return (starts, places[order], weights[order]), ring
+    check_memory("The chip's delays", 8 * ring * (1 + rule.signs_apart))
+    sent = np.where(weights < 0, 1j * weights, weights) if rule.signs_apart else weights
+    return (starts, places[order], sent[order]), ring
 
 
 @strict
@@ -89,14 +93,18 @@ def _rounded(x: float, single: bool) -> Any:
 
 @strict
 def _update(
-    own: Any, state: Any, arrived: float, step: int, rule: Any
+    own: Any, state: Any, arrived: complex, step: int, rule: Any
 ) -> tuple[float, float, bool]:
     """One neuron's step: its spikes, its potential before the reset, and whether it overflowed."""
-    (single, at_threshold, exact), threshold = rule, own.threshold
+    (single, at_threshold, exact, signs_apart), threshold = rule, own.threshold
     u, v, owed, rest = state[0], state[1], state[2], state[3]
-    heard = arrived + own.input_bias + (own.cycle_bias if step >= own.cycle_bias_from else 0.0)
+    heard = arrived.real + own.input_bias + (own.cycle_bias if step >= own.cycle_bias_from else 0.0)
     u = _rounded(_rounded(own.current_kept * u, single) + own.current_gain * heard, single)
-    v = _rounded(_rounded(own.potential_kept * v, single) + own.potential_gain * u, single)
+    net = u
+    if signs_apart:
+        state[4] = _rounded(_rounded(own.current_kept * state[4], single) + arrived.imag, single)
+        net = _rounded(u + state[4], single)
+    v = _rounded(_rounded(own.potential_kept * v, single) + own.potential_gain * net, single)
     v = 0.0 if rest else _rounded(v + own.bias, single)
     if owed:
         v = v - owed * threshold if own.subtracts else own.reset_potential
@@ -142,7 +150,7 @@ def _run(
     """Fills in the arrays of `Spikes`. Returns sample, neuron, step and count of each event."""
     (starts, sources, sent, repeats), (ring_size, steps) = events, layout
     size, (samples, total), (traced, trace) = len(neurons), results[0].shape, tracing
-    ring, state, reached = np.empty(ring_size), np.empty((size, 4)), np.empty(size)
+    ring, state, reached = np.empty(ring_size, wiring[2].dtype), np.empty((size, 5)), np.empty(size)
     log, end = np.empty(0, np.int32), 0
     for sample in range(samples):
         ring[:], state[:], event = 0.0, 0.0, starts[sample]
@@ -158,7 +166,7 @@ def _run(
             for j in range(size):
                 place, source = (step * size + j) & (ring_size - 1), total - size + j
                 arrived, ring[place] = ring[place], 0.0
-                results[3][sample] += arrived != 0 or state[j, 1] != 0
+                results[3][sample] += arrived.real != -arrived.imag or state[j, 1] != 0
                 spikes, reached[j], overflowed = _update(neurons[j], state[j], arrived, step, rule)
                 results[2][sample] += overflowed
                 if spikes:

@@ -4,6 +4,7 @@ A spike sent in step t through a delay d arrives in step t + latency + d. It rai
 and through it the potential, in the step of its arrival.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ from snn_base.values import Floats, Ints
 
 _ROUNDINGS = ("away-from-zero", "up", "down-at-least-one")
 _AWAY, _UP, _AT_LEAST_ONE = range(3)
-_WIDE = Register(bits=48, overflow="saturate")
 _FIRST_LOG = 1 << 22  # events; the part that stays empty takes no memory
 
 
@@ -35,6 +35,7 @@ class _Rule(NamedTuple):
     current: tuple[int, bool]
     potential: tuple[int, bool]
     input_sum: tuple[int, bool]
+    widest: tuple[int, bool]
     decay_first: bool
     relax: bool
     bias: Any
@@ -51,11 +52,21 @@ class IntegerEngine:
     threaded = True
 
     def __init__(self, program: Program) -> None:
-        self.program, self.wiring, found = program, wiring_of(program), program.settings
-        neurons = (_whole(found.thresholds), _whole(found.spikes_per_step))
-        self.prepared = (_rule(program), self.wiring, *neurons, int(program.latency))
+        assert program.profile.stepped is not None
+        self.program, self.signs_apart = program, program.profile.stepped.signs_apart
         self.listed = _by_source(program) if program.saturates_each_sum else None
-        self.ramp = integer_ramp.ramp_of(program, self.wiring.width)
+        self.ramp = integer_ramp.ramp_of(program) if program.single_spikes else None
+        self.wiring = wiring_of(program, self.signs_apart and self.ramp is None)
+        self.safe_repeats = integer_ramp.safe_repeats(program) if self.ramp else np.inf
+
+    @cached_property
+    def prepared(self) -> tuple[Any, ...]:
+        """For the full rule, which a chip with the short cut seldom needs."""
+        program, found, wiring = self.program, self.program.settings, self.wiring
+        if self.signs_apart and not wiring.negative:
+            wiring = wiring_of(program, signs_apart=True)
+        neurons = (_whole(found.thresholds), _whole(found.spikes_per_step))
+        return _rule(program), wiring, *neurons, int(program.latency)
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
         trains = self._simulate(batch, spikes, np.zeros(0, np.int64), np.zeros((0, 0), np.int64))
@@ -78,7 +89,10 @@ class IntegerEngine:
         else:
             if self.ramp is not None:
                 integer_ramp.run(inputs, self.ramp, self.wiring, results, (traced, trace))
-                left = np.flatnonzero(spikes.overflows < 0)
+                again = spikes.overflows < 0
+                if self.signs_apart:
+                    again |= spikes.counts.max(axis=1) > self.safe_repeats
+                left = np.flatnonzero(again)
                 if not len(left):
                     return None
             sources = np.tile(np.arange(first), len(left))
@@ -89,9 +103,9 @@ class IntegerEngine:
         while True:
             counters = np.zeros((2, len(left)), np.int64)
             found = (np.full(shape, np.inf), np.zeros(shape, np.int32), *counters)
-            logged = _run(
-                *task, found, log, self.listed and (*self.listed, np.empty(shape[1], np.int64))
-            )
+            listed = self.listed and (*self.listed, np.empty(shape[1], np.int64))
+            negative = np.empty((2, shape[1]), np.int64) if self.signs_apart else None
+            logged = _run(*task, found, log, listed, negative)
             if log is None or logged <= len(log):
                 break
             log = np.empty((logged, 4), np.int32)
@@ -134,7 +148,8 @@ def _rule(program: Program) -> _Rule:
         input_loss=decay(found.input_loss, stepped.input_loss),
         current=register(stepped.current),
         potential=register(stepped.potential),
-        input_sum=register(stepped.input_sum or _WIDE),
+        input_sum=(stepped.largest_sum, bool(stepped.input_sum and register(stepped.input_sum)[1])),
+        widest=register(stepped.widest),
         decay_first=stepped.decay_order == "before-input",
         relax=stepped.membrane == "relax",
         bias=_whole(found.bias * (not as_current)),
@@ -179,13 +194,23 @@ def _add_each(listed: Any, senders: Ints, register: tuple[int, bool]) -> None:
 
 
 @inner
+def _current(rule: _Rule, old: int, summed: int, neuron: int) -> tuple[int, int, int]:
+    """With its input; within its register; and as the potential gets it."""
+    raw = old + summed - _loss(summed, rule.input_loss, neuron)
+    raw -= _loss(old, rule.current_decay, neuron) if rule.decay_first else 0
+    held = _held(raw, rule.current)
+    return raw, held, held - (0 if rule.decay_first else _loss(held, rule.current_decay, neuron))
+
+
+@inner
 def _integrate(
-    rule: _Rule, state: Any, start: int, once: bool | None, listed: Any
+    rule: _Rule, state: Any, start: int, once: bool | None, listed: Any, negative: Any
 ) -> tuple[int, int]:
     """One step of the neurons from `start`, up to the threshold test.
 
     Returns overflows and active updates. With `once`, only first spikes matter. With `listed`,
-    each sum saturates, and its last array has the currents with their input.
+    each sum saturates, and its last array has the currents with their input. `negative` has the
+    input and the size of the current of negative weights, where they are kept apart.
     """
     arriving, u, v, rest, fired, thresholds = state
     overflows, active, single = 0, 0, once is not None
@@ -194,13 +219,19 @@ def _integrate(
         summed = _held(arrived, rule.input_sum)
         if listed is not None:
             summed = listed[3][k] - old_u
-        raw_u = old_u + summed - _loss(summed, rule.input_loss, k)
-        raw_u -= _loss(old_u, rule.current_decay, k) if rule.decay_first else 0
-        held_u = _held(raw_u, rule.current)
-        new_u = held_u - (0 if rule.decay_first else _loss(held_u, rule.current_decay, k))
+        raw_u, held_u, new_u = _current(rule, old_u, summed, k)
+        u[j], taken, taken_sum, raw_i, held_i = new_u, 0, 0, 0, 0
+        if negative is not None:
+            taken = -negative[0, k]
+            taken_sum = _held(taken, rule.input_sum)
+            raw_i, held_i, new_i = _current(rule, negative[1, k], taken_sum, k)
+            negative[1, k], new_u = new_i, new_u - new_i
+        distance = held_distance = new_u + entry(rule.bias_current, k) - old_v
+        if negative is not None:
+            held_distance = _held(distance, rule.widest) if rule.relax else distance
         raw_v = old_v + entry(rule.bias, k)
         if rule.relax:
-            raw_v += _loss(new_u + entry(rule.bias_current, k) - old_v, rule.potential_decay, k)
+            raw_v += _loss(held_distance, rule.potential_decay, k)
         else:
             raw_v += new_u - _loss(old_v, rule.potential_decay, k)
         held_v = _held(raw_v, rule.potential)
@@ -213,10 +244,13 @@ def _integrate(
         harmed = _harmed(arrived, summed, rule.input_sum, fires & single)
         harmed |= _harmed(raw_u, held_u, rule.current, fires & single)
         harmed |= _harmed(raw_v, held_v, rule.potential, spent)
+        if negative is not None:
+            # Inhibition that is lost can cause a spike, so a spike does not excuse it.
+            harmed |= (taken != taken_sum) | (raw_i != held_i) | (distance != held_distance)
         overflows += harmed & ((fired[j] == 0) | (not single))
-        active += (arrived != 0) | (old_v != 0)
+        active += (arrived != taken) | (old_v != 0)
         resting = rest[j] > 0
-        u[j], v[j], rest[j] = new_u, 0 if resting else held_v, rest[j] - resting
+        v[j], rest[j] = 0 if resting else held_v, rest[j] - resting
     return overflows, active
 
 
@@ -274,6 +308,7 @@ def _run(
     results: Any,
     log: Ints | None,
     listed: Any,
+    negative: Any,
 ) -> int:
     """`events` are the arrays of `Trains`, at most `longest` per sample. `results` are those of
     `Spikes`, still silent. Returns how many events there were to log."""
@@ -292,6 +327,8 @@ def _run(
     can_idle = rule.can_idle and len(groups) > 2
     for sample in range(samples):
         ring[:], u[:], v[:], rest[:], heads[:] = 0, 0, 0, 0, -1
+        if negative is not None:
+            negative[:] = 0
         awaited[:], charged[:] = 0, 0 if can_idle else -1
         fired, base, n_earlier = counts[sample, first:], starts[sample], 0
         # Backwards, so that a neuron's earliest spike is written last.
@@ -323,8 +360,11 @@ def _run(
                     continue
                 a, b = groups[group], groups[group + 1]
                 _collect(now[a:b], now[half + a : half + b], arriving[a:b])
+                if negative is not None:
+                    later = now[wiring.negative :]
+                    _collect(later[a:b], later[half + a : half + b], negative[0, a:b])
                 state = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
-                lost, updated = _integrate(rule, state, a, once, listed)
+                lost, updated = _integrate(rule, state, a, once, listed, negative)
                 overflows[sample] += lost
                 active[sample] += updated
                 _trace(v, traced, a, b, trace, step)
@@ -343,6 +383,8 @@ def _run(
                 charged[group] = -1
                 if can_idle and step + 1 >= awaited[group]:
                     moving = _count_set(u[a:b]) or _count_set(rest[a:b])
+                    if negative is not None:
+                        moving += _count_set(negative[1, a:b])
                     charged[group] = -1 if moving else _count_set(v[a:b])
             send(wiring, senders[:count], now, awaited, step)
             if log is not None:

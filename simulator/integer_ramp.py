@@ -24,7 +24,18 @@ class Ramp(NamedTuple):
     steps: int
 
 
-def ramp_of(program: Program, width: int) -> Ramp | None:
+def safe_repeats(program: Program) -> float:
+    """While no neuron fires more often, one current does exactly what one for each sign does."""
+    rule, ones = program.profile.stepped, np.ones((1, program.n_total + 1))
+    assert rule is not None
+    if not rule.signs_apart:
+        return np.inf
+    ones[0, -1] = 0  # what a kernel's padding reads
+    one_sign = max((p.total_sizes() + np.abs(p(ones)[0])).max() / 2 for p in program.projections)
+    return min(rule.current.largest, rule.largest_sum) // (one_sign + program.inhibition.max() + 1)
+
+
+def ramp_of(program: Program) -> Ramp | None:
     """`None` if the chip's rule is any other."""
     rule = program.profile.stepped
     assert rule is not None
@@ -32,6 +43,9 @@ def ramp_of(program: Program, width: int) -> Ramp | None:
     plain = not (rule.bias or any(decay.numerator for decay in decays)) and rule.input_latency
     if not plain or (rule.reset, rule.potential.overflow) != ("zero", "saturate"):
         return None
+    if not safe_repeats(program):
+        return None
+    width = -(-(program.n_total - program.n_inputs) // WIDTH) * WIDTH
     arriving = max(level.total_sizes().max() for level in program.projections)
     reach = (
         arriving + program.inhibition.max() + 2 * (rule.current.largest + rule.potential.largest)
@@ -42,7 +56,7 @@ def ramp_of(program: Program, width: int) -> Ramp | None:
     levels += rule.fires == ">"
     return Ramp(
         levels,
-        min(rule.input_sum.largest if rule.input_sum else 2**47 - 1, int(reach)),
+        min(rule.largest_sum, int(reach)),
         rule.current.largest,
         rule.potential.largest,
         int(program.refractory),

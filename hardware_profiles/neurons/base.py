@@ -43,6 +43,7 @@ class Headroom(NamedTuple):
     shift: int = 0
     threshold: float = math.inf  # the potential at which the neuron fires
     register: float = math.inf  # the threshold that is set for that
+    one_sign: float = math.inf  # the most that a neuron may get of each sign, in a whole run
 
 
 class Neuron(ABC):

@@ -29,8 +29,9 @@ class Extremes:
         self.firing = self.thresholds + (rule.fires == ">")
         self.total = self.total * (1 + self.tolerance)
         self.rise = self.gain * self.total + self.drift
-        self.registers = [register for register in (rule.current, rule.input_sum) if register]
-        self.cap = min(register.largest for register in self.registers)
+        self.registers = [(rule.current.largest, rule.current.overflow)]
+        self.registers += [(rule.largest_sum, rule.input_sum.overflow)] if rule.input_sum else []
+        self.cap = min(largest for largest, _ in self.registers)
 
     def envelope(self) -> Envelope:
         rule, may_overflow = self.rule, self.may_overflow()
@@ -55,10 +56,8 @@ class Extremes:
         found = highest > potential.largest
         lost = sum(math.ceil(self.cap * d.fraction) for d in (rule.current_decay, rule.input_loss))
         fires_at_cap = (self.cap - lost + rule.bias >= self.firing) & (rule.membrane == "sum")
-        for register in self.registers:
-            found |= (self.total > register.largest) & ~(
-                fires_at_cap & (register.overflow == "saturate")
-            )
+        for largest, overflow in self.registers:
+            found |= (self.total > largest) & ~(fires_at_cap & (overflow == "saturate"))
         return found & (self.total > 0)  # input neurons have no registers
 
     def repeat_gap(self) -> Floats:
@@ -77,4 +76,10 @@ class Extremes:
         if rule.potential.overflow == "wrap":  # a falling potential could come back from the top
             gap = np.minimum(gap, rule.potential.largest / (self.gain * inhibition + 1))
         gap = np.where(room < 0, 0, rest + np.floor(gap))
-        return np.where(inhibition > self.cap + 1, np.minimum(rest, gap), gap)
+        # A register of both signs reaches one further below 0 than above.
+        unheld = inhibition > self.cap + (not rule.signs_apart)
+        if rule.signs_apart and rule.membrane == "relax":  # the distance to the current must fit
+            unheld |= (inhibition > 0) & (
+                self.total + inhibition + self.firing > rule.widest.largest
+            )
+        return np.where(unheld, np.minimum(rest, gap), gap)

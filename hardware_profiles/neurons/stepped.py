@@ -54,6 +54,7 @@ class SteppedNeuron(Neuron):
         self.threshold_ratio = rule.threshold_max / rule.threshold_min
         self.refractory_max, self.inhibition_max = rule.refractory_max, rule.inhibition_max
         self.resets = tuple(dict.fromkeys([rule.reset, *rule.resets]))
+        self.largest_change = min(rule.current.largest, rule.largest_sum)  # of the current
         self._set_response(rule, rule.current_decay)
 
     def _set_response(self, rule: Stepped, decay: Decay) -> None:
@@ -152,17 +153,20 @@ class SteppedNeuron(Neuron):
         two_synapses = (2 ** (self.profile.weights.bits or 0) - 1) * (
             1 + 2**self.weight_exponent_max
         )
-        largest = min(register.largest for register in (rule.current, rule.input_sum) if register)
         room = rule.potential.largest // (2 if rule.potential.overflow == "wrap" else 1)
         for shift in self.weight_shifts:
-            unit, change = self.gain * 2**shift, min(two_synapses, largest >> shift)
+            unit, change = self.gain * 2**shift, min(two_synapses, self.largest_change >> shift)
             wanted = min(PULSES_TO_THRESHOLD * change * unit, rule.threshold_max, room)
             register = max(wanted // rule.threshold_unit * rule.threshold_unit, rule.threshold_min)
-            found.append(Headroom(shift, (register + (rule.fires == ">")) / unit, register))
+            one_sign = self.largest_change >> shift if rule.signs_apart else math.inf
+            threshold = (register + (rule.fires == ">")) / unit
+            found.append(Headroom(shift, threshold, register, one_sign))
         return max(found, key=lambda headroom: (round(headroom.threshold), headroom.shift))
 
     def threshold_units(self, threshold: float) -> tuple[float, float]:
-        return 2.0 ** self.headroom().shift, self.headroom().register
+        unit, rule = 2.0 ** self.headroom().shift, self.rule
+        wanted = (threshold * unit * self.gain - (rule.fires == ">")) / rule.threshold_unit
+        return unit, max(round(wanted) * rule.threshold_unit, rule.threshold_min)
 
     def instant_weight(self, pulse: float) -> tuple[float, float]:
         unit, threshold = 2.0 ** self.headroom().shift, self.rule.threshold_min
@@ -173,15 +177,18 @@ class SteppedNeuron(Neuron):
         return math.ceil(2 * threshold / self.gain / unit) * unit, threshold
 
     def row_caps(self, shifts: Ints) -> Floats:
-        """All inputs together must not wrap a register."""
+        """All inputs together must not wrap a register, nor fill one that holds a single sign."""
         caps = super().row_caps(shifts)
         for register in (self.rule.current, self.rule.input_sum):
-            if register and register.overflow == "wrap":
+            if register and (register.overflow == "wrap" or self.rule.signs_apart):
                 caps = np.minimum(caps, register.largest >> shifts)
         return caps
 
     def inhibition(self, shifts: Any) -> Any:
-        return np.minimum(self.inhibition_max << shifts, self.rule.current.largest + 1)
+        most = self.rule.current.largest + 1
+        if self.rule.signs_apart:
+            most = self.largest_change >> shifts << shifts
+        return np.minimum(self.inhibition_max << shifts, most)
 
     def holds(self, values: Floats) -> bool:
         return not ((values % 1).any() or np.abs(values).max(initial=0) > 2**48)
@@ -203,7 +210,10 @@ class SteppedNeuron(Neuron):
         # A membrane that relaxes takes in only part of the current; shifts make up for that.
         lost = round(-math.log2(self.gain))
         shifts = tuple({max(shift - lost, 0) for shift in self.weight_shifts})
-        exact = dict.fromkeys(_DECAYS, Decay())
+        exact: dict[str, Any] = dict.fromkeys(_DECAYS, Decay())
+        if self.rule.signs_apart:  # the room for each sign limits the weights, so it shrinks alike
+            bits = self.largest_change.bit_length() + 1 - (max(self.weight_shifts) - max(shifts))
+            exact["current"] = self.rule.current.model_copy(update={"bits": bits})
         return self._changed(**exact, membrane="sum", bias=0, weight_shifts=shifts, steps=(steps,))
 
     def timing_only(self, steps: int, ticks: bool) -> Profile:

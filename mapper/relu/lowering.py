@@ -24,6 +24,9 @@ from snn_models.relu.network import MaxPool, ReluLayer
 
 _BIAS_ROUNDS = 3
 _LEAST_SLOPE = 2
+# The lift and the kick each add up to a pulse's share of the threshold to both signs of current.
+_REFERENCE_SHARE = 2 / PULSES_TO_THRESHOLD
+_ROOM_SHARES = np.arange(19, 0, -1) / 20  # how much of a sign's room they may try to take
 
 
 class Lowering:
@@ -139,6 +142,8 @@ class Lowering:
         threshold = self.headroom.threshold
         # The kick must make up the deepest sum, and the two steps of slope that it replaces.
         reach = self.window * depth + 2 * self.neuron.step
+        if self.headroom.one_sign < math.inf:
+            threshold, slopes = self._within_each_sign(shares, slopes, reach)
         slopes = np.minimum(slopes, threshold / PULSES_TO_THRESHOLD / reach)
         slopes = self.neuron.rounded(self.seen.per_channel(np.minimum, slopes, neurons), np.floor)
         if threshold < math.inf:
@@ -152,6 +157,29 @@ class Lowering:
         if not (self.neuron.leaks or self.neuron.profile.noise.random):  # then height is free
             depth = depth + shares.total_sizes()
         return slopes, PULSES_TO_THRESHOLD * self.window * float(np.max(slopes * depth))
+
+    def _within_each_sign(
+        self, shares: Bundle, slopes: Floats, reach: Floats
+    ) -> tuple[float, Floats]:
+        """The threshold that allows the finest weights, and the slopes that then fit.
+
+        Currents of opposite sign never cancel, so each must hold all that it gets in a run. Every
+        source fires once, so this holds for any sample, and no step's sum can be larger.
+        """
+        arrivals, sizes = self.ends + self.transits, shares.total_sizes()
+        for end in np.unique(arrivals[shares.fan_out(len(arrivals)) > 0]):
+            sizes = sizes + np.abs(shares(np.append(1.0 * (arrivals == end), 0)[None])[0])
+        load = np.maximum(sizes / 2, 1e-9)  # once taken back, the inputs are equal in both signs
+
+        def fitting(threshold: float) -> Floats:
+            # Rounding adds up to a half to each weight.
+            room = self.headroom.one_sign - _REFERENCE_SHARE * threshold - shares.fan_in / 2
+            return np.minimum.reduce([slopes, room / load, threshold / PULSES_TO_THRESHOLD / reach])
+
+        tried = _ROOM_SHARES * self.headroom.one_sign / _REFERENCE_SHARE
+        tried = np.minimum(tried, self.headroom.threshold)
+        best = float(min(tried, key=lambda each: np.sum(fitting(each).clip(1e-3) ** -2)))
+        return best, fitting(best)
 
     def _corrected(
         self,

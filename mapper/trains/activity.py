@@ -42,7 +42,7 @@ class Activity:
             self._goals[index] = (found / (model.threshold - origin)).astype(np.float32)
         return self._goals[index]
 
-    def peaks(self, level: RealLevel) -> Floats:
+    def peaks(self, level: RealLevel, most_spikes: int) -> Floats:
         """[3, neuron] the largest sizes of a step's input, of the current and of the potential.
 
         Inputs count by their size, since a chip may sum each sign apart.
@@ -53,9 +53,12 @@ class Activity:
         inputs = np.stack([sizes, weighted(level.synapses, spikes) * level.gain.astype("f4")])
         currents, potentials = np.zeros(inputs[:, :, 0].shape), np.zeros(inputs[0, :, 0].shape)
         peaks = np.zeros((3, *potentials.shape))
+        # A neuron that subtracts can gain more in a step than its spikes take away.
+        taken = most_spikes * level.thresholds if level.reset == "subtract" else np.inf
         for arriving in np.moveaxis(inputs, 2, 0):
             currents = (1 - level.current_decay) * currents + arriving
-            potentials = np.minimum(potentials, level.thresholds) * (1 - level.potential_decay)
+            potentials = np.maximum(np.minimum(potentials, level.thresholds), potentials - taken)
+            potentials *= 1 - level.potential_decay
             potentials += currents[1] + level.bias
             np.maximum(peaks, [arriving[0], currents[0], np.abs(potentials)], out=peaks)
         # A neuron that was quiet here still needs room to fire, and for each of its weights.

@@ -89,9 +89,15 @@ class Rounding:
         registers = (rule.input_sum or rule.current, rule.current, rule.potential)
         limits = np.array([register.largest / _MARGIN for register in registers])
         biases = np.abs(self.neuron.nearest("bias", np.copysign(2.0**48, level.bias)))
+        peaks, bias = (
+            self.seen.peaks(level, rule.spikes_per_step),
+            np.abs(self._bias(level, level.bias)),
+        )
+        if rule.signs_apart and rule.membrane == "relax":
+            peaks[1] += peaks[2] + bias  # the distance from the potential to its goal must fit too
         with np.errstate(divide="ignore"):
-            held = (limits[:, None] / self.seen.peaks(level)).min(axis=0)
-            biased = np.where(biases > 1, biases, np.inf) / np.abs(self._bias(level, level.bias))
+            held = (limits[:, None] / peaks).min(axis=0)
+            biased = np.where(biases > 1, biases, np.inf) / bias
         return np.minimum.reduce([settable, held, biased])
 
     def _unit(self, level: RealLevel, room: Floats) -> float:

@@ -14,7 +14,14 @@ from snn_base.values import Floats
 # A compiler must neither reorder operations nor fuse them.
 COMPILE_ARGS = ("-fno-fast-math", "-ffp-contract=off")
 STATE = ("next_u", "next_v", "owed")
+NEGATIVE_STATE = ("next_u_negative", "net")
 ROUNDED = ("u", "v", "next_u", "next_v", "theta", "u_kept", "v_kept")
+_NEGATIVE = """
+    next_u_negative = u_negative * u_kept
+    next_u_negative += arriving_negative
+    net = next_u - next_u_negative
+    u_negative = go * next_u_negative + (1 - go) * u_negative
+    arriving_negative *= 1 - go"""
 
 
 def ticks(program: Program) -> int:
@@ -37,17 +44,20 @@ def update(program: Program) -> str:
     rule, each = program.profile.stepped, ticks(program)
     assert rule is not None
     whole = "floor(ratio)" if rule.fires == ">=" else "ceil(ratio) - 1"
+    arrived, net, negative = "arriving", "next_u", ""
+    if rule.signs_apart:
+        arrived, net, negative = "arriving - arriving_negative", "net", _NEGATIVE
     return f"""
     tick = t_in_timesteps - opens
     go = int(tick >= 0 and t_in_timesteps < closes and tick % {each} == turn)
     v += int(tick == 0) * own_start
-    active += go * int(arriving != 0 or v != 0)
+    active += go * int({arrived} != 0 or v != 0)
     heard = arriving + own_input_bias
     heard += own_cycle_bias * int(tick >= {each} * own_cycle_bias_from)
     next_u = u * u_kept
-    next_u += heard * own_current_gain
+    next_u += heard * own_current_gain{negative}
     next_v = v * v_kept
-    next_v += next_u * own_potential_gain
+    next_v += {net} * own_potential_gain
     next_v += own_bias
     next_v *= int(rest == 0)
     next_v -= own_subtracts * owed * theta
@@ -75,6 +85,8 @@ def _set_potential(condition: str) -> str:
 
 
 def neuron(program: Program) -> dict[str, Any]:
+    rule = program.profile.stepped
+    rounded = ROUNDED + (("u_negative", *NEGATIVE_STATE) if rule and rule.signs_apart else ())
     return {
         "threshold": "burst > 0",
         "reset": f"""
@@ -82,5 +94,5 @@ def neuron(program: Program) -> dict[str, Any]:
         fired += burst
         rest = own_refractory
         """,
-        "dtype": dict.fromkeys(ROUNDED, f"float{program.float_bits}"),
+        "dtype": dict.fromkeys(rounded, f"float{program.float_bits}"),
     }

@@ -20,6 +20,7 @@ from simulator.trains import Trains
 from snn_base.values import Floats, Ints
 
 _STATE = "arriving u v theta most burst rest fired first overflows active opens closes"
+_NEGATIVE = ("arriving_negative", "u_negative")  # sizes, on a chip that keeps the signs apart
 # Settings that are variables where populations set them, and otherwise written into the equations.
 _OWN = ("current_decay", "potential_decay", "input_loss", "bias", "refractory", "subtracts")
 _RUNNING = "t_in_timesteps >= opens and t_in_timesteps < closes"
@@ -56,48 +57,65 @@ def _harmed(rule: Stepped, subtracts: float | str, once: bool, each_sum: bool) -
         if register:
             matters = "" if register.overflow == "wrap" else silent if once else matters
             faults.append(f"({changed} and {matters})" if matters else changed)
+    if rule.signs_apart:
+        faults += ["summed_negative != arriving_negative", "held_u_negative != raw_u_negative"]
+        faults += ["held_gap != gap"] * (rule.membrane == "relax")
     return f"fired == 0 and ({' or '.join(faults)})" if once else " or ".join(faults)
+
+
+def _current(rule: Stepped, own: dict[str, Any], sign: str, each_sum: bool) -> str:
+    """`sign` ends the name of each variable."""
+    summed, u, before = f"summed{sign}", f"u{sign}", rule.decay_order == "before-input"
+    arrived = _held(f"arriving{sign}", rule.input_sum)
+    if rule.signs_apart and rule.input_sum and rule.input_sum.overflow == "saturate":
+        arrived = f"clip(1 * arriving{sign}, 0, {float(rule.largest_sum)})"
+    arrived = "1 * added\n    added = 0" if each_sum else arrived
+    decay = _loss(u if before else f"held_{u}", own["current_decay"], rule.current_decay)
+    return f"""{summed} = {arrived}
+    raw_{u} = {u} - {decay if before else 0} + {summed}
+    raw_{u} = raw_{u} - {_loss(summed, own["input_loss"], rule.input_loss)}
+    held_{u} = {_held(f"raw_{u}", rule.current)}
+    {u} = held_{u} - {0 if before else decay}"""
 
 
 def _update(rule: Stepped, own: dict[str, Any], once: bool, each_sum: bool) -> str:
     def loss(x: str, name: str) -> str:
         return _loss(x, own[name], getattr(rule, name))
 
-    before = rule.decay_order == "before-input"
+    signs, new_v = ("", "_negative")[: 1 + rule.signs_apart], "raw_v"
+    net, arrived = (" - ".join(name + sign for sign in signs) for name in ("u", "arriving"))
+    lines = [_current(rule, own, sign, each_sum) for sign in signs]
     if rule.membrane == "sum":
-        rise = f"u - {loss('v', 'potential_decay')} + {own['bias']}"
-    elif rule.bias_is_current and own["bias"]:
-        rise = loss(f"u + {own['bias']} - v", "potential_decay")
+        rise = f"{net} - {loss('v', 'potential_decay')} + {own['bias']}"
     else:
-        rise = f"{loss('u - v', 'potential_decay')} + {own['bias']}"
-    summed, new_v = _held("arriving", rule.input_sum), "raw_v"
+        inner, outer = (own["bias"], 0) if rule.bias_is_current else (0, own["bias"])
+        held = _held("gap", rule.widest if rule.signs_apart else None)
+        lines += [f"gap = {net} + {inner} - v", f"held_gap = {held}"]
+        rise = f"{loss('held_gap', 'potential_decay')} + {outer}"
     if each_sum:
         change = _held(f"u - {loss('v', 'potential_decay')}", rule.potential)
-        summed, new_v = (
-            "1 * added\n    added = 0",
-            f"v + {_held(change + ' + own_bias', rule.potential)}",
-        )
+        new_v = f"v + {_held(change + ' + own_bias', rule.potential)}"
+    currents, cleared = map("\n    ".join, (lines, [f"arriving{sign} = 0" for sign in signs]))
     return f"""
     running = int({_RUNNING})
-    summed = {summed}
-    raw_u = u - {loss("u", "current_decay") if before else 0} + summed
-    raw_u = raw_u - {loss("summed", "input_loss")}
-    held_u = {_held("raw_u", rule.current)}
-    u = held_u - {0 if before else loss("held_u", "current_decay")}
+    {currents}
     raw_v = v + {rise}
     held_v = {_held(new_v, rule.potential)}
     overflows += running * int({_harmed(rule, own["subtracts"], once, each_sum)})
-    active += running * int(arriving != 0 or v != 0)
+    active += running * int({arrived} != 0 or v != 0)
     v = running * int(rest == 0) * held_v
     rest = clip(rest - 1, 0, inf)
-    arriving = 0
+    {cleared}
     burst = clip(floor((v - {int(rule.fires == ">")}) / theta), 0, most)
     """
 
 
-def _synapse(events: Mapping[str, int | str], each: Register | None) -> dict[str, Any]:
+def _synapse(events: Mapping[str, int | str], each: Register | None, apart: bool) -> dict[str, Any]:
     """With `each`, the order matters: Brian2 takes spikes by their source, the inputs' first."""
     code = "arriving_post += w * {0}"
+    if apart:
+        code = "arriving_post += clip(w, 0, inf) * {0}\n"
+        code += "arriving_negative_post += clip(-w, 0, inf) * {0}"
     if each:
         ends = f"{-each.largest - 1} - u_post, {each.largest} - u_post"
         code += f"\nadded_post = clip(added_post + w * {{0}}, {ends})"
@@ -139,6 +157,8 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
     state = [*_STATE.split(), *variables(program), *(floats.STATE if program.float_bits else ())]
     each = rule.current if program.saturates_each_sum else None
     state += ["added"] if each else []
+    if rule.signs_apart:
+        state += [*_NEGATIVE, *(floats.NEGATIVE_STATE if program.float_bits else ())]
     own: dict[str, Any] = named or {name: 1 * getattr(settings, name) for name in _OWN}
     left = "v - burst * theta" if own["subtracts"] else "0"
     # Brian2 has one spike a step. A synapse can look up how many it stands for, unless it is
@@ -165,8 +185,10 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
         if program.float_bits
         else _update(rule, own, once, bool(each)),
         "COMPILE_ARGS": [*floats.COMPILE_ARGS] if program.float_bits else [],
-        "INPUT_SYNAPSE": _synapse({"spike": 1}, each),
-        "SYNAPSE": _synapse(bursts or {"spike": "burst_pre" if most > 1 else 1}, each),
+        "INPUT_SYNAPSE": _synapse({"spike": 1}, each, rule.signs_apart),
+        "SYNAPSE": _synapse(
+            bursts or {"spike": "burst_pre" if most > 1 else 1}, each, rule.signs_apart
+        ),
         "SCHEDULE": [*SteppedModel.schedule],
     }
 
@@ -210,8 +232,9 @@ class SteppedModel(Model):
 
     def start(self, step: int, samples: Ints, inputs: Floats) -> None:
         self.state(0, "due")[:] = np.where(np.isfinite(inputs), step + inputs, -1)
+        cleared = ("arriving", "u", "v", "rest", "fired", "first", "overflows", "active")
         for level in range(1, len(self.sizes)):
-            for name in ("arriving", "u", "v", "rest", "fired", "first", "overflows", "active"):
+            for name in cleared + _NEGATIVE * self.rule.signs_apart:
                 self.state(level, name)[:] = 0
             self.state(level, "opens")[:] = step + 1
             self.state(level, "closes")[:] = step + 1 + self.steps * self.ticks
