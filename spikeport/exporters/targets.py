@@ -16,7 +16,7 @@ from snn_models.origin import Task
 from spikeport import portable
 from spikeport.access import InputFiles, check_writable, write
 from spikeport.errors import InputError, first_line
-from spikeport.exporters import lava, simulators
+from spikeport.exporters import lava, simulators, spynnaker, xylo
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
 from spikeport.exporters.parameters import on_samples, parameters
 from spikeport.exporters.read_me import MARK, read_me
@@ -30,6 +30,8 @@ SIMULATORS = {
     "nest": ("NEST", "pip install nest-simulator"),
     "pynn": ("PyNN", f"pip install pynn nest-simulator {_BRIAN2}"),
     "lava": ("Lava", "python3.10 -m pip install lava-nc==0.10.0  # Intel has archived Lava"),
+    "xylo": ("Xylo", "pip install xylosim==0.1.3  # it needs a C++ compiler"),
+    "spynnaker": ("sPyNNaker", "pip install 'sPyNNaker==1!7.4.1' unicorn==2.1.4"),
     "nir": ("NIR", None),
     "snntorch": ("snnTorch", "pip install snntorch nir nirtorch"),
     "norse": ("Norse", "pip install torch nir nirtorch && pip install --no-deps norse"),
@@ -40,8 +42,10 @@ _FILLERS = {
     "nest": simulators.to_nest,
     "pynn": simulators.to_pynn,
     "lava": lava.to_lava,
+    "xylo": xylo.to_xylo,
+    "spynnaker": spynnaker.to_spynnaker,
 }
-_FOR_TRAINS = ("brian2",)
+_FOR_TRAINS = ("brian2", "lava", "spynnaker", "xylo")
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool")
 _OUR_FILES = (
     "run.py",
@@ -50,6 +54,8 @@ _OUR_FILES = (
     "equations.py",
     "parameters.npz",
     "model.nir",
+    "spinnaker_core.py",
+    "specification.npz",
     MANIFEST,
 )
 # Where the files wait inside a folder that exists. If it is found there, an export was killed.
@@ -117,7 +123,7 @@ class Drafter:
         yield "export to " + " or ".join(t for t in _FILLERS if self._accepts(deployment, t))
         if reader and self._accepts(deployment, to):
             yield "leave out --reader"
-        profile = lava.STOCK if to == "lava" else "lif"
+        profile = {"lava": lava.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}.get(to, "lif")
         if deployment.coding.whole_trains:
             works = False
         elif deployment.coding.steep_pulses:
