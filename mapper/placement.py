@@ -99,7 +99,9 @@ def layout(program: Program, cores: Cores | None = None) -> Layout:
     needs, limits = _needs(program, cores), np.full(len(RESOURCES), _NO_LIMIT)
     order = _filling_order(program, needs)
     order = order[np.argsort(program.cores[order], kind="stable")]
-    count = _fill(needs, order, program.cores.copy(), limits, 0)[3]
+    # Counting the routes needs no formats, but finding the axons of a cycle does.
+    quick = needs._replace(formats=needs.formats._replace(distinct=0))
+    count = _fill(needs if program.recurrent else quick, order, program.cores.copy(), limits, 0)[3]
     use, routes, _, _ = _fill(needs, order, program.cores.copy(), limits, count)
     return Layout(use, (routes[0], routes[1]))
 
@@ -173,7 +175,8 @@ def _fill(
     """Put the neurons on cores in this order, or with `routes` on the cores that they have.
 
     Returns the cores' use, as many routes as asked for, how many neurons fit (the last core then
-    has the next), and how many routes there are. `needs.axons` grows to what the neurons turn out to need.
+    has the next), and how many routes there are. `needs.axons` grows to what the neurons turn out
+    to need.
     """
     size, n_total = len(order), len(placed)
     # Each of these holds the last core that had the item: list, source, threshold, kernel, setting.

@@ -8,7 +8,7 @@ from typing import Any
 from hardware_profiles.host_profiles import HostProfile
 from mapper import Deployment
 from mapper.placement import RESOURCES, layout
-from mapper.real_time import events_per_step
+from mapper.real_time import events_per_step, packets_per_step
 from simulator import Program
 from snn_base.convolution import Convolution
 from spikeport.costs.energy import chips_used, estimate, event_parts, known_sum, seconds
@@ -47,6 +47,8 @@ def cost_fields(
         hops=events.total_hops,
         overflows=program.neuron.counted(activity.overflows / samples),
         peak_core_events=activity.peak_core_events if events_per_step(program.profile) else None,
+        peak_input_spikes=activity.peak_input_spikes if program.neuron.step else None,
+        peak_core_packets=activity.peak_core_packets if packets_per_step(program.profile) else None,
         host_macs=macs,
         **compared,
     )

@@ -40,12 +40,17 @@ class Activity(Sums):
         *("samples", "early_time", "overflows", "active_updates", "output_spikes"),
     )
 
-    LARGEST = ("peak_core_events",)
+    LARGEST = (
+        "peak_input_spikes",
+        "peak_core_events",
+        "peak_core_packets",
+    )
 
     def __init__(self, program: Program) -> None:
         self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, program.n_total))
         self.last_spikes = np.zeros(len(program.level_slices))
-        self.samples = self.peak_core_events = 0
+        self.peak_input_spikes = 0
+        self.samples = self.peak_core_events = self.peak_core_packets = 0
         self.early_time = self.overflows = self.active_updates = self.output_spikes = 0.0
 
     def add(self, recording: Recording) -> None:

@@ -126,6 +126,8 @@ class Counts(Record):
     overflows: float | None
     clipped: float | None
     peak_core_events: int | None
+    peak_core_packets: int | None
+    peak_input_spikes: int | None
     host_macs: int
 
 

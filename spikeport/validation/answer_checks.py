@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mapper import Deployment, Recording, Runner
-from mapper.real_time import CoreLoad, events_per_step
+from mapper.real_time import CoreLoad, events_per_step, packets_per_step
 from simulator import Chip
 from snn_base.progress import progress
 from snn_base.rows import summary
@@ -45,8 +45,10 @@ def expected_of(given: Model | Deployment, task: Task) -> Expected:
 class AnswerChecks(Checks):
     """With what only our own engines and mapper know."""
 
-    peak_core_events = 0
-    core_budget = np.inf
+    peak_core_events = peak_core_packets = 0
+    core_budget = packet_budget = np.inf
+    peak_input_spikes = 0
+    host_limit = np.inf
 
     def add_samples(self, numbers: Any, rows: Any) -> None:
         super().add_samples(numbers, summary(rows))
@@ -57,28 +59,66 @@ class AnswerChecks(Checks):
         times = coding.model_times(recording.chip_times, neurons) / coding.window
         self.add_spikes(numbers, times, recording.counts[:, program.spiking], recording.overflows)
         self.add_outputs(numbers, recording.outputs)
+        if program.neuron.step:
+            self.peak_input_spikes = max(self.peak_input_spikes, _peak_inputs(recording))
+            cores = program.profile.cores
+            self.host_limit = (cores and cores.host_spikes_per_step) or np.inf
         if load:
-            self.peak_core_events = max(self.peak_core_events, load.peak(recording.events))
+            events, packets = load.peaks(recording.events)
+            self.peak_core_events = max(self.peak_core_events, events)
+            self.peak_core_packets = max(self.peak_core_packets, packets)
+            self.packet_budget = packets_per_step(program.profile) or np.inf
             self.core_budget = events_per_step(program.profile) or np.inf
 
     def __iadd__(self, other: Any) -> "AnswerChecks":
         super().__iadd__(other)
         self.peak_core_events = max(self.peak_core_events, other.peak_core_events)
         self.core_budget = min(self.core_budget, other.core_budget)
+        self.peak_core_packets = max(self.peak_core_packets, other.peak_core_packets)
+        self.packet_budget = min(self.packet_budget, other.packet_budget)
+        self.peak_input_spikes = max(self.peak_input_spikes, other.peak_input_spikes)
+        self.host_limit = min(self.host_limit, other.host_limit)
         return self
 
     def warnings(self, noun: str = "samples") -> Iterator[str]:
         yield from super().warnings(noun)
+        if self.peak_input_spikes > self.host_limit:
+            yield (
+                f"The host sends up to {self.peak_input_spikes:,} input spikes in one step, but by "
+                f"default the chip's software passes on {self.host_limit:,.0f} and drops the rest. "
+                "Raise that limit there; in nengo-loihi it is snip_max_spikes_per_step, which "
+                "counts a spike once for each axon that it takes."
+            )
         if self.peak_core_events > self.core_budget:
             yield (
                 f"One core gets up to {self.peak_core_events:,} synaptic events in a step, but can "
                 f"process {self.core_budget:,.0f}, so the chip would lose spikes that we simulate. "
                 "Map again with calibration samples like these, which lengthens the step."
             )
+        if self.peak_core_packets > self.packet_budget:
+            yield (
+                f"One core gets up to {self.peak_core_packets:,} spike packets in a step, but the "
+                f"largest buffer that it can be given holds {self.packet_budget:,}, so the chip "
+                "may lose spikes that we simulate. Use narrower layers, or choose another chip."
+            )
+
+
+def _peak_inputs(recording: Recording) -> int:
+    """The most spikes that the host sends in one step of one sample."""
+    n_inputs, trains = recording.deployment.program.n_inputs, recording.trains
+    if trains is None:
+        sent = np.isfinite(times := recording.chip_times[:, :n_inputs])
+        samples, steps, counts = np.nonzero(sent)[0], times[sent], None
+    else:
+        sent = trains.neurons < n_inputs
+        samples, steps, counts = trains.samples[sent], trains.steps[sent], trains.counts[sent]
+    places = steps.astype(np.int64) * len(recording.shift) + samples
+    return int(np.bincount(places, counts).max(initial=0))
 
 
 def core_load(deployment: Deployment) -> CoreLoad | None:
-    return CoreLoad(deployment.program) if events_per_step(deployment.profile) else None
+    limited = events_per_step(deployment.profile) or packets_per_step(deployment.profile)
+    return CoreLoad(deployment.program) if limited else None
 
 
 def _chunk_size(deployment: Deployment, samples: Samples) -> int:

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hardware_profiles import load_profile
 from hardware_profiles.corrections import caveats, outdated_figures
 from mapper import Deployment
 from mapper.affine.window import WINDOW_MARGIN
+from mapper.lava_neuron import STOCK, lacking
 from mapper.pipeline import MIN_FIT_SAMPLES
+from mapper.placement import excesses
+from simulator import Program
 from snn_base.rows import summary
 from spikeport.data.samples import Samples
 from spikeport.errors import listed
@@ -34,7 +38,8 @@ def cautions(
 def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iterator[str]:
     """`read_rightly` says that the user's own outputs confirm how we read the model."""
     yield from outdated_figures(deployment.profile)
-    yield from caveats(deployment.profile)
+    yield from _caveats_of(deployment.program)
+    yield from _on_an_older_placement(deployment.program)
     if (source := deployment.source) is None:
         return
     if not read_rightly:
@@ -57,6 +62,29 @@ def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iter
             f"Calibration had only {count} sample(s), so {fits}. "
             f"Give --calibration with {_FEW_CALIBRATION_SAMPLES} or more."
         )
+
+
+def _caveats_of(program: Program) -> Iterator[str]:
+    for caveat in caveats(program.profile):
+        if not caveat.startswith(program.profile.lifted_by_lava) or lacking(program):
+            yield caveat
+
+
+def _on_an_older_placement(program: Program) -> Iterator[str]:
+    """Loihi 1's cores were once counted without formats. Its sourced memory marks its copies."""
+    profile, mark = program.profile, "cores.memory_bits"
+    if not profile.cores or profile.cores.formats or mark not in profile.figures:
+        return
+    today = load_profile(STOCK)
+    if today.cores and profile.figures[mark] == today.figures[mark]:
+        missing = today.cores.model_dump(exclude=profile.cores.model_fields_set)
+        if broken := excesses(program, profile.cores.model_copy(update=missing)):
+            yield (
+                f"This placement does not fit the chip: cores need {', and '.join(broken)}. The "
+                f"profile {profile.name} here is of an earlier version, which did not count "
+                "synapse formats and their padding. Map the model again, with the built-in "
+                "profile or a fresh copy of it."
+            )
 
 
 def _on_the_scale(

@@ -4,6 +4,7 @@ Intel has archived Lava. Install it with: python3.10 -m pip install lava-nc==0.1
 """
 
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from lava.magma.core.model.py.ports import PyInPort
 from lava.magma.core.model.py.type import LavaPyType
 from lava.magma.core.process.ports.ports import InPort
 from lava.magma.core.process.process import AbstractProcess
-from lava.magma.core.process.variable import Var
 from lava.magma.core.resources import CPU
 from lava.magma.core.run_conditions import RunSteps
 from lava.magma.core.run_configs import Loihi1SimCfg
@@ -25,68 +25,74 @@ from lava.proc.sparse.process import DelaySparse, Sparse
 from scipy.sparse import csr_matrix
 
 sys.path.insert(0, str(Path(__file__).parent))
-from host import N_INPUTS, N_NEURONS, main, p, synapses
+from host import N_INPUTS, N_NEURONS, main_in_steps, p, synapses
 
-STATE_SHIFT = 6  # Lava multiplies weights and thresholds by 2^6 itself
+COUNT_BITS = 24  # of a graded spike, which carries an input's count where that can be above 1
 
 
 class Recorder(AbstractProcess):  # type: ignore[misc]
-    """Each neuron's first spike and count. Lava would hand a raster back a number at a time."""
+    """Writes each step's spikes to a file. Lava would hand a raster back a number at a time."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
+    def __init__(self, shape: tuple[int, ...], path: Path) -> None:
+        super().__init__(path=path)
         self.s_in = InPort(shape)
-        self.first, self.counts = Var(shape, init=0), Var(shape, init=0)
 
 
 @implements(proc=Recorder, protocol=LoihiProtocol)
 @requires(CPU)
 class RecorderModel(PyLoihiProcessModel):  # type: ignore[misc]
     s_in = LavaPyType(PyInPort.VEC_DENSE, np.int32)
-    first = LavaPyType(np.ndarray, np.int32)
-    counts = LavaPyType(np.ndarray, np.int32)
 
     def run_spk(self) -> None:
-        self.counts += self.s_in.recv()
-        self.first += self.counts == 0
+        with self.proc_params["path"].open("ab") as file:
+            file.write(self.s_in.recv().astype(np.uint8).tobytes())
 
 
-def simulate(inputs: Any) -> tuple[Any, Any]:
-    copies, steps = len(inputs), int(p.duration)
-    feed = source.RingBuffer(data=(inputs.reshape(-1, 1) == np.arange(steps)).astype(int))
-    neurons = LIF(shape=(copies * N_NEURONS,), du=p.du, dv=p.dv, vth=1)
-    # The constructor takes one threshold; the model's arithmetic takes an array as well.
-    neurons.vth.shape = neurons.s_out.shape
-    neurons.vth.init = np.tile(p.thresholds, copies).astype(int) >> STATE_SHIFT
-    # A connection has one sign and one exponent, so that no weight loses a bit.
-    kinds = np.column_stack([p.sources < N_INPUTS, p.weights > 0, p.exponents])
+def make_neurons(copies: int) -> Any:
+    biases = {name: np.tile(getattr(p, name), copies) for name in ("bias_mant", "bias_exp")}
+    neurons = LIF(shape=(copies * N_NEURONS,), **biases)
+    # The constructor takes one of each of these; the model's arithmetic takes an array as well.
+    for name in ("du", "dv", "vth"):
+        setting = getattr(neurons, name)
+        setting.shape, setting.init = neurons.s_out.shape, np.tile(getattr(p, name), copies)
+    return neurons
+
+
+def connect(feed: Any, neurons: Any, copies: int, graded: bool) -> None:
+    """A connection has one sign and one exponent, so that no weight loses a bit."""
+    kinds = np.column_stack([p.sources < N_INPUTS, p.mantissas > 0, p.exponents])
     for kind in np.unique(kinds, axis=0):
-        port = feed.s_out if kind[0] else neurons.s_out
-        wiring = synapses((kinds == kind).all(axis=1), copies)
-        made = connection(wiring, (copies * N_NEURONS, *port.shape), int(kind[2]))
+        port, chosen = feed.s_out if kind[0] else neurons.s_out, (kinds == kind).all(axis=1)
+        wiring, shape = synapses(chosen, copies), (copies * N_NEURONS, *port.shape)
+        places, delays = (wiring.post, wiring.pre), wiring.delays.astype(int)
+        given = {
+            "weights": csr_matrix((np.tile(p.mantissas[chosen], copies), places), shape),
+            "weight_exp": int(kind[2]),
+            "num_message_bits": COUNT_BITS if graded and kind[0] else 0,
+        }
+        if delays.any():
+            made = DelaySparse(delays=csr_matrix((delays, places), shape), **given)
+        else:
+            made = Sparse(**given)
         port.connect(made.s_in)
         made.a_out.connect(neurons.a_in)
-    record = Recorder(neurons.s_out.shape)
-    neurons.s_out.connect(record.s_in)
-    try:
-        neurons.run(RunSteps(steps), Loihi1SimCfg(select_tag="fixed_pt"))
-        first, counts = (var.get().reshape(copies, -1) for var in (record.first, record.counts))
-        return np.where(counts > 0, first, np.inf), counts.astype(int)
-    finally:
-        neurons.stop()
 
 
-def connection(wiring: Any, shape: tuple[int, ...], exponent: int) -> Any:
-    mantissas = wiring.weights.astype(int) >> (STATE_SHIFT + exponent)
-    weights = csr_matrix((mantissas, (wiring.post, wiring.pre)), shape)
-    if not wiring.delays.any():
-        return Sparse(weights=weights, weight_exp=exponent)
-    delays = csr_matrix((wiring.delays.astype(int), (wiring.post, wiring.pre)), shape)
-    return DelaySparse(weights=weights, delays=delays, weight_exp=exponent)
+def simulate(inputs: Any, duration: int) -> tuple[Any, int]:
+    copies = len(inputs)
+    sent = np.pad(inputs, ((0, 0), (0, duration - inputs.shape[1]), (0, 0)))
+    feed = source.RingBuffer(data=sent.transpose(0, 2, 1).reshape(-1, duration))
+    neurons = make_neurons(copies)
+    connect(feed, neurons, copies, graded=inputs.max() > 1)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "spikes")
+        neurons.s_out.connect(Recorder(neurons.s_out.shape, path).s_in)
+        try:
+            neurons.run(RunSteps(duration), Loihi1SimCfg(select_tag="fixed_pt"))
+        finally:
+            neurons.stop()
+        return np.fromfile(path, np.uint8).reshape(duration, copies, -1).swapaxes(0, 1), 0
 
 
 if __name__ == "__main__":
-    main(
-        simulate,
-        copies=min(1_000_000 // len(p.weights), 20_000_000 // int(p.duration) // len(p.levels)),
-    )
+    main_in_steps(simulate, copies=2_000_000 // max(len(p.weights), 1))
