@@ -1,0 +1,113 @@
+"""A deployment as the parameters of sPyNNaker's stock `IF_curr_exp`, with steps of 1 ms."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hardware_profiles import load_profile
+from mapper.real_time import packet_buffer
+from simulator import Program
+from snn_base.values import Floats
+from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
+
+# The profile that describes the neuron; any other with the same arithmetic will do.
+STOCK = "spinnaker1"
+# Every other key of the rule must equal the stock neuron's.
+_FREE = {"steps", "step", "threshold_min", "threshold_max", "delay_max", "refractory_max"}
+_ONE = 2**15  # in the chip's fixed point
+_WEIGHT_SHIFT, _LARGEST_WEIGHT, _LONGEST_DELAY, _NEURONS_PER_CORE = 15, 2**16 - 1, 31, 256
+_USUAL_BUFFER = 256  # packets
+_STOCK_TAU_MS = 31_507  # from which the binary derives the profile's own decays
+_EXP_ERROR = 5300 / 2**32  # the most by which the binary's exponential is too small, near 1
+_STEPS = [
+    "Install sPyNNaker, and name your board or its server in `.spynnaker.cfg`. An EBRAINS job has "
+    "both already.",
+    "Run `python run.py x.npy out.npz --machine board`. Without that flag no chip runs, and no "
+    "machine is contacted. The script sets the time scale, the weights' shift and the packet "
+    "buffers, and resets the chip after each sample.",
+    "For an EBRAINS job, put `x.npy` in this folder, submit the whole folder to SpiNNaker, and "
+    "give `run.py x.npy out.npz --machine board` as the command. It asks no questions.",
+    "Read sPyNNaker's warnings in the log. If it reports lost or late packets, raise `TIME_SCALE` "
+    "or `PACKET_BUFFER` in `run.py`.",
+    "Fetch `out.spikes.npz`, which is the recording, ready to be scored as below.",
+]
+
+
+def to_spynnaker(draft: Draft) -> None:
+    program = draft.deployment.program
+    if lacking := _lacking(program):
+        reason = f"{draft.target} cannot hold {lacking} of {program.profile.name}."
+        raise CannotHoldError(reason, f"the model mapped anew to {STOCK}, as with --plain", STOCK)
+    draft.extra_parameters = _cells(program) | {
+        "cores": program.cores[program.spiking],
+        "one": _ONE,
+        "summed_weight": 2**_WEIGHT_SHIFT - 1,
+        "time_scale": max(math.ceil(1e3 * (program.neuron.unit_seconds or 0) - 1e-9), 1),
+        "packet_buffer": packet_buffer(program) or _USUAL_BUFFER,
+        "single_spikes": program.single_spikes,
+        "saves_spikes": True,
+    }
+    draft.held = "sPyNNaker's IF_curr_exp has the same integer rule."
+    draft.checked = "sPyNNaker's virtual board, and its compiled neuron in an ARM emulator"
+    draft.steps = _STEPS
+    draft.files["spinnaker_core.py"] = (SCRIPTS / "spinnaker_core.py").read_bytes()
+    draft.runs("spynnaker")
+
+
+def _lacking(program: Program) -> str | None:
+    """sPyNNaker cuts a weight to 16 bits in silence, so everything is checked here."""
+    rule, stock = program.profile.stepped, load_profile(STOCK).stepped
+    assert stock is not None
+    if rule is None:
+        return "the continuous time"
+    if rule.model_dump(exclude=_FREE) != stock.model_dump(exclude=_FREE):
+        return "the integer rule"
+    _, _, weights, delays = program.synapses()
+    cores = program.cores[program.spiking]
+    limits = {
+        "the weights past 16 bits": abs(weights).max(initial=0) > _LARGEST_WEIGHT << _WEIGHT_SHIFT,
+        f"the delays past {_LONGEST_DELAY} steps": delays.max(initial=0) > _LONGEST_DELAY,
+        "the thresholds past 31 bits": program.thresholds[program.spiking].max() >= 2**31,
+        "the refractory times past 16 bits": np.max(program.settings.refractory) >= 2**16,
+        "the cores": cores.min() < 0 or np.bincount(cores).max() > _NEURONS_PER_CORE,
+    }
+    return next((what for what, passed in limits.items() if passed), None)
+
+
+def _cells(program: Program) -> dict[str, Any]:
+    """A capacitance of `tau_m` makes the resistance 1, so a bias is a resting potential."""
+    found, rule = program.settings, program.profile.stepped
+    assert rule is not None
+    tau_m = membrane_tau_ms(np.asarray(found.potential_decay))
+    tau_syn = np.where(
+        found.current_decay == rule.current_decay.fraction,
+        _STOCK_TAU_MS,
+        current_tau_ms(np.asarray(found.current_decay), np.asarray(found.input_loss)),
+    )
+    cells = {
+        **{"tau_m": tau_m, "cm": tau_m, "tau_syn_E": tau_syn, "tau_syn_I": tau_syn},
+        "v_rest": found.bias / _ONE,
+        "v_thresh": np.minimum(found.thresholds, 2**31 - 1) / _ONE,
+        "tau_refrac": found.refractory,
+    }
+    return {key: np.zeros(len(found.thresholds)) + values for key, values in cells.items()}
+
+
+def _tau_within(rate: Floats, wanted: Floats) -> Floats:
+    """The binary rounds 1/tau down to `rate` / 2**15. Of the taus that give it, the nearest."""
+    least, most = np.floor(_ONE**2 / (rate + 1)) + 1, np.floor(_ONE**2 / rate)
+    return np.minimum(np.maximum(np.rint(wanted * _ONE), least), most) / _ONE
+
+
+def membrane_tau_ms(decay: Floats) -> Floats:
+    """The binary rounds what a step keeps down to 15 bits, so aim at the middle of that step."""
+    rate = np.rint(-np.log(1 - decay + 0.6 / _ONE) * _ONE).clip(1)
+    return _tau_within(rate, _ONE / (rate + 0.5))
+
+
+def current_tau_ms(decay: Floats, input_loss: Floats) -> Floats:
+    """The rate sets the decay. Inputs are scaled by tau times the decay, which wraps at 1."""
+    rate = np.rint(-np.log1p(-decay) * _ONE).clip(1)
+    lost = -np.expm1(-rate / _ONE)
+    return _tau_within(rate, np.minimum((1 - input_loss) / lost, 1 / (lost + _EXP_ERROR)))
