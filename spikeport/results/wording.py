@@ -162,6 +162,8 @@ def _costs(report: Measurements) -> Iterator[Line]:
         work += f", {number(counts.neuron_updates)} neuron updates"
     if counts.peak_core_events is not None:
         work += f", at most {counts.peak_core_events:,} events per core and step"
+    if counts.peak_core_packets is not None:
+        work += f", at most {counts.peak_core_packets:,} packets per core and step"
     yield "Work", f"chip: {work}; host: {counts.host_macs:,} multiply-adds"
     yield from _bill(report)
     if early:

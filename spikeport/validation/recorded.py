@@ -35,6 +35,7 @@ _COUNTS = (
     "messages",
     "hops",
     "peak_core_events",
+    "peak_core_packets",
 )
 _LEVEL_COUNTS = ("synaptic_events", "messages", "hops", "energy_lower_bound_joules")
 
