@@ -21,6 +21,7 @@ CUTOFF_SIGMAS, SMALLEST_FACTOR = 4.0, 0.05
 
 Count = Annotated[int, Field(ge=1, le=2**40, strict=True)]
 Whole = Annotated[int, Field(ge=0, le=2**40, strict=True)]
+Word = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Steps = Annotated[int, Field(ge=2, le=MAX_STEPS, strict=True)]
 Evidence = Literal["silicon", "maker's code", "description", "definition"]
 Spread = Annotated[float, Field(ge=0, le=0.2, strict=True)]
@@ -111,7 +112,7 @@ _WITH_EACH_SUM = {
 }
 _NOT_WITH_FLOATS = (
     *("current_decay", "potential_decay", "input_loss", "input_sum"),
-    *("decay_order", "membrane", "input_keeps_charge"),
+    *("decay_order", "membrane", "input_keeps_charge", "exp_series"),
 )
 
 
@@ -156,6 +157,8 @@ class Stepped(Section):
     resets: tuple[Literal["zero", "subtract"], ...] = ()
     bias_is_current: bool = Field(default=False, strict=True)
     input_keeps_charge: bool = Field(default=False, strict=True)
+    # With it, a population's current decays and scales its input as `TimeConstants` derives.
+    exp_series: tuple[Word, Word, Word] | None = None
     # Whether a population's current saturates after each weight, in the order of their sources,
     # and the change of its potential after each term.
     saturates_each_sum: bool = Field(default=False, strict=True)
@@ -196,6 +199,12 @@ class Stepped(Section):
     def _arithmetic(self) -> Self:
         if self.exact != (self.latency == 0) or (self.exact and self.float_bits != 64):
             raise ValueError("latency must be at least 1; only exact, with float_bits = 64, has 0")
+        roundings = {self.current_decay.rounding, self.input_loss.rounding}
+        if self.exp_series and (roundings != {"up"} or self.current.bits > 32):
+            raise ValueError(
+                'exp_series needs a current of at most 32 bits, and rounding = "up" in '
+                "current_decay and input_loss"
+            )
         for key in _NOT_WITH_FLOATS if self.float_bits else ():
             if getattr(self, key) != Stepped.model_fields[key].default:
                 raise ValueError(f"{key} cannot be set together with float_bits")

@@ -81,7 +81,9 @@ class Program(Value):
         if self.float_bits:
             return
         found, widest = self.settings, max(rule.current.bits, rule.potential.bits)
-        for share in np.unique([found.current_decay, found.potential_decay, found.input_loss]):
+        # The engines take the decays of `exp_series` at their full 32 bits.
+        currents = [] if rule.exp_series else [found.current_decay, found.input_loss]
+        for share in np.unique([found.potential_decay, *currents]):
             if share.as_integer_ratio()[0] >= 2 ** (52 - widest):
                 raise SimulationError(
                     f"A decay of {share} has too many digits for {widest}-bit state; round it to "

@@ -5,7 +5,7 @@ import pytest
 
 import spikeport
 from hardware_profiles import neuron_of
-from hardware_profiles.corrections import caveats
+from hardware_profiles.corrections import caveats, outdated_figures
 from hardware_profiles.loading import from_tree
 from tests.support import HERE, PROFILES, changed, inputs, layered, warnings_about
 
@@ -114,22 +114,22 @@ def test_an_old_copy_of_a_profile_is_outdated_but_a_figure_that_the_user_chose_i
     assert not warned("spinnaker1")
 
 
-@pytest.mark.parametrize("stored_as", [None, "spinnaker1", "our-board"])
-def test_every_report_on_spinnaker1_says_what_the_engine_leaves_out(tmp_path, stored_as):
-    """Profiles that were stored or copied before it was known lack the caveat."""
-    profile = spikeport.profiles("spinnaker1")
-    if stored_as:
-        profile = from_tree(profile.tree | {"name": stored_as, "caveats": []}, "a copy")
-    deployment = spikeport.map(layered([4, 3]), profile, inputs(100), plain=True)
+@pytest.mark.parametrize("name", ["spinnaker1", "spinnaker2", "spinnaker2-8bit"])
+def test_a_deployment_with_one_current_for_both_signs_says_to_map_again(tmp_path, name):
+    tree = spikeport.profiles(name).tree | {"name": "our-board"}
+    del tree["stepped"]["signs_apart"]
+    deployment = spikeport.map(layered([4, 3]), from_tree(tree, "a copy"), inputs(100), plain=True)
     spikeport.save(deployment, tmp_path / "chip.safetensors")
     report = spikeport.validate(tmp_path / "chip.safetensors", inputs(5, 2), cross_check=0)
-    assert len(warnings_about("for each sign", report)) == 1
+    (warning,) = warnings_about("both signs", report)
+    assert f"again, with --profile {name} " in warning
 
 
 @pytest.mark.parametrize("name", PROFILES)
 def test_no_profile_gets_the_caveats_of_another(name):
     profile = spikeport.profiles(name)
     assert caveats(profile) == profile.caveats
+    assert not list(outdated_figures(profile))
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ SPIKEPORT_SPYNNAKER_PYTHON names an interpreter with NumPy and `unicorn==2.1.4`,
 `pip install --no-deps 'sPyNNaker==1!7.4.1'`.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -62,10 +64,22 @@ def test_a_time_constant_of_32768_steps_gives_other_spikes(binary, delayed):
 
 
 def test_a_small_signed_convolutional_network_matches_spike_for_spike(binary):
-    """The binary rounds its excitatory and inhibitory currents apart, and we round their sum.
-
-    So the potentials are not bit for bit here, and longer windows move a rare spike by a step.
-    """
-    deployment, x = spikeport.map(small_cnn(), "spinnaker1", images(100), steps=16), images(20, 1)
+    deployment, x = spikeport.map(small_cnn(), "spinnaker1", images(100), steps=128), images(20, 1)
     assert (synapse_arrays(deployment)["weights"] < 0).any()
     assert same_spikes(binary(deployment, x)["raster"], deployment, x).all()
+
+
+def test_sums_that_saturate_and_currents_that_wrap_match_bit_for_bit(binary, delayed):
+    random, x = np.random.default_rng(0), inputs(1, seed=2)
+    levels = [
+        replace(block, weights=2.0**15 * random.integers(-65_535, 65_536, len(block.weights)))
+        for block in delayed.levels
+    ]
+    # Inputs that come together fill a sum; the last level never fires, so its trace is whole.
+    x[:, :5], neurons = x[0, 0], np.arange(delayed.n_total)[delayed.level_slices[-1]]
+    thresholds = np.where(np.arange(delayed.n_total) < neurons[0], delayed.thresholds, 2**31 - 1)
+    loud = replace(delayed, levels=tuple(levels), thresholds=thresholds)
+    batch = Batch(loud.encode(x)[1], Circuits(loud.program))
+    ours = np.rint(IntegerEngine(loud.program).traces(batch, neurons)[1] * thresholds[neurons])
+    assert spikeport.simulate(loud, x).overflows[0] > 5
+    assert np.array_equal(binary(loud, x)["potentials"][0][:, neurons], ours)

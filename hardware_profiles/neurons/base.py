@@ -172,7 +172,7 @@ class Neuron(ABC):
         """The same for one `threshold` in units of weight × chip time, within the `headroom`."""
 
     @abstractmethod
-    def instant_weight(self, pulse: float) -> tuple[float, float]:
+    def instant_weight(self, pulse: float, fan_in: int) -> tuple[float, float]:
         """A weight and a threshold with which one input fires the neuron within a pulse."""
 
     @abstractmethod

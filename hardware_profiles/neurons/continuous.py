@@ -80,7 +80,7 @@ class ContinuousNeuron(Neuron):
         volts = self.rule.threshold
         return volts * (1 + self.profile.noise.threshold_bias) / threshold, volts
 
-    def instant_weight(self, pulse: float) -> tuple[float, float]:
+    def instant_weight(self, pulse: float, fan_in: int) -> tuple[float, float]:
         return self.threshold_units(pulse / 2)
 
     def envelope(

@@ -9,6 +9,7 @@ from hardware_profiles.loading import from_tree
 from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD, Envelope, Headroom, Neuron
 from hardware_profiles.neurons.continuous import ideal_profile
 from hardware_profiles.neurons.extremes import Extremes
+from hardware_profiles.neurons.time_constants import time_constants
 from hardware_profiles.schema import (
     MAX_STEPS,
     Choices,
@@ -79,6 +80,9 @@ class SteppedNeuron(Neuron):
         }
         if rule.exact or setting not in allowed:
             return wanted if rule.exact else super().nearest(setting, wanted)
+        if setting == "current_decay" and rule.exp_series:
+            table = time_constants(rule.exp_series)
+            return np.asarray(table.decays[table.index(wanted)])
         always, choices = allowed[setting]
         if choices and rule.float_bits and setting not in ("refractory", "spikes_per_step"):
             least, most = np.array([choices.least, choices.most]) * 2.0 ** max(choices.exponents)
@@ -106,8 +110,11 @@ class SteppedNeuron(Neuron):
 
     def input_loss(self, current_decay: Floats) -> Floats:
         rule, loss = self.rule, np.full(current_decay.shape, self.rule.input_loss.fraction)
-        if rule.input_keeps_charge and rule.current_decays:
-            own = current_decay != rule.current_decay.fraction
+        own = current_decay != rule.current_decay.fraction
+        if rule.exp_series:
+            table = time_constants(rule.exp_series)
+            loss[own] = table.input_losses[table.index(current_decay[own])]
+        elif rule.input_keeps_charge and rule.current_decays:
             # Inputs are scaled by (τ/dt)(1 − exp(−dt/τ)), which is as fine as the decays are.
             unit, lost = 2.0 ** min(rule.current_decays.exponents), current_decay[own]
             lost = lost.clip(1e-12, 1 - 1e-12)
@@ -168,10 +175,12 @@ class SteppedNeuron(Neuron):
         wanted = (threshold * unit * self.gain - (rule.fires == ">")) / rule.threshold_unit
         return unit, max(round(wanted) * rule.threshold_unit, rule.threshold_min)
 
-    def instant_weight(self, pulse: float) -> tuple[float, float]:
+    def instant_weight(self, pulse: float, fan_in: int) -> tuple[float, float]:
         unit, threshold = 2.0 ** self.headroom().shift, self.rule.threshold_min
         # Drift must not fire it, so the threshold lies as high as a modest weight still exceeds.
-        modest = max(2 ** (self.profile.weights.bits or 0) // 32, 1) * unit
+        modest = 2 ** (self.profile.weights.bits or 0) // 32
+        # All inputs must fit one sign's current, and so must a self-synapse of twice their sum.
+        modest = max(np.floor(min(modest, self.headroom().one_sign / (2 * fan_in))), 1) * unit
         wanted = min(modest * self.gain / 2, self.threshold_max) // self.rule.threshold_unit
         threshold = max(threshold, int(wanted) * self.rule.threshold_unit)
         return math.ceil(2 * threshold / self.gain / unit) * unit, threshold

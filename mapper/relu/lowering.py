@@ -87,7 +87,7 @@ class Lowering:
             )
         self.check.pool(layer, neurons)
         self.ends[neurons] = arrivals[0] + pulse
-        weight, thresholds = neuron.instant_weight(pulse)
+        weight, thresholds = neuron.instant_weight(pulse, int(pool.fan_in.max()))
         synapses = replace(pool, weights=np.full(len(pool.weights), weight))
         inhibition = pool.fan_in * weight * (1 + neuron.leaks)
         self.levels.append(ChipLevel(synapses, np.full(pool.size, thresholds), 0.0, inhibition))

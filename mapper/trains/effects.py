@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from hardware_profiles import neuron_of
 from hardware_profiles.schema import Register
+from mapper.deployment import Deployment
 from mapper.effects import BIAS, BURSTS, DECAYS, DELAY, OVERFLOW, RESET, WEIGHTS, Effects, Variant
 from mapper.trains.levels import chip_gain, overlap, scaled, steady_bias
 from mapper.trains.wiring import Wiring
@@ -134,7 +136,9 @@ class TrainsEffects(Effects):
         return self._with_synapses(change) if missed else None
 
     def _overflow(self) -> Variant | None:
-        program, rule = self.real.program, self._rule
+        real = self._with_short_decays()
+        program, rule = real.program, real.profile.stepped
+        assert rule is not None
         shares = np.unique([program.settings.current_decay, program.settings.potential_decay])
         shares = np.union1d(shares, program.settings.input_loss)
         bits = min(48, 52 - max(share.as_integer_ratio()[0] for share in shares).bit_length())
@@ -150,7 +154,19 @@ class TrainsEffects(Effects):
             else each
             for each in program.populations
         ]
-        return Variant(self.real, self.real.changed(profile=profile, populations=populations))
+        return Variant(real, real.changed(profile=profile, populations=populations))
+
+    def _with_short_decays(self) -> Deployment:
+        """Decays of 32 bits would leave the engine no room for wider registers."""
+        if not self._rule.exp_series:
+            return self.real
+        rule = self._rule.model_copy(update={"exp_series": None})
+        neuron = neuron_of(profile := self.real.profile.model_copy(update={"stepped": rule}))
+        populations = [
+            replace(each, current_decay=neuron.nearest("current_decay", each.current_decay))
+            for each in self.real.program.populations
+        ]
+        return self.real.changed(profile=profile, populations=populations)
 
     def advice(self, harmful: list[str]) -> str | None:
         if not harmful:

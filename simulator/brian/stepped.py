@@ -26,10 +26,14 @@ _OWN = ("current_decay", "potential_decay", "input_loss", "bias", "refractory", 
 _RUNNING = "t_in_timesteps >= opens and t_in_timesteps < closes"
 
 
-def _loss(x: str, fraction: float | str, decay: Decay) -> str:
+def _loss(x: str, fraction: float | str, decay: Decay, long: bool = False) -> str:
+    """A `long` fraction has 32 bits, and is multiplied in two halves to keep the product exact."""
     share = f"({x}) * {fraction}"
     if not fraction:
         return "0"
+    if long:
+        upper = f"floor({fraction} * 65536)"
+        return f"ceil(({x} * {upper} + ceil({x} * ({fraction} * 65536 - {upper}))) / 65536)"
     return {
         "away-from-zero": f"sign({x}) * ceil(abs({share}))",
         "up": f"ceil({share})",
@@ -70,10 +74,11 @@ def _current(rule: Stepped, own: dict[str, Any], sign: str, each_sum: bool) -> s
     if rule.signs_apart and rule.input_sum and rule.input_sum.overflow == "saturate":
         arrived = f"clip(1 * arriving{sign}, 0, {float(rule.largest_sum)})"
     arrived = "1 * added\n    added = 0" if each_sum else arrived
-    decay = _loss(u if before else f"held_{u}", own["current_decay"], rule.current_decay)
+    long = bool(rule.exp_series) and isinstance(own["current_decay"], str)
+    decay = _loss(u if before else f"held_{u}", own["current_decay"], rule.current_decay, long)
     return f"""{summed} = {arrived}
     raw_{u} = {u} - {decay if before else 0} + {summed}
-    raw_{u} = raw_{u} - {_loss(summed, own["input_loss"], rule.input_loss)}
+    raw_{u} = raw_{u} - {_loss(summed, own["input_loss"], rule.input_loss, long)}
     held_{u} = {_held(f"raw_{u}", rule.current)}
     {u} = held_{u} - {0 if before else decay}"""
 
