@@ -46,7 +46,7 @@ def test_a_network_fits_at_a_limit_and_not_one_past_it(profile, sizes, limit, wo
     ("profile", "fan_in", "neurons"),
     [
         ("loihi1", 1, 1024),  # neurons
-        ("loihi1", 784, 95),  # synapse memory: 2^20 / (784 × 14)
+        ("loihi1", 784, 86),  # memory: 20 words for each source hold blocks of 64 and 22
         ("brainscales2", 256, 512),
         ("brainscales2", 257, 256),  # two circuits a neuron
         ("brainscales2", 784, 128),
@@ -96,9 +96,9 @@ def test_output_axons():
 
 
 def test_one_neurons_synapses_must_fit_a_core():
-    assert placed(uniform(10, 1), changed("loihi1", cores__memory_bits=140), steps=40).cores == 1
-    with pytest.raises(spikeport.DoesNotFitError, match="140 bits of memory"):
-        placed(uniform(10, 1), changed("loihi1", cores__memory_bits=139), steps=40)
+    assert placed(uniform(10, 1), changed("loihi1", cores__memory_bits=640), steps=40).cores == 1
+    with pytest.raises(spikeport.DoesNotFitError, match="640 bits of memory"):
+        placed(uniform(10, 1), changed("loihi1", cores__memory_bits=639), steps=40)
 
 
 def test_limits_are_checked_before_any_slow_pass(run, monkeypatch):
