@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles import load_profile
+from hardware_profiles.neurons.time_constants import time_constants
 from mapper.real_time import packet_buffer
 from simulator import Program
-from snn_base.values import Floats
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
 
 # The profile that describes the neuron; any other with the same arithmetic will do.
 STOCK = "spinnaker1"
 # Every other key of the rule must equal the stock neuron's.
 _FREE = {"steps", "step", "threshold_min", "threshold_max", "delay_max", "refractory_max"}
+_OF_POPULATIONS = {"current_decays", "potential_decays", "biases", "exp_series"}
 _ONE = 2**15  # in the chip's fixed point
 _WEIGHT_SHIFT, _LARGEST_WEIGHT, _LONGEST_DELAY, _NEURONS_PER_CORE = 15, 2**16 - 1, 31, 256
 _USUAL_BUFFER = 256  # packets
 _STOCK_TAU_MS = 31_507  # from which the binary derives the profile's own decays
-_EXP_ERROR = 5300 / 2**32  # the most by which the binary's exponential is too small, near 1
 _STEPS = [
     "Install sPyNNaker, and name your board or its server in `.spynnaker.cfg`. An EBRAINS job has "
     "both already.",
@@ -35,9 +35,11 @@ _STEPS = [
 
 
 def to_spynnaker(draft: Draft) -> None:
-    program = draft.deployment.program
+    program, coding = draft.deployment.program, draft.deployment.coding
     if lacking := _lacking(program):
         reason = f"{draft.target} cannot hold {lacking} of {program.profile.name}."
+        if coding.whole_trains or coding.steep_pulses:  # neither is mapped without samples
+            raise CannotHoldError(reason)
         raise CannotHoldError(reason, f"the model mapped anew to {STOCK}, as with --plain", STOCK)
     draft.extra_parameters = _cells(program) | {
         "cores": program.cores[program.spiking],
@@ -61,7 +63,8 @@ def _lacking(program: Program) -> str | None:
     assert stock is not None
     if rule is None:
         return "the continuous time"
-    if rule.model_dump(exclude=_FREE) != stock.model_dump(exclude=_FREE):
+    free = _FREE if program.populations else _FREE | _OF_POPULATIONS
+    if rule.model_dump(exclude=free) != stock.model_dump(exclude=free):
         return "the integer rule"
     _, _, weights, delays = program.synapses()
     cores = program.cores[program.spiking]
@@ -70,21 +73,19 @@ def _lacking(program: Program) -> str | None:
         f"the delays past {_LONGEST_DELAY} steps": delays.max(initial=0) > _LONGEST_DELAY,
         "the thresholds past 31 bits": program.thresholds[program.spiking].max() >= 2**31,
         "the refractory times past 16 bits": np.max(program.settings.refractory) >= 2**16,
-        "the cores": cores.min() < 0 or np.bincount(cores).max() > _NEURONS_PER_CORE,
+        f"the cores past {_NEURONS_PER_CORE} neurons": cores.min() < 0
+        or np.bincount(cores).max() > _NEURONS_PER_CORE,
     }
     return next((what for what, passed in limits.items() if passed), None)
 
 
 def _cells(program: Program) -> dict[str, Any]:
     """A capacitance of `tau_m` makes the resistance 1, so a bias is a resting potential."""
-    found, rule = program.settings, program.profile.stepped
+    found, rule = program.settings, load_profile(STOCK).stepped
     assert rule is not None
-    tau_m = membrane_tau_ms(np.asarray(found.potential_decay))
-    tau_syn = np.where(
-        found.current_decay == rule.current_decay.fraction,
-        _STOCK_TAU_MS,
-        current_tau_ms(np.asarray(found.current_decay), np.asarray(found.input_loss)),
-    )
+    tau_m, table = _membrane_tau_ms(found.potential_decay), time_constants(rule.exp_series)
+    usual = found.current_decay == rule.current_decay.fraction
+    tau_syn = np.where(usual, _STOCK_TAU_MS, table.tau_steps[table.index(found.current_decay)])
     cells = {
         **{"tau_m": tau_m, "cm": tau_m, "tau_syn_E": tau_syn, "tau_syn_I": tau_syn},
         "v_rest": found.bias / _ONE,
@@ -94,20 +95,7 @@ def _cells(program: Program) -> dict[str, Any]:
     return {key: np.zeros(len(found.thresholds)) + values for key, values in cells.items()}
 
 
-def _tau_within(rate: Floats, wanted: Floats) -> Floats:
-    """The binary rounds 1/tau down to `rate` / 2**15. Of the taus that give it, the nearest."""
-    least, most = np.floor(_ONE**2 / (rate + 1)) + 1, np.floor(_ONE**2 / rate)
-    return np.minimum(np.maximum(np.rint(wanted * _ONE), least), most) / _ONE
-
-
-def membrane_tau_ms(decay: Floats) -> Floats:
-    """The binary rounds what a step keeps down to 15 bits, so aim at the middle of that step."""
+def _membrane_tau_ms(decay: Any) -> Any:
+    """The binary rounds 1/tau down to 15 bits, and then what a step keeps. Aim inside each step."""
     rate = np.rint(-np.log(1 - decay + 0.6 / _ONE) * _ONE).clip(1)
-    return _tau_within(rate, _ONE / (rate + 0.5))
-
-
-def current_tau_ms(decay: Floats, input_loss: Floats) -> Floats:
-    """The rate sets the decay. Inputs are scaled by tau times the decay, which wraps at 1."""
-    rate = np.rint(-np.log1p(-decay) * _ONE).clip(1)
-    lost = -np.expm1(-rate / _ONE)
-    return _tau_within(rate, np.minimum((1 - input_loss) / lost, 1 / (lost + _EXP_ERROR)))
+    return np.rint(_ONE**2 / (rate + 0.5)) / _ONE

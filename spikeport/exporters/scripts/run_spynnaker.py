@@ -122,10 +122,10 @@ def on_board(inputs: Any, duration: int) -> tuple[Any, Any]:
 @contextlib.contextmanager
 def virtual_board() -> Iterator[None]:
     """Hide the user's own settings, which may name a machine, and keep the reports aside."""
-    before, scratch = os.getcwd(), tempfile.mkdtemp()
+    before, scratch = Path.cwd(), tempfile.mkdtemp()
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)  # sPyNNaker writes until it exits
     Path(scratch, ".spynnaker.cfg").write_text(VIRTUAL, encoding="utf-8")
-    places = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"), os.path.join(scratch, "none"))
+    places = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"), str(Path(scratch, "none")))
     logging.disable(logging.CRITICAL)
     with (
         mock.patch.dict(os.environ, places, HOME=scratch, USERPROFILE=scratch),

@@ -1,0 +1,123 @@
+"""The export to sPyNNaker. The opt-in tests use its virtual board, and never a machine."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+import spikeport
+from tests.relu_networks import images, small_cnn
+from tests.support import changed, inputs, interpreter, layered
+from tests.train_networks import random_network, random_spikes
+
+X = random_spikes(samples=6)
+COUNTS = X * np.arange(1, 9, dtype=np.uint8) // 2
+
+
+def affine(profile="spinnaker1", sizes=(8, 12, 6), **shape):
+    return spikeport.map(layered(list(sizes), **shape), profile, inputs(30), plain=True)
+
+
+def relu(profile="spinnaker1"):
+    return spikeport.map(small_cnn(), profile, images(30), steps=16, plain=True)
+
+
+def trains(profile="spinnaker1", x=X, **shape):
+    return spikeport.map(random_network(reset="zero", **shape), profile, x, plain=True)
+
+
+@pytest.mark.parametrize(
+    ("deployed", "words"),
+    [
+        (lambda: affine("lif"), "continuous time"),
+        (lambda: affine(changed("spinnaker1", stepped__fires=">")), "integer rule"),
+        (lambda: affine(changed("spinnaker1", cores__neurons=512), (4, 300)), "256 neurons"),
+        (lambda: relu("loihi1"), "integer rule"),
+        (lambda: trains("loihi2"), "integer rule"),
+    ],
+)
+def test_another_chip_is_refused_with_a_way_out(tmp_path, deployed, words):
+    with pytest.raises(spikeport.InputError, match=f"{words}.*--profile spinnaker1"):
+        spikeport.export(deployed(), "spynnaker", tmp_path)
+
+
+def test_a_slowed_down_deployment_sets_the_time_scale(tmp_path):
+    spikeport.export(affine(changed("spinnaker1", stepped__step="3 ms")), "spynnaker", tmp_path)
+    assert np.load(tmp_path / "parameters.npz")["time_scale"] == 3
+    assert "--machine board" in (tmp_path / "README.md").read_text().replace("\n   ", " ")
+
+
+def test_pynn_sends_a_spinnaker_deployment_to_this_export(tmp_path):
+    with pytest.raises(spikeport.InputError, match=r"xport to .*spynnaker"):
+        spikeport.export(affine(), "pynn", tmp_path)
+
+
+@pytest.fixture
+def python():
+    return interpreter("SPIKEPORT_SPYNNAKER_PYTHON")
+
+
+def run(python, folder, x, *flags, **environment):
+    np.save(folder / "x.npy", x)
+    command, env = [python, "run.py", "x.npy", "out.npz", *flags], os.environ | environment
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=600)
+
+
+CASES = {
+    "delays": lambda: (affine(delay=0.5), inputs(5, seed=2)),
+    "one sample": lambda: (affine(), inputs(1, seed=2)),
+    "relu": lambda: (relu(), images(3, 1)),
+    "own decays and biases": lambda: (trains(bias=True, alike=False), X),
+    "no current": lambda: (trains(kind="LIF", last="IF"), X),
+    "counts above 1": lambda: (trains(x=COUNTS), COUNTS),
+    "a readout that never fires": lambda: (trains(last="CubaLI"), X),
+}
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("case", CASES)
+def test_the_compiled_neuron_gives_our_spikes(python, tmp_path, case):
+    deployment, x = CASES[case]()
+    assert spikeport.simulate(deployment, x).counts[:, deployment.n_inputs :].mean() > 0.3
+    result = spikeport.export(deployment, "spynnaker", tmp_path, verify=x, python=python)
+    assert result.verification.passed
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("case", ["delays", "own decays and biases"])
+def test_a_run_says_that_no_chip_ran_and_its_recording_is_scored(python, tmp_path, case):
+    deployment, x = CASES[case]()
+    spikeport.export(deployment, "spynnaker", tmp_path)
+    assert "No chip runs" in run(python, tmp_path, x).stderr
+    recorded = spikeport.validate(deployment, x, recorded=tmp_path / "out.spikes.npz")
+    simulated = spikeport.validate(deployment, x, cross_check=0)
+    assert recorded.deviation == simulated.deviation
+    assert recorded.counts.spikes == simulated.counts.spikes
+
+
+@pytest.mark.peer
+def test_the_spikes_follow_from_what_spynnaker_encodes(python, tmp_path):
+    """With a coarser shift, only sPyNNaker's rounding of the weights can change them."""
+    deployment, x = CASES["own decays and biases"]()
+    spikeport.export(deployment, "spynnaker", tmp_path)
+    stored, counts = dict(np.load(tmp_path / "parameters.npz")), []
+    for summed_weight in (stored["summed_weight"], 2**29):
+        np.savez(tmp_path / "parameters.npz", **stored | {"summed_weight": summed_weight})
+        assert run(python, tmp_path, x).returncode == 0
+        counts.append(np.load(tmp_path / "out.npz")["counts"])
+    assert not np.array_equal(*counts)
+
+
+@pytest.mark.peer
+def test_the_users_settings_count_only_on_a_board(python, tmp_path):
+    """These name a virtual board that is too small to exist."""
+    spikeport.export(affine(), "spynnaker", folder := tmp_path / "export")
+    settings = "[Machine]\nvirtual_board = True\nversion = 5\nwidth = 3\nheight = 3\n"
+    (tmp_path / ".spynnaker.cfg").write_text(settings)
+    home = {"HOME": str(tmp_path)}
+    on_board = run(python, folder, inputs(2), "--machine", "board", **home)
+    assert on_board.returncode
+    assert "gives no spikes" in on_board.stderr
+    assert not (folder / "out.npz").exists()
+    assert run(python, folder, inputs(2), **home).returncode == 0
