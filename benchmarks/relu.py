@@ -22,7 +22,7 @@ from spikeport.results.wording import number, percent
 
 PARTS = ("lenet", "emulator", "commands", "resnet18")
 LENET = [("loihi1", 8), ("loihi1", 16), ("loihi1", 32), ("loihi1-lava", 16)]
-LENET += [("spinnaker2", 16), ("lif", None), ("ideal", None)]
+LENET += [("spinnaker1", 16), ("spinnaker2", 16), ("lif", None), ("ideal", None)]
 
 
 def lenet(given: Any) -> None:
