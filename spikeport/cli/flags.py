@@ -136,7 +136,7 @@ FLAGS = {
     "device": _flag(str, "auto, cpu, cuda, or another torch device."),
     "restart": _switch("--restart", "Discard an unfinished run."),
     # Exporting
-    "to": _flag(str, "brian2, nest, pynn, nir or lava."),
+    "to": _flag(str, "spynnaker, lava, xylo, nir, brian2, nest or pynn."),
     "reader": _flag(str, "For NIR: snntorch, norse or rockpool."),
     "approximate": _switch("--approximate", "Allow the nearest thing that the target can hold."),
     "force": _switch("--force", "Write into a folder that has files."),
