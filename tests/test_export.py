@@ -132,7 +132,7 @@ def by_nirs_equations(graph, sent_s, steps=4000):
     spikes = {name: [] for name in graph.nodes if name.startswith("level")}
 
     def output(name, step):
-        if name in now or name.startswith("inhibition"):
+        if name in now or re.fullmatch(r"weights(\d+)_\1", name):
             return now.get(name, before.get(name, 0))
         node = graph.nodes[name]
         x = sum(output(source, step) for source, target in graph.edges if target == name)
@@ -160,7 +160,7 @@ def by_nirs_equations(graph, sent_s, steps=4000):
     before = {}
     for step in range(steps):
         now = {"input": (np.rint(sent_s / dt) == step) / dt}
-        loops = {name.replace("level", "inhibition"): output(name, step) for name in spikes}
+        loops = {f"weights{name[5:]}_{name[5:]}": output(name, step) for name in spikes}
         before = {name: graph.nodes[name].weight @ own for name, own in loops.items()}
     raster = np.hstack([spikes[name] for name in sorted(spikes)])
     return raster.argmax(axis=0) * dt, raster.sum(axis=0)

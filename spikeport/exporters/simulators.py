@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mapper.affine.approximation import with_folded_delays
 from simulator import Program
 from spikeport.exporters.draft import Draft
 
@@ -64,15 +65,26 @@ def _source(value: Any, indent: str = "") -> str:
 def to_nest(draft: Draft) -> None:
     draft.need_continuous_time()
     draft.held = "iaf_psc_exp_ps is the same neuron, with spikes and delays off the grid."
-    # A ReLU network's brief, strong pulses magnify the rounding of NEST's times.
-    windows = 1e-5 if draft.deployment.coding.steep_pulses else 1e-8
-    draft.tolerance_steps = windows * draft.deployment.program.steps
+    draft.tolerance_steps = _nest_tolerance_steps(draft)
     draft.runs("nest")
 
 
+def _nest_tolerance_steps(draft: Draft) -> float:
+    """A ReLU network's brief, strong pulses magnify the rounding of NEST's times."""
+    windows = 1e-5 if draft.deployment.coding.steep_pulses else 1e-8
+    return windows * draft.deployment.program.steps
+
+
 def to_pynn(draft: Draft) -> None:
-    draft.need_positive_weights("PyNN's time grid can move such a network's spikes without limit")
     draft.need_continuous_time()
+    draft.runs("pynn")
+    if draft.deployment.program.signed:
+        draft.deployment = with_folded_delays(draft.deployment)
+        if any(block.delays is not None for block in draft.deployment.levels):
+            draft.need_positive_weights("rounding its delays to PyNN's steps can change any spike")
+        draft.held = "PyNN's NEST back end runs the same neuron, with spikes off the grid."
+        draft.tolerance_steps = _nest_tolerance_steps(draft)
+        return
     draft.tolerance_steps = 1.0
     if any(block.delays is not None for block in draft.deployment.levels):
         draft.differences.append("PyNN rounds delays to whole steps.")
@@ -80,4 +92,3 @@ def to_pynn(draft: Draft) -> None:
         "Time constants are cut to 100,000 windows. The Brian2 back end also puts spikes on its "
         "grid, and needs equal time constants moved apart by 1 %."
     )
-    draft.runs("pynn")

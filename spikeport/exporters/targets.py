@@ -45,7 +45,7 @@ _FILLERS = {
     "xylo": xylo.to_xylo,
     "spynnaker": spynnaker.to_spynnaker,
 }
-_FOR_TRAINS = ("brian2", "lava", "spynnaker", "xylo")
+_FOR_TRAINS = ("brian2", "lava", "spynnaker", "xylo", "nir")
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool")
 _OUR_FILES = (
     "run.py",
@@ -125,10 +125,10 @@ class Drafter:
             yield "leave out --reader"
         profile = {"lava": lava.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}.get(to, "lif")
         if deployment.coding.whole_trains:
-            works = False
+            works = to in ("lava", "spynnaker")
         elif deployment.coding.steep_pulses:
-            # A ReLU network cannot be mapped without samples. NEST holds any in continuous time.
-            works = to == "nest"
+            # A ReLU network cannot be mapped without samples. Xylo holds none.
+            works = to != "xylo" and not reader
         else:
             works = self._accepts(deployment, to, reader, profile=profile)
         if works:

@@ -124,8 +124,8 @@ def _of_trains(
         "from_engine": from_engine,
         "from_analytic": from_analytic,
         "repeated_spikes": None,
-        "tolerance": 0.0,
-        "passed": passed,
+        "tolerance": None if draft.changed else 0.0,
+        "passed": None if draft.changed else passed,
     }
 
 

@@ -3,6 +3,7 @@
 import sys
 from functools import lru_cache
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,11 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent))
 from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
 
-LONGEST_TAU_WINDOWS = 1e5  # far beyond this, the Brian2 back end never fires
+SIGNED = bool((p.weights < 0).any())
+# Far beyond 1e5, the Brian2 back end never fires. It runs no signed network.
+LONGEST_TAU_WINDOWS = 1e25 if SIGNED else 1e5
+# NEST seeks a crossing to within 1e-14 mV, which the steep pulses of a ReLU network jump over.
+THRESHOLD_MV = 1e-5 if p.steep_pulses else 1.0
 START = 2  # steps; NEST sends no earlier spike
 RUN_MS = (np.ceil(p.duration) + 2 * p.levels[-1] + START) * p.step_ms
 # A delay is at least a step. Brian2 also stamps a spike half a step early, on average, and acts on
@@ -31,21 +36,29 @@ def build(backend: str, copies: int) -> tuple[Any, Any, Any]:
             tau_mem, tau_syn = tau_mem / 0.99, tau_syn / 1.01
     sim.setup(timestep=h, min_delay=h, max_delay=(np.ceil(p.delays.max()) + 2 * p.levels[-1]) * h)
     sources = sim.Population(copies * N_INPUTS, sim.SpikeSourceArray())
-    neuron = sim.IF_curr_exp(
-        cm=1, v_rest=0, v_reset=0, v_thresh=1, tau_m=tau_mem, tau_syn_E=tau_syn, tau_refrac=RUN_MS
-    )
+    taus = {"tau_m": tau_mem, "tau_syn_E": tau_syn, "tau_syn_I": tau_syn, "tau_refrac": RUN_MS}
+    neuron = sim.IF_curr_exp(cm=1, v_rest=0, v_reset=0, v_thresh=THRESHOLD_MV, **taus)
     neurons = sim.Population(copies * N_NEURONS, neuron, initial_values={"v": 0})
-    for group, chosen in ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS)):
-        if chosen.any():
+    groups = ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS))
+    signs = (("excitatory", p.weights >= 0), ("inhibitory", p.weights < 0))
+    for (group, from_group), (receptor, of_sign) in product(groups, signs):
+        if (chosen := from_group & of_sign).any():
             wiring = synapses(chosen, copies)
             delays_ms = np.rint(wiring.delays + (1 + early) * wiring.levels_crossed - early) * h
-            listed = np.column_stack([wiring.pre, wiring.post, wiring.weights / h, delays_ms])
-            sim.Projection(group, neurons, sim.FromListConnector(listed), sim.StaticSynapse())
+            weights_na = THRESHOLD_MV * wiring.weights / h
+            listed = np.column_stack([wiring.pre, wiring.post, weights_na, delays_ms])
+            connector = sim.FromListConnector(listed)
+            sim.Projection(group, neurons, connector, sim.StaticSynapse(), receptor_type=receptor)
     neurons.record("spikes")
     return sim, sources, neurons
 
 
 def simulate(inputs: Any, backend: str) -> tuple[Any, Any]:
+    if SIGNED and backend != "nest":
+        sys.exit(
+            "Error: This network's weights have both signs, and the time grid of the Brian2 back "
+            "end can move its spikes without limit. Use --backend nest."
+        )
     copies, h, early = len(inputs), p.step_ms, EARLY[backend]
     sim, sources, neurons = build(backend, copies)
     sources.set(spike_times=[[(t + START) * h] if t < np.inf else [] for t in inputs.flat])
