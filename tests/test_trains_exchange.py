@@ -129,7 +129,7 @@ def test_the_export_runs_bursts_without_spikeport(tmp_path):
     assert np.array_equal(found["predictions"], ours.outputs.argmax(axis=1))
 
 
-@pytest.mark.parametrize("to", ["nest", "pynn", "lava", "nir"])
+@pytest.mark.parametrize("to", ["nest", "pynn"])
 def test_other_targets_refuse(deployment, to, tmp_path):
-    with pytest.raises(InputError, match=r"spike-train network cannot .* Export to brian2\.$"):
+    with pytest.raises(InputError, match=r"spike-train network cannot .* Export to brian2 or lava"):
         spikeport.export(deployment, to, tmp_path, approximate=True)
