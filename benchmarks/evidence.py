@@ -7,7 +7,7 @@ missing says that it was not run. To add a row, write a function under `@check`.
 import os
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -120,7 +120,7 @@ def on_spinnaker(python: str, deployment: Any, x: Any) -> str:
         same.append(same_spikes(raster, deployment, part))
         times.append(first_steps(raster))
     ours, rows = spikeport.simulate(deployment, x), x.reshape(len(x), -1)
-    theirs = deployment.decoder(deployment.decoder_inputs(ours.shift, np.vstack(times)))
+    theirs = replace(ours, chip_times=np.vstack(times)).outputs
     wanted = deployment.known_source.network(rows).argmax(axis=1)
     kept = [int((y.argmax(axis=1) == wanted).sum()) for y in (theirs, ours.outputs)]
     labels = f"Of {len(x)} labels it keeps {kept[0]}, and our engine {kept[1]}"

@@ -29,12 +29,13 @@ def lenet(given: Any) -> None:
     data = load_data(given.mnist)
     header(
         *("Profile", "`--steps`", "Steps per sample", "Labels kept", "Accuracy", "Spikes"),
-        *("Synaptic events", "Repeated spikes", "Largest output error"),
+        *("Synaptic events", "Repeated spikes", "Overflows", "Largest output error"),
     )
     for profile, steps in LENET:
         report = spikeport.validate(given.lenet, data, profile=profile, steps=steps, cross_check=0)
         counts, shares = report.counts, (report.agreement, report.accuracy.deployed)
-        work = (counts.spikes, counts.synaptic_events, counts.repeated, report.output_error.max)
+        work = (counts.spikes, counts.synaptic_events, counts.repeated, counts.overflows)
+        work += (report.output_error.max,)
         sizes = map(number, (steps, report.timing.run_steps))
         row([f"`{profile}`", *sizes, *map(percent, shares), *map(number, work)])
 

@@ -95,7 +95,10 @@ def test_pynn(exported, backend, profile):
     assert_within(found, deployment, THREE_STEPS)
 
 
-@pytest.mark.parametrize("reader", ["snntorch", "norse", "rockpool"])
+@pytest.mark.parametrize(
+    "reader",
+    ["snntorch", *(pytest.param(name, marks=pytest.mark.peer) for name in ("norse", "rockpool"))],
+)
 @pytest.mark.parametrize("profile", ["lif", "ideal"])
 def test_nir_readers(exported, reader, profile):
     python = sys.executable if reader == "snntorch" else interpreter("SPIKEPORT_READERS_PYTHON")
@@ -109,6 +112,7 @@ def test_nir_readers(exported, reader, profile):
     )
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("network", [CHAIN, DELAYED, GRAPH])
 def test_lava(exported, network):
     deployment, python = deployed(network, "loihi1-lava"), interpreter("SPIKEPORT_LAVA_PYTHON")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import spikeport
+from spikeport.exporters.spynnaker import membrane_tau_ms
 from tests.relu_networks import images, small_cnn
 from tests.support import changed, inputs, interpreter, layered
 from tests.train_networks import random_network, random_spikes
@@ -96,6 +97,27 @@ def test_a_run_says_that_no_chip_ran_and_its_recording_is_scored(python, tmp_pat
     assert recorded.counts.spikes == simulated.counts.spikes
 
 
+_SET_UP = """
+import numpy as np
+from spinnaker_core import Core, Encoded, Population, read_binary
+taus = np.load("taus.npy") * 2**15
+cells, ones = np.zeros((len(taus), 9)), np.full(6 * len(taus), 2**15)
+cells[:, 2], cells[:, 3], cells[:, 8] = taus, taus, 2**15
+encoded = Encoded(taus, ([1], cells.ravel(), ones), [15, 15])
+np.save("kept.npy", Population(Core(read_binary()), encoded, 1).constants()[2])
+"""
+
+
+@pytest.mark.peer
+def test_the_binary_derives_every_decay_of_the_potential_that_the_profile_allows(python, tmp_path):
+    spikeport.export(affine(), "spynnaker", tmp_path)
+    choices = spikeport.profiles("spinnaker1").stepped.potential_decays
+    lost = np.arange(choices.least, choices.most + 1)
+    np.save(tmp_path / "taus.npy", membrane_tau_ms(lost / 2**15))
+    subprocess.run([python, "-c", _SET_UP], cwd=tmp_path, check=True, timeout=600)
+    assert np.array_equal(np.load(tmp_path / "kept.npy"), 2**15 - lost)
+
+
 @pytest.mark.peer
 def test_the_spikes_follow_from_what_spynnaker_encodes(python, tmp_path):
     """With a coarser shift, only sPyNNaker's rounding of the weights can change them."""
@@ -121,3 +143,9 @@ def test_the_users_settings_count_only_on_a_board(python, tmp_path):
     assert "gives no spikes" in on_board.stderr
     assert not (folder / "out.npz").exists()
     assert run(python, folder, inputs(2), **home).returncode == 0
+
+
+@pytest.mark.peer
+def test_samples_without_a_spike_run(python, tmp_path):
+    result = spikeport.export(trains(), "spynnaker", tmp_path, verify=0 * X, python=python)
+    assert result.verification.same_spike_counts

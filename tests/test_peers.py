@@ -53,6 +53,7 @@ def test_a_convolutional_network_matches_brian2_loihi():
     assert_same_spikes("brian2_loihi", deployment, x)
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("sizes", [[12, 24, 8], [8, 9, 7, 5], [8, 5]])
 def test_xylo_matches_xylosim(sizes):
     python, x = interpreter("SPIKEPORT_XYLOSIM_PYTHON"), inputs(100)
@@ -60,12 +61,14 @@ def test_xylo_matches_xylosim(sizes):
     assert_same_spikes("xylosim", deployment, x, python)
 
 
+@pytest.mark.peer
 def test_loihi1_lava_matches_lava():
     python, x = interpreter("SPIKEPORT_LAVA_PYTHON"), inputs(10)
     deployment = spikeport.map(layered([6, 5, 4, 3], delay=0.5), "loihi1-lava", inputs(100))
     assert_same_spikes("lava", deployment, x, python)
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize(("profile", "peer"), [("xylo-audio2", "xylosim"), ("loihi1-lava", "lava")])
 @pytest.mark.parametrize(
     ("plain", "shape"),

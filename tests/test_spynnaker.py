@@ -1,7 +1,6 @@
 """The integer engine against SpiNNaker 1's compiled neuron, which runs in an ARM emulator.
 
-SPIKEPORT_SPYNNAKER_PYTHON names an interpreter with NumPy and `unicorn==2.1.4`, and with
-`pip install --no-deps 'sPyNNaker==1!7.4.1'`.
+SPIKEPORT_SPYNNAKER_PYTHON names an interpreter with the packages in peers/requirements.
 """
 
 from dataclasses import replace
@@ -15,6 +14,8 @@ from simulator.integer_engine import IntegerEngine
 from tests.peers.launch import SPYNNAKER_TAU, run_peer, same_spikes
 from tests.relu_networks import images, small_cnn
 from tests.support import inputs, interpreter, layered, synapse_arrays
+
+pytestmark = pytest.mark.peer
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles import load_profile
-from hardware_profiles.neurons.time_constants import time_constants
+from hardware_profiles.neurons.time_constants import TimeConstants, time_constants
 from mapper.real_time import packet_buffer
 from simulator import Program
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
@@ -20,6 +20,7 @@ _ONE = 2**15  # in the chip's fixed point
 _WEIGHT_SHIFT, _LARGEST_WEIGHT, _LONGEST_DELAY, _NEURONS_PER_CORE = 15, 2**16 - 1, 31, 256
 _USUAL_BUFFER = 256  # packets
 _STOCK_TAU_MS = 31_507  # from which the binary derives the profile's own decays
+_INSTANT_MS = 2**-6  # with which a step keeps nothing
 _STEPS = [
     "Install sPyNNaker, and name your board or its server in `.spynnaker.cfg`. An EBRAINS job has "
     "both already.",
@@ -81,9 +82,9 @@ def _lacking(program: Program) -> str | None:
 
 def _cells(program: Program) -> dict[str, Any]:
     """A capacitance of `tau_m` makes the resistance 1, so a bias is a resting potential."""
-    found, rule = program.settings, load_profile(STOCK).stepped
+    found, rule = program.settings, program.profile.stepped
     assert rule is not None
-    tau_m, table = _membrane_tau_ms(found.potential_decay), time_constants(rule.exp_series)
+    tau_m, table = membrane_tau_ms(found.potential_decay), _table()
     usual = found.current_decay == rule.current_decay.fraction
     tau_syn = np.where(usual, _STOCK_TAU_MS, table.tau_steps[table.index(found.current_decay)])
     cells = {
@@ -95,7 +96,14 @@ def _cells(program: Program) -> dict[str, Any]:
     return {key: np.zeros(len(found.thresholds)) + values for key, values in cells.items()}
 
 
-def _membrane_tau_ms(decay: Any) -> Any:
-    """The binary rounds 1/tau down to 15 bits, and then what a step keeps. Aim inside each step."""
-    rate = np.rint(-np.log(1 - decay + 0.6 / _ONE) * _ONE).clip(1)
-    return np.rint(_ONE**2 / (rate + 0.5)) / _ONE
+def membrane_tau_ms(decay: Any) -> Any:
+    """The binary takes the same exponential as for a current, and rounds its decay up to 15 bits."""
+    table = _table()
+    taus = np.append(table.tau_steps, _INSTANT_MS)
+    return taus[np.searchsorted(np.ceil(table.decays * _ONE), np.multiply(decay, _ONE))]
+
+
+def _table() -> TimeConstants:
+    stock = load_profile(STOCK).stepped
+    assert stock is not None
+    return time_constants(stock.exp_series)

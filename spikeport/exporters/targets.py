@@ -123,7 +123,9 @@ class Drafter:
         yield "export to " + " or ".join(t for t in _FILLERS if self._accepts(deployment, t))
         if reader and self._accepts(deployment, to):
             yield "leave out --reader"
-        profile = {"lava": lava.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}.get(to, "lif")
+        profile = {"lava": lava.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}.get(
+            to, "lif"
+        )
         if deployment.coding.whole_trains:
             works = to in ("lava", "spynnaker")
         elif deployment.coding.steep_pulses:

@@ -7,7 +7,6 @@ ARM emulator, on the parameters as sPyNNaker encoded them.
 
 import atexit
 import contextlib
-import io
 import logging
 import os
 import shutil
@@ -22,6 +21,7 @@ import numpy as np
 import pyNN.spiNNaker as sim
 from pacman.model.graphs.common import Slice  # type: ignore[import-not-found]
 from spinn_utilities.config_holder import get_config_bool  # type: ignore[import-not-found]
+from spinn_utilities.exceptions import ConfigException  # type: ignore[import-not-found]
 
 sys.path.insert(0, str(Path(__file__).parent))
 from host import N_INPUTS, N_NEURONS, main_in_steps, p
@@ -31,6 +31,7 @@ from portable.errors import first_line  # type: ignore[import-not-found]
 TIME_SCALE, PACKET_BUFFER = p.time_scale, p.packet_buffer
 RECEPTORS = ("excitatory", "inhibitory")
 PARAMETERS = ("tau_m", "cm", "tau_syn_E", "tau_syn_I", "v_rest", "v_thresh", "tau_refrac")
+NO_BOARD = "Name a machine in .spynnaker.cfg, or leave out --machine board."
 VIRTUAL = "[Machine]\nvirtual_board = True\nversion = 5\n[Logging]\ndefault = error\n"
 # Each of the deployment's cores is a population, so that a core gets the load that was planned.
 GROUPS = [np.flatnonzero(p.cores == core) for core in np.unique(p.cores)]
@@ -43,9 +44,9 @@ class Network:
     def __init__(self, inputs: Any) -> None:
         sim.setup(timestep=1.0, min_delay=1.0, time_scale_factor=TIME_SCALE)
         # sPyNNaker sizes the source's memory once, so it starts with the most that a step needs.
-        source = sim.SpikeSourceArray(
-            spike_times=[t.tolist() for t in steps_of(inputs.max(axis=0))]
-        )
+        most = inputs.max(axis=0)
+        most[0, 0] += 1  # it cannot start without a spike
+        source = sim.SpikeSourceArray(spike_times=[t.tolist() for t in steps_of(most)])
         self.source = sim.Population(N_INPUTS, source, label="inputs")
         self.populations = [population(k, neurons) for k, neurons in enumerate(GROUPS)]
         self.projections = list(self._connected())
@@ -101,12 +102,15 @@ def steps_of(counts: Any) -> Any:
 
 def on_board(inputs: Any, duration: int) -> tuple[Any, Any]:
     """sPyNNaker itself warns of saturated sums, and of lost or late packets."""
-    network, fired = Network(inputs), np.zeros((len(inputs), duration, N_NEURONS), np.int32)
+    try:
+        network = Network(inputs)
+    except ConfigException as error:
+        sys.exit(f"Error: sPyNNaker is not set up ({first_line(error)}). {NO_BOARD}")
+    fired = np.zeros((len(inputs), duration, N_NEURONS), np.int32)
     try:
         if get_config_bool("Machine", "virtual_board"):
             sys.exit(
-                "Error: your sPyNNaker is set to a virtual board, which gives no spikes. Name a "
-                "machine in .spynnaker.cfg, or leave out --machine board."
+                f"Error: sPyNNaker is set to a virtual board, which gives no spikes. {NO_BOARD}"
             )
         for sample, counts in enumerate(inputs):
             network.play(counts, duration)
@@ -127,11 +131,7 @@ def virtual_board() -> Iterator[None]:
     Path(scratch, ".spynnaker.cfg").write_text(VIRTUAL, encoding="utf-8")
     places = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CONFIG_DIRS"), str(Path(scratch, "none")))
     logging.disable(logging.CRITICAL)
-    with (
-        mock.patch.dict(os.environ, places, HOME=scratch, USERPROFILE=scratch),
-        contextlib.redirect_stdout(io.StringIO()),  # dozens of progress bars
-        contextlib.redirect_stderr(io.StringIO()),
-    ):
+    with mock.patch.dict(os.environ, places, HOME=scratch, USERPROFILE=scratch):
         os.chdir(scratch)
         try:
             yield
