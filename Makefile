@@ -32,7 +32,7 @@ test-peers: $(READY) $(PEERS:%=.peers/%/.installed)
 	$(foreach peer,$(PEERS),SPIKEPORT_$(shell echo $(peer) | tr a-z A-Z)_PYTHON=$(CURDIR)/.peers/$(peer)/bin/python) \
 		$(BIN)/pytest -q -m peer
 
-.peers/lava/.installed: PYTHON = $(PYTHON310)
+.peers/lava/.installed .peers/nengo/.installed: PYTHON = $(PYTHON310)
 .peers/%/.installed: tests/peers/requirements/%.txt
 	$(PYTHON) -m venv .peers/$*
 	$(if $(filter readers,$*),.peers/$*/bin/pip install -q torch==2.13.0)

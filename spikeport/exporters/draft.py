@@ -42,6 +42,14 @@ class Draft:
         self.changed = True
         self.differences.append(f"{self.target} cannot hold {what}, so it gets {nearest}.")
 
+    def refusal(self, what: str, stock: str) -> CannotHoldError:
+        """For a target that runs only the neuron of the profile `stock`."""
+        coding = self.deployment.coding
+        reason = f"{self.target} cannot hold {what} of {self.deployment.profile.name}."
+        if coding.whole_trains or coding.steep_pulses:  # neither is mapped without samples
+            return CannotHoldError(reason)
+        return CannotHoldError(reason, f"the model mapped anew to {stock}, as with --plain", stock)
+
     def need_continuous_time(self) -> None:
         profile = self.deployment.profile
         if profile.stepped and self.deployment.coding.steep_pulses:

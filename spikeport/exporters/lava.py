@@ -4,7 +4,7 @@ import numpy as np
 
 from mapper.lava_neuron import DECAY_BITS, STATE_SHIFT, STOCK, holds, lacking, weight_exponents
 from mapper.synapse_formats import exponents
-from spikeport.exporters.draft import CannotHoldError, Draft
+from spikeport.exporters.draft import Draft
 
 _BIAS_BITS, _LARGEST_BIAS_EXPONENT = 12, 7
 _STEPS = [
@@ -19,14 +19,11 @@ _STEPS = [
 
 
 def to_lava(draft: Draft) -> None:
-    program, coding = draft.deployment.program, draft.deployment.coding
+    program = draft.deployment.program
     what = lacking(program)
     # Listing adds up the weights that join the same two neurons.
     if what or not holds(weights := program.synapses()[2]):
-        reason = f"{draft.target} cannot hold {what or 'the weights'} of {program.profile.name}."
-        if coding.whole_trains or coding.steep_pulses:  # these cannot be mapped without samples
-            raise CannotHoldError(reason)
-        raise CannotHoldError(reason, f"the model mapped anew to {STOCK}, as with --plain", STOCK)
+        raise draft.refusal(what or "the weights", STOCK)
     found = program.settings
     du, dv, bias, thresholds = np.broadcast_arrays(
         found.current_decay * 2**DECAY_BITS - 1,  # Lava adds 1 to it

@@ -9,7 +9,7 @@ from hardware_profiles import load_profile
 from hardware_profiles.neurons.time_constants import TimeConstants, time_constants
 from mapper.real_time import packet_buffer
 from simulator import Program
-from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
+from spikeport.exporters.draft import SCRIPTS, Draft
 
 # The profile that describes the neuron; any other with the same arithmetic will do.
 STOCK = "spinnaker1"
@@ -36,12 +36,9 @@ _STEPS = [
 
 
 def to_spynnaker(draft: Draft) -> None:
-    program, coding = draft.deployment.program, draft.deployment.coding
+    program = draft.deployment.program
     if lacking := _lacking(program):
-        reason = f"{draft.target} cannot hold {lacking} of {program.profile.name}."
-        if coding.whole_trains or coding.steep_pulses:  # neither is mapped without samples
-            raise CannotHoldError(reason)
-        raise CannotHoldError(reason, f"the model mapped anew to {STOCK}, as with --plain", STOCK)
+        raise draft.refusal(lacking, STOCK)
     draft.extra_parameters = _cells(program) | {
         "cores": program.cores[program.spiking],
         "one": _ONE,
@@ -97,7 +94,7 @@ def _cells(program: Program) -> dict[str, Any]:
 
 
 def membrane_tau_ms(decay: Any) -> Any:
-    """The binary takes the same exponential as for a current, and rounds its decay up to 15 bits."""
+    """The binary uses the exponential of a current, and rounds its decay up to 15 bits."""
     table = _table()
     taus = np.append(table.tau_steps, _INSTANT_MS)
     return taus[np.searchsorted(np.ceil(table.decays * _ONE), np.multiply(decay, _ONE))]

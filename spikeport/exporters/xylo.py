@@ -37,11 +37,7 @@ def to_xylo(draft: Draft) -> None:
     try:
         arguments = specification(draft.deployment.program)
     except CannotHoldError as lacking:
-        reason = f"{draft.target} cannot hold {lacking} of {draft.deployment.profile.name}."
-        if draft.deployment.coding.whole_trains or draft.deployment.coding.steep_pulses:
-            raise CannotHoldError(reason) from None  # those cannot be mapped without samples
-        nearest = f"the model mapped anew to {STOCK}, as with --plain"
-        raise CannotHoldError(reason, nearest, STOCK) from None
+        raise draft.refusal(str(lacking), STOCK) from None
     file = io.BytesIO()
     np.savez(file, **arguments)
     draft.files["specification.npz"] = file.getvalue()
