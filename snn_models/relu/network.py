@@ -16,20 +16,21 @@ from snn_models.model import Model
 
 @dataclass(frozen=True, eq=False)
 class ReluLayer(Value):
-    """min(max(synapses · values + bias, 0), cap)."""
+    """min(max(synapses · values + bias, floor), cap). With no floor, it is a *linear level*."""
 
     name: str
     synapses: Projection
     bias: Floats
     cap: float = math.inf
+    floor: float = 0.0
 
     def __post_init__(self) -> None:
         self._set(bias=frozen_floats(self.bias, f"The bias of {self.name}", 1))
-        if not self.cap > 0 or len(self.bias) != self.synapses.size:
-            raise NetworkError(f"{self.name} needs a bias per neuron, and a positive cap.")
+        if not self.cap > self.floor or len(self.bias) != self.synapses.size:
+            raise NetworkError(f"{self.name} needs a bias per neuron, and a cap above its floor.")
 
     def __call__(self, values: Floats) -> Floats:
-        return np.clip(self.synapses(values) + self.bias, 0, self.cap)
+        return np.clip(self.synapses(values) + self.bias, self.floor, self.cap)
 
 
 @dataclass(frozen=True, eq=False)

@@ -209,6 +209,9 @@ def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, An
         found |= level_arrays(layer.synapses, f"levels.{index}")
         found[f"biases.{index}"] = getattr(layer, "bias", None)  # a max-pool has none
     layers = [{"name": one.name, "cap": str(getattr(one, "cap", np.inf))} for one in network.layers]
+    for entry, one in zip(layers, network.layers, strict=True):
+        if floor := getattr(one, "floor", 0.0):
+            entry["floor"] = str(floor)
     header = {"layers": layers, "input_shape": network.input_shape, "softmax": network.softmax}
     arrays = {prefix + key: array for key, array in found.items() if array is not None}
     return arrays, header | {name: getattr(network, name) for name in ("macs", *_AS_WRITTEN)}
@@ -217,11 +220,11 @@ def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, An
 def _relu_network(
     arrays: Arrays, header: dict[str, Any], prefix: str, notes: tuple[str, ...]
 ) -> ReluNetwork:
-    def layer(index: int, name: str, cap: str) -> Layer:
+    def layer(index: int, name: str, cap: str, floor: str = "0") -> Layer:
         synapses = stored_level(arrays, f"{prefix}levels.{index}")
         if (bias := arrays.get(f"{prefix}biases.{index}")) is None:
             return MaxPool(str(name), synapses)
-        return ReluLayer(str(name), synapses, bias, float(cap))
+        return ReluLayer(str(name), synapses, bias, float(cap), float(floor))
 
     return ReluNetwork(
         input_shape=header["input_shape"],

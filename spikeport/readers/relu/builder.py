@@ -37,7 +37,7 @@ class Builder:
         self.macs = 0
         self.weights: dict[str, int] = {}  # the size of each trained tensor, by its name
         self.channel_axis: int | None = None
-        self.signed = np.ones(self.n_total, bool)  # features, and the max-pools of features
+        self.signed = np.ones(self.n_total, bool)  # whether each neuron may be negative
         self.inputs = Expression.of_neurons(np.arange(self.n_total).reshape(input_shape))
 
     def find_channels(self, values: Expression) -> None:
@@ -50,15 +50,22 @@ class Builder:
         ends = (0, len(places) - 1)
         self.channel_axis = next((k for k in ends if np.array_equal(places[k], channels)), None)
 
-    def rectified(self, name: str, values: Expression | PendingPool, cap: float) -> Expression:
+    def kept(self, name: str, values: Expression) -> Expression:
+        """The same values, as the neurons of a linear level."""
+        return self.rectified(name, values, math.inf, -math.inf)
+
+    def rectified(
+        self, name: str, values: Expression | PendingPool, cap: float, floor: float = 0.0
+    ) -> Expression:
         if isinstance(values, PendingPool):  # the largest of the ReLUs is the ReLU of the largest
             pooled = self.pooled(
-                values.name, self.rectified(name, values.values, cap), values.windows
+                values.name, self.rectified(name, values.values, cap, floor), values.windows
             )
             assert isinstance(pooled, Expression)
             return pooled
         order, parts = synapses_of(values)
-        first = self._add(ReluLayer(name, Bundle(tuple(parts)), values.constant[order], cap))
+        layer = ReluLayer(name, Bundle(tuple(parts)), values.constant[order], cap, floor)
+        first = self._add(layer)
         return Expression.of_neurons(first + np.argsort(order).reshape(values.shape))
 
     def pooled(self, name: str, values: Expression, windows: Ints) -> Expression | PendingPool:
@@ -98,7 +105,10 @@ class Builder:
 
     def _add(self, layer: Layer) -> int:
         self.layers.append(layer)
-        signed = isinstance(layer, MaxPool) and self.signed[layer.pools].any(axis=0)
+        if isinstance(layer, MaxPool):
+            signed = self.signed[layer.pools].any(axis=0)
+        else:
+            signed = np.array(layer.floor < 0)
         self.signed = np.append(self.signed, np.broadcast_to(signed, layer.synapses.size))
         self.n_total += layer.synapses.size
         return self.n_total - layer.synapses.size
