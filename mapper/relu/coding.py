@@ -80,19 +80,19 @@ class ReluCoding(FirstSpikeCoding):
         return Analytic(outputs, np.zeros(len(rows)), times[:, network.outputs], times)
 
     def clipped(self, network: ReluNetwork, analytic: Analytic) -> Ints:
-        """An activation past its range would have to fire before its window opens.
+        """An activation past its range would have to fire outside its window.
 
         A pool only passes on what was clipped before.
         """
         times, slices = analytic.activity, network.level_slices
         counts = np.zeros((len(times), len(slices)), np.int64)
-        counts[:, 0] = (np.abs(times[:, slices[0]] - 0.5) > 0.5 + self.rounding).sum(axis=1)
-        for _, neurons in network.relu_layers:
-            counts[:, slices.index(neurons)] = (times[:, neurons] < -self.rounding).sum(axis=1)
+        for neurons in (slices[0], *(neurons for _, neurons in network.relu_layers)):
+            outside = np.abs(times[:, neurons] - 0.5) > 0.5 + self.rounding
+            counts[:, slices.index(neurons)] = outside.sum(axis=1)
         return counts
 
     def can_tie(self, network: Any, analytic: Analytic) -> bool:
-        return can_tie(network, analytic.read == 1)
+        return can_tie(network, self.known_ranges, analytic.read == 1)
 
     def expectations(self, network: ReluNetwork | None) -> dict[str, Any]:
         # The decoder reads a silent output as 0, which it is.
@@ -101,24 +101,27 @@ class ReluCoding(FirstSpikeCoding):
         if network is None:
             return found
         (lows, sizes), features = self.known_ranges, network.n_inputs
-        clippable = np.zeros(network.n_total, bool)
-        for layer, neurons in network.relu_layers:  # a cap is the model's own
-            clippable[neurons] = sizes[neurons] < layer.cap
+        above, below = np.zeros((2, network.n_total), bool)
+        for layer, neurons in network.relu_layers:  # a floor or a cap is the model's own
+            slack = self.rounding * sizes[neurons]
+            above[neurons] = lows[neurons] + sizes[neurons] < layer.cap - slack
+            below[neurons] = lows[neurons] > layer.floor + slack
         held = [lows[:features], (lows + sizes)[:features], _mean_effects(network, sizes)]
         return found | {
             "held_ranges": np.array(held),
-            "clippable": np.flatnonzero(clippable) - features,
+            "clippable": np.flatnonzero(above) - features,
+            "clippable_below": np.flatnonzero(below) - features,
         }
 
 
-def can_tie(network: ReluNetwork, at_zero: Mask) -> bool:
-    """Whether two outputs have the same bias, and nothing but that on some sample each.
+def can_tie(network: ReluNetwork, ranges: Ranges, at_low: Mask) -> bool:
+    """Whether two outputs are equal with all their neurons at the low, as on some sample each.
 
-    `at_zero` is [sample, output neuron].
+    `at_low` is [sample, output neuron].
     """
-    heard = (~at_zero).astype(np.float32) @ (network.readout.weight != 0).T.astype(np.float32)
-    biases = network.readout.bias[(heard == 0).any(axis=0)]
-    return len(np.unique(biases)) < len(biases)
+    heard = (~at_low).astype(np.float32) @ (network.readout.weight != 0).T.astype(np.float32)
+    rests = network.readout(ranges.lows[None, network.outputs])[0, (heard == 0).any(axis=0)]
+    return len(np.unique(rests)) < len(rests)
 
 
 def _mean_effects(network: ReluNetwork, ranges: Floats) -> Floats:
@@ -127,6 +130,8 @@ def _mean_effects(network: ReluNetwork, ranges: Floats) -> Floats:
     totals, counts = np.zeros((2, size))
     for level, neurons in zip(network.levels, network.level_slices[1:], strict=True):
         for part in (p for p in level.parts if (p.sources < network.n_inputs).any()):
+            by_position = ranges[neurons].reshape(-1, getattr(part, "channels", part.size))
+            part = part.sparse if np.ptp(by_position, axis=0).any() else part
             part = part.scaled(np.ones(size), 1 / ranges[neurons])
             sizes = np.abs(part.weights)
             if isinstance(part, Convolution):

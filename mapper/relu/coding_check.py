@@ -45,7 +45,9 @@ class CodingCheck:
         A wrong floor or cap shows most on its least or greatest sum over all the samples.
         """
         for what, sums in zip(("floor", "cap"), self.seen.extreme_sums[:, neurons], strict=True):
-            wanted = self._as_shares(sums.clip(0, layer.cap), neurons).clip(max=1)
+            wanted = self._as_shares(sums.clip(layer.floor, layer.cap), neurons)
+            # A ReLU's range starts at its floor. Others may start above it, and clip the rest.
+            wanted = wanted.clip(0 if layer.floor else None, 1)
             self._require(layer, what, self._as_shares(sums, neurons).clip(0, tops) - wanted, 0.0)
 
     def _as_shares(self, values: Floats, neurons: slice) -> Floats:

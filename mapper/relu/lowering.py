@@ -105,7 +105,7 @@ class Lowering:
         bias = layer.synapses(np.append(lows, 0)[None])[0] + layer.bias
         bias = (bias - lows[neurons]) / ranges[neurons]
         # A pool can give a neuron a range that reaches past its cap.
-        tops = np.minimum(layer.cap / ranges[neurons], 1)
+        tops = np.minimum((layer.cap - lows[neurons]) / ranges[neurons], 1)
         self.check.sums(layer, neurons, Bundle(tuple(shares)), bias, kept)
         self.check.limits(layer, neurons, tops)
         spans = np.maximum(self.neuron.rounded(tops * self.window), 2 * schedule.pulse)
@@ -133,7 +133,7 @@ class Lowering:
         self, layer: ReluLayer, neurons: slice, shares: Bundle, bias: Floats
     ) -> tuple[Floats, float]:
         """Each neuron's slope, which is also its scale, and a threshold far above its sums."""
-        deepest = self.seen.deepest[neurons] / self.ranges.sizes[neurons]
+        deepest = self.seen.depths(neurons, self.ranges.lows[neurons]) / self.ranges.sizes[neurons]
         depth = np.maximum.reduce([deepest, -bias, 2 * bias, np.ones(len(bias))])
         largest = np.max([part.largest() for part in shares.parts], axis=0)
         slopes = np.ones(len(bias))
@@ -194,8 +194,8 @@ class Lowering:
         """The bias at which each channel's mean error is 0, given the chip's own earlier levels."""
         most = np.full(len(bias), np.inf)
         if self.delays is not None:
-            # A neuron that is 0 without input must stay so, or it would break a tie.
-            room = -layer.bias / self.ranges.sizes[neurons] * slopes * self.window
+            # A neuron that is at its floor without input must stay so, or it would break a tie.
+            room = (layer.floor - layer.bias) / self.ranges.sizes[neurons] * slopes * self.window
             most = np.where(room < 0, most, bias + room)
         leads = (
             self.leads * np.append(kept, 0).astype(np.float32) if self.neuron.leaks else self.leads

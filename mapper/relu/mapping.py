@@ -20,8 +20,10 @@ from mapper.options import Options
 from mapper.pipeline import MIN_FIT_SAMPLES, Mapper
 from mapper.relu.coding import ReluCoding, can_tie
 from mapper.relu.lowering import Lowering
+from mapper.relu.own_ranges import best_ranges, with_listed
 from mapper.relu.ranges import Activations, Ranges, oddness, with_kernels_apart
 from mapper.relu.ties import keeping_ties
+from snn_base.convolution import Convolution
 from snn_base.progress import progress
 from snn_base.values import Floats, Mask
 from snn_models.origin import Task
@@ -33,9 +35,9 @@ _RANGE_SAMPLES, _RANGE_VALUES = 3000, 60_000_000
 @dataclass(frozen=True)
 class ReluMapper(Mapper):
     network: ReluNetwork
-    ranges: Ranges | None = (
-        None  # those of another deployment, so that its faults can be told apart
-    )
+    # The ranges and the listed levels of another deployment, so that its faults can be told apart.
+    ranges: Ranges | None = None
+    listed: tuple[int, ...] = ()
 
     def _mapped(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
         fit = not self.options.plain and len(samples) >= MIN_FIT_SAMPLES
@@ -50,9 +52,9 @@ class ReluMapper(Mapper):
 
     def _lowered(self, samples: Floats, fit: bool) -> Deployment:
         """The deployment before any fit of the decoder."""
-        neuron, network = neuron_of(self.profile), with_kernels_apart(self.network)
-        steps, seen = neuron.step_choices(self.options.steps)[0], Activations(network, samples)
-        ranges = self.ranges or seen.ranges(neuron.counted(steps), plain=not fit)
+        neuron, network = neuron_of(self.profile), self.network
+        steps = neuron.step_choices(self.options.steps)[0]
+        seen, ranges = self._ranges(samples, neuron.counted(steps), fit)
 
         def lowered(delays: Floats | None) -> Deployment:
             lowering = Lowering(seen, ranges, neuron, steps, fit, delays)
@@ -65,9 +67,20 @@ class ReluMapper(Mapper):
             )
             return self.placed(levels, host, steps, relays)
 
-        if can_tie(network, seen.values[:, network.outputs] == ranges.lows[network.outputs]):
+        at_low = seen.values[:, network.outputs] == ranges.lows[network.outputs].astype(np.float32)
+        if can_tie(network, ranges, at_low):
             return keeping_ties(lowered, self.network, ranges, samples, fit)
         return lowered(None)
+
+    def _ranges(self, samples: Floats, steps: int | None, fit: bool) -> tuple[Activations, Ranges]:
+        seen = Activations(with_kernels_apart(self.network), samples)
+        if self.ranges:
+            return seen.within(with_listed(seen.network, list(self.listed))), self.ranges
+        if not (fit and steps):
+            return seen, seen.ranges(steps, plain=not fit)
+        # A chip that shares kernels would pay for listed hidden levels with many more cores.
+        cores = self.profile.cores
+        return best_ranges(seen, steps, hidden=not (cores and cores.shared_kernels))
 
 
 class ReluCalibration(Calibration):
@@ -135,7 +148,12 @@ class ReluEffects(Effects):
         if profile is None:
             return None
         ranges = cast(ReluCoding, self.real.coding).known_ranges
-        mapper = ReluMapper(self.network, profile, self.options, ranges=ranges)
+        listed = tuple(
+            k
+            for k, level in enumerate(self.real.program.levels)
+            if not any(isinstance(part, Convolution) for part in level.parts)
+        )
+        mapper = ReluMapper(self.network, profile, self.options, ranges=ranges, listed=listed)
         mapped = self.deploy(mapper, self.real.window)
         variant, self._before = Variant(mapped, self._before), mapped
         return variant

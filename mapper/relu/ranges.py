@@ -1,5 +1,6 @@
 """The range of values that each neuron's window stands for."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -118,19 +119,23 @@ class Activations:
         self.network, self.channels = network, tied_neurons(network)
         self.values: Any = np.zeros((len(samples), network.n_total + 1), np.float32)
         self.values[:, : network.n_inputs] = samples
-        self.extreme_sums, inputs = np.zeros((2, network.n_total)), network.level_slices[0]
+        self.extreme_sums = np.zeros((2, network.n_total))
         for layer, neurons in network.spiking_layers:
             if isinstance(layer, MaxPool):
                 self.values[:, neurons] = layer(self.values)
                 continue
             sums = layer.synapses(self.values) + layer.bias.astype(np.float32)
             self.extreme_sums[:, neurons] = sums.min(axis=0), sums.max(axis=0)
-            self.values[:, neurons] = sums.clip(0, layer.cap)
-        self.deepest = self.per_channel(np.maximum, np.maximum(-self.extreme_sums[0], 0))
-        self.highest = self.per_channel(np.maximum, self.values[:, :-1].max(axis=0))
-        self.lows = np.where(np.isin(self.channels, self.channels[inputs]), np.inf, 0.0)
-        self.lows[inputs] = samples.min(axis=0)
-        self.lows = self.per_channel(np.minimum, self.lows)
+            self.values[:, neurons] = sums.clip(layer.floor, layer.cap)
+        self.samples = samples
+
+    def within(self, network: ReluNetwork, rows: slice = slice(None)) -> "Activations":
+        """Those of some samples, in a network of the same function that shares other weights."""
+        other = copy(self)
+        other.values, other.samples = self.values[rows], self.samples[rows]
+        if network is not self.network:
+            other.network, other.channels = network, tied_neurons(network)
+        return other
 
     def per_channel(
         self, extreme: np.ufunc, values: Floats, neurons: slice = slice(None)
@@ -141,55 +146,90 @@ class Activations:
         extreme.at(found, channels, values)
         return found[channels]
 
+    def depths(self, neurons: slice, lows: Floats) -> Floats:
+        """How far the sums in each neuron's channel fall below its low."""
+        below = np.maximum(lows - self.extreme_sums[0, neurons], 0)
+        return self.per_channel(np.maximum, below, neurons)
+
     def ranges(self, steps: int | None, plain: bool) -> Ranges:
         """Those for a window of `steps`, or for continuous time."""
         network, inputs = self.network, self.network.level_slices[0]
-        lows, ranges = self.lows.copy(), self.highest - self.lows
+        floors, caps, pooled = self._limits()
+        lows, highs = self._extremes(floors)
+        sizes = highs - lows
         if steps is None:
-            is_input = np.isin(self.channels, self.channels[inputs])
-            lows -= is_input * _SPARE_RANGE / 2 * ranges
-            ranges *= 1 + _SPARE_RANGE
+            lows, sizes = _widened(lows, sizes, sizes * (1 + _SPARE_RANGE), floors)
         # A feature that never varied is coded by the same share of its size as any other.
-        ranges[inputs] = np.where(ranges[inputs] > 0, ranges[inputs], np.abs(lows[inputs]) + 1e-9)
-        settled = np.zeros(self.channels.max() + 1)
-        settled[self.channels[inputs]] = ranges[inputs]
-        caps, pooled = self._caps_and_pooled()
+        sizes[inputs] = np.where(sizes[inputs] > 0, sizes[inputs], np.abs(lows[inputs]) + 1e-9)
+        settled = np.zeros((2, self.channels.max() + 1))
+        settled[:, self.channels[inputs]] = lows[inputs], sizes[inputs]
         for layer, neurons in network.spiking_layers:
-            channels = self.channels[neurons]
+            channels, floor = self.channels[neurons], floors[neurons]
             if isinstance(layer, ReluLayer):
-                lows[neurons] = 0
+                low, size = lows[neurons], sizes[neurons]
                 if steps and not plain:
-                    fitted = self._least_error(neurons, steps)
-                    ranges[neurons] = np.where(pooled[channels], ranges[neurons], fitted)
-                wanted = np.maximum(ranges[neurons], self._least_range(layer, neurons, ranges))
-                wanted = np.minimum(np.where(wanted > 0, wanted, 1.0), caps[channels])
-                settled[channels] = np.where(settled[channels] > 0, settled[channels], wanted)
-            ranges[neurons] = settled[channels]
-        return Ranges(lows, ranges)
+                    fitted = self._least_error(layer, neurons, low, size, steps)
+                    low, size = np.where(pooled[neurons], (low, size), fitted)
+                if steps:  # so that the last step, which also stands for all below it, is rare
+                    spare = np.minimum(size / steps / 2, low - floor)
+                    low, size = low - spare, size + spare
+                wanted = np.maximum(size, self._least_size(layer, neurons, low, sizes))
+                low, size = _widened(low, size, np.where(wanted > 0, wanted, 1.0), floor)
+                found = low, np.minimum(size, caps[neurons] - low)
+                settled[:, channels] = np.where(settled[1, channels], settled[:, channels], found)
+            lows[neurons], sizes[neurons] = settled[:, channels]
+        return Ranges(lows, sizes)
 
-    def _caps_and_pooled(self) -> tuple[Floats, Mask]:
-        """[channel] its highest cap, and whether a pool makes several ReLU layers share it."""
-        caps, layers = np.zeros((2, self.channels.max() + 1))
+    def _limits(self) -> tuple[Floats, Floats, Mask]:
+        """[neuron] its channel's highest floor and cap, and whether pools join layers in it."""
+        floors, caps = np.full((2, self.channels.max() + 1), -np.inf)
+        layers = np.zeros(len(caps))
         for layer, neurons in self.network.relu_layers:
             channels = self.channels[neurons]
+            floors[channels] = np.maximum(floors[channels], layer.floor)
             caps[channels] = np.maximum(caps[channels], layer.cap)
             layers[channels] += 1
-        return caps, layers > 1
+        return floors[self.channels], caps[self.channels], layers[self.channels] > 1
 
-    def _least_range(self, layer: ReluLayer, neurons: slice, ranges: Floats) -> Floats:
+    def _extremes(self, floors: Floats) -> tuple[Floats, Floats]:
+        """[neuron] those of its channel. A ReLU's low is always 0, which is then coded exactly."""
+        values, inputs = self.values[:, :-1], self.network.level_slices[0]
+        lows, highs = values.min(axis=0).astype(float), values.max(axis=0).astype(float)
+        lows[inputs] = self.samples.min(axis=0)
+        lows = np.where(floors == 0, 0, np.maximum(self.per_channel(np.minimum, lows), floors))
+        return lows, np.maximum(self.per_channel(np.maximum, highs), lows)
+
+    def _least_size(self, layer: ReluLayer, neurons: slice, lows: Floats, sizes: Floats) -> Floats:
         ones = np.ones(layer.synapses.size)
-        weights = np.max([p.scaled(ranges, ones).largest() for p in layer.synapses.parts], axis=0)
+        weights = np.max([p.scaled(sizes, ones).largest() for p in layer.synapses.parts], axis=0)
         largest = self.per_channel(np.maximum, np.maximum(weights / _LARGEST_WEIGHT, 0), neurons)
-        return np.maximum(largest, self.deepest[neurons] / _DEEPEST_SUM)
+        return np.maximum(largest, self.depths(neurons, lows) / _DEEPEST_SUM)
 
-    def _least_error(self, neurons: slice, steps: int) -> Floats:
-        """A shorter range clips the few largest values, and rounds all others more finely."""
-        values, highest = self.values[:, neurons], self.highest[neurons]
+    def _least_error(
+        self, layer: ReluLayer, neurons: slice, lows: Floats, sizes: Floats, steps: int
+    ) -> tuple[Floats, Floats]:
+        """A shorter range clips the few most extreme values, and rounds all others more finely."""
+        values = self.values[:, neurons]
         channels = np.unique(self.channels[neurons], return_inverse=True)[1]
-        bins = np.ceil(values * (_BINS / np.maximum(highest, 1e-30)).astype(np.float32))
-        places = channels * (_BINS + 1) + np.minimum(bins, _BINS).astype(np.int64)
-        counts = np.bincount(places.ravel(), minlength=(channels.max() + 1) * (_BINS + 1))
-        ends = np.arange(1, _BINS + 1)[:, None]  # of the bins, which are also the ranges to try
-        errors = np.where(ends > ends.T, (ends - 0.5 - ends.T) ** 2, (ends.T / steps) ** 2 / 12)
-        costs = counts.reshape(-1, _BINS + 1)[:, 1:] @ errors
-        return highest * ends[costs.argmin(axis=1), 0][channels] / _BINS
+        sizes = _best_sizes(values - lows.astype(np.float32), sizes, channels, steps)
+        if layer.floor == 0:
+            return lows, sizes
+        highs = lows + sizes
+        sizes = _best_sizes(highs.astype(np.float32) - values, sizes, channels, steps)
+        return np.maximum(highs - sizes, lows), sizes
+
+
+def _best_sizes(distances: Floats, sizes: Floats, channels: Ints, steps: int) -> Floats:
+    """[neuron] how far its range should reach, given its values' distances from the fixed end."""
+    bins = np.ceil(distances * (_BINS / np.maximum(sizes, 1e-30)).astype(np.float32))
+    places = channels * (_BINS + 1) + bins.clip(0, _BINS).astype(np.int64)
+    counts = np.bincount(places.ravel(), minlength=(channels.max() + 1) * (_BINS + 1))
+    ends = np.arange(1, _BINS + 1)[:, None]  # of the bins, which are also the sizes to try
+    errors = np.where(ends > ends.T, (ends - 0.5 - ends.T) ** 2, (ends.T / steps) ** 2 / 12)
+    costs = counts.reshape(-1, _BINS + 1)[:, 1:] @ errors
+    return sizes * ends[costs.argmin(axis=1), 0][channels] / _BINS
+
+
+def _widened(lows: Floats, sizes: Floats, wanted: Floats, floors: Floats) -> tuple[Floats, Floats]:
+    """To both sides, as far as the floors allow."""
+    return np.maximum(lows - (wanted - sizes) / 2, floors), wanted

@@ -38,7 +38,7 @@ def keeping_ties(
         horizon = _horizon(times[at_zero], neuron.pulse(window) / window)
     elif fit and neuron.leaks:
         for _ in network.layers:  # a level is without input only once those before it are mended
-            if not (leads := _leads_without_input(deployment, network, samples)).any():
+            if not (leads := _leads_without_input(deployment, network, ranges, samples)).any():
                 break
             delays += leads
             deployment = lowered(delays)
@@ -48,16 +48,20 @@ def keeping_ties(
     )
 
 
-def _leads_without_input(deployment: Deployment, network: ReluNetwork, samples: Floats) -> Floats:
+def _leads_without_input(
+    deployment: Deployment, network: ReluNetwork, ranges: Ranges, samples: Floats
+) -> Floats:
     """[neuron] the steps by which the chip's rounding of its leak makes a 0 fire early."""
     program, coding = deployment.program, deployment.coding
     fired = Runner(deployment).run(samples).chip_times
     times = coding.model_times(fired, program.model_neurons[program.n_inputs :])
     leads = np.rint((1 - times.clip(max=1)) * coding.clock.window)
-    values, found = np.pad(np.hstack([samples, leads]), ((0, 0), (0, 1))), np.zeros(network.n_total)
+    leads, found = np.pad(leads, ((0, 0), (network.n_inputs, 0))), np.zeros(network.n_total)
+    values = np.pad(ranges.lows + ranges.sizes * leads / coding.clock.window, ((0, 0), (0, 1)))
+    values[:, : network.n_inputs] = samples
     for layer, neurons in network.relu_layers:
-        idle = (layer.synapses(values) == 0) & (layer.bias <= 0)
-        found[neurons] = (values[:, neurons] * idle).max(axis=0)
+        idle = (layer.synapses(values) == 0) & (layer.bias <= layer.floor)
+        found[neurons] = (leads[:, neurons] * idle).max(axis=0)
     return found
 
 
@@ -84,11 +88,14 @@ def _exact_decoder(network: ReluNetwork, ranges: Ranges, end: float) -> Affine:
 
 def _common_cap(network: ReluNetwork) -> tuple[float, float] | None:
     """The bounds of the outputs, if caps give all the same highest one, at which they tie too."""
-    caps = np.full((1, network.n_total), np.inf)
+    limits = np.outer([-np.inf, np.inf], np.ones(network.n_total))
     for layer, neurons in network.spiking_layers:
-        caps[:, neurons] = layer(caps) if isinstance(layer, MaxPool) else layer.cap
-    if np.isinf(tops := caps[0, network.outputs]).any():
+        if isinstance(layer, MaxPool):
+            limits[:, neurons] = layer(limits)
+        else:
+            limits[:, neurons] = [[layer.floor], [layer.cap]]
+    if np.isinf(limits := limits[:, network.outputs]).any():
         return None
-    weight, bias = network.readout.weight, network.readout.bias
-    lowest, highest = bias + weight.clip(max=0) @ tops, bias + weight.clip(min=0) @ tops
+    ends = network.readout.weight * limits[:, None]
+    lowest, highest = np.sort(ends, axis=0).sum(axis=2) + network.readout.bias
     return None if np.ptp(highest) else (float(lowest.min()), float(highest[0]))

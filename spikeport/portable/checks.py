@@ -15,7 +15,7 @@ IMAGE_FEATURES = 64  # from here on, a feature may well stay near 0 in all sampl
 _MUCH_CLIPPED = 0.25
 MANY_CLIPPED, _MANY_LATE = 0.05, 0.001  # shares of the features or neurons
 _NONE = np.zeros(0, int)
-_ROUNDING = 1e-9  # windows
+_ROUNDING, _LAST_PULSE = 1e-9, 1e-4  # windows
 _OVERFLOW_REMEDIES = ("Map with fewer --steps", "validate --explain shows what that costs")
 
 # Each doubt about a sample's answer, and what follows "N of the M samples" in its warning.
@@ -62,7 +62,8 @@ class Expected(NamedTuple):
     # [3, feature] the least and largest value that is sent, and the effect of a unit beyond them
     held_ranges: Any = _NONE
     clippable: Any = _NONE  # neurons that fire before their window when they are clipped
-    most_clipped: float = 0.0  # of those, in a sample like the calibration's
+    clippable_below: Any = _NONE  # those that fire at its very end when they are
+    most_clipped: float = 0.0  # of both, in a sample like the calibration's
     punctual: Any = _NONE  # hidden neurons that must fire within their window
     needed: Any = _NONE  # output neurons that must
     single: Any = _NONE  # neurons that must not fire twice
@@ -110,6 +111,7 @@ class Checks:
         """`times` are in windows from the start of each neuron's own, and `inf` past its end."""
         expected = self.expected
         clipped = (times[:, expected.clippable] < -_ROUNDING).sum(axis=1)
+        clipped += (times[:, expected.clippable_below] > 1 - _LAST_PULSE).sum(axis=1)
         late = np.isinf(times[:, expected.punctual]).sum(axis=1)
         self.runs, self.clipped_neurons = (
             self.runs + len(times),
@@ -207,10 +209,10 @@ class Checks:
 
     def _on_frequent_clipping(self) -> Iterator[str]:
         """Too little to mark any one sample, but in too many to be chance."""
-        expected = self.expected
+        neurons = len(np.union1d(self.expected.clippable, self.expected.clippable_below))
         for noun, count, among in (
             ("features", self.clipped_features / self.samples, np.size(self.low)),
-            ("activations", self.clipped_neurons / max(self.runs, 1), len(expected.clippable)),
+            ("activations", self.clipped_neurons / max(self.runs, 1), neurons),
         ):
             if count > MANY_CLIPPED * among:
                 yield (
