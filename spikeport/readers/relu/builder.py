@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from snn_base.capacity import check_memory
-from snn_base.convolution import Bundle, Convolution
+from snn_base.convolution import MAX_LISTED, Bundle, Convolution
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints, NetworkError
 from snn_models import Affine
 from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
 from spikeport.readers.relu.expression import Expression, Shared
+from spikeport.readers.relu.folding import stays_apart
 
 _MAX_READOUT = 200_000_000
 _READOUT_BYTES = 16  # for each entry, while it is built and checked
@@ -35,6 +37,7 @@ class Builder:
         self.input_shape, self.n_total = input_shape, math.prod(input_shape)
         self.layers: list[Layer] = []
         self.macs = 0
+        self._apart: list[tuple[Expression, Expression]] = []  # each, and its level's neurons
         self.weights: dict[str, int] = {}  # the size of each trained tensor, by its name
         self.channel_axis: int | None = None
         self.signed = np.ones(self.n_total, bool)  # whether each neuron may be negative
@@ -49,6 +52,31 @@ class Builder:
         places = np.unravel_index(features, self.input_shape)
         ends = (0, len(places) - 1)
         self.channel_axis = next((k for k in ends if np.array_equal(places[k], channels)), None)
+
+    def convolved(self, name: str, values: Expression, patches: Ints, kernel: Floats) -> Expression:
+        dense = patches.shape[:2] == (1, 1)
+        if stays_apart(values, patches, kernel.shape[2], merging=dense):
+            values = self._set_apart(name, values)
+        return values.convolved(patches, kernel)
+
+    def averaged(self, name: str, values: Expression, windows: Ints, divisors: Any) -> Expression:
+        patches = np.maximum(windows, -1).reshape(-1, 1, windows.shape[-1])
+        if stays_apart(values, patches, 1, merging=True):
+            values = self._set_apart(name, values)
+        return values.averaged(windows, divisors)
+
+    def _set_apart(self, reader: str, values: Expression) -> Expression:
+        """Constant elements, such as padding, need no neuron."""
+        varies = values.fan_in > 0
+        neurons = self.kept(f"input of {reader}", values.take(np.flatnonzero(varies)))
+        places = np.where(varies, np.cumsum(varies) - 1, -1).reshape(values.shape)
+        constant = np.where(varies, 0, values.constant).reshape(values.shape)
+        self._apart.append((values, neurons.take(places) + Expression.of_constant(constant)))
+        return self._apart[-1][1]
+
+    def latest(self, values: Any) -> Any:
+        """Once a tensor is a level, its later readers, such as a skip edge, take it from there."""
+        return next((level for folded, level in self._apart if folded is values), values)
 
     def kept(self, name: str, values: Expression) -> Expression:
         """The same values, as the neurons of a linear level."""
@@ -113,10 +141,30 @@ class Builder:
         self.n_total += layer.synapses.size
         return self.n_total - layer.synapses.size
 
+    def _folded_back(
+        self, read: Ints, weights: Floats, bias: Floats
+    ) -> tuple[Ints, Floats, Floats]:
+        """Linear levels at the very end belong to the decoder, as far as it can hold them."""
+        while self.layers and isinstance(last := self.layers[-1], ReluLayer):
+            first, heard = self.n_total - len(last.bias), last.synapses.fan_out(self.n_total) > 0
+            own, linear = read >= first, (last.floor, last.cap) == (-math.inf, math.inf)
+            heard[read[~own]] = True
+            small = heard.sum() * len(bias) <= _MAX_READOUT
+            if not (linear and small and last.synapses.fan_in.sum() <= MAX_LISTED):
+                break
+            check_memory("Its last linear map", _READOUT_BYTES * int(heard.sum()) * len(bias))
+            sources, neurons = np.flatnonzero(heard), read[own] - first
+            folded = weights[:, own] @ last.synapses.sparse.matrix(first)[neurons][:, sources]
+            folded[:, np.searchsorted(sources, read[~own])] += weights[:, ~own]
+            bias, used = bias + weights[:, own] @ last.bias[neurons], folded.any(axis=0)
+            read, weights, self.n_total = sources[used], folded[:, used], first
+            self.layers.pop()
+        return read, weights, bias
+
     def finish(self, result: Expression, softmax: str | None) -> ReluNetwork:
-        read, weights = _readout(result)
+        read, weights, bias = self._folded_back(*_readout(result), result.constant)
         features = read[read < math.prod(self.input_shape)]
-        readout = Affine(weights, result.constant)
+        readout = Affine(weights, bias)
         if len(features):  # the decoder reads spiking neurons alone, so these are passed on
             read[: len(features)] = self._add_pools("inputs passed on", features[:, None])
         layers, shape = tuple(self.layers), self.input_shape

@@ -44,6 +44,12 @@ class Expression:
         """Each element's number, in the tensor's shape. Rearranging these rearranges it."""
         return np.arange(len(self.constant)).reshape(self.shape)
 
+    @property
+    def fan_in(self) -> Ints:
+        """[element] the synapses that a neuron would need to hold it."""
+        counts = (np.append(term.convolution.fan_in, 0)[term.places] for term in self.shared)
+        return sum(counts, np.diff(self.listed.indptr).astype(np.int64))
+
     def take(self, elements: Ints, fill: float = 0.0) -> "Expression":
         """The tensor made of these elements, with `fill` for −1."""
         flat = elements.ravel()
@@ -141,4 +147,15 @@ def _over_neurons(over_elements: Convolution, listed: Any) -> Convolution | None
     if ((patches >= 0) & (np.abs(factors - common) > 1e-12 * np.abs(common))).any():
         return None
     weights = np.repeat(over_elements.weights, held.shape[1], axis=1)
-    return Convolution(patches, weights * common[0, :, :, None])
+    return _merged(patches, weights * common[0, :, :, None])
+
+
+def _merged(patches: Ints, weights: Floats) -> Convolution:
+    """Taps that read the same neuron wherever the kernel lies become one."""
+    columns = np.ascontiguousarray(patches.reshape(-1, patches.shape[2]).T)
+    firsts: dict[bytes, int] = {}
+    alike = [firsts.setdefault(column.tobytes(), tap) for tap, column in enumerate(columns)]
+    taps, places = np.unique(alike, return_inverse=True)
+    sums = np.zeros((len(weights), len(taps), weights.shape[2]))
+    np.add.at(sums, (slice(None), places), weights)
+    return Convolution(patches[:, :, taps], sums)

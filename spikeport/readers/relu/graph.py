@@ -75,7 +75,7 @@ def reduced(model: Any, origin: str, batch: int, shape: tuple[int, ...]) -> Relu
     last_use[model.graph.output[0].name] = len(nodes)
     for index, source in enumerate(nodes):
         with _faults_named(origin, source):
-            inputs = [values[name] if name else None for name in source.input]
+            inputs = [builder.latest(values[name]) if name else None for name in source.input]
             if source.output[0] not in sizes.shapes:
                 data = {name: x.shape for name, x in values.items() if isinstance(x, _OnData)}
                 sizes.check(index, data, {n: x for n, x in values.items() if n not in data})

@@ -98,7 +98,8 @@ def _convolve(node: Node) -> Expression:
     places, positions = found.shape[1:-1], math.prod(found.shape[1:-1])
     patches = found.reshape(len(found), positions, -1).transpose(1, 0, 2)
     kernel = weight.reshape(groups, len(weight) // groups, -1).transpose(0, 2, 1)
-    result = node.x.convolved(patches.reshape(positions, groups, -1), kernel)
+    patches = patches.reshape(positions, groups, -1)
+    result = node.builder.convolved(node.name, node.x, patches, kernel)
     node.builder.macs += positions * weight.size
     result = result.take(result.elements.T.reshape(-1, *places))
     bias = node.given(2, "bias", np.zeros(1))
@@ -111,7 +112,8 @@ def _matrix_product(node: Node) -> Expression:
         raise UnsupportedError("is not the data times one constant matrix")
     weight = weight.T if node.attributes.get("transB") else weight
     weight = weight * node.attributes.get("alpha", 1)
-    result = x.convolved(x.elements.reshape(-1, 1, x.shape[-1]), weight[None])
+    patches = x.elements.reshape(-1, 1, x.shape[-1])
+    result = node.builder.convolved(node.name, x, patches, weight[None])
     node.builder.macs += math.prod(x.shape[:-1]) * weight.size
     result = result.take(result.elements.reshape(*x.shape[:-1], -1))
     bias = node.given(2, "bias", np.zeros(1)) * node.attributes.get("beta", 1)
@@ -144,7 +146,8 @@ def _pooled_windows(node: Node) -> Any:
 def _average(node: Node) -> Expression:
     found = _pooled_windows(node)
     counted = found > BEYOND if node.attributes.get("count_include_pad") else found >= 0
-    return node.x.averaged(found, 1 if node.operator == "ReduceSum" else counted.sum(axis=-1))
+    divisors = 1 if node.operator == "ReduceSum" else counted.sum(axis=-1)
+    return node.builder.averaged(node.name, node.x, found, divisors)
 
 
 def _largest(node: Node) -> Any:
