@@ -92,6 +92,17 @@ class Model(Graph):
         """Other models that its file could mean, each with the flags that select it."""
         return iter(())
 
+    def rounded_otherwise(self, share: float, seed: int) -> "Model | None":
+        """If it rounds its values: as another implementation might, whose errors are `share`."""
+        return None
+
+    def in_real_units(self, outputs: Any) -> Any:
+        """The real values that outputs stand for, if its file gives integers and these are some."""
+        return outputs
+
+    def check_units(self, samples: Any) -> None:
+        """Refuse samples that cannot be in the units that the model takes."""
+
     @property
     def fewer_inputs(self) -> str | None:
         """How to train, for a chip with too few input channels. `None` if no way is sure."""

@@ -285,14 +285,12 @@ def test_what_only_onnxruntime_refuses_is_checked_by_the_reference(tmp_path, str
 
 
 @pytest.mark.parametrize("opset", [10, 13, 17, 21])
-def test_integer_weights_load_and_quantised_activations_are_named(run, opset):
+def test_integer_weights_load(opset):
     w, x = (40 * normal(32, 3)).astype(np.int8), normal(5, 32)
     given = {"opset": opset, "w": w, "s": np.float32(0.5), "z": np.int8(3)}
     nodes = [("DequantizeLinear", "w s z", {}), ("MatMul", "x t0", {}), RELU]
     network = spikeport.load(saved("net.onnx", nodes, (32,), **given))
     assert network(x) == pytest.approx(np.maximum(x @ (w - 3.0) / 2, 0), abs=1e-6)
-    nodes += [("QuantizeLinear", "t2 s z", {}), ("DequantizeLinear", "t3 s z", {})]
-    run("inspect", saved("net.onnx", nodes, (32,), **given)).refused("quantised activations")
 
 
 @pytest.mark.parametrize("places", [[1, 4], [[0, 1], [2, 0]]])

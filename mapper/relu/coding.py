@@ -77,6 +77,8 @@ class ReluCoding(FirstSpikeCoding):
             )
 
         in_threads(work, len(rows), network.samples_per_task)
+        if network.quantised:
+            outputs = network.quantised(rows)
         return Analytic(outputs, np.zeros(len(rows)), times[:, network.outputs], times)
 
     def clipped(self, network: ReluNetwork, analytic: Analytic) -> Ints:

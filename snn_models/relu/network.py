@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,9 @@ from snn_base.projections import Projection, check_fed, check_forward
 from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, frozen_ints
 from snn_models.ends import SOFTMAXES, Affine, check_outputs
 from snn_models.model import Model
+from snn_models.relu.quantised_file import QuantisedFile
+
+_CHECKED_SAMPLES = 100  # other units show at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +73,7 @@ class ReluNetwork(Model):
     channel_axis: int | None = None  # of `input_shape`, if a convolution or a pool shows it
     softmax: str | None = None
     notes: tuple[str, ...] = ()
+    quantised: QuantisedFile | None = None  # it gives the outputs; the layers lack its roundings
 
     signed = True
     no_proof = "its weights have both signs, so a spike does not move one way with each of them"
@@ -142,5 +146,18 @@ class ReluNetwork(Model):
             values[:, neurons] = layer(values)
         return values
 
+    def in_real_units(self, outputs: Any) -> Any:
+        units = self.quantised and self.quantised.output_units
+        return units.real(outputs) if units and outputs.dtype.kind in "iu" else outputs
+
+    def check_units(self, samples: Any) -> None:
+        if self.quantised and self.quantised.input_rule:
+            self.quantised.check_inputs(samples[:_CHECKED_SAMPLES])
+
+    def rounded_otherwise(self, share: float, seed: int) -> Model | None:
+        return self.quantised and replace(self, quantised=self.quantised.noisy(share, seed))
+
     def _outputs(self, rows: Floats) -> Floats:
+        if self.quantised:
+            return self.quantised(rows)
         return self.decode(self.values(rows)[:, self.outputs])

@@ -136,6 +136,7 @@ def laid_out(samples: Samples, network: Model, layout: str | None = None) -> Sam
     x, guess = network.in_layout(samples.x, layout)
     if x is not samples.x and layout is None:
         _log.info("%s has shape %s, so its channels were moved.", samples.name, samples.x.shape)
+    network.check_units(samples)
     return replace(samples, x=x, notes=(*samples.notes, guess) if guess else samples.notes)
 
 

@@ -23,6 +23,7 @@ from snn_models.ends import Encoder, SparseAffine
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
 from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
+from snn_models.relu.quantised_file import QuantisedFile
 from snn_models.trains.network import SpikeTrainNetwork
 from spikeport.arrays import Arrays
 from spikeport.errors import InputError, first_line
@@ -37,6 +38,7 @@ _FITS = ("fit_samples", "weight_fit_samples")
 _SEEN = ("task", "columns", "score", "scored_samples", "most_clipped")
 _SOURCE = ("calibration", "input_range", "usual_input_range", "passes", "notes", *_FITS, *_SEEN)
 _AS_WRITTEN = ("parameters", "channel_axis")
+_QUANTISED = ("batch_shape", "input_units", "output_units")
 _NOT_COMPUTED_WITH = (
     "training",
     "training.sample_hashes",
@@ -212,7 +214,11 @@ def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, An
     for entry, one in zip(layers, network.layers, strict=True):
         if floor := getattr(one, "floor", 0.0):
             entry["floor"] = str(floor)
-    header = {"layers": layers, "input_shape": network.input_shape, "softmax": network.softmax}
+    header: dict[str, Any] = {"layers": layers, "input_shape": network.input_shape}
+    header["softmax"] = network.softmax
+    if file := network.quantised:
+        found["quantised.graph"] = np.frombuffer(file.graph, np.uint8)
+        header["quantised"] = {name: getattr(file, name) for name in _QUANTISED}
     arrays = {prefix + key: array for key, array in found.items() if array is not None}
     return arrays, header | {name: getattr(network, name) for name in ("macs", *_AS_WRITTEN)}
 
@@ -226,7 +232,11 @@ def _relu_network(
             return MaxPool(str(name), synapses)
         return ReluLayer(str(name), synapses, bias, float(cap), float(floor))
 
+    if file := header.get("quantised"):
+        graph = arrays[f"{prefix}quantised.graph"].tobytes()
+        file = QuantisedFile(graph, *(file[name] for name in _QUANTISED))
     return ReluNetwork(
+        quantised=file or None,
         input_shape=header["input_shape"],
         layers=tuple(layer(index, **entry) for index, entry in enumerate(header["layers"])),
         outputs=arrays[f"{prefix}outputs"],

@@ -28,7 +28,8 @@ _RIVAL_SAMPLES, _NEARLY_ALL = 200, 0.9
 def expected_outputs(source: Any, scored: Samples, network: Model) -> Samples:
     """A row for each scored sample."""
     is_path = isinstance(source, str | os.PathLike)
-    outputs = Samples("--expect", read_npy(Path(source)) if is_path else as_array(source))
+    given = read_npy(Path(source)) if is_path else as_array(source)
+    outputs = Samples("--expect", network.in_real_units(given))
     width = network.decoder.n_out
     if outputs.n_features != width or len(outputs) not in (len(scored.x), len(scored)):
         raise InputError(
@@ -73,7 +74,10 @@ def _by_rounding(deployment: Deployment, rows: Any, some: Ints, differences: Flo
     A potential that ends within rounding of its threshold fires in one precision only.
     """
     network, coding = deployment.known_source.network, deployment.coding
-    noisy = [coding.noisy(network, _TOLERANCE, seed) for seed in range(_DRAWS)]
+    noisy = [
+        coding.noisy(network, _TOLERANCE, seed) or network.rounded_otherwise(_TOLERANCE, seed)
+        for seed in range(_DRAWS)
+    ]
     if noisy[0] is None:
         return False
     rows, kept = (rows, some) if coding.carry_over else (rows[some], slice(None))

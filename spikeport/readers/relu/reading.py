@@ -19,6 +19,7 @@ from snn_models.relu.network import ReluNetwork
 from spikeport.access import check_size, reading
 from spikeport.errors import InputError, first_line
 from spikeport.readers.relu.graph import MAX_FEATURES, data_input, reduced, reference_outputs
+from spikeport.readers.relu.quantised import unrounded, with_file
 
 # They compute in single precision, and we in double. It is a share of the largest output.
 _TOLERANCE = 1e-3
@@ -42,6 +43,8 @@ def from_onnx(path: Path, samples: Floats | None) -> ReluNetwork:
             f"{path} takes samples of shape {[size or '?' for size in shape]}; beside the batch "
             f"axis, it needs fixed sizes, and at most {MAX_FEATURES:,} features. Export it so."
         )
+    model, quantised = unrounded(model, given, (batch or 1, *shape), str(path))
+    given, runnable = data_input(model, str(path)), model.SerializeToString() if quantised else path
     network = reduced(model, str(path), batch or 1, tuple(shape))
     dtype = onnx.helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
     groups = _random_samples(network.input_shape)
@@ -52,9 +55,9 @@ def from_onnx(path: Path, samples: Floats | None) -> ReluNetwork:
     groups = [rows.astype(dtype) for rows in groups]
     rows = np.concatenate(groups)
     batches = np.resize(rows, (-(-len(rows) // (batch or 1)), batch or 1, *shape))
-    theirs, judge = _run_onnx(path, model, given.name, batches)
+    theirs, judge = _run_onnx(path, runnable, model, given.name, batches)
     _compare(network, groups, theirs, str(path), judge)
-    return network
+    return with_file(network, quantised, samples) if quantised else network
 
 
 def _make_dense(model: Any, path: Path) -> None:
@@ -84,7 +87,9 @@ def _make_dense(model: Any, path: Path) -> None:
             attribute.CopyFrom(onnx.helper.make_attribute("value", dense(attribute.sparse_tensor)))
 
 
-def _run_onnx(path: Path, model: Any, name: str, batches: Any) -> tuple[Floats, str]:
+def _run_onnx(
+    path: Path, runnable: Path | bytes, model: Any, name: str, batches: Any
+) -> tuple[Floats, str]:
     """The file's own outputs, and who computed them."""
     import onnxruntime
 
@@ -93,7 +98,7 @@ def _run_onnx(path: Path, model: Any, name: str, batches: Any) -> tuple[Floats, 
     # Or it would round the activations too, where only the weights are integers.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(runnable, options, ["CPUExecutionProvider"])
         outputs, judge = [session.run(None, {name: x})[0] for x in batches], "onnxruntime"
     except Exception as refusal:
         try:
