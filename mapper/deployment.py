@@ -12,6 +12,7 @@ from mapper.errors import MappingError
 from mapper.host import Host
 from mapper.options import Options
 from simulator import Program
+from snn_base.head import Head, Rule
 from snn_base.projections import Projection, Sparse, level_slices
 from snn_base.values import Floats, Ints, Value, frozen_floats, frozen_ints
 from snn_models.model import Model
@@ -105,7 +106,7 @@ class Deployment(Value):
             on_chip = coding.levels_on_chip(len(network.levels))
             theirs = (network.n_features, sum(network.levels[level].size for level in on_chip))
             ours = (coding.n_features, len(program.model_neurons) - program.n_inputs)
-            if (ours, ends[0]) != (theirs, ends[1]):
+            if (ours, ends[0], self.host.head.steps) != (theirs, ends[1], network.head.steps):
                 raise MappingError("The deployment and its source network have different sizes.")
 
     def changed(self, **changes: Any) -> "Deployment":
@@ -130,6 +131,19 @@ class Deployment(Value):
         """What it was mapped for, or else trained for."""
         training = self.source and self.source.network.training
         return (self.source and self.source.task) or (training and training.task) or None
+
+    @property
+    def head(self) -> Head:
+        """The host's steps after the decoder, and how their results become labels."""
+        return self.source.network.head if self.source else self.host.head
+
+    @property
+    def n_outputs(self) -> int:
+        return self.head.n_outputs(self.host.decoder.n_out)
+
+    @property
+    def rule(self) -> Rule:
+        return self.head.rule(self.n_outputs)
 
     @property
     def profile(self) -> Profile:

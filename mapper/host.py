@@ -1,6 +1,6 @@
 """All that happens off the chip: a coding on both sides of it, and then the decoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from mapper.coding import Coding
 from mapper.errors import MappingError
 from simulator import Spikes
+from snn_base.head import Head
 from snn_base.values import Floats, Value
-from snn_models.ends import SOFTMAXES, Affine, check_neurons, checked_clip, clipped, softmaxed
+from snn_models.ends import Affine, check_head, check_neurons, checked_clip, clipped
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -18,7 +19,7 @@ class Host(Value):
     decoder: Affine
     original_decoder: Affine  # the model's own, in the coding's terms
     clip: tuple[float, float] | None = None
-    softmax: str | None = None
+    head: Head = field(default_factory=Head)
 
     def __post_init__(self) -> None:
         self._set(clip=checked_clip(self.clip))
@@ -28,8 +29,11 @@ class Host(Value):
             raise MappingError(
                 f"The decoders do not take the {coding.n_read} values that are read."
             )
-        if self.softmax not in SOFTMAXES:
-            raise MappingError(f"softmax is {self.softmax!r}; it must be one of {SOFTMAXES}.")
+        check_head(self.head, self.decoder)
+
+    @property
+    def softmax(self) -> str | None:
+        return self.head.softmax
 
     @property
     def macs(self) -> int:
@@ -49,7 +53,7 @@ class Host(Value):
         return self._finished(self.decoder(ends))
 
     def _finished(self, outputs: Floats) -> Floats:
-        return softmaxed(clipped(outputs, self.clip), self.softmax)
+        return self.head(clipped(outputs, self.clip))
 
     if not TYPE_CHECKING:  # our own code must say that it means the coding
 

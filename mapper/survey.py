@@ -7,7 +7,7 @@ import numpy as np
 
 from mapper.coding import Coding
 from mapper.pipeline import MIN_FIT_SAMPLES
-from snn_base.rows import labels_of, summary
+from snn_base.rows import summary
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -51,7 +51,7 @@ class Survey:
 
     def _score(self, targets: Floats) -> float:
         if self.task == "classify":
-            return float(np.mean(self.outputs.argmax(axis=1) == labels_of(targets)))
+            return float(np.mean(self.network.rule.correct(self.outputs, targets)))
         return float(np.mean((self.outputs - targets) ** 2))
 
     def warnings(self) -> Iterator[str]:
@@ -65,13 +65,14 @@ class Survey:
             yield f"The calibration samples {lacking}, {advice}"
 
     def _lacking_classes(self) -> str | None:
-        count, classes = self.outputs.shape
-        if classes == 1 or self.task == "regress" or count < MIN_FIT_SAMPLES:
+        count, rule = len(self.outputs), self.network.rule
+        classes, lone = rule.n_classes, self.outputs.shape[1] == 1 and self.task is None
+        if lone or rule.n_labels > 1 or self.task == "regress" or count < MIN_FIT_SAMPLES:
             return None
         # The model misplaces a few samples of any class, so true labels tell more, if they are.
-        labels = self.outputs.argmax(axis=1)
+        labels = rule.labels(self.outputs)[:, 0]
         if self.targets is not None and self._score(self.targets) > 0.8:
-            labels = labels_of(self.targets)
+            labels = rule.wanted(self.targets)[:, 0]
         shares = np.bincount(labels) / count
         if shares.max() == 1 or (self.targets is None and shares.max() > 0.95 and classes > 2):
             return f"hold only one class, that of output {shares.argmax()}"

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.head import Head
 from snn_base.projections import Sparse
 from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, real_array
 
-SOFTMAXES = (None, "softmax", "log_softmax")
 _SPARSE_FILL = 0.1
 
 
@@ -144,13 +144,9 @@ def earliest(times: Floats) -> Floats:
     return np.where(first < np.inf, first, 0.0)
 
 
-def softmaxed(outputs: Floats, kind: str | None) -> Floats:
-    """`kind` is one of `SOFTMAXES`."""
-    if kind is None:
-        return outputs
-    outputs = outputs - outputs.max(axis=-1, keepdims=True)
-    outputs -= np.log(np.exp(outputs).sum(axis=-1, keepdims=True))
-    return np.exp(outputs) if kind == "softmax" else outputs
+def check_head(head: Head, decoder: Affine) -> None:
+    if head != Head() and not head.fits(decoder.n_out):
+        raise NetworkError(f"The head or its classes do not fit {decoder.n_out} decoded values.")
 
 
 def clipped(outputs: Floats, clip: tuple[float, float] | None) -> Floats:

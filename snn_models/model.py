@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from snn_base.compiled import in_threads
+from snn_base.head import Head, Rule
 from snn_base.projections import Projection, level_slices
 from snn_base.values import Floats, Ints, NetworkError, Value, real_array, require_finite
-from snn_models.ends import Affine, clipped, softmaxed
-from snn_models.origin import Clamping, TrainingRecord
+from snn_models.ends import Affine, clipped
+from snn_models.origin import Clamping, Names, TrainingRecord
 
 LAYOUTS = ("channels-first", "channels-last")
 
@@ -74,7 +75,7 @@ class Model(Graph):
     """A graph that computes outputs. A `Coding` in the mapper says how spikes stand for it."""
 
     clip: tuple[float, float] | None = None
-    softmax: str | None = None
+    head: Head = Head()
     macs: int | None = None  # its multiply-adds, if a host could run it without any chip
     signed = False  # its weights may be negative
     training: TrainingRecord | None = None
@@ -87,6 +88,23 @@ class Model(Graph):
     takes_sequences = False  # a sample has steps, and samples come as `Sequences`
     carry_over: bool = False  # its state is not cleared between samples
     default_profile = "lif"
+
+    @property
+    def n_outputs(self) -> int:
+        return self.head.n_outputs(self.decoder.n_out)
+
+    @property
+    def rule(self) -> Rule:
+        """How its outputs become labels."""
+        return self.head.rule(self.n_outputs)
+
+    @property
+    def class_names(self) -> Names | None:
+        return self.head.classes or (self.training.class_names if self.training else None)
+
+    @property
+    def softmax(self) -> str | None:
+        return self.head.softmax
 
     def rival_readings(self) -> Iterator[tuple[str, "Model"]]:
         """Other models that its file could mean, each with the flags that select it."""
@@ -129,12 +147,12 @@ class Model(Graph):
 
     def decode(self, values: Floats) -> Floats:
         """From what the output neurons compute, such as their times or their activations."""
-        return softmaxed(clipped(self.decoder(values), self.clip), self.softmax)
+        return self.head(clipped(self.decoder(values), self.clip))
 
     def __call__(self, x: Any) -> Floats:
         """The analytic outputs for one sample or a batch of samples."""
         rows = self.checked_inputs(x)
-        outputs = np.empty((len(rows), self.decoder.n_out))
+        outputs = np.empty((len(rows), self.n_outputs))
 
         def work(part: slice) -> None:
             outputs[part] = self._outputs(rows[part])

@@ -77,8 +77,9 @@ def check_classifier(model: Model) -> None:
             "An integer decoder needs positive weights, and inputs that are never silent. Use the "
             "network's own decoder."
         )
-    if model.decoder.n_out < 2 or model.clip:
-        what = "clips its outputs" if model.clip else "has one output"
+    if model.rule.thresholds is not None or model.clip:
+        what = "has one output" if model.n_outputs == 1 else "decides by a threshold"
+        what = "clips its outputs" if model.clip else what
         raise MappingError(
             f"An integer decoder keeps labels, and this network {what}. Use its own decoder."
         )

@@ -66,7 +66,7 @@ class ReluCoding(FirstSpikeCoding):
         return 0.0, self.window
 
     def analytic(self, network: ReluNetwork, rows: Floats) -> Analytic:
-        outputs, ranges = np.empty((len(rows), network.readout.n_out)), self.known_ranges
+        outputs, ranges = np.empty((len(rows), network.n_outputs)), self.known_ranges
         times = np.empty((len(rows), network.n_total))
 
         def work(part: slice) -> None:

@@ -269,9 +269,7 @@ class Lowering:
             ranges=self.ranges.sizes,
         )
         decoder = self.ranges.decoder(network)
-        host = Host(
-            coding=coding, decoder=decoder, original_decoder=decoder, softmax=network.softmax
-        )
+        host = Host(coding=coding, decoder=decoder, original_decoder=decoder, head=network.head)
         return levels, host
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from snn_base.compiled import in_threads
+from snn_base.head import Head
 from snn_base.projections import Sparse
 from snn_base.values import Floats, Ints, NetworkError, real_array
 from snn_models.affine.addition import side_by_side
@@ -29,6 +30,7 @@ class Network(Structure, Model):
     absolute_times: ClassVar[bool] = False  # if not, shifting all inputs shifts all spikes
 
     horizon: float | None = field(default=None, kw_only=True)
+    head: Head = field(default_factory=Head, kw_only=True)
     training: TrainingRecord | None = field(default=None, compare=False, kw_only=True)
     clamping: Clamping | None = field(default=None, compare=False, kw_only=True)
     notes: tuple[str, ...] = field(default=(), compare=False, kw_only=True)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from snn_base.head import Head
 from snn_base.projections import Projection, check_fed, check_forward
 from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, frozen_ints
-from snn_models.ends import SOFTMAXES, Affine, check_outputs
+from snn_models.ends import Affine, check_head, check_outputs
 from snn_models.model import Model
 from snn_models.relu.quantised_file import QuantisedFile
 
@@ -71,7 +72,7 @@ class ReluNetwork(Model):
     macs: int  # the multiply-adds of the layers as the user wrote them
     parameters: int | None = None  # of the layers as the user wrote them, if that is known
     channel_axis: int | None = None  # of `input_shape`, if a convolution or a pool shows it
-    softmax: str | None = None
+    head: Head = field(default_factory=Head)
     notes: tuple[str, ...] = ()
     quantised: QuantisedFile | None = None  # it gives the outputs; the layers lack its roundings
 
@@ -86,8 +87,7 @@ class ReluNetwork(Model):
             raise NetworkError(f"channel_axis is {self.channel_axis}; it must be first or last.")
         check_forward(self.n_inputs, self.levels)
         check_outputs(self.outputs, self.readout, self.n_inputs, self.n_total)
-        if self.softmax not in SOFTMAXES:
-            raise NetworkError(f"softmax is {self.softmax!r}; it must be one of {SOFTMAXES}.")
+        check_head(self.head, self.readout)
 
     @property
     def n_inputs(self) -> int:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from snn_base.compiled import in_threads
 from snn_base.convolution import Bundle
+from snn_base.head import Head
 from snn_base.projections import Projection, latest_source, level_slices
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints, NetworkError, frozen_ints, real_array, require_finite
@@ -41,6 +42,7 @@ class SpikeTrainNetwork(Model):
     readout: str
     bin_s: float  # the data's time per step
     carry_over: bool = False
+    head: Head = field(default_factory=Head)
     notes: tuple[str, ...] = ()
 
     signed = takes_sequences = True

@@ -90,7 +90,7 @@ class _Meter:
                 times, outputs = self._results(runner, rows, chip, part.start)
                 deviations.add(coding.deviation(wanted_times, times).reshape(-1, 1))
                 errors.add((outputs - wanted).reshape(-1, 1))
-                changed += (outputs.argmax(axis=1) != wanted.argmax(axis=1)).sum()
+                changed += len(rows) - network.rule.kept(outputs, wanted).sum()
         deviation, classify = deviations.summary(), self.scoring.task == "classify"
         return Effect(
             name=name,

@@ -8,6 +8,7 @@ from typer import Argument, Option
 _SCORING, _MAPPING, _PROOF, _RECORDING = "Scoring", "Mapping", "Proven bounds", "Recordings"
 _AUTHORS = "Checkpoints from the code of Neuman, Dold and Petersen"
 _TRAINS = "Spike-train networks (NIR files)"
+_LABELS = "Outputs and labels"
 _DATA = (
     "An .npz, .npy or .csv file, a folder of IDX files, or one of the names yin-yang, shapes, "
     "mnist and fashion-mnist."
@@ -45,6 +46,9 @@ FLAGS = {
     "seed": _flag(int, "Seeds everything that is random."),
     "target": _flag(str, "Target columns of a CSV file, by name or number."),
     "task": _flag(str, "classify or regress; by default the model or the targets decide."),
+    "output_name": _flag(str, "The output, or other tensor, of an .onnx file to map.", _LABELS),
+    "classes": _flag(str, "The classes' names, with commas, or a file with one a line.", _LABELS),
+    "threshold": _flag(float, "An output above this says yes (after a sigmoid: 0.5).", _LABELS),
     "layout": _flag(str, "channels-first or channels-last: where DATA's images have theirs."),
     "scheduler": _flag(str, "Run on the Dask cluster at this address."),
     "samples": _flag(int, "The size of the training set, which some bounds need."),

@@ -36,9 +36,8 @@ def run(arguments: list[str] | None) -> None:
         warnings.simplefilter("always", SpikeportWarning)
         warnings.showwarning = _show_warning
         try:
-            build_app(sys.argv[1:] if arguments is None else arguments)(
-                arguments, prog_name="spikeport"
-            )
+            words = _with_output_name(sys.argv[1:] if arguments is None else arguments)
+            build_app(words)(words, prog_name="spikeport")
         except SystemExit as stop:
             if stop.code in (None, 0) or (isinstance(stop.code, int) and stop.code > 1):
                 raise
@@ -49,6 +48,23 @@ def run(arguments: list[str] | None) -> None:
             _fail_on(cause)
         except Exception as error:
             _fail_on(error)
+
+
+def _with_output_name(words: list[str]) -> list[str]:
+    """`--output` names a file to write, unless its value is an output of the .onnx model."""
+    words = [
+        part for w in words for part in (w.split("=", 1) if w.startswith("--output=") else [w])
+    ]
+    model = next((word for word in words if word.lower().endswith(".onnx")), None)
+    if model is None or "--output" not in words:
+        return words
+    from spikeport.readers.relu.outputs import output_names
+
+    names = output_names(model)
+    return [
+        "--output-name" if word == "--output" and value in names else word
+        for word, value in zip(words, [*words[1:], ""], strict=True)
+    ]
 
 
 def _fail_on(error: BaseException) -> None:

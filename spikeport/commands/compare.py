@@ -20,6 +20,7 @@ from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for, in_order
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
+from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_network
 from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row
@@ -57,6 +58,9 @@ def compare(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    output_name: str | None = None,
+    classes: Classes = None,
+    threshold: float | None = None,
     host: PathLike = DEFAULT_HOST,
     baseline: Any = None,
     out: PathLike | None = None,
@@ -69,6 +73,9 @@ def compare(
     apply to the chips that can take them. With `min_agreement`, each chip is first tuned to its
     cheapest setting that keeps this share of the labels, plus `margin`, on calibration data.
     """
+    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
     samples, spikes = (
         DataOptions(data, calibration, target, task, limit, layout),
@@ -79,13 +86,7 @@ def compare(
         raise InputError("--margin is added to a target; give one with --min-agreement.")
     inputs = InputFiles(model, data, calibration, host, baseline, *listed)
     inputs.check_outputs(*planned_files("compare", out))
-    network = as_network(
-        model,
-        Reading(
-            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
-        ),
-        samples.example,
-    )
+    network = as_network(model, reading, samples.example)
     chosen = [load_profile(profile) for profile in listed]
     calibrating, scored = samples.split(network, options.seed)
     settled = task_of(network, scored, task)

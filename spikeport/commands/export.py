@@ -57,7 +57,7 @@ def export(
     if verify is not None:
         samples = limited(samples_to_run(deployment, verify, target, layout=layout), limit)
         task = task_of(as_network(deployment), samples, task)
-    task = settle_task(task, None, deployment.host.decoder.n_out, "The deployment")
+    task = settle_task(task, None, deployment.n_outputs, "The deployment", deployment.head)
     draft = targets.Drafter(_mapped_anew).drafted(deployment, to, reader, approximate, task)
     result = targets.summary(draft, to, reader, deployment.profile.name, folder)
     targets.publish(draft.files | targets.descriptions(draft, result), folder, inputs)

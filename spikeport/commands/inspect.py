@@ -14,6 +14,7 @@ from spikeport import bounds as paper
 from spikeport.access import PathLike
 from spikeport.costs.bill import mapping_summary, placement, timing
 from spikeport.readers.author_style import Bounds
+from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model, as_network, warned_if_outdated
 from spikeport.results.inspection import (
     DeploymentSummary,
@@ -21,6 +22,7 @@ from spikeport.results.inspection import (
     LevelSummary,
     TrainingSummary,
 )
+from spikeport.validation.decisions import decision
 
 
 def inspect(
@@ -36,16 +38,14 @@ def inspect(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    output_name: str | None = None,
+    classes: Classes = None,
+    threshold: float | None = None,
 ) -> Inspection:
     """Describe a model or a deployment, with the papers' bounds for `samples` training samples."""
-    given = warned_if_outdated(
-        as_model(
-            model,
-            Reading(
-                weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
-            ),
-        )
-    )
+    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    given = warned_if_outdated(as_model(model, reading))
     return described(given, None if as_network(given).no_proof else paper.of(given, samples))
 
 
@@ -57,7 +57,10 @@ def described(given: Model | Deployment, bounds: paper.Bounds | None = None) -> 
         inputs=network.n_inputs,
         neurons=network.n_neurons,
         output_neurons=len(network.outputs),
-        outputs=network.decoder.n_out,
+        outputs=network.n_outputs,
+        head=tuple(step.function for step in network.head.steps),
+        class_names=network.class_names,
+        decision=decision(network.rule) if network.head.classifies else None,
         synapses=network.n_synapses,
         size=network.size,
         parameters=network.parameters,

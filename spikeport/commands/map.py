@@ -24,6 +24,7 @@ from spikeport.data.tasks import as_input_errors, calibrated, known_task, task_o
 from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
+from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_deployment, as_layers, as_network
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
@@ -52,6 +53,9 @@ def map(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    output_name: str | None = None,
+    classes: Classes = None,
+    threshold: float | None = None,
     seed: int = 0,
     input_spikes: PathLike | None = None,
     input_data: Any = None,
@@ -70,6 +74,9 @@ def map(
     `recorded`, it is the deployment that gave those spikes for `input_data`, and it is mapped
     again for that very chip.
     """
+    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
     check_deployment_path(output)
     inputs = InputFiles(model, profile, calibration, input_data, recorded)
@@ -86,13 +93,7 @@ def map(
         chip = load_profile(Model.default_profile if profile is None else profile)
         model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
     example = None if calibration is None else partial(example_samples, parsed, target, True, False)
-    network = as_network(
-        model,
-        Reading(
-            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
-        ),
-        example,
-    )
+    network = as_network(model, reading, example)
     given = model if isinstance(model, Deployment) else network
     checked_profile(network, chip := profile_for(network, profile), options)
     if integer_decoder is not None:

@@ -1,5 +1,6 @@
 """`spikeport predict`."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,16 +9,19 @@ import numpy as np
 from mapper import Deployment
 from mapper.options import SEEDS, in_range
 from simulator import Chip
+from snn_models.model import Model
 from spikeport.access import InputFiles, PathLike, write
 from spikeport.commands.options import DataOptions
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
+from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.results.predictions import Predictions
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
+from spikeport.validation.decisions import guesses
 
 
 def predict(
@@ -39,39 +43,48 @@ def predict(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    output_name: str | None = None,
+    classes: Classes = None,
+    threshold: float | None = None,
 ) -> Predictions:
     """A model's answer for each sample or, for a deployment, the simulated chip's.
 
     They are also written as CSV if `output` is given. `seed` draws an analog chip's instance.
     The result's `doubts` mark the samples that a warning concerns.
     """
+    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    task = reading.task(task)
     InputFiles(model, data).check_outputs(output)
     wanted = DataOptions(data, None, target, task, limit, layout)
-    given = as_model(
-        model,
-        Reading(
-            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
-        ),
-        partial(wanted.example, True),
-    )
+    given = as_model(model, reading, partial(wanted.example, True))
     network, chip = as_network(given), Chip(in_range("--seed", seed, *SEEDS))
     samples, training = wanted.scored(given, optional_target=True), network.training
     settled = task_of(given, samples, task, check_targets=False)
     outputs, checks = checked_outputs(given, samples, settled, chip, "Predicting")
     numbers = np.arange(outputs.shape[1])
     if settled == "classify":
-        classes = np.array(training.class_names) if training and training.class_names else numbers
-        names, prediction = classes.tolist(), classes[outputs.argmax(axis=1)]
+        names, prediction = (
+            _output_names(network),
+            network.rule.predictions(outputs, network.class_names),
+        )
     else:
         targets = training.target_columns if training else None
         names = targets if targets and len(targets) == len(numbers) else numbers.tolist()
         prediction = outputs[:, 0]
     source = f"the simulated {given.profile.name}" if isinstance(given, Deployment) else "the model"
     on_mapping = mapping_cautions(given) if isinstance(given, Deployment) else network.notes
-    warnings = tuple(dict.fromkeys((*samples.notes, *on_mapping, *checks.warnings())))
+    guessed = guesses(network) if settled == "classify" else ()
+    warnings = tuple(dict.fromkeys((*samples.notes, *on_mapping, *guessed, *checks.warnings())))
     answers = (samples.numbers_of(), prediction, outputs, tuple(map(str, names)))
     result = Predictions(source, *answers, checks.doubts(samples.numbers_of()), warnings)
     if output is not None:
         write(output, result.to_csv())
     warn(warnings)
     return result
+
+
+def _output_names(network: Model) -> Sequence[Any]:
+    """A lone output speaks for the second class. Outputs for positions keep their numbers."""
+    names, count = network.class_names, network.n_outputs
+    return names[-count:] if names and len(names) >= count else range(count)

@@ -39,6 +39,8 @@ def save(value: Model | Deployment | Profile | Recording | IntegerDecoder, path:
         check_deployment_path(path)
     if isinstance(value, Model) and Path(path).suffix.lower() == ".npz":
         write_npz(path, to_layered(value))
+        if value.head.classifies:
+            warn([f"{path} cannot hold classes or a threshold. Name it .safetensors to keep them."])
         if value.training:
             warn([_RECORD_LOST.format(path)])
     else:

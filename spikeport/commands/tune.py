@@ -18,6 +18,7 @@ from spikeport.errors import InputError, ToleranceError, warn
 from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
+from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_network
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
@@ -62,6 +63,9 @@ def tune(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    output_name: str | None = None,
+    classes: Classes = None,
+    threshold: float | None = None,
     host: PathLike = DEFAULT_HOST,
     baseline: Any = None,
     out: PathLike | None = None,
@@ -74,15 +78,15 @@ def tune(
     is also saved if `output` is given. Raises `ToleranceError`, which carries the result, if no
     setting meets the target or the held-out data refutes it.
     """
+    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
     samples, spikes = (
         DataOptions(data, calibration, target, task, limit, layout),
         SpikeOptions(chips),
     )
     goal = Tolerances(min_agreement, max_deviation, max_output_error)
-    reading = Reading(
-        weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
-    )
     if not goal.given:
         raise InputError(
             "tune needs a target: --min-agreement, --max-deviation or --max-output-error."

@@ -28,6 +28,7 @@ from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
 from spikeport.proof.enclosure import Margins
 from spikeport.readers.author_style import Bounds
+from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.reports.folder import planned_files, write_report
 from spikeport.results.report import Report
@@ -69,6 +70,9 @@ def validate(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    output_name: str | None = None,
+    classes: Classes = None,
+    threshold: float | None = None,
     expect: Any = None,
     min_agreement: float | None = None,
     max_deviation: float | None = None,
@@ -92,18 +96,16 @@ def validate(
     `recorded` takes the place of the simulation. `output` gets the deployment that was scored.
     Raises `ToleranceError` or `CrossCheckError`, which carry the report, after `out` is written.
     """
+    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
     samples = DataOptions(data, calibration, target, task, limit, layout)
     spikes = SpikeOptions(
         chips, engine, cross_check, calibrate_per_chip, recorded, time_unit, fit_decoder
     )
     tolerances = Tolerances(min_agreement, max_deviation, max_output_error)
-    margins, reading = (
-        Margins(weight_tolerance, input_radius),
-        Reading(
-            weight_bounds, max_delay, framework, dt, reset, convention, readout, bin, carry_over
-        ),
-    )
+    margins = Margins(weight_tolerance, input_radius)
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, expect, recorded, host, baseline)
     inputs.check_outputs(output, *planned_files("validate", out, save_spikes))

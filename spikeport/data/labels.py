@@ -25,7 +25,8 @@ def numbered_as(samples: Samples, names: Names | None) -> Samples:
     if names is None:
         raise InputError(
             f"{samples.name} has text labels ({listed(given)}), but the model does not know which "
-            "output stands for which. Replace each by the number of its output, from 0."
+            "output stands for which. Give --classes with the names in the outputs' order, or "
+            "replace each by the number of its output, from 0."
         )
     places = {spelling(name): place for place, name in enumerate(names)}
     if unknown := [repr(name) for name in given if spelling(name) not in places]:

@@ -99,8 +99,7 @@ def load_data(
     if optional_target:  # then labels are not used
         splits = [split and _without_named_labels(split) for split in splits]
     else:
-        names = network.training.class_names if network.training else None
-        splits = [split and numbered_as(split, names) for split in splits]
+        splits = [split and numbered_as(split, network.class_names) for split in splits]
     splits = [split and laid_out(split, network, layout) for split in splits]
     if stepped:
         splits[0] = with_axes_checked(splits[0], window or (splits[1] and splits[1].steps))

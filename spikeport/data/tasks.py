@@ -9,6 +9,7 @@ import numpy as np
 from mapper import Deployment, Options, calibration_for
 from mapper.calibration import Calibration
 from mapper.errors import CalibrationError
+from snn_base.head import Head, Rule
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -21,20 +22,21 @@ def task_of(
 ) -> Task:
     """The user's task, else what it was mapped or trained for, else what the data shows."""
     task = task or known_task(given, None if check_targets else samples)
-    n_outputs = (given.host if isinstance(given, Deployment) else given).decoder.n_out
-    return settle_task(task, samples.targets if check_targets else None, n_outputs, samples.name)
+    targets = samples.targets if check_targets else None
+    return settle_task(task, targets, given.n_outputs, samples.name, given.head)
 
 
 def known_task(given: Model | Deployment, samples: Samples | None) -> Task | None:
     """`None` where only the number of outputs would decide."""
     origin = given if isinstance(given, Deployment) else given.training
+    if isinstance(given, Model) and given.head.classifies and (origin or given.head.classes):
+        return "classify"
     if origin and origin.task:
         return origin.task
     if samples is None or samples.y is None:
         return None
-    n_outputs = (given.host if isinstance(given, Deployment) else given).decoder.n_out
     targets = samples.y[samples.indices].reshape(len(samples), -1)
-    return "classify" if n_outputs > 1 and _are_labels(targets) else "regress"
+    return "classify" if _are_labels(targets, given.rule) else "regress"
 
 
 def calibrated(
@@ -43,7 +45,7 @@ def calibrated(
     """Calibration needs no targets, so those that do not suit the network are only left out."""
     task = task or known_task(network, samples)
     try:
-        settle_task(task, samples.targets, network.decoder.n_out, samples.name)
+        settle_task(task, samples.targets, network.n_outputs, samples.name, network.head)
     except InputError:
         samples = replace(samples, y=None)
     with as_input_errors():
@@ -58,13 +60,21 @@ def as_input_errors() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-def settle_task(task: str | None, targets: Floats | None, n_outputs: int, name: str) -> Task:
-    """Regression if there is one output or the targets are not class labels."""
+def settle_task(
+    task: str | None, targets: Floats | None, n_outputs: int, name: str, head: Head | None = None
+) -> Task:
+    """Classification if the targets are labels or, without any, if the outputs look like scores.
+
+    Training has no `head`, and fits a single output by regression.
+    """
     if task not in (None, "classify", "regress"):
         raise InputError(f"--task is {task!r}; it must be classify or regress.")
-    labelled = targets is None or _are_labels(targets)
+    trainable, head = head is not None or n_outputs > 1, head or Head()
+    rule = head.rule(n_outputs)
+    labelled = trainable and (targets is None or _are_labels(targets, rule))
     if task is None:
-        task = "classify" if n_outputs > 1 and labelled else "regress"
+        scores = targets is not None or head.classifies or (n_outputs > 1 and not head.steps)
+        task = "classify" if labelled and scores else "regress"
     if task == "regress":
         if targets is not None and targets.shape[1] != n_outputs:
             raise InputError(
@@ -72,13 +82,15 @@ def settle_task(task: str | None, targets: Floats | None, n_outputs: int, name: 
                 f"{n_outputs} outputs. Regression needs one each; class labels are whole numbers."
             )
         return "regress"
-    if n_outputs == 1 or not labelled:
-        raise InputError(
-            "--task classify needs two or more outputs, and labels that are whole numbers or "
-            "one-hot rows. Use --task regress."
-        )
-    if targets is not None:
-        check_labels(targets, n_outputs, name)
+    if not labelled:
+        needed = "two or more outputs, and labels that are whole numbers or one-hot rows"
+        if rule.n_labels > 1:
+            needed = f"{rule.n_labels} labels per sample, each from 0 to {rule.n_classes - 1}"
+        elif trainable and n_outputs == 1:
+            needed = "the labels 0 and 1 for one output, or the two that --classes names"
+        raise InputError(f"--task classify needs {needed}. Mend {name}, or use --task regress.")
+    if targets is not None and (rule.n_labels == 1 or targets.shape[1] == 1):
+        check_labels(targets, rule.n_names, name)
     return "classify"
 
 
@@ -93,7 +105,14 @@ def check_labels(targets: Floats, classes: int, name: str) -> None:
         )
 
 
-def _are_labels(targets: Floats) -> bool:
-    if targets.shape[1] == 1:
+def _are_labels(targets: Floats, rule: Rule) -> bool:
+    """Class numbers may still be too high, which `check_labels` explains."""
+    width, n_outputs = targets.shape[1], rule.rivals.size
+    if width == 1 and n_outputs > 1 and not rule.per_position:
         return bool(np.array_equal(targets, np.floor(targets)))
-    return bool(np.isin(targets, (0, 1)).all() and (targets.sum(axis=1) == 1).all())
+    if width == rule.n_labels:
+        return bool(np.isin(targets, range(rule.n_classes)).all())
+    if rule.n_labels == 1 and n_outputs > 1:
+        return bool(np.isin(targets, (0, 1)).all() and (targets.sum(axis=1) == 1).all())
+    one_hot = width == n_outputs and np.isin(targets, (0, 1)).all()
+    return bool(one_hot and (targets[:, rule.rivals].sum(axis=2) == 1).all())

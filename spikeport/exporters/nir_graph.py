@@ -22,7 +22,7 @@ _LONGEST_TAU_WINDOWS = 1e12
 _ON_A_GRID = "a NIR reader's time grid can turn a near miss of the threshold into a spike"
 _HOST = (
     *("encoder_bias", "unused_inputs", "references", "input_limits", "absolute"),
-    *("decoder_weight", "decoder_bias", "clip", "outputs", "horizon", "softmax"),
+    *("decoder_weight", "decoder_bias", "clip", "outputs", "horizon", "softmax", "head"),
 )
 
 

@@ -11,6 +11,7 @@ from snn_models.model import LAYOUTS
 from snn_models.origin import Task
 from spikeport.costs.energy import seconds
 from spikeport.exporters.trains import host_parameters
+from spikeport.validation import decisions
 from spikeport.validation.answer_checks import expected_of
 from spikeport.validation.cautions import mapping_cautions
 
@@ -27,7 +28,7 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
     sources, targets, weights, delays = program.synapses()
     arrays = {
         "target_columns": np.array((training and training.target_columns) or (), str),
-        "class_names": np.array((training and training.class_names) or (), str),
+        "head": host.head.to_json(),
         "decoder_weight": host.decoder.weight,
         "decoder_bias": host.decoder.bias,
         "outputs": coding.outputs,
@@ -70,7 +71,7 @@ def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
         "unused_inputs": coding.unused_inputs,
         "clip": np.array(host.clip or (-np.inf, np.inf)),
         "references": coding.references,
-        "softmax": host.softmax or "",
+        "softmax": host.softmax or "",  # for those who decode a NIR graph themselves
         "horizon": coding.horizon or np.inf,
         "silence": coding.silence,
         "steps": program.steps,
@@ -86,19 +87,28 @@ def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
 def on_samples(deployment: Deployment, task: Task) -> dict[str, Any]:
     """How to read the samples, what to check them against, and what to warn of in any case."""
     expected, features = expected_of(deployment, task), deployment.coding.n_features
+    warnings = list(mapping_cautions(deployment))
     orders = np.tile(np.arange(features), (len(LAYOUTS), 1))
     guesses: list[str | None] = [None, None]  # for flat rows, and for samples in its own shape
+    names = deployment.source.network.class_names if deployment.source else deployment.head.classes
     if network := deployment.source and deployment.source.network:
         orders = np.array([network.in_layout(orders[:1], name)[0].ravel() for name in LAYOUTS])
         shapes = ((features,), network.input_shape or (features,))
         guesses = [network.in_layout(np.zeros((1, *shape)))[1] for shape in shapes]
+        warnings += decisions.guesses(network) if task == "classify" else ()
     return {
         "task": task,
+        "head": deployment.head.to_json(),
+        "class_names": np.array(names or (), str),
         "columns": np.array(deployment.columns or (), str),
         "layout_orders": orders,
         "layout_guesses": np.array([guess or "" for guess in guesses]),
-        "warnings": np.array([*mapping_cautions(deployment)], str),
-        **{f"expected_{name}": value for name, value in expected._asdict().items()},
+        "warnings": np.array(warnings, str),
+        **{
+            f"expected_{name}": value
+            for name, value in expected._asdict().items()
+            if name != "rule"
+        },
     }
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from mapper import Deployment
+from snn_base import head
 from snn_models.origin import Task
 from spikeport import portable
 from spikeport.access import InputFiles, check_writable, write
@@ -50,6 +51,7 @@ TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool")
 _OUR_FILES = (
     "run.py",
     "host.py",
+    "head.py",
     "trains.py",
     "equations.py",
     "parameters.npz",
@@ -86,6 +88,7 @@ class Drafter:
         np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters | kept)
         draft.files |= {
             "host.py": (SCRIPTS / "host.py").read_bytes(),
+            "head.py": Path(head.__file__).read_bytes(),
             "parameters.npz": arrays.getvalue(),
         }
         if deployment.coding.whole_trains:

@@ -88,7 +88,7 @@ def compared(
     measured = compare(found, ours, analytic, draft, same_counts)
 
     def agreement(outputs: Floats) -> float | None:
-        same = found["outputs"].argmax(axis=1) == outputs.argmax(axis=1)
+        same = deployment.rule.kept(found["outputs"], outputs)
         return float(same.mean()) if classify else None
 
     return Verification(

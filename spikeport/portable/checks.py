@@ -52,7 +52,7 @@ class Expected(NamedTuple):
     Neurons count from the first spiking one.
     """
 
-    classify: bool
+    rule: Any  # by which outputs become labels; `None` in regression
     spike_times: bool = False  # the features are spike times
     shifted: bool = False  # and only their distance from the sample's first matters
     rates: bool = False  # the features are each input's mean over the steps
@@ -124,9 +124,8 @@ class Checks:
         self._mark("overflowed", numbers, np.broadcast_to(overflows, len(times)) > 0)
 
     def add_outputs(self, numbers: Any, outputs: Any) -> None:
-        if self.expected.classify:
-            best = outputs == outputs.max(axis=1, keepdims=True)
-            self._mark("tied", numbers, best.sum(axis=1) > 1)
+        if rule := self.expected.rule:
+            self._mark("tied", numbers, rule.tied(outputs))
 
     def _mark(self, doubt: str, numbers: Any, affected: Any) -> None:
         if affected.any():

@@ -21,6 +21,7 @@ from spikeport.readers.author_style import (
     from_author_style,
     is_author_style,
 )
+from spikeport.readers.labelling import Classes, relabelled
 from spikeport.store import nir_models, own_format
 from spikeport.store.layered import from_layered, spiking_layers
 
@@ -44,6 +45,9 @@ class Reading:
     readout: str | None = None
     bin: float | None = None
     carry_over: bool | None = False
+    output_name: str | None = None
+    classes: Classes = None
+    threshold: float | None = None
     optional: bool = False  # the bounds have another use as well, so other files may ignore them
 
     @property
@@ -55,6 +59,14 @@ class Reading:
         """Those that were given, of the flags for spike-train networks."""
         flags = {name: getattr(self, name) for name in _FOR_TRAINS}
         return {name: one for name, one in flags.items() if one is not None and one is not False}
+
+    def task(self, task: str | None) -> str | None:
+        """The user's task, which these flags may imply."""
+        if self.classes is None and self.threshold is None:
+            return task
+        if task == "regress":
+            raise InputError("--classes and --threshold are for labels; drop --task regress.")
+        return task or "classify"
 
     def applied(self, value: Loaded) -> Loaded:
         """For all but NIR graphs. How data is fed may change for a model; nothing else may."""
@@ -86,13 +98,27 @@ def load(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    output_name: str | None = None,
+    classes: Classes = None,
+    threshold: float | None = None,
 ) -> Model | Deployment:
     """Open a model or a deployment. Loading never runs code from the file.
 
     A checkpoint in the style of the paper's authors needs the bounds that its code clamps to. A NIR
     file or `nir.NIRGraph` of spike trains needs its `framework`, and often `dt` and `reset`.
     """
-    flags = (framework, dt, reset, convention, readout, bin, carry_over)
+    flags = (
+        framework,
+        dt,
+        reset,
+        convention,
+        readout,
+        bin,
+        carry_over,
+        output_name,
+        classes,
+        threshold,
+    )
     source = path if _is_graph(path) else Path(path)
     return warned_if_outdated(as_model(source, Reading(weight_bounds, max_delay, *flags)))
 
@@ -104,12 +130,13 @@ def warned_if_outdated(model: Loaded) -> Loaded:
     return model
 
 
-def _from_file(path: Path, clamps: Clamps, example: Example = None) -> Model | Deployment:
+def _from_file(path: Path, flags: Reading, example: Example = None) -> Model | Deployment:
+    clamps = flags.clamps
     if is_onnx(path):
         from spikeport.readers.relu.reading import from_onnx
 
         clamps.refuse_if_given(str(path))
-        return from_onnx(path, example() if example else None)
+        return from_onnx(path, example() if example else None, flags.output_name)
     arrays, metadata = read_model_file(path)
     if metadata and own_format.is_ours(metadata):
         clamps.refuse_if_given(str(path))
@@ -132,6 +159,16 @@ def as_model(
     source: Any, flags: Reading = _NO_FLAGS, example: Example = None
 ) -> Model | Deployment:
     """From a path, a value, a NIR graph, a torch module, or a state dict."""
+    is_file = isinstance(source, str | os.PathLike)
+    if flags.output_name is not None and not (is_file and is_onnx(Path(source))):
+        raise InputError(
+            "--output-name picks an output of an .onnx file. This model is none, or was already "
+            "read with one output. Leave it out."
+        )
+    return relabelled(_read(source, flags, example), flags.classes, flags.threshold)
+
+
+def _read(source: Any, flags: Reading, example: Example) -> Model | Deployment:
     if _is_graph(source):
         flags.clamps.refuse_if_given("The graph")
         return _from_nir(source, "The graph", flags)
@@ -145,7 +182,7 @@ def as_model(
             return flags.applied(ours)
         with reading(path, "a NIR file"):
             return _from_nir(path, str(path), flags)
-    return flags.applied(_from_other(source, flags.clamps, example))
+    return flags.applied(_from_other(source, flags, example))
 
 
 def _is_graph(source: Any) -> bool:
@@ -158,11 +195,12 @@ def _from_nir(source: Any, origin: str, flags: Reading) -> Model:
     return from_nir(source, origin, flags.for_trains)
 
 
-def _from_other(source: Any, clamps: Clamps, example: Example) -> Model | Deployment:
+def _from_other(source: Any, flags: Reading, example: Example) -> Model | Deployment:
+    clamps = flags.clamps
     if isinstance(source, Model | Deployment):
         return source
     if isinstance(source, str | os.PathLike):
-        return _from_file(Path(source), clamps, example)
+        return _from_file(Path(source), flags, example)
     if hasattr(source, "to_network"):
         return source.to_network()
     if hasattr(source, "named_modules"):

@@ -5,9 +5,9 @@ from typing import Literal
 
 from spikeport.errors import listed
 from spikeport.results import tables
-from spikeport.results.measurements import MappingSummary, Placement, Record, Task, Timing
+from spikeport.results.measurements import Decision, MappingSummary, Placement, Record, Task, Timing
 from spikeport.results.terminal import WIDTH, grid, lines, table
-from spikeport.results.wording import Line, mapping_lines, number
+from spikeport.results.wording import Line, decided, mapping_lines, number
 
 Status = Literal["holds", "vacuous", "does not apply", "up to a constant", "for comparison"]
 
@@ -92,7 +92,6 @@ class TrainingSummary(Record):
 
     def _lines(self) -> list[Line]:
         named = {"Columns": self.columns, "Targets": self.target_columns}
-        named["Classes"] = self.class_names
         facts = [("Trained", f"to {self.task}, with {self.samples:,} distinct samples")]
         return facts + [(title, listed(names)) for title, names in named.items() if names]
 
@@ -110,6 +109,9 @@ class Inspection(Record):
     parameters: int | None  # of a ReLU network's layers as they were written, if known
     depth: int
     clip: tuple[float, float] | None
+    head: tuple[str, ...]  # what the host applies after the decoder
+    class_names: tuple[str, ...] | None
+    decision: Decision | None
     levels: tuple[LevelSummary, ...]
     training: TrainingSummary | None
     deployment: DeploymentSummary | None
@@ -128,7 +130,11 @@ class Inspection(Record):
             size = f"{self.size:,} non-zero weights and biases once linear layers are folded"
         facts.append(("Size", f"{size}, depth {self.depth}"))
         facts += [("Clipped to", _span(self.clip))] if self.clip else []
+        head = ", then ".join(self.head).replace("identity", "rescaling")
+        facts += [("Head", f"{head}, on the host")] if head else []
+        facts += [("Labels", decided(self.decision))] if self.decision else []
         facts += self.training._lines() if self.training else []
+        facts += [("Classes", listed(self.class_names))] if self.class_names else []
         titles = ["Level", "Neurons", "Synapses", "Fan-in", "Weights", "Delays"]
         parts = [lines(facts), grid([titles, *(level._cells() for level in self.levels)])]
         return "\n\n".join(parts + [str(part) for part in (self.deployment, self.bounds) if part])

@@ -44,6 +44,19 @@ class Mse(Record):
     deployed: float | None = None
 
 
+class RocAuc(Record):
+    analytic: float | None = None
+    deployed: float | None = None
+
+
+class Decision(Record):
+    """How outputs become labels."""
+
+    kind: str
+    threshold: float | None
+    label_agreement: float | None  # multi-label: the share of single yes-or-no answers kept
+
+
 class Ties(Record):
     analytic: int | None = None
     deployed: int | None = None
@@ -377,6 +390,8 @@ class Measurements(Record):
     agreement_plain: float | None = None
     agreement_weight_noise: float | None = None
     accuracy: Accuracy
+    roc_auc: RocAuc = RocAuc()
+    decision: Decision | None = None
     ties: Ties
     labels: Labels | None
     deviation: Errors

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hardware_profiles.units import with_prefix
 from spikeport.results.measurements import (
     CrossCheck,
+    Decision,
     Energy,
     Errors,
     Expectation,
@@ -99,7 +100,21 @@ def errors(found: Errors) -> str:
     return f"largest {number(found.max)}, RMS {number(found.rms)}, bias {number(found.bias)}"
 
 
+def decided(decision: Decision) -> str:
+    if decision.kind == "per position":
+        return "one for each position; shares count positions"
+    cut = "its threshold" if decision.threshold is None else f"{decision.threshold:g}"
+    if decision.kind == "multi-label":
+        return f"each output above {cut} says yes; a sample counts only if all its labels match"
+    if decision.threshold is None:
+        return "the class of the largest output"
+    return f"the second of two classes if its output is above {cut}"
+
+
 def _answers(report: Measurements) -> Iterator[Line]:
+    decision = report.decision
+    if decision and (decision.threshold is not None or report.labels is None):
+        yield "Labels", decided(decision)
     if report.agreement is not None:
         text = f"{percent(report.agreement)} of the analytic labels"
         if report.agreement_original_decoder != report.agreement:
@@ -109,12 +124,16 @@ def _answers(report: Measurements) -> Iterator[Line]:
         if report.agreement_weight_noise is not None:
             kept = percent(report.agreement_weight_noise)
             text += f"; the model itself keeps {kept} under 0.1 % of noise on its weights"
+        if decision and decision.label_agreement is not None:
+            text += f"; {percent(decision.label_agreement)} of the single yes-or-no answers"
         yield "Agreement", text
     accuracy = report.accuracy
     if accuracy.deployed_interval:
         low, high = map(percent, accuracy.deployed_interval)
         deployed = f"{percent(accuracy.deployed)} deployed (95 % interval {low} to {high})"
         yield "Accuracy", f"{deployed}, {percent(accuracy.analytic)} analytic"
+    if (area := report.roc_auc).deployed is not None:
+        yield "ROC AUC", f"{area.deployed:.4f} deployed, {area.analytic:.4f} analytic"
     if report.mse.deployed is not None:
         yield (
             "MSE",

@@ -8,7 +8,7 @@ reader serves them all.
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,11 @@ from safetensors.numpy import save
 
 from mapper import Deployment, Options, Source
 from mapper.coding import Coding
+from snn_base.head import Head
 from snn_base.projections import Projection, Sparse
 from snn_models import Affine, Network
 from snn_models.affine.signed_network import LeakyNetwork, SignedNetwork
-from snn_models.ends import Encoder, SparseAffine
+from snn_models.ends import Encoder, SparseAffine, check_head
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
 from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
@@ -78,6 +79,7 @@ def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
     arrays, header = _graph_parts(deployment.host, program.projections, "")
     on_chip = program_parts(program)
     arrays |= on_chip[0] | _affine_arrays(deployment.host.original_decoder, "original_decoder")
+    header |= _head_parts(deployment.host.head, deployment.host.decoder)
     header |= on_chip[1] | {
         "coding": coding.name,
         "softmax": deployment.host.softmax,
@@ -184,13 +186,26 @@ def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]
         header["clamping"] = asdict(network.clamping)
     if network.notes:
         header["model_notes"] = network.notes
-    return arrays, header
+    return arrays, header | _head_parts(network.head, network.decoder)
+
+
+def _head_parts(head: Head, decoder: Affine) -> dict[str, str]:
+    """A plain softmax has an entry of its own, as in the earlier versions."""
+    return {} if head == Head.of_softmax(head.softmax, decoder.n_out) else {"head": head.to_json()}
+
+
+def _head(header: dict[str, Any], decoder: Affine) -> Head:
+    if "head" not in header:
+        return Head.of_softmax(header.get("softmax"), decoder.n_out)
+    check_head(head := Head.from_json(header["head"]), decoder)
+    return head
 
 
 def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
     notes = tuple(map(str, header.get("model_notes", ())))
     if "convention" in header:
-        return trains_network(arrays, header, prefix, notes)
+        network = trains_network(arrays, header, prefix, notes)
+        return replace(network, head=_head(header, network.decoder))
     if "layers" in header:
         return _relu_network(arrays, header, prefix, notes)
     kind: type[Network] = SignedNetwork if header.get("signed") else Network
@@ -201,6 +216,7 @@ def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
         parts["training"] = TrainingRecord(sample_hashes=hashes, **stored)
     if stored := header.get("clamping"):
         parts["clamping"] = Clamping(**stored)
+    parts["head"] = _head(header, parts["decoder"])
     return kind(**parts, horizon=header.get("model_horizon"), notes=notes)
 
 
@@ -240,9 +256,9 @@ def _relu_network(
         input_shape=header["input_shape"],
         layers=tuple(layer(index, **entry) for index, entry in enumerate(header["layers"])),
         outputs=arrays[f"{prefix}outputs"],
-        readout=_affine(arrays, f"{prefix}readout"),
+        readout=(readout := _affine(arrays, f"{prefix}readout")),
         macs=int(header["macs"]),
-        softmax=header["softmax"],
+        head=_head(header, readout),
         notes=notes,
         **{name: _whole(header.get(name)) for name in _AS_WRITTEN},
     )
@@ -288,6 +304,6 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
         source=source,
         kind=kind,
         original_decoder=_affine(arrays, "original_decoder"),
-        softmax=header.get("softmax"),
+        head=_head(header, parts["decoder"]),
         **parts | coded,
     )

@@ -21,12 +21,13 @@ _CLIPPING_MARGIN = 1.5
 
 
 def expected_of(given: Model | Deployment, task: Task) -> Expected:
+    rule = given.rule if task == "classify" else None
     if isinstance(given, Model):
-        return Expected(task == "classify", given.takes_spikes, rates=given.takes_sequences)
+        return Expected(rule, given.takes_spikes, rates=given.takes_sequences)
     program, coding, source = given.program, given.coding, given.source
     # A chip's own output neurons cannot be stopped, and nothing listens to them.
     single = np.flatnonzero(~program.readouts[program.spiking])
-    found = Expected(task == "classify", single=single)
+    found = Expected(rule, single=single)
     found = found._replace(**coding.expectations(source.network if source else None))
     if source is None:
         return found

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from snn_base.rows import Sums, labels_of
+from snn_base.head import Rule
+from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
 from spikeport.results.measurements import (
     Accuracy,
@@ -13,11 +14,13 @@ from spikeport.results.measurements import (
     Chips,
     Labels,
     Mse,
+    RocAuc,
     Spread,
     Task,
     Ties,
     Unseen,
 )
+from spikeport.validation.decisions import decision, roc_auc
 from spikeport.validation.deviation import ErrorSums
 
 _Z_95 = 1.959963984540054
@@ -35,10 +38,12 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
 class Answers(Sums):
     """Sums over samples, with an entry for each chip instance."""
 
-    ADDED = ("samples", "errors", "agreed", "agreed_original", "scores", "ties")
+    ADDED = ("samples", "errors", "agreed", "agreed_original", "scores", "ties", "singly", "ranked")
     LARGEST = ("scored",)
 
-    def __init__(self, task: Task, chips: int) -> None:
+    def __init__(self, task: Task, rule: Rule, chips: int) -> None:
+        self.rule, self.singly = rule, 0.0
+        self.ranked: list[tuple[int, Ints, Floats, Floats]] = []  # a chip, labels, and both scores
         self.classify, self.samples, self.scored = task == "classify", 0, False
         self.errors = ErrorSums(chips)
         self.agreed, self.agreed_original = np.zeros((2, chips))
@@ -53,18 +58,37 @@ class Answers(Sums):
         self.scored = targets is not None
         self.errors.add((deployed - analytic).reshape(-1, 1), first=chip)
         if self.classify:
-            labels = analytic.argmax(axis=1)
-            self.agreed[chip] += (deployed.argmax(axis=1) == labels).sum()
-            self.agreed_original[chip] += (plain.argmax(axis=1) == labels).sum()
+            self._add_labels(chip, targets, analytic, deployed)
+            self.agreed_original[chip] += self.rule.kept(plain, analytic).sum()
         for row, outputs in enumerate((analytic, deployed)):
-            best = outputs == outputs.max(axis=1, keepdims=True)
-            self.ties[row, chip] += (best.sum(axis=1) > 1).sum()
+            self.ties[row, chip] += self.rule.tied(outputs).sum()
             if targets is not None:
                 self.scores[row, chip] += self._score(outputs, targets)
 
+    def _add_labels(
+        self, chip: int, targets: Floats | None, analytic: Floats, deployed: Floats
+    ) -> None:
+        rule = self.rule
+        before, after = rule.labels(analytic), rule.labels(deployed)
+        self.agreed[chip] += rule.alike(before, after).sum()
+        self.singly += (before == after).mean(axis=1).sum()
+        if targets is not None and rule.binary:
+            scores = rule.scores(analytic), rule.scores(deployed)
+            self.ranked.append((chip, rule.wanted(targets), *scores))
+
+    def _roc_auc(self) -> RocAuc:
+        areas: list[Any] = []
+        for chip in range(len(self.agreed)):
+            parts = (part for index, *part in self.ranked if index == chip)
+            labels, *scores = map(np.concatenate, zip(*parts, strict=True))
+            areas.append([roc_auc(each, labels) for each in scores])
+        if areas[0][0] is None:
+            return RocAuc()
+        return RocAuc(analytic=areas[0][0], deployed=np.mean(areas, axis=0)[1])
+
     def _score(self, outputs: Floats, targets: Floats) -> float:
         if self.classify:
-            return float((outputs.argmax(axis=1) == labels_of(targets)).sum())
+            return float(self.rule.correct(outputs, targets).sum())
         return float(((outputs - targets) ** 2).mean(axis=1).sum())
 
     def fields(self) -> dict[str, Any]:
@@ -76,6 +100,9 @@ class Answers(Sums):
             fields["agreement"] = self.agreed.mean() / self.samples
             fields["agreement_original_decoder"] = self.agreed_original.mean() / self.samples
             fields["ties"] = Ties(analytic=self.ties[0, 0], deployed=self.ties[1].max())
+            fields["decision"] = decision(self.rule, self.singly / self.samples / len(self.agreed))
+        if self.ranked:
+            fields["roc_auc"] = self._roc_auc()
         if self.scored and self.classify:
             fields["accuracy"] = Accuracy(
                 analytic=analytic,
@@ -113,11 +140,12 @@ def _spread(values: Floats) -> Spread:
 
 
 class Changes(Sums):
-    """Of the first chip instance."""
+    """Of the first chip instance, where a sample has one label."""
 
     ADDED = ("count", "listed", "confusion", "labelled")
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, rule: Rule) -> None:
+        self.rule, classes = rule, rule.n_classes
         self.count = self.labelled = 0
         self.listed: list[Change] = []
         self.confusion = np.zeros((classes * (classes <= _MOST_CLASSES),) * 2, np.int64)
@@ -125,9 +153,9 @@ class Changes(Sums):
     def add(
         self, indices: Ints, targets: Floats | None, analytic: Floats, deployed: Floats
     ) -> None:
-        before, after = analytic.argmax(axis=1), deployed.argmax(axis=1)
+        before, after = self.rule.labels(analytic)[:, 0], self.rule.labels(deployed)[:, 0]
         labels, changed = (
-            None if targets is None else labels_of(targets),
+            None if targets is None else self.rule.wanted(targets)[:, 0],
             np.flatnonzero(before != after),
         )
         self.count, self.labelled = len(changed), int(labels is not None)

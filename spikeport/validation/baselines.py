@@ -4,8 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from snn_base.head import Rule
 from snn_base.progress import progress
-from snn_base.rows import Sums, chunk_size, labels_of
+from snn_base.rows import Sums, chunk_size
 from snn_base.values import Floats
 from snn_models.model import Model
 from spikeport.data.loading import laid_out
@@ -26,13 +27,20 @@ def scored_baseline(source: Any, network: Model, samples: Samples, task: Task) -
         raise InputError("--baseline cannot read spike times or spike trains; leave it out.")
     shape = samples.x.shape[1:] or (1,)
     other = as_network(source, example=lambda: samples.rows(slice(_EXAMPLES)).reshape(-1, *shape))
-    sizes = [(each.n_features, each.decoder.n_out) for each in (other, network)]
+    sizes = [(each.n_features, each.n_outputs) for each in (other, network)]
     if other.macs is None or sizes[0] != sizes[1]:
         raise InputError(
             f"--baseline is a {other!r}; it must be a ReLU network with the model's "
             f"{sizes[1][0]} features and {sizes[1][1]} outputs. Give its .onnx file."
         )
-    answers, targets = Answers(task, 1), samples.targets
+    # The same outputs are read in the same way, also at the user's threshold.
+    rule = network.rule if other.head.steps == network.head.steps else other.rule
+    named = {each.class_names for each in (other, network)} - {None}
+    if task == "classify" and (rule.n_labels != network.rule.n_labels or len(named) > 1):
+        raise InputError(
+            "--baseline gives other labels than the model. Give one that has its classes."
+        )
+    answers, targets = Answers(task, rule, 1), samples.targets
     with progress("Scoring the baseline", len(samples)) as advance:
         for part, rows in laid_out(samples, other).chunks(chunk_size(other)):
             answers.add(0, None if targets is None else targets[part], *[other(rows)] * 3)
@@ -66,21 +74,20 @@ class Moments:
 class Baselines(Sums):
     ADDED = ("outputs", "targets", "silent_errors", "silent_agreed", "predicted", "labelled")
 
-    def __init__(self, task: Task, n_outputs: int) -> None:
-        self.classify, self.silent_agreed = task == "classify", 0
+    def __init__(self, task: Task, rule: Rule) -> None:
+        self.classify, self.rule, self.silent_agreed = task == "classify", rule, 0.0
         self.outputs, self.targets, self.silent_errors = Moments(), Moments(), Moments()
-        self.predicted, self.labelled = np.zeros((2, n_outputs))
+        self.predicted, self.labelled = np.zeros((2, rule.n_classes))
 
     def add(self, analytic: Floats, silent: Floats, targets: Floats | None) -> None:
         """`silent` is what the decoder gives for these samples if no neuron fires."""
         self.outputs += Moments(analytic)
         self.silent_errors += Moments(silent - analytic)
-        labels, classes = analytic.argmax(axis=1), len(self.predicted)
-        self.silent_agreed += int((silent.argmax(axis=1) == labels).sum())
-        self.predicted += np.bincount(labels, minlength=classes)
-        if targets is not None and self.classify:
-            self.labelled += np.bincount(labels_of(targets), minlength=classes)
-        elif targets is not None:
+        self.silent_agreed += self.rule.kept(silent, analytic).sum()
+        if targets is not None and self.classify and self.rule.n_labels == 1:
+            np.add.at(self.predicted, self.rule.labels(analytic), 1)
+            np.add.at(self.labelled, self.rule.wanted(targets), 1)
+        elif targets is not None and not self.classify:
             self.targets += Moments(targets)
 
     def guessing(self) -> Guessing:

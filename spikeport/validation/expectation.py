@@ -30,7 +30,7 @@ def expected_outputs(source: Any, scored: Samples, network: Model) -> Samples:
     is_path = isinstance(source, str | os.PathLike)
     given = read_npy(Path(source)) if is_path else as_array(source)
     outputs = Samples("--expect", network.in_real_units(given))
-    width = network.decoder.n_out
+    width = network.n_outputs
     if outputs.n_features != width or len(outputs) not in (len(scored.x), len(scored)):
         raise InputError(
             f"--expect has shape {outputs.x.shape}; it must be ({len(scored.x)}, {width}), "
@@ -49,6 +49,8 @@ class Mismatches(Sums):
         sizes = np.abs(analytic.read) + np.abs(analytic.shift)[:, None]
         decoder = deployment.host.original_decoder
         terms = sizes @ np.abs(decoder.weight).T + np.abs(decoder.bias)
+        if deployment.head.steps:  # it mixes and moves the decoder's values
+            terms = np.maximum(terms.max(axis=1, keepdims=True), np.abs(analytic.outputs))
         differences = np.abs(expected - analytic.outputs)
         differing = np.flatnonzero((differences > _TOLERANCE * terms).any(axis=1))
         self.largest = max(self.largest, differences.max())

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from mapper import Deployment, Source
-from snn_base.rows import labels_of
 from snn_models.model import Model
 from spikeport.data.samples import Samples
 from spikeport.results.report import Report
 from spikeport.validation.answers import wilson_interval
+from spikeport.validation.decisions import guesses
 
 # Fewer samples than this say too little about a whole model.
 _FEWEST_SAMPLES = 20
@@ -37,6 +37,8 @@ _MISREAD = (
 
 
 def on_results(report: Report, deployment: Deployment, samples: Samples) -> Iterator[str]:
+    if report.task == "classify":
+        yield from guesses(deployment.known_source.network, samples.targets)
     if seen := report.samples_seen_in_training:
         yield _on_seen_samples(report, seen)
     if report.samples >= _FEWEST_SAMPLES:
@@ -131,7 +133,7 @@ def _better_arranged(report: Report, deployment: Deployment, samples: Samples) -
     some = samples.subset(slice(min(_PROBE_SAMPLES, samples.chunk_size(network))))
     assert some.targets is not None
     rows: Any = some.rows()
-    labels, features = labels_of(some.targets), np.arange(network.n_features)
+    rule, features = network.rule, np.arange(network.n_features)
     orders = {
         f"axes {a} and {b} of each sample swapped": features.reshape(shape).swapaxes(a, b)
         for a, b in combinations(range(len(shape)), 2)
@@ -142,7 +144,8 @@ def _better_arranged(report: Report, deployment: Deployment, samples: Samples) -
     for change, order in orders.items():
         moved = rows.channels(order.ravel()) if network.takes_sequences else rows[:, order.ravel()]
         now, then = (
-            np.mean(deployment.analytic(x).outputs.argmax(1) == labels) for x in (rows, moved)
+            np.mean(rule.correct(deployment.analytic(x).outputs, some.targets))
+            for x in (rows, moved)
         )
         if wilson_interval(then, len(rows))[0] > wilson_interval(now, len(rows))[1]:
             return (

@@ -7,6 +7,7 @@ import numpy as np
 
 from hardware_profiles.schema import CUTOFF_SIGMAS
 from mapper import Recording
+from snn_base.head import Rule
 from snn_base.rows import Sums
 from snn_base.values import Floats, Mask
 from snn_models import Network
@@ -24,13 +25,17 @@ class ProofSums(Sums):
         self.widths = self.widest = self.output_widths = self.widest_output = 0.0
         self.outside = np.zeros(n_total, np.int64)
 
-    def add(self, enclosure: Enclosure, analytic: Floats) -> None:
+    def add(self, enclosure: Enclosure, analytic: Floats, rule: Rule) -> None:
         lower, upper = enclosure.relative_times
         bounded = np.isfinite(upper)
         widths = (upper[bounded] - lower[bounded]) / enclosure.deployment.window
         outputs = enclosure.upper_outputs - enclosure.lower_outputs
         self.samples += len(lower)
-        self.safe += int(enclosure.proves(analytic.argmax(axis=1)).sum())
+        if rule.thresholds is None:
+            self.safe += int(enclosure.proves(rule.labels(analytic)[:, 0]).sum())
+        else:
+            ends = (enclosure.lower_outputs, enclosure.upper_outputs)
+            self.safe += int((rule.kept(ends[0], analytic) & rule.kept(ends[1], analytic)).sum())
         self.spikes, self.bounded = self.spikes + lower.size, self.bounded + len(widths)
         self.widths += widths.sum()
         self.output_widths += outputs.mean(axis=1).sum()

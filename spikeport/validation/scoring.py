@@ -116,6 +116,7 @@ class _Validation:
             network=self.network,
             runner=Runner(deployment, scoring.engine),
             task=scoring.task,
+            rule=self.network.rule,
             chips=len(self.instances),
             prover=_prover(deployment, scoring.margins),
             load=core_load(deployment),
@@ -168,6 +169,7 @@ class _Validation:
         simulated_chips = deployment.profile.noise.random and not scoring.recorded
         per_chip = scoring.per_chip_rows is not None
         chip = self.instances[0].chip
+        one_label = scoring.task == "classify" and self.setup.rule.n_labels == 1
         assert sums.worst is not None
         return Report(
             profile=deployment.profile.name,
@@ -196,7 +198,7 @@ class _Validation:
             example=example(deployment, self.samples, sums.worst, sums.deviations.outputs, chip),
             histogram=sums.deviations.histogram(),
             neuron_deviations=sums.deviations.sums,
-            labels=sums.changes.result() if scoring.task == "classify" else None,
+            labels=sums.changes.result() if one_label else None,
             guessing=sums.baselines.guessing(),
             silent_chip=sums.baselines.silent_chip(),
             **self._origin_fields(),
@@ -232,7 +234,7 @@ class _Validation:
         return {
             "samples_seen_in_training": len(self.samples) - unseen.samples if unseen else None,
             "unseen": unseen,
-            "class_names": training.class_names if training and classify else None,
+            "class_names": self.network.class_names if classify else None,
             "clamped": Clamped(**vars(clamping)) if clamping else None,
         }
 

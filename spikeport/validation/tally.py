@@ -12,6 +12,7 @@ from mapper.coding import Differences
 from mapper.real_time import CoreLoad
 from simulator import Chip, Spikes
 from snn_base.compiled import in_threads, serial_blas
+from snn_base.head import Rule
 from snn_base.rows import Sums, sample_hashes
 from snn_base.values import Floats, Ints
 from snn_models import Affine
@@ -39,6 +40,7 @@ class Setup:
     network: Model
     runner: Runner
     task: Task
+    rule: Rule
     chips: int
     prover: Prover | None
     load: CoreLoad | None
@@ -84,14 +86,14 @@ class Tally(Sums):
     def __init__(self, setup: Setup) -> None:
         program = setup.runner.deployment.program
         outputs = setup.runner.deployment.coding.compared_outputs(setup.network)
-        self.answers = Answers(setup.task, setup.chips)
+        self.answers = Answers(setup.task, setup.rule, setup.chips)
         self.deviations = Deviations(setup.network, outputs)
         self.yardsticks = np.zeros(len(setup.yardsticks))  # the labels that each keeps
-        self.unseen_answers = Answers(setup.task, setup.chips)
-        self.baselines = Baselines(setup.task, setup.network.decoder.n_out)
+        self.unseen_answers = Answers(setup.task, setup.rule, setup.chips)
+        self.baselines = Baselines(setup.task, setup.rule)
         self.activity, self.proof = Activity(program), ProofSums(program.n_total)
         self.checks, self.mismatches = AnswerChecks(setup.expected), Mismatches()
-        self.changes = Changes(setup.network.decoder.n_out)
+        self.changes = Changes(setup.rule)
         self.saved: list[dict[str, Any]] = []
         self.hashes: Ints = np.zeros(0, np.int64)
         self.worst: Worst | None = None
@@ -184,14 +186,14 @@ class _ChunkScorer:
         sums.hashes = self.hashes
         silent = recording.deployment.host.decode_silence(recording.shift)
         sums.baselines.add(self.outputs, silent, chunk.targets)
-        if self.setup.task == "classify":
+        if self.setup.task == "classify" and self.setup.rule.n_labels == 1:
             sums.changes.add(chunk.numbers, chunk.targets, self.outputs, recording.outputs)
         if self.enclosure:
-            sums.proof.add(self.enclosure, self.outputs)
+            sums.proof.add(self.enclosure, self.outputs, self.setup.rule)
         if chunk.expected is not None:
             sums.mismatches.add(chunk.expected, self.analytic, recording.deployment, chunk.rows)
         for k, outputs_of in enumerate(self.setup.yardsticks.values()):
-            sums.yardsticks[k] = (outputs_of(chunk.rows).argmax(1) == self.outputs.argmax(1)).sum()
+            sums.yardsticks[k] = self.setup.rule.kept(outputs_of(chunk.rows), self.outputs).sum()
         if self.setup.save_spikes:
             sums.saved.append(self._saved(recording))
 

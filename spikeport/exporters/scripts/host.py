@@ -15,6 +15,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from head import Head  # type: ignore[import-not-found]
 from portable.checks import Checks, Expected  # type: ignore[import-not-found]
 from portable.columns import Request, read_rows  # type: ignore[import-not-found]
 from portable.errors import InputError, first_line  # type: ignore[import-not-found]
@@ -28,6 +29,8 @@ with np.load(FOLDER / "parameters.npz") as stored:
     p = SimpleNamespace(**{k: v if v.ndim else v.item() for k, v in stored.items()})
 N_INPUTS = int((p.levels == 0).sum())
 N_NEURONS = len(p.levels) - N_INPUTS
+HEAD = Head.from_json(p.head)
+RULE = HEAD.rule(HEAD.n_outputs(len(p.decoder_bias))) if p.task == "classify" else None
 SAVES_SPIKES = getattr(p, "saves_spikes", False)  # as a recording, in a file beside the results
 
 
@@ -69,10 +72,7 @@ def decode(shift: Any, fired: Any) -> tuple[Any, Any]:
     silent = np.isinf(times)
     read = np.minimum(np.where(silent, p.silence, times), p.horizon) + shift
     outputs = np.clip(read @ p.decoder_weight.T + p.decoder_bias, *p.clip)
-    if p.softmax:
-        outputs -= np.logaddexp.reduce(outputs, axis=1, keepdims=True)
-    outputs = np.exp(outputs) if p.softmax == "softmax" else outputs
-    return times + shift, outputs
+    return times + shift, HEAD(outputs)
 
 
 def synapses(chosen: Any, copies: int) -> SimpleNamespace:
@@ -147,10 +147,7 @@ def read_samples(
 
 def predictions(outputs: Any) -> Any:
     """Each sample's class, by its name or else its number; in regression, the first output."""
-    if p.task == "regress":
-        return outputs[:, 0]
-    classes = outputs.argmax(axis=1)
-    return p.class_names[classes] if len(p.class_names) else classes
+    return RULE.predictions(outputs, p.class_names.tolist()) if RULE else outputs[:, 0]
 
 
 def check_output(out: Path, inputs: list[Path]) -> None:
@@ -204,7 +201,7 @@ def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices:
         parser.exit(2, f"Error: {error}\n")
     for reason in export["differences"]:
         print(f"Approximate: {reason}", file=sys.stderr)
-    checks = Checks(Expected(*(getattr(p, f"expected_{name}") for name in Expected._fields)))
+    checks = Checks(Expected(RULE, *(getattr(p, f"expected_{k}") for k in Expected._fields[1:])))
     chosen = {name: getattr(given, name) for name in choices}
     found = answer(partial(simulate, **chosen), copies, numbers, x, checks)
     for warning in (*notes, *p.warnings, *checks.warnings()):

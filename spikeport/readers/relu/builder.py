@@ -8,6 +8,7 @@ import numpy as np
 
 from snn_base.capacity import check_memory
 from snn_base.convolution import MAX_LISTED, Bundle, Convolution
+from snn_base.head import Head
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints, NetworkError
 from snn_models import Affine
@@ -161,7 +162,7 @@ class Builder:
             self.layers.pop()
         return read, weights, bias
 
-    def finish(self, result: Expression, softmax: str | None) -> ReluNetwork:
+    def finish(self, result: Expression, head: Head) -> ReluNetwork:
         read, weights, bias = self._folded_back(*_readout(result), result.constant)
         features = read[read < math.prod(self.input_shape)]
         readout = Affine(weights, bias)
@@ -176,7 +177,7 @@ class Builder:
             macs=self.macs,
             parameters=sum(self.weights.values()),
             channel_axis=self.channel_axis,
-            softmax=softmax,
+            head=head,
         )
 
 

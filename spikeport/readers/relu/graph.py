@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,12 @@ from snn_models.relu.network import ReluNetwork
 from spikeport.errors import InputError, first_line
 from spikeport.readers.relu.builder import Builder, PendingPool
 from spikeport.readers.relu.expression import Expression
+from spikeport.readers.relu.heads import Tail
 from spikeport.readers.relu.operators import OPERATORS, Node, UnsupportedError
+from spikeport.readers.relu.outputs import Labelling
 from spikeport.readers.relu.sizes import Sizes
 
 MAX_FEATURES = 10_000_000
-_SOFTMAXES = {"Softmax": "softmax", "LogSoftmax": "log_softmax"}
 _PAST_A_POOL = ("Relu", "Clip", "Identity", "Dropout")
 _WAY_OUT = (
     "A chip can run linear layers, convolutions, batch norm, ReLU, ReLU6 and pooling. Replace "
@@ -39,17 +40,7 @@ _FIRST_EVALUATED = {"QuantizeLinear": 19, "DequantizeLinear": 19}
 _TRAINED = dict.fromkeys(("Conv", "Gemm", "MatMul", "BatchNormalization"), slice(1, 3))
 
 
-@dataclass(frozen=True)
-class _Softmax:
-    values: Expression
-    kind: str
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-
-_OnData = Expression | PendingPool | _Softmax
+_OnData = Expression | PendingPool
 
 
 def data_input(model: Any, origin: str) -> Any:
@@ -63,13 +54,15 @@ def data_input(model: Any, origin: str) -> Any:
     return inputs[0]
 
 
-def reduced(model: Any, origin: str, batch: int, shape: tuple[int, ...]) -> ReluNetwork:
+def reduced(
+    model: Any, origin: str, batch: int, shape: tuple[int, ...], labelling: Labelling | None = None
+) -> ReluNetwork:
     """`shape` is that of one sample."""
     name, nodes = data_input(model, origin).name, model.graph.node
     with _faults_named(origin):
         values, sizes = _initializers(model), Sizes(model, name, batch)
         sizes.check(0, {name: shape}, values)
-    builder = Builder(shape)
+    builder, tail = Builder(shape), Tail(model)
     values[name] = builder.inputs
     last_use = {name: index for index, source in enumerate(nodes) for name in source.input}
     last_use[model.graph.output[0].name] = len(nodes)
@@ -82,10 +75,11 @@ def reduced(model: Any, origin: str, batch: int, shape: tuple[int, ...]) -> Relu
             attributes = {a.name: helper.get_attribute_value(a) for a in source.attribute}
             attributes.setdefault("num_outputs", len(source.output))
             node = Node(source.op_type, _layer_name(source), inputs, attributes, batch, builder)
-            values |= dict(zip(source.output, _results(node, source, model), strict=False))
+            results = tail.results(node, source, partial(_results, source=source, model=model))
+            values |= dict(zip(source.output, results, strict=False))
         values = {name: x for name, x in values.items() if last_use.get(name, 0) > index}
     with _faults_named(origin):
-        return _finished(builder, values[model.graph.output[0].name])
+        return _finished(builder, tail, values[model.graph.output[0].name], labelling)
 
 
 @contextmanager
@@ -133,15 +127,10 @@ def _results(node: Node, source: Any, model: Any) -> list[Any]:
     if node.operator == "Shape":
         part = slice(node.attributes.get("start"), node.attributes.get("end"))
         return [np.array([node.batch, *lazy[0].shape])[part]]
-    if any(isinstance(x, _Softmax) for x in lazy) and node.operator != "Identity":
-        raise UnsupportedError("follows a softmax, which can only be the last operator")
     if any(isinstance(x, PendingPool) for x in lazy) and node.operator not in _PAST_A_POOL:
         raise UnsupportedError(f"reads {_UNBUILT_POOL}")
-    if node.operator in _SOFTMAXES:
-        axis = node.axes(node.attributes.get("axis", -1))[0]
-        if node.x.shape[axis] != len(node.x.constant):
-            raise UnsupportedError("is not taken over all of a sample's outputs")
-        return [_Softmax(node.x, _SOFTMAXES[node.operator])]
+    if "Softmax" in node.operator:
+        raise UnsupportedError("is followed by a layer, but a softmax can only come last")
     if node.operator not in OPERATORS or source.domain not in ("", "ai.onnx"):
         raise UnsupportedError("is an operator that spiking neurons do not compute here")
     _count_weights(node, source)
@@ -179,11 +168,11 @@ def _layer_name(source: Any) -> str:
         return source.name.lstrip("/") or source.output[0]
 
 
-def _finished(builder: Builder, result: Any) -> ReluNetwork:
-    result, softmax = (
-        (result.values, result.kind) if isinstance(result, _Softmax) else (result, None)
-    )
+def _finished(
+    builder: Builder, tail: Tail, result: Any, labelling: Labelling | None
+) -> ReluNetwork:
     if not isinstance(result, Expression):
         found = _UNBUILT_POOL if isinstance(result, PendingPool) else "a constant"
         raise NetworkError(f"Its output is {found}.")
-    return builder.finish(result, softmax)
+    decoded, head = tail.finished(result)
+    return builder.finish(decoded, labelling.applied(head, result.shape) if labelling else head)

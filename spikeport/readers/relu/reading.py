@@ -19,21 +19,24 @@ from snn_models.relu.network import ReluNetwork
 from spikeport.access import check_size, reading
 from spikeport.errors import InputError, first_line
 from spikeport.readers.relu.graph import MAX_FEATURES, data_input, reduced, reference_outputs
+from spikeport.readers.relu.outputs import one_output
 from spikeport.readers.relu.quantised import unrounded, with_file
 
 # They compute in single precision, and we in double. It is a share of the largest output.
 _TOLERANCE = 1e-3
+_OF_A_HEAD = 0.01  # the least "largest output", since a sigmoid may be near 0 for all samples
 _SCALES = (1.0, 0.01, 100.0)  # of the random samples
 _TO_PYTHON = ("__bool__", "__float__", "__int__", "__index__", "item", "tolist", "numpy")
 
 
-def from_onnx(path: Path, samples: Floats | None) -> ReluNetwork:
+def from_onnx(path: Path, samples: Floats | None, output: str | None = None) -> ReluNetwork:
     """`samples` have the shape that their file gives them. Random ones are checked as well."""
     with reading(path, "an ONNX file, with any file of weights beside it"):
         check_size(path, path.stat().st_size)
         model = onnx.load(path, format="protobuf")
         onnx.checker.check_model(path)
         _make_dense(model, path)
+    labelling = one_output(model, output, str(path))
     given = data_input(model, str(path))
     batch, *shape = [max(dim.dim_value, 0) for dim in given.type.tensor_type.shape.dim] or [0]
     if not all(shape) and samples is not None and samples.ndim == len(shape) + 1:
@@ -44,8 +47,8 @@ def from_onnx(path: Path, samples: Floats | None) -> ReluNetwork:
             f"axis, it needs fixed sizes, and at most {MAX_FEATURES:,} features. Export it so."
         )
     model, quantised = unrounded(model, given, (batch or 1, *shape), str(path))
-    given, runnable = data_input(model, str(path)), model.SerializeToString() if quantised else path
-    network = reduced(model, str(path), batch or 1, tuple(shape))
+    given, runnable = data_input(model, str(path)), model.SerializeToString()
+    network = reduced(model, str(path), batch or 1, tuple(shape), labelling)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
     groups = _random_samples(network.input_shape)
     if samples is not None and samples[0].size == network.n_features:
@@ -268,9 +271,12 @@ def _random_samples(shape: tuple[int, ...]) -> list[Floats]:
 
 def _compare(network: ReluNetwork, groups: list[Any], theirs: Any, origin: str, judge: str) -> None:
     """No group is judged by the outputs of a later one, which may be far larger."""
-    largest = 0.0
+    steps = [step.function for step in network.head.steps]
+    largest = _OF_A_HEAD * bool(steps)
+    # onnxruntime's probabilities near 0 are rough, and their logarithms the more so.
+    undo: Any = np.exp if "log" in steps else np.asarray
     for rows in groups:
-        ours, wanted, theirs = network(rows), theirs[: len(rows)], theirs[len(rows) :]
+        ours, wanted, theirs = undo(network(rows)), undo(theirs[: len(rows)]), theirs[len(rows) :]
         gap = np.abs(ours.ravel() - wanted.ravel()).max() if ours.size == wanted.size else np.inf
         largest = max(largest, float(np.abs(wanted).max()))
         if not gap <= _TOLERANCE * largest:

@@ -1,0 +1,79 @@
+"""`--classes` and `--threshold`, which say how any model's outputs become labels."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mapper import Deployment
+from mapper.options import in_range
+from snn_base.head import Head
+from snn_models.model import Model
+from spikeport.access import PathLike, check_size, reading
+from spikeport.errors import InputError, listed
+from spikeport.portable.text_cells import spelling
+
+Classes = PathLike | Sequence[Any] | None  # names, names with commas, or a file with one a line
+
+
+def relabelled(given: Any, classes: Classes, threshold: float | None) -> Any:
+    """A model or a deployment, with the same outputs and the user's way to read them."""
+    if classes is None and threshold is None:
+        return given
+    head = replace(given.head, classifies=True)
+    if threshold is not None:
+        head = _at_threshold(head, given.n_outputs, threshold)
+    if classes is not None:
+        head = replace(head, classes=_names(classes, head.rule(given.n_outputs).n_names))
+    if isinstance(given, Model):
+        return replace(given, head=head)  # type: ignore[type-var]
+    assert isinstance(given, Deployment)
+    if source := given.source:  # its score was counted by the earlier rule
+        network = replace(source.network, head=head)  # type: ignore[type-var]
+        source = replace(source, network=network, task="classify", score=None)
+    return given.changed(source=source, head=head)
+
+
+def _at_threshold(head: Head, n_outputs: int, threshold: float) -> Head:
+    threshold = in_range("--threshold", threshold, float, -math.inf, math.inf)
+    rivals = head.rivals or [[output] for output in range(n_outputs)]
+    if len(rivals[0]) > 2:
+        raise InputError(
+            f"--threshold decides between yes and no, but this model chooses the largest of "
+            f"{len(rivals[0])} outputs. Leave it out."
+        )
+    odds = head.thresholds == 0.5 or head.softmax == "softmax"
+    if odds and head.steps and not 0 <= threshold <= 1:
+        raise InputError(
+            f"--threshold is {threshold:g}, but the outputs are probabilities; give 0 to 1."
+        )
+    changed = replace(head, rivals=rivals, thresholds=threshold)
+    fitting = head.classes and len(head.classes) == changed.rule(n_outputs).n_names
+    return changed if fitting else replace(changed, classes=None)
+
+
+def _is_file(text: str) -> bool:
+    try:
+        return Path(text).is_file()
+    except OSError:  # a list of names can be too long for a path
+        return False
+
+
+def _names(classes: Any, count: int) -> tuple[str, ...]:
+    is_text = isinstance(classes, str)
+    if isinstance(classes, os.PathLike) or (is_text and _is_file(classes)):
+        with reading(path := Path(classes), "a text file with one class name on each line"):
+            check_size(path, path.stat().st_size)
+            classes = path.read_text(encoding="utf-8-sig").strip().splitlines()
+    elif is_text:
+        classes = classes.split(",")
+    names = tuple(str(name).strip() for name in classes)
+    if len(names) != count or len(set(map(spelling, filter(None, names)))) != count:
+        raise InputError(
+            f"--classes gives {len(names)} name(s) ({listed(names)}), but the model needs {count} "
+            "different ones. Give them in the order of its classes, with commas between them, or "
+            "give a text file with one on each line."
+        )
+    return names
