@@ -150,7 +150,7 @@ class ReluEffects(Effects):
         ranges = cast(ReluCoding, self.real.coding).known_ranges
         listed = tuple(
             k
-            for k, level in enumerate(self.real.program.levels)
+            for k, level in enumerate(self.real.program.projections)
             if not any(isinstance(part, Convolution) for part in level.parts)
         )
         mapper = ReluMapper(self.network, profile, self.options, ranges=ranges, listed=listed)
