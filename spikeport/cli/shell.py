@@ -6,6 +6,7 @@ import io
 import logging
 import sys
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import typer
@@ -51,16 +52,19 @@ def run(arguments: list[str] | None) -> None:
 
 
 def _with_output_name(words: list[str]) -> list[str]:
-    """`--output` names a file to write, unless its value is an output of the .onnx model."""
+    """`--output` names a file to write, unless its value picks an output of the .onnx model."""
     words = [
         part for w in words for part in (w.split("=", 1) if w.startswith("--output=") else [w])
     ]
-    model = next((word for word in words if word.lower().endswith(".onnx")), None)
+    models = (word for flag, word in pairwise(words) if flag != "--baseline")
+    model = next((word for word in models if word.lower().endswith(".onnx")), None)
     if model is None or "--output" not in words:
         return words
     from spikeport.readers.relu.outputs import output_names
 
     names = output_names(model)
+    if len(names) < 2 and "-o" not in words:  # a file may well be called as the only output is
+        return words
     return [
         "--output-name" if word == "--output" and value in names else word
         for word, value in zip(words, [*words[1:], ""], strict=True)
