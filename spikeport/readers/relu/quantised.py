@@ -15,8 +15,8 @@ from spikeport.readers.relu.unrounding import QUANTISED, Unrounding, on_data
 _MOST_APART = 0.2
 _NOTE = (
     "The file is quantised, so the analytic outputs are its own, with all its roundings. The chip "
-    "computes the network without those roundings, and without the clips of its inputs and linear "
-    "layers; its spike times are compared with that network's."
+    "computes the network without those roundings, and keeps only the clips of activations and "
+    "those between two layers. Its spike times are compared with that network's."
 )
 
 

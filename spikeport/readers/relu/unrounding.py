@@ -21,7 +21,9 @@ _MOVES = {
 }
 _IN_RANGE = {*_MOVES, "AveragePool", "GlobalAveragePool", "ReduceMean", "Pad"}
 _HEADS = ("Softmax", "LogSoftmax", "Sigmoid", "Tanh")
-_SCALINGS = ("Cast", "Sub", "Mul", "Div")
+_SCALINGS = ("Cast", "Add", "Sum", "Sub", "Mul", "Div", "BatchNormalization")
+_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_PAIR = ("QuantizeLinear", "DequantizeLinear")
 # In these, every constant has the type of the data. In any other operator, none has.
 _ONE_TYPE = ("Clip", "Concat", "Max", "Min", "Add", "Sub", "Mul")
 # The operator form: its float operator, and how many (value, scale, zero) triples come first.
@@ -36,7 +38,7 @@ _OPERATOR_FORM = {
     "MatMulInteger": ("MatMul", 2),
     "ConvInteger": ("Conv", 2),
 }
-QUANTISED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", *_OPERATOR_FORM}
+QUANTISED = {*_PAIR, "DynamicQuantizeLinear", *_OPERATOR_FORM}
 
 
 def on_data(model: Any, name: str) -> set[str]:
@@ -45,6 +47,17 @@ def on_data(model: Any, name: str) -> set[str]:
     for node in model.graph.node:
         if node.op_type != "Shape" and not found.isdisjoint(node.input):
             found.update(node.output)
+    return found
+
+
+def _read_by_products(model: Any) -> set[str]:
+    """The tensors that reach a layer's weights with no activation on the way."""
+    found = set()
+    for node in reversed(model.graph.node):
+        operator = _OPERATOR_FORM.get(node.op_type, (node.op_type,))[0]
+        passes = operator in (*_IN_RANGE, *_PAIR, "Concat") and not found.isdisjoint(node.output)
+        if passes or operator in _PRODUCTS:
+            found.update(node.input)
     return found
 
 
@@ -62,6 +75,8 @@ class Unrounding:
         self.tensors: list[Any] = []
         self.floors: dict[str, float] = {}  # what a tensor is known not to fall below
         self.on_host = {given.name}  # features and heads, for which no neuron is needed
+        self.sums: set[str] = set()  # a layer's, before any activation
+        self.weighted = _read_by_products(model)
         self.units: dict[str, Units] = {}  # of each tensor that held integers
         self.input_units: set[Units] = set()
         if _is_integer(given.type.tensor_type.elem_type):
@@ -121,7 +136,8 @@ class Unrounding:
         kind = helper.tensor_dtype_to_np_dtype(attributes.get("output_dtype") or 2)
         kind = zeros.dtype if zero else kind
         low, high = ((end - zeros.astype(float)) * step for end in _ends(kind))
-        clipped = self._clipped(x, float(low.min()), float(high.max()), float(step.max()))
+        limits = float(low.min()), float(high.max())
+        clipped = self._clipped(x, *limits) if self._acts(x, output, *limits, step.max()) else x
         if step.size == 1:
             self._emit("Identity", [clipped], output)
             self.units[output] = Units(step.item(), float(zeros.item()))
@@ -130,24 +146,29 @@ class Unrounding:
             self._emit("Identity", [self._affine(clipped, 1 / step, zeros)], output)
             self.units[output] = Units()
 
-    def _clipped(self, x: str, low: float, high: float, step: float) -> str:
-        """A pair's clip tops a ReLU before it, or is an activation that the quantiser folded in."""
-        before = self.nodes.get(x, onnx.NodeProto())
-        tops = before.op_type in ("Relu", "Clip") and self.uses[x] == 1 and high < math.inf
+    def _acts(self, x: str, output: str, low: float, high: float, step: float) -> bool:
+        """Whether a pair's clip stays. Any other would cost a level, and only guards a range.
+
+        It tops a ReLU, or it may be an activation that the quantiser has folded into the pair.
+        """
+        if high == math.inf or x in self.on_host:
+            return False
+        if x in self.nodes and self.nodes[x].op_type in ("Relu", "Clip") and self.uses[x] == 1:
+            return True
         # Calibration gives a round width only if it met both ends of a clip, such as a hardtanh.
-        folded = low == 0 or (_is_round(high - low) and not _is_round(step))
-        if not (tops or (folded and x not in self.on_host and self._floor(x) < low - step)):
-            return x
+        stated = low == 0 or (_is_round(high - low) and not _is_round(step))
+        between_layers = x in self.sums and output in self.weighted
+        return (stated or between_layers) and self._floor(x) < low - step
+
+    def _clipped(self, x: str, low: float, high: float) -> str:
+        before, low = self.nodes.get(x, onnx.NodeProto()), max(low, self._floor(x))
         output = f"{x} from {low:g} to {high:g}"  # each reader of a tensor may have its own pair
         if output not in self.nodes:
             if self.opset < 11:
                 self._emit("Clip", [x], output, min=low, max=high)
             else:
                 self._emit("Clip", [x, self._constant(low), self._constant(high)], output)
-            self.nodes[output].name, self.floors[output] = (
-                before.name or x,
-                max(low, self._floor(x)),
-            )
+            self.nodes[output].name, self.floors[output] = before.name or x, low
         return output
 
     def _expand(self, node: Any, attributes: dict[str, Any]) -> None:
@@ -200,11 +221,8 @@ class Unrounding:
         return len(found.type.tensor_type.shape.dim)
 
     def _affine(self, x: str, factor: Any, offset: Any) -> str:
-        on_host = x in self.on_host
         x = self._emit("Mul", [x, self._constant(factor)]) if (factor != 1).any() else x
-        x = self._emit("Sub", [x, self._constant(-offset)]) if offset.any() else x
-        self.on_host |= {x} if on_host else set()
-        return x
+        return self._emit("Sub", [x, self._constant(-offset)]) if offset.any() else x
 
     def _emit(self, operator: str, inputs: Any, *outputs: str, **attributes: Any) -> str:
         """Add a node, and note what is known of its values."""
@@ -214,9 +232,11 @@ class Unrounding:
         if operator in (*_IN_RANGE, "Concat", "Add", "Sum", "Relu"):
             joined = {"Concat": min(floors), "Add": sum(floors), "Sum": sum(floors), "Relu": 0.0}
             self.floors |= dict.fromkeys(outputs, joined.get(operator, floors[0]))
-        stays = operator in (*_MOVES, *_SCALINGS, "Pad") and inputs[0] in self.on_host
-        if stays or operator in _HEADS:
+        read, scales = self.data.intersection(inputs), operator in (*_SCALINGS, "Identity")
+        if operator in _HEADS or ((scales or operator in _IN_RANGE) and read <= self.on_host):
             self.on_host.update(outputs)
+        if operator in _PRODUCTS or (scales and read & self.sums):
+            self.sums.update(outputs)
         self.data.update(outputs)
         return outputs[0]
 
