@@ -15,32 +15,26 @@ from onnx.reference import ReferenceEvaluator
 from snn_base.values import NetworkError
 from snn_models.relu.network import ReluNetwork
 from spikeport.errors import InputError, first_line
-from spikeport.readers.relu.builder import Builder, PendingPool
-from spikeport.readers.relu.expression import Expression
+from spikeport.readers.relu.builder import Builder
+from spikeport.readers.relu.dispatch import computed
 from spikeport.readers.relu.heads import Tail
-from spikeport.readers.relu.operators import OPERATORS, Node, UnsupportedError
+from spikeport.readers.relu.node import WAY_OUT, Node, UnsupportedError
 from spikeport.readers.relu.outputs import Labelling
 from spikeport.readers.relu.sizes import Sizes
+from spikeport.readers.relu.tensor import Tensor
 
-MAX_FEATURES = 10_000_000
-_PAST_A_POOL = ("Relu", "Clip", "Identity", "Dropout")
-_WAY_OUT = (
-    "A chip can run linear layers, convolutions, batch norm, ReLU, ReLU6 and pooling. Replace "
-    "that layer and fine-tune, or export only the part of the network before or after it."
-)
+_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _QUANTISED = re.compile("[Qq]uant|QLinear|QGemm|Integer|NBits")
-_FLOAT_ACTIVATIONS = (
-    "Export the network as it was before quantisation; mapping rounds it for the chip. Weights "
-    "that are stored as integers behind a DequantizeLinear can stay."
+_NOT_AS_PAIRS = (
+    "is a quantised operator that is not read. Quantise with pairs of QuantizeLinear and "
+    "DequantizeLinear (the QDQ form), or give the float network."
 )
-_UNBUILT_POOL = "a max-pool that has no ReLU right before or after it"
 # ONNX's evaluator lacks the versions before this one, of which they are special cases.
 _FIRST_EVALUATED = {"QuantizeLinear": 19, "DequantizeLinear": 19}
 # The inputs that hold trained values. Batch norm's further inputs are statistics.
-_TRAINED = dict.fromkeys(("Conv", "Gemm", "MatMul", "BatchNormalization"), slice(1, 3))
-
-
-_OnData = Expression | PendingPool
+_TRAINED = dict.fromkeys(
+    ("Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization", "PRelu"), slice(1, 3)
+)
 
 
 def data_input(model: Any, origin: str) -> Any:
@@ -58,23 +52,28 @@ def reduced(
     model: Any, origin: str, batch: int, shape: tuple[int, ...], labelling: Labelling | None = None
 ) -> ReluNetwork:
     """`shape` is that of one sample."""
-    name, nodes = data_input(model, origin).name, model.graph.node
+    given, nodes = data_input(model, origin), model.graph.node
+    name, free = given.name, given.type.tensor_type.shape.dim[0].dim_value < 1
+    opset = max((o.version for o in model.opset_import if o.domain in _DOMAINS[:2]), default=1)
     with _faults_named(origin):
         values, sizes = _initializers(model), Sizes(model, name, batch)
-        sizes.check(0, {name: shape}, values)
+        sizes.check(0, {name: (batch, *shape)}, values)
     builder, tail = Builder(shape), Tail(model)
-    values[name] = builder.inputs
+    values[name] = Tensor(builder, builder.inputs)
     last_use = {name: index for index, source in enumerate(nodes) for name in source.input}
     last_use[model.graph.output[0].name] = len(nodes)
     for index, source in enumerate(nodes):
         with _faults_named(origin, source):
-            inputs = [builder.latest(values[name]) if name else None for name in source.input]
+            inputs = [values[name] if name else None for name in source.input]
+            inputs = [x.latest() if isinstance(x, Tensor) else x for x in inputs]
             if source.output[0] not in sizes.shapes:
-                data = {name: x.shape for name, x in values.items() if isinstance(x, _OnData)}
+                data = {n: x.full_shape(batch) for n, x in values.items() if isinstance(x, Tensor)}
                 sizes.check(index, data, {n: x for n, x in values.items() if n not in data})
             attributes = {a.name: helper.get_attribute_value(a) for a in source.attribute}
             attributes.setdefault("num_outputs", len(source.output))
-            node = Node(source.op_type, _layer_name(source), inputs, attributes, batch, builder)
+            node = Node(
+                source.op_type, _layer_name(source), inputs, attributes, batch, builder, opset, free
+            )
             results = tail.results(node, source, partial(_results, source=source, model=model))
             values |= dict(zip(source.output, results, strict=False))
         values = {name: x for name, x in values.items() if last_use.get(name, 0) > index}
@@ -91,10 +90,7 @@ def _faults_named(origin: str, source: Any = None) -> Iterator[None]:
     try:
         yield
     except UnsupportedError as error:
-        if _QUANTISED.search(source.op_type):
-            fault = f"works on quantised activations. {_FLOAT_ACTIVATIONS}"
-        else:
-            fault = f"{error}. {_WAY_OUT}"
+        fault = _NOT_AS_PAIRS if source and _QUANTISED.search(source.op_type) else error
         raise InputError(f"{origin}: {where} {fault}") from None
     except NetworkError as error:
         place = "" if source is None else f", at {where}"
@@ -103,7 +99,7 @@ def _faults_named(origin: str, source: Any = None) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"{origin}: {where} cannot be read ({first_line(error)}). {_WAY_OUT}"
+            f"{origin}: {where} cannot be read ({first_line(error)}). {WAY_OUT}"
         ) from None
 
 
@@ -121,21 +117,21 @@ def _initializers(model: Any) -> dict[str, Any]:
 
 
 def _results(node: Node, source: Any, model: Any) -> list[Any]:
-    lazy = [x for x in node.inputs if isinstance(x, _OnData)]
+    lazy = [x for x in node.inputs if isinstance(x, Tensor)]
     if not lazy:  # shapes are often computed by small sub-graphs, and so are pruned weights
         return _evaluated(source, node.inputs, model)
     if node.operator == "Shape":
         part = slice(node.attributes.get("start"), node.attributes.get("end"))
-        return [np.array([node.batch, *lazy[0].shape])[part]]
-    if any(isinstance(x, PendingPool) for x in lazy) and node.operator not in _PAST_A_POOL:
-        raise UnsupportedError(f"reads {_UNBUILT_POOL}")
+        return [np.array(lazy[0].full_shape(node.batch), np.int64)[part]]
+    if node.operator == "CastLike":  # the newer exporter gives constants the type of the data so
+        first = node.inputs[0]
+        return [first if isinstance(first, Tensor) else first.astype(np.float32)]
     if "Softmax" in node.operator:
         raise UnsupportedError("is followed by a layer, but a softmax can only come last")
-    if node.operator not in OPERATORS or source.domain not in ("", "ai.onnx"):
+    if source.domain not in _DOMAINS and "Gelu" not in node.operator:
         raise UnsupportedError("is an operator that spiking neurons do not compute here")
     _count_weights(node, source)
-    result = OPERATORS[node.operator](node)
-    return result if isinstance(result, list) else [result]
+    return computed(node)
 
 
 def _count_weights(node: Node, source: Any) -> None:
@@ -171,8 +167,7 @@ def _layer_name(source: Any) -> str:
 def _finished(
     builder: Builder, tail: Tail, result: Any, labelling: Labelling | None
 ) -> ReluNetwork:
-    if not isinstance(result, Expression):
-        found = _UNBUILT_POOL if isinstance(result, PendingPool) else "a constant"
-        raise NetworkError(f"Its output is {found}.")
-    decoded, head = tail.finished(result)
+    if not isinstance(result, Tensor):
+        raise NetworkError("Its output is a constant.")
+    decoded, head = tail.finished(result.built)
     return builder.finish(decoded, labelling.applied(head, result.shape) if labelling else head)

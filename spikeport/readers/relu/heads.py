@@ -10,8 +10,10 @@ import numpy as np
 from snn_base.head import Head, Step
 from snn_base.values import Ints, NetworkError
 from spikeport.readers.relu.builder import Builder
+from spikeport.readers.relu.dispatch import built
 from spikeport.readers.relu.expression import Expression
-from spikeport.readers.relu.operators import Node, UnsupportedError
+from spikeport.readers.relu.node import Node
+from spikeport.readers.relu.tensor import Tensor
 
 _STARTS = {"Sigmoid": "sigmoid", "Tanh": "tanh", "Softmax": "softmax", "LogSoftmax": "log_softmax"}
 _STEPS = _STARTS | {"Log": "log", "Exp": "exp", "Clip": "identity"}
@@ -62,6 +64,7 @@ class Tail:
         node = replace(node, inputs=inputs, builder=Builder((1,)))
         if node.operator not in _STEPS:
             return compute(node)
+        node = built(node)
         places = node.x.elements.reshape(1, -1)
         if "Softmax" in node.operator:
             places = self._softmax_rows(node)
@@ -70,16 +73,19 @@ class Tail:
             ends = (node.given(1, "min", -np.inf), node.given(2, "max", np.inf))
             limits = [float(np.asarray(end).item()) for end in ends]
         numbers = self._step(_STEPS[node.operator], node.x, places, limits)
-        return [Expression.of_neurons(numbers[np.argsort(places.ravel())].reshape(node.x.shape))]
+        found = Expression.of_neurons(numbers[np.argsort(places.ravel())].reshape(node.x.shape))
+        return [Tensor(node.builder, found, node.whole)]
 
     def _on_host(self, name: str, value: Any) -> Any:
         if name in self.tensors or isinstance(value, np.ndarray | None):
             return value
-        if not isinstance(value, Expression):
-            raise UnsupportedError("does not follow a layer that gives values")
         if name not in self.decoded:
-            self.decoded[name] = value, self._added(np.full(len(value.constant), -1), np.nan)
-        return Expression.of_neurons(self.decoded[name][1].reshape(value.shape))
+            self.decoded[name] = (
+                value.built,
+                self._added(np.full(math.prod(value.shape), -1), np.nan),
+            )
+        numbers = Expression.of_neurons(self.decoded[name][1].reshape(value.shape))
+        return Tensor(Builder((1,)), numbers, value.whole)
 
     def _added(self, rows: Ints, middles: Any) -> Ints:
         self.rows = np.append(self.rows, rows)

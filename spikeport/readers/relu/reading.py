@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 import onnx
 
-from snn_base.capacity import check_memory
-from snn_base.values import Floats, NetworkError
+from snn_base.values import Floats
 from snn_models.relu.network import ReluNetwork
-from spikeport.access import check_size, reading
 from spikeport.errors import InputError, first_line
-from spikeport.readers.relu.graph import MAX_FEATURES, data_input, reduced, reference_outputs
-from spikeport.readers.relu.outputs import one_output
+from spikeport.readers.relu.files import whole_model
+from spikeport.readers.relu.graph import data_input, reduced, reference_outputs
+from spikeport.readers.relu.inputs import Form, forms, with_batch_axis
+from spikeport.readers.relu.node import BatchAxisError
+from spikeport.readers.relu.outputs import Labelling, one_output
 from spikeport.readers.relu.quantised import unrounded, with_file
 
 # They compute in single precision, and we in double. It is a share of the largest output.
@@ -31,24 +32,29 @@ _TO_PYTHON = ("__bool__", "__float__", "__int__", "__index__", "item", "tolist",
 
 def from_onnx(path: Path, samples: Floats | None, output: str | None = None) -> ReluNetwork:
     """`samples` have the shape that their file gives them. Random ones are checked as well."""
-    with reading(path, "an ONNX file, with any file of weights beside it"):
-        check_size(path, path.stat().st_size)
-        model = onnx.load(path, format="protobuf")
-        onnx.checker.check_model(path)
-        _make_dense(model, path)
+    model = whole_model(path)
     labelling = one_output(model, output, str(path))
+    refusals = []
+    for form in forms(data_input(model, str(path)), samples, str(path)):
+        try:
+            network = _checked(model, form, labelling, samples, path)
+            return replace(network, notes=(*network.notes, *form.notes))
+        except InputError as error:
+            refusals.append(InputError(" ".join((str(error), *form.notes))))
+            if not isinstance(error.__context__, BatchAxisError):
+                break
+    raise refusals[0] from None
+
+
+def _checked(
+    model: Any, form: Form, labelling: Labelling, samples: Floats | None, path: Path
+) -> ReluNetwork:
+    batch, shape = form.batch or 1, form.shape
+    if form.batch is None:
+        model = with_batch_axis(model, data_input(model, str(path)).name, shape)
+    model, quantised = unrounded(model, data_input(model, str(path)), (batch, *shape), str(path))
     given = data_input(model, str(path))
-    batch, *shape = [max(dim.dim_value, 0) for dim in given.type.tensor_type.shape.dim] or [0]
-    if not all(shape) and samples is not None and samples.ndim == len(shape) + 1:
-        shape = [size or found for size, found in zip(shape, samples.shape[1:], strict=True)]
-    if not shape or not 0 < math.prod(shape) <= MAX_FEATURES:
-        raise InputError(
-            f"{path} takes samples of shape {[size or '?' for size in shape]}; beside the batch "
-            f"axis, it needs fixed sizes, and at most {MAX_FEATURES:,} features. Export it so."
-        )
-    model, quantised = unrounded(model, given, (batch or 1, *shape), str(path))
-    given, runnable = data_input(model, str(path)), model.SerializeToString()
-    network = reduced(model, str(path), batch or 1, tuple(shape), labelling)
+    network = reduced(model, str(path), batch, shape, labelling)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
     groups = _random_samples(network.input_shape)
     if samples is not None and samples[0].size == network.n_features:
@@ -57,42 +63,13 @@ def from_onnx(path: Path, samples: Floats | None, output: str | None = None) -> 
         groups = [rows.clip(np.iinfo(dtype).min, np.iinfo(dtype).max) for rows in groups]
     groups = [rows.astype(dtype) for rows in groups]
     rows = np.concatenate(groups)
-    batches = np.resize(rows, (-(-len(rows) // (batch or 1)), batch or 1, *shape))
-    theirs, judge = _run_onnx(path, runnable, model, given.name, batches)
+    batches = np.resize(rows, (-(-len(rows) // batch), batch, *shape))
+    theirs, judge = _run_onnx(path, model, given.name, batches)
     _compare(network, groups, theirs, str(path), judge)
     return with_file(network, quantised, samples) if quantised else network
 
 
-def _make_dense(model: Any, path: Path) -> None:
-    """Sparse initializers and constants become ordinary ones, which all of ONNX's tools know."""
-
-    def dense(tensor: Any) -> Any:
-        values, places = (
-            onnx.numpy_helper.to_array(part, str(path.parent))
-            for part in (tensor.values, tensor.indices)
-        )
-        check_size(path, size := math.prod(tensor.dims) * values.itemsize)
-        try:
-            check_memory("Reading it", 4 * size)  # ONNX makes three copies
-        except NetworkError as error:
-            raise InputError(f"{path}: {error}") from None
-        array = np.zeros(tensor.dims, values.dtype)
-        np.put(
-            array,
-            np.ravel_multi_index(places.T, array.shape) if places.ndim > 1 else places,
-            values,
-        )
-        return onnx.numpy_helper.from_array(array, tensor.values.name)
-
-    model.graph.initializer.extend(map(dense, model.graph.sparse_initializer))
-    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
-        if attribute.name == "sparse_value":
-            attribute.CopyFrom(onnx.helper.make_attribute("value", dense(attribute.sparse_tensor)))
-
-
-def _run_onnx(
-    path: Path, runnable: Path | bytes, model: Any, name: str, batches: Any
-) -> tuple[Floats, str]:
+def _run_onnx(path: Path, model: Any, name: str, batches: Any) -> tuple[Floats, str]:
     """The file's own outputs, and who computed them."""
     import onnxruntime
 
@@ -101,6 +78,7 @@ def _run_onnx(
     # Or it would round the activations too, where only the weights are integers.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
+        runnable = model.SerializeToString()
         session = onnxruntime.InferenceSession(runnable, options, ["CPUExecutionProvider"])
         outputs, judge = [session.run(None, {name: x})[0] for x in batches], "onnxruntime"
     except Exception as refusal:

@@ -13,9 +13,11 @@ from snn_base.values import NetworkError
 Shape = tuple[int, ...]
 
 _SHAPE_ENTRIES = 64  # a larger constant cannot be a shape, so only its own shape matters
-_PRODUCTS = ("Conv", "Gemm", "MatMul")
+_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _MAX_POOLS = ("MaxPool", "GlobalMaxPool", "ReduceMax")
-_LEVELS = ("Relu", "Clip", *_MAX_POOLS)
+# The neurons that an operator needs for each value that it gives.
+_LEVELS = dict.fromkeys(("Relu", "Clip", "HardSigmoid", "Max", "Min", "Where", *_MAX_POOLS), 1)
+_LEVELS |= dict.fromkeys(("LeakyRelu", "PRelu", "Abs", "Shrink"), 2)
 # The peak memory of reading, fitted to the measurements of benchmarks/memory.py.
 _NEURON_BYTES, _WEIGHT_BYTES, _WIDEST_TENSOR_BYTES, _WIDEST_PATCH_BYTES = 60, 40, 80, 40
 
@@ -28,8 +30,8 @@ class Sizes:
         self.shapes: dict[str, Shape] = {}
 
     def check(self, first: int, data: Mapping[str, Shape], constants: Mapping[str, Any]) -> None:
-        """From the node `first` on, given the shapes of one sample's tensors so far."""
-        self.shapes |= {name: (self.batch, *shape) for name, shape in data.items()}
+        """From the node `first` on, given the shapes that the file's tensors have so far."""
+        self.shapes |= data
         self.shapes |= {name: value.shape for name, value in constants.items()}
         self._infer(first, data, constants)
         self._check_totals()
@@ -61,7 +63,7 @@ class Sizes:
             if not self.shapes.keys() >= {node.output[0], *filter(None, node.input)}:
                 continue
             size, fan_in, sharing = self._per_sample(node.output[0]), *self._wiring(node)
-            neurons += size * (node.op_type in _LEVELS)
+            neurons += size * _LEVELS.get(node.op_type, 0)
             synapses += size * fan_in * (node.op_type in _PRODUCTS + _MAX_POOLS)
             weights += math.prod(self.shapes[node.input[1]]) if node.op_type in _PRODUCTS else 0
             widest = max(widest, size)
@@ -86,6 +88,9 @@ class Sizes:
         if node.op_type == "Conv":
             channels, *patch = self.shapes[node.input[1]]
             return math.prod(patch), max(channels // attributes.get("group", 1), 1)
+        if node.op_type == "ConvTranspose":
+            sources, channels, *patch = self.shapes[node.input[1]]
+            return sources // attributes.get("group", 1) * math.prod(patch), channels
         if node.op_type in _PRODUCTS:
             return math.prod(given[-1:]), max((*result[-1:], 1))
         merged = math.prod(given) // max(math.prod(result), 1)
