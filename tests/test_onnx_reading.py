@@ -17,7 +17,7 @@ from torch.nn.utils import prune
 import spikeport
 from snn_models.model import LAYOUTS
 from spikeport.readers import models
-from spikeport.readers.relu import operators
+from spikeport.readers.relu import kinks, operators
 from tests.relu_networks import (
     SHAPE,
     Composed,
@@ -188,8 +188,9 @@ def test_a_misreading_is_caught_on_loading(run, monkeypatch):
     ("layers", "words"),
     [
         ([nn.GELU()], ["Gelu node", "/1/", "Replace that layer"]),
-        ([nn.LeakyReLU()], ["LeakyRelu node"]),
-        ([nn.Hardtanh()], ["Clip node", "clips from -1"]),
+        ([nn.SiLU(), nn.Conv2d(3, 1, 1)], ["Sigmoid node", "smooth", "nn.ReLU stands in"]),
+        ([nn.Hardswish()], ["HardSwish node", "smooth"]),
+        ([nn.Threshold(0.5, 0)], ["jumps", "nn.Hardtanh"]),
         ([nn.Softmax(1), nn.ReLU()], ["Softmax node"]),
     ],
 )
@@ -262,15 +263,15 @@ def test_zeros_padded_onto_a_pool_of_signed_features_are_not_dropped(tmp_path):
     x, path = normal(40, 1, 8), tmp_path / "net.onnx"
     saved(path, [*POOL_PAD_POOL, RELU], (1, 8), p=PADS)
     assert_computes(path, x, runtime_outputs(path, x))
-    with pytest.raises(spikeport.InputError, match="max-pool that has no ReLU"):
-        spikeport.load(saved(path, POOL_PAD_POOL, (1, 8), p=PADS))
+    saved(path, [*POOL_PAD_POOL, ("Abs", "", {})], (1, 8), p=PADS)
+    assert_computes(path, x, runtime_outputs(path, x))
 
 
 @pytest.mark.parametrize("bounds", [(0, 1e9), (-1e9, 10)], ids=["sign", "scale"])
 def test_the_check_on_loading_goes_beyond_the_samples_given(tmp_path, monkeypatch, bounds):
     low, high = np.float32(bounds)
     path = saved(tmp_path / "net.onnx", [("Clip", "x a b", {})], (4,), a=low, b=high)
-    monkeypatch.setitem(operators.OPERATORS, "Clip", lambda node: node.x)
+    monkeypatch.setitem(kinks.ELEMENTWISE, "Clip", lambda node, x, *ends: x)
     with pytest.raises(spikeport.InputError, match="differs from onnxruntime"):
         spikeport.map(path, "ideal", np.eye(4))
 
@@ -285,11 +286,11 @@ def test_what_only_onnxruntime_refuses_is_checked_by_the_reference(tmp_path, str
 
 
 @pytest.mark.parametrize("opset", [10, 13, 17, 21])
-def test_integer_weights_load(opset):
+def test_integer_weights_load(tmp_path, opset):
     w, x = (40 * normal(32, 3)).astype(np.int8), normal(5, 32)
     given = {"opset": opset, "w": w, "s": np.float32(0.5), "z": np.int8(3)}
     nodes = [("DequantizeLinear", "w s z", {}), ("MatMul", "x t0", {}), RELU]
-    network = spikeport.load(saved("net.onnx", nodes, (32,), **given))
+    network = spikeport.load(saved(tmp_path / "net.onnx", nodes, (32,), **given))
     assert network(x) == pytest.approx(np.maximum(x @ (w - 3.0) / 2, 0), abs=1e-6)
 
 

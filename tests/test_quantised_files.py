@@ -157,6 +157,18 @@ def test_data_that_the_file_clips_is_warned_of(tmp_path):
         assert any("roundings and clips alone" in line for line in warnings) is warned
 
 
+def test_a_pair_of_seven_bits_as_torch_writes_it_adds_no_level(tmp_path):
+    def pair(x, k):
+        clip = ("Clip", f"t{k} low high", {})
+        return [("QuantizeLinear", f"{x} s z", {}), clip, ("DequantizeLinear", f"t{k + 1} s z", {})]
+
+    nodes = [*pair("x", 0), ("MatMul", "t2 w", {}), ("Relu", "", {}), *pair("t4", 5)]
+    integers = {"z": np.uint8(64), "low": np.uint8(0), "high": np.uint8(127)}
+    model = graph_of(nodes, (6,), s=np.float32(0.5), w=FIRST / 64, **integers)
+    (layer,) = spikeport.load(saved(model, tmp_path / "net.onnx")).layers
+    assert (layer.floor, layer.cap) == (0, 31.5)
+
+
 def test_a_stored_graph_cannot_name_another_file(tmp_path):
     model = onnx.load(integer_network(tmp_path / "net.onnx"))
     onnx.external_data_helper.set_external_data(model.graph.initializer[-1], "weights.bin")

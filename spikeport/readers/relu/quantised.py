@@ -20,12 +20,17 @@ _NOTE = (
 )
 
 
+def is_quantised(model: Any, model_input: str) -> bool:
+    """Whether its activations are. Integer weights alone are only constants."""
+    data = on_data(model, model_input)
+    return any(node.op_type in QUANTISED and node.output[0] in data for node in model.graph.node)
+
+
 def unrounded(
     model: Any, given: Any, batch_shape: tuple[int, ...], origin: str
 ) -> tuple[Any, QuantisedFile | None]:
-    """The float graph and the file, if activations are quantised. Weights alone are constants."""
-    data = on_data(model, given.name)
-    if not any(node.op_type in QUANTISED and node.output[0] in data for node in model.graph.node):
+    """The float graph and the file, if it is quantised."""
+    if not is_quantised(model, given.name):
         return model, None
     graph = Unrounding(model, given)
     for node in model.graph.node:

@@ -21,7 +21,7 @@ from spikeport.readers.relu.graph import data_input, reduced, reference_outputs
 from spikeport.readers.relu.inputs import Form, forms, with_batch_axis
 from spikeport.readers.relu.node import BatchAxisError
 from spikeport.readers.relu.outputs import Labelling, one_output
-from spikeport.readers.relu.quantised import unrounded, with_file
+from spikeport.readers.relu.quantised import is_quantised, unrounded, with_file
 
 # They compute in single precision, and we in double. It is a share of the largest output.
 _TOLERANCE = 1e-3
@@ -124,7 +124,13 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
             f"{origin} cannot be traced ({first_line(error)}). Export it to an .onnx file "
             "yourself, and give that."
         ) from None
-    network = reduced(onnx.load_from_string(traced), origin, 1, rows.shape[1:])
+    graph = onnx.load_from_string(traced)
+    if is_quantised(graph, data_input(graph, origin).name):
+        raise InputError(
+            f"{origin} is quantised, and such a network is read only from an .onnx file. Export "
+            "it with torch.onnx.export(..., dynamo=False), and give that."
+        )
+    network = reduced(graph, origin, 1, rows.shape[1:])
     branches = _looks_at_values(module, rows)
     # Random samples would take other branches, of which the note below warns.
     groups = [rows] if branches else [rows, *_random_samples(rows.shape[1:])]
@@ -255,7 +261,13 @@ def _compare(network: ReluNetwork, groups: list[Any], theirs: Any, origin: str, 
     undo: Any = np.exp if "log" in steps else np.asarray
     for rows in groups:
         ours, wanted, theirs = undo(network(rows)), undo(theirs[: len(rows)]), theirs[len(rows) :]
-        gap = np.abs(ours.ravel() - wanted.ravel()).max() if ours.size == wanted.size else np.inf
+        if ours.size != wanted.size:
+            raise InputError(
+                f"{origin}: our reading of it differs from {judge}, which gives {wanted[0].size} "
+                f"outputs per sample where we have {ours[0].size}, so it was not loaded. Export "
+                "it with its padding stated, and not as auto_pad."
+            )
+        gap = np.abs(ours.ravel() - wanted.ravel()).max()
         largest = max(largest, float(np.abs(wanted).max()))
         if not gap <= _TOLERANCE * largest:
             raise InputError(

@@ -4,7 +4,7 @@ Every tensor keeps its name. One that held integers now holds the real values th
 """
 
 import math
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -50,17 +50,6 @@ def on_data(model: Any, name: str) -> set[str]:
     return found
 
 
-def _read_by_products(model: Any) -> set[str]:
-    """The tensors that reach a layer's weights with no activation on the way."""
-    found = set()
-    for node in reversed(model.graph.node):
-        operator = _OPERATOR_FORM.get(node.op_type, (node.op_type,))[0]
-        passes = operator in (*_IN_RANGE, *_PAIR, "Concat") and not found.isdisjoint(node.output)
-        if passes or operator in _PRODUCTS:
-            found.update(node.input)
-    return found
-
-
 class Unrounding:
     """Give it each node of `model` in turn, and then take the `result`."""
 
@@ -69,14 +58,16 @@ class Unrounding:
         self.opset = max(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
         self.data = on_data(model, given.name)
         self.constants = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
-        self.uses = Counter(name for node in model.graph.node for name in node.input)
-        self.uses.update(output.name for output in model.graph.output)
+        self.readers: defaultdict[str, list[Any]] = defaultdict(list)
+        for node in model.graph.node:
+            for name in node.input:
+                self.readers[name].append(node)
         self.nodes: dict[str, Any] = {}  # the new ones, by their first output
         self.tensors: list[Any] = []
         self.floors: dict[str, float] = {}  # what a tensor is known not to fall below
         self.on_host = {given.name}  # features and heads, for which no neuron is needed
         self.sums: set[str] = set()  # a layer's, before any activation
-        self.weighted = _read_by_products(model)
+        self.narrowing: set[str] = set()  # the outputs of clips that are part of a pair
         self.units: dict[str, Units] = {}  # of each tensor that held integers
         self.input_units: set[Units] = set()
         if _is_integer(given.type.tensor_type.elem_type):
@@ -108,6 +99,8 @@ class Unrounding:
             self.units[output] = Units()
             for name, value in zip(node.output[1:], Units(), strict=True):
                 self._constant(value, name)
+        elif output in self.narrowing:
+            self.units[self._emit("Identity", inputs[:1], output)] = self.units[inputs[0]]
         elif operator in _OPERATOR_FORM:
             self._expand(node, attributes)
         else:
@@ -135,7 +128,7 @@ class Unrounding:
         step, zeros = self._value(scale).astype(float), self._value(zero)
         kind = helper.tensor_dtype_to_np_dtype(attributes.get("output_dtype") or 2)
         kind = zeros.dtype if zero else kind
-        low, high = ((end - zeros.astype(float)) * step for end in _ends(kind))
+        low, high = ((end - zeros.astype(float)) * step for end in self._integer_ends(output, kind))
         limits = float(low.min()), float(high.max())
         clipped = self._clipped(x, *limits) if self._acts(x, output, *limits, step.max()) else x
         if step.size == 1:
@@ -153,12 +146,37 @@ class Unrounding:
         """
         if high == math.inf or x in self.on_host:
             return False
-        if x in self.nodes and self.nodes[x].op_type in ("Relu", "Clip") and self.uses[x] == 1:
+        if (
+            x in self.nodes
+            and self.nodes[x].op_type in ("Relu", "Clip")
+            and len(self.readers[x]) == 1
+        ):
             return True
         # Calibration gives a round width only if it met both ends of a clip, such as a hardtanh.
         stated = low == 0 or (_is_round(high - low) and not _is_round(step))
-        between_layers = x in self.sums and output in self.weighted
+        between_layers = x in self.sums and self._meets_weights(output)
         return (stated or between_layers) and self._floor(x) < low - step
+
+    def _meets_weights(self, x: str) -> bool:
+        """Whether `x` reaches a layer's weights with no activation on the way."""
+        for node in self.readers[x]:
+            operator, output = _OPERATOR_FORM.get(node.op_type, [node.op_type])[0], node.output[0]
+            passes = operator in (*_IN_RANGE, *_PAIR, "Concat") or output in self.narrowing
+            if operator == "QuantizeLinear":  # one that starts at 0 is a ReLU
+                zeros = self._value("".join(node.input[2:]))
+                passes = bool(zeros.dtype.kind != "f" and (zeros > _ends(zeros.dtype)[0]).any())
+            if operator in _PRODUCTS or (passes and self._meets_weights(output)):
+                return True
+        return False
+
+    def _integer_ends(self, output: str, kind: np.dtype[Any]) -> list[float]:
+        """Torch writes a pair of fewer bits with a clip of its integers."""
+        ends, readers = list(_ends(kind)), self.readers[output]
+        if [node.op_type for node in readers] == ["Clip"]:
+            self.narrowing.add(readers[0].output[0])
+            for k, name in enumerate(readers[0].input[1:]):
+                ends[k] = self._value(name).item() if name else ends[k]
+        return ends
 
     def _clipped(self, x: str, low: float, high: float) -> str:
         before, low = self.nodes.get(x, onnx.NodeProto()), max(low, self._floor(x))
@@ -255,7 +273,7 @@ class Unrounding:
         if name in self.data:
             raise ValueError(f"it computes {name!r} from the data, where a constant is needed")
         if name and name not in self.constants:
-            node = next(node for node in self.nodes.values() if name in node.output)
+            node = next(node for node in self.model.graph.node if name in node.output)
             results = _evaluated(node, list(map(self._value, node.input)), self.model)
             self.constants |= dict(zip(node.output, results, strict=False))
         return self.constants[name] if name else np.zeros(())
