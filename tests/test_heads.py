@@ -177,6 +177,13 @@ def test_one_of_several_outputs_is_chosen(run, tmp_path):
             spikeport.load(path, **flags)
 
 
+def test_an_argmax_across_the_samples_is_refused(tmp_path):
+    path = write(tmp_path, 3, op("ArgMax", "z"))
+    with pytest.raises(InputError, match=r"along axis 0.*--output-name z"):
+        spikeport.load(path)
+    assert spikeport.load(path, output_name="z").n_outputs == 3
+
+
 def test_a_sum_of_heads_is_refused(tmp_path):
     tail = (op("Sigmoid", "z", "s"), op("Tanh", "z", "t"), op("Add", "s t"))
     with pytest.raises(InputError, match="summed"):

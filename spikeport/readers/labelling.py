@@ -44,8 +44,7 @@ def _at_threshold(head: Head, n_outputs: int, threshold: float) -> Head:
             f"--threshold decides between yes and no, but this model chooses the largest of "
             f"{len(rivals[0])} outputs. Leave it out."
         )
-    odds = head.thresholds == 0.5 or head.softmax == "softmax"
-    if odds and head.steps and not 0 <= threshold <= 1:
+    if head.steps and head.steps[-1].function in ("sigmoid", "softmax") and not 0 <= threshold <= 1:
         raise InputError(
             f"--threshold is {threshold:g}, but the outputs are probabilities; give 0 to 1."
         )

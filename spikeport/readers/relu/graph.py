@@ -126,8 +126,11 @@ def _results(node: Node, source: Any, model: Any) -> list[Any]:
     if node.operator == "CastLike":  # the newer exporter gives constants the type of the data so
         first = node.inputs[0]
         return [first if isinstance(first, Tensor) else first.astype(np.float32)]
-    if "Softmax" in node.operator:
-        raise UnsupportedError("is followed by a layer, but a softmax can only come last")
+    if "Softmax" in node.operator or node.operator == "ArgMax":
+        raise UnsupportedError(
+            "is followed by more than the host does after a last softmax or ArgMax.",
+            f"To end the network there, give --output-name {source.output[0]}.",
+        )
     if source.domain not in _DOMAINS and "Gelu" not in node.operator:
         raise UnsupportedError("is an operator that spiking neurons do not compute here")
     _count_weights(node, source)
@@ -170,4 +173,5 @@ def _finished(
     if not isinstance(result, Tensor):
         raise NetworkError("Its output is a constant.")
     decoded, head = tail.finished(result.built)
-    return builder.finish(decoded, labelling.applied(head, result.shape) if labelling else head)
+    shape = result.shape if result.whole else (1, *result.shape)
+    return builder.finish(decoded, labelling.applied(head, shape) if labelling else head)

@@ -11,6 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from snn_base.head import Head
+from snn_base.values import NetworkError
 from spikeport.access import check_size
 from spikeport.errors import InputError, listed
 
@@ -27,17 +28,19 @@ class Labelling:
     axis: int | None = None  # of an ArgMax
     threshold: Any = None
     classes: tuple[str, ...] | None = None
+    optional: bool = False  # the user asked for the scores, and not for these labels
 
     def applied(self, head: Head, shape: tuple[int, ...]) -> Head:
-        """`shape` is that of the scores of one sample."""
+        """`shape` is that of the scores in the file, for a batch of one sample."""
         places = np.arange(np.prod(shape, dtype=int)).reshape(shape)
-        if self.axis is not None:
-            rivals = places.reshape(1, -1)
-            if places.size > max(shape, default=1):
-                axis = self.axis - (self.axis > 0)
-                rivals = np.moveaxis(places, axis, -1).reshape(-1, shape[axis])
-            if rivals.shape[1] > 1:
-                head = replace(head, rivals=rivals.tolist(), thresholds=None, classifies=True)
+        if self.axis is not None and shape[self.axis] > 1:
+            rivals = np.moveaxis(places, self.axis, -1).reshape(-1, shape[self.axis])
+            head = replace(head, rivals=rivals.tolist(), thresholds=None, classifies=True)
+        elif self.axis is not None and not self.optional:
+            raise NetworkError(
+                f"Its labels are taken along axis {self.axis}, on which a sample has one value. "
+                f"Mend that axis, or give --output-name {self.scores}."
+            )
         elif self.threshold is not None:
             rivals, cuts = places.reshape(-1, 1), np.resize(self.threshold, places.size)
             head = replace(head, rivals=rivals.tolist(), thresholds=cuts.tolist(), classifies=True)
@@ -81,12 +84,15 @@ def one_output(model: Any, wanted: str | None, origin: str) -> Labelling:
     classes = next((each.classes for each in akin if each.classes), _in_metadata(model))
     if names != [chosen.scores]:
         _cut(model.graph, chosen.scores)
-    return replace(deciding, scores=chosen.scores, classes=classes)
+    return replace(
+        deciding, scores=chosen.scores, classes=classes, optional=wanted == chosen.scores
+    )
 
 
 class _Graph:
     def __init__(self, model: Any) -> None:
         self.makers = {name: node for node in model.graph.node for name in node.output}
+        self.labelled = {n.input[0]: n.output[0] for n in model.graph.node if n.op_type == "ArgMax"}
         self.tensors = {tensor.name: tensor for tensor in model.graph.initializer}
 
     def labelling(self, output: str) -> Labelling:
@@ -95,6 +101,10 @@ class _Graph:
         while node := self.makers.get(name):
             given = {a.name: helper.get_attribute_value(a) for a in node.attribute}
             operator, name = node.op_type, node.input[0] if node.input else ""
+            if operator == "ReduceMax" and name in self.labelled:  # the label's confidence
+                return self.labelling(self.labelled[name])
+            if operator == "TopK" and given.get("largest", 1):
+                return Labelling(name, axis=given.get("axis", -1), classes=classes)
             if operator == "ArgMax":
                 return Labelling(name, axis=given.get("axis", 0), classes=classes)
             if operator == "ZipMap":
@@ -112,7 +122,7 @@ class _Graph:
     def _threshold(self, node: Any, given: dict[str, Any]) -> Any:
         if node.op_type in ("Greater", "GreaterOrEqual"):
             cut = self._constant(node.input[1])
-            return None if cut is None else tuple(cut.astype(float).ravel().tolist())
+            return None if cut is None else tuple(float(str(each)) for each in cut.ravel())
         if node.op_type == "Round":
             before = self.makers.get(node.input[0])
             return 0.5 if before and before.op_type == "Sigmoid" else None
