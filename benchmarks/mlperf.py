@@ -27,23 +27,20 @@ def measured(title: str, model: Any, data: Any, steps: int, **options: Any) -> A
     )
     shares = (report.agreement, report.accuracy and report.accuracy.deployed)
     sizes = map(number, (steps, report.timing.run_steps, report.placement.cores))
-    energy_mj = 1e3 * (report.energy.joules or report.energy.lower_bound_joules)
-    row([title, *sizes, *map(percent, shares), f"{energy_mj:.3g} mJ"])
+    joules = report.energy.joules or report.energy.lower_bound_joules
+    energy = "≥ " * (report.energy.joules is None) + f"{1e3 * joules:.3g} mJ"
+    row([title, *sizes, *map(percent, shares), energy])
     return report
 
 
 def kws(given: Any) -> None:
-    for name, choices in (("kws", (8, 16, 32)), ("kws-int8", (16, 32))):
-        for steps in choices:
-            measured(f"`{name}`", given.mlperf / f"mlperf-{name}.onnx", given.keywords, steps)
+    for steps in (8, 16, 32):
+        measured("Keyword spotter", given.mlperf / "mlperf-kws.onnx", given.keywords, steps)
 
 
 def resnet8(given: Any) -> None:
-    """It takes pixels of 0 to 255, with the channels last."""
-    data = dict(np.load(given.cifar10))
-    data |= {key: data[key].transpose(0, 2, 3, 1).astype(np.float32) for key in ("x", "x_train")}
-    for name, steps in (("resnet8", 32), ("resnet8", 128), ("resnet8-qdq", 128)):
-        measured(f"`{name}`", given.mlperf / f"mlperf-{name}.onnx", data, steps)
+    for title, name in (("ResNet-8", "resnet8"), ("ResNet-8, quantised", "resnet8-qdq")):
+        measured(title, given.mlperf / f"mlperf-{name}.onnx", given.cifar10, 128)
 
 
 def convolution(before: int, after: int, size: int = 1, stride: int = 1) -> list[nn.Module]:

@@ -84,3 +84,14 @@ def test_features_get_their_own_ranges_if_they_differ(offset):
     wanted = outputs_of(module, x[200:])
     error = spikeport.simulate(deployment, x[200:]).outputs - wanted
     assert error.std() < 0.15 * wanted.std(axis=0).mean()
+
+
+def test_a_linear_level_that_falls_below_its_range_is_reported():
+    """The features stay within their ranges, but their difference does not."""
+    module = nn.Sequential(nn.Linear(2, 1), nn.MaxPool1d(1), nn.Linear(1, 1))
+    module[0].weight.data[:], module[0].bias.data[:] = torch.tensor([1.0, -1.0]), 0
+    x = np.linspace(0, 1, 100)[:, None, None] + 0.01 * normal(100, 1, 2)
+    deployment = spikeport.map(module, "loihi1", x, steps=16)
+    with pytest.warns(spikeport.SpikeportWarning, match="clipped"):
+        report = spikeport.validate(deployment, [[[0.4, 0.6]]] * 4, cross_check=0)
+    assert report.levels[0].clipped == 1
