@@ -14,6 +14,7 @@ import spikeport
 from snn_base.values import NetworkError
 from snn_models.relu.quantised_file import QuantisedFile
 from spikeport.errors import ToleranceError
+from spikeport.readers.relu import reading
 from tests.relu_networks import graph_of
 
 RANDOM = np.random.default_rng(0)
@@ -52,6 +53,8 @@ def residual_network(opset):
     ]
     weights = {name: random.normal(size=shape) for name, shape in shapes.items()}
     model = graph_of(nodes, IMAGES.shape[1:], opset, **weights)
+    for node in model.graph.node:
+        node.name = f"layer {node.output[0]}"
     del model.graph.output[0].type.tensor_type.shape.dim[2:]
     return model
 
@@ -76,7 +79,10 @@ def quantised_by_onnxruntime(folder, opset, options):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_gives_the_files_outputs_and_the_levels_of_the_float_network(form, tmp_path):
+def test_each_form_gives_the_files_outputs_and_the_levels_of_the_float_network(
+    form, tmp_path, monkeypatch
+):
+    monkeypatch.delattr(reading, "reference_outputs")  # onnxruntime must run the float graph too
     path = quantised_by_onnxruntime(tmp_path, *FORMS[form])
     network, wanted = spikeport.load(path), runtime_outputs(path, IMAGES)
     assert np.array_equal(network(IMAGES), wanted)

@@ -186,7 +186,9 @@ class Unrounding:
                 self._emit("Clip", [x], output, min=low, max=high)
             else:
                 self._emit("Clip", [x, self._constant(low), self._constant(high)], output)
-            self.nodes[output].name, self.floors[output] = before.name or x, low
+            name = f"{before.name or x}/Clip"  # of its level; onnxruntime refuses one used twice
+            taken = any(node.name == name for node in self.nodes.values())
+            self.nodes[output].name, self.floors[output] = output if taken else name, low
         return output
 
     def _expand(self, node: Any, attributes: dict[str, Any]) -> None:
