@@ -148,6 +148,16 @@ def test_the_file_stays_the_reference_in_a_saved_model_and_a_deployment(tmp_path
         assert found.max_difference == 0
 
 
+def test_a_threshold_on_integer_outputs_keeps_its_meaning(tmp_path):
+    model = onnx.load(integer_network(tmp_path / "net.onnx"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(8, np.int8), "cut"))
+    model.graph.node.append(onnx.helper.make_node("Greater", ["t7", "cut"], ["yes"]))
+    model.graph.output[0].name = "yes"
+    model.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.BOOL
+    network = spikeport.load(saved(model, tmp_path / "net.onnx"))
+    assert np.array_equal(network.rule.labels(network(INTEGERS)), 2 * by_hand() + 5 > 8)
+
+
 def test_data_in_other_units_is_refused_with_the_conversion(run):
     np.save("real.npy", (INTEGERS + 7.0) / 32)
     spikeport.save(spikeport.map(integer_network("net.onnx"), "ideal", INTEGERS), "c.safetensors")

@@ -54,6 +54,8 @@ def _checked(
         model = with_batch_axis(model, data_input(model, str(path)).name, shape)
     model, quantised = unrounded(model, data_input(model, str(path)), (batch, *shape), str(path))
     given = data_input(model, str(path))
+    if quantised and (units := quantised.output_units) and labelling.threshold is not None:
+        labelling = replace(labelling, threshold=units.real(labelling.threshold))
     network = reduced(model, str(path), batch, shape, labelling)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
     groups = _random_samples(network.input_shape)

@@ -91,9 +91,9 @@ class Unrounding:
         if output not in self.data:
             self.nodes[output] = node
         elif operator == "QuantizeLinear":
-            self._quantise(*inputs[:2], "".join(inputs[2:]), output, attributes)
+            self._quantise(inputs[0], inputs[1], "".join(inputs[2:]), output, attributes)
         elif operator == "DequantizeLinear":
-            self._emit("Identity", [self._real(*inputs, axis=attributes.get("axis", 1))], output)
+            self._emit("Identity", [self._real(inputs, attributes.get("axis", 1))], output)
         elif operator == "DynamicQuantizeLinear":  # its scale follows the data, so it never clips
             self._emit("Identity", inputs, output)
             self.units[output] = Units()
@@ -113,7 +113,7 @@ class Unrounding:
                 operator, attributes = "Identity", {}
             if operator not in (*_MOVES, "ArgMax"):  # it computes with the integers themselves
                 typed = range(len(inputs)) if operator in _ONE_TYPE else (0, 2)
-                inputs = [self._real(x) if x and k in typed else x for k, x in enumerate(inputs)]
+                inputs = [self._real([x]) if x and k in typed else x for k, x in enumerate(inputs)]
                 held = [Units()]
             if operator not in ("Cast", "ArgMax"):
                 self.units |= dict.fromkeys(node.output, held[0])
@@ -204,7 +204,7 @@ class Unrounding:
             raise ValueError("it has its channels last, as onnxruntime's optimiser saves it")
         attributes.pop("opset", None)
         axis = 0 if operator == "Conv" or attributes.get("transB") else -1
-        operands = [self._real(*triples[k : k + 3], axis=axis) for k in range(0, len(triples), 3)]
+        operands = [self._real(triples[k : k + 3], axis) for k in range(0, len(triples), 3)]
         if bias:
             unit = self._value(triples[1]) * self._value(triples[4]) * attributes.get("alpha", 1)
             operands.append(self._constant(self._value(bias) * unit))
@@ -215,8 +215,9 @@ class Unrounding:
         elif node.op_type.endswith("Integer"):
             self.units[result] = Units()
 
-    def _real(self, x: str, scale: str = "", zero: str = "", axis: int = 1) -> str:
+    def _real(self, triple: list[str], axis: int = 1) -> str:
         """A tensor that holds (q − zero) · scale, for the integers q that `x` held."""
+        x, scale, zero = [*triple, "", ""][:3]
         step = self._value(scale).astype(float) if scale else np.ones(())
         step, zeros = self._along(axis, x, step, self._value(zero).astype(float))
         if x not in self.data:
