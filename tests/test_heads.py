@@ -121,7 +121,7 @@ def test_several_sigmoids_are_multi_label_also_in_an_export(tmp_path, monkeypatc
     y = marks.copy()
     y[:40, 1] ^= True
     report = spikeport.validate(path, (X, y), profile="ideal", **QUICK)
-    assert (report.accuracy.analytic, report.decision.kind) == (0.75, "multi-label")
+    assert (report.accuracy.analytic, report.decision.rule) == (0.75, "multi-label")
     wanted = [";".join(names[row]) for row in marks]
     assert spikeport.predict(path, X, classes=names).prediction.tolist() == wanted
     spikeport.export(spikeport.map(path, "ideal", X, classes=names), "nest", tmp_path / "out")
@@ -149,6 +149,8 @@ def test_the_labels_of_scikit_learn_are_the_files_own(tmp_path):
     )
     path = write(tmp_path, 1, *tail, outputs=("y", "odds"), names=[7, 3], flat=[-1])
     labels = theirs(path)
+    with pytest.raises(InputError, match="in another order"):
+        spikeport.load(path, classes="3,7")
     assert spikeport.predict(path, X).prediction.tolist() == labels.astype(str).tolist()
     report = spikeport.validate(path, (X, labels), profile="ideal", **QUICK)
     assert (report.accuracy.analytic, report.roc_auc.analytic) == (1, 1)

@@ -27,6 +27,7 @@ def relabelled(given: Any, classes: Classes, threshold: float | None) -> Any:
         head = _at_threshold(head, given.n_outputs, threshold)
     if classes is not None:
         head = replace(head, classes=_names(classes, head.rule(given.n_outputs).n_names))
+        _check_order(head.classes or (), given)
     if isinstance(given, Model):
         return replace(given, head=head)  # type: ignore[type-var]
     assert isinstance(given, Deployment)
@@ -51,6 +52,17 @@ def _at_threshold(head: Head, n_outputs: int, threshold: float) -> Head:
     changed = replace(head, rivals=rivals, thresholds=threshold)
     fitting = head.classes and len(head.classes) == changed.rule(n_outputs).n_names
     return changed if fitting else replace(changed, classes=None)
+
+
+def _check_order(names: tuple[str, ...], given: Any) -> None:
+    """New names may replace the model's own, but the same ones must not change places."""
+    network = given if isinstance(given, Model) else given.source and given.source.network
+    own = (network and network.class_names) or ()
+    if own != names and sorted(own) == sorted(names):
+        raise InputError(
+            f"--classes gives the model's own classes in another order; its outputs stand for "
+            f"{listed(own)}. Leave it out."
+        )
 
 
 def _is_file(text: str) -> bool:

@@ -52,7 +52,7 @@ class RocAuc(Record):
 class Decision(Record):
     """How outputs become labels."""
 
-    kind: str
+    rule: str
     threshold: float | None
     label_agreement: float | None  # multi-label: the share of single yes-or-no answers kept
 

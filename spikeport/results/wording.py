@@ -101,10 +101,10 @@ def errors(found: Errors) -> str:
 
 
 def decided(decision: Decision) -> str:
-    if decision.kind == "per position":
+    if decision.rule == "per position":
         return "one for each position; shares count positions"
     cut = "its threshold" if decision.threshold is None else f"{decision.threshold:g}"
-    if decision.kind == "multi-label":
+    if decision.rule == "multi-label":
         return f"each output above {cut} says yes; a sample counts only if all its labels match"
     if decision.threshold is None:
         return "the class of the largest output"

@@ -26,11 +26,11 @@ def roc_auc(scores: Floats, labels: Ints) -> float | None:
 
 def decision(rule: Rule, label_agreement: float | None = None) -> Decision:
     cuts = rule.thresholds
-    kind = "binary" if rule.binary else "largest output"
+    name = "binary" if rule.binary else "largest output"
     if rule.n_labels > 1:
-        kind = "multi-label" if rule.multi_label else "per position"
+        name = "multi-label" if rule.multi_label else "per position"
     return Decision(
-        kind=kind,
+        rule=name,
         threshold=None if cuts is None or np.ptp(cuts) else cuts[0],
         label_agreement=label_agreement if rule.multi_label else None,
     )
