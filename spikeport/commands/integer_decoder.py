@@ -55,7 +55,7 @@ def fitted_to(deployment: Deployment, samples: Samples, bits: int | None = None)
         ):
             recording = runner.run(rows, advance=advance)
             ticks.append(decoder_ticks(recording))
-            labels.append(recording.outputs.argmax(axis=1))
+            labels.append(deployment.rule.labels(recording.outputs)[:, 0])
     widths = range(bits or 2, (bits or MAX_BITS) + 1)
     with progress("Trying widths", len(widths)) as advance:
         given = np.concatenate(ticks), np.concatenate(labels)
