@@ -25,12 +25,18 @@ _FOLLOWING = {
 _EVEN_ODDS = (0.5, math.log(0.5))
 
 
-def _host_tensors(nodes: Any) -> set[str]:
+def _host_tensors(graph: Any) -> set[str]:
     """The results of a head that no layer reads, and all that is computed from them."""
+    nodes = graph.node
+    data = {given.name for given in graph.input} - {tensor.name for tensor in graph.initializer}
+    for node in nodes:
+        if node.op_type != "Shape" and not data.isdisjoint(node.input):
+            data.update(node.output)
     for_layers: set[str] = set()
     for node in reversed(nodes):
         is_layer = node.op_type not in _FOLLOWING or not for_layers.isdisjoint(node.output)
-        if is_layer and node.op_type != "Shape":
+        is_gate = node.op_type in ("Mul", "Div") and data.issuperset(node.input)  # as in SiLU
+        if (is_layer or is_gate) and node.op_type != "Shape":
             for_layers.update(filter(None, node.input))
     found: set[str] = set()
     for node in nodes:
@@ -47,7 +53,7 @@ class Tail:
     """
 
     def __init__(self, model: Any) -> None:
-        self.tensors, self.output = _host_tensors(model.graph.node), model.graph.output[0].name
+        self.tensors, self.output = _host_tensors(model.graph), model.graph.output[0].name
         opsets = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
         self.flattens = max(opsets, default=13) < 13  # a softmax then covers all later axes too
         self.decoded: dict[str, tuple[Expression, Ints]] = {}  # with their numbers on the host

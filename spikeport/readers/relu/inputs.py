@@ -23,7 +23,10 @@ class Form(NamedTuple):
 
 def forms(given: Any, samples: Floats | None, origin: str) -> Iterator[Form]:
     """The ways to read the input `given`, the likeliest first."""
-    sizes = tuple(max(dim.dim_value, 0) for dim in given.type.tensor_type.shape.dim)
+    dims = given.type.tensor_type.shape.dim
+    if any(dim.HasField("dim_value") and not dim.dim_value for dim in dims[1:]):
+        raise InputError(f"{origin} takes samples with an axis of size 0. Export it with data.")
+    sizes = tuple(max(dim.dim_value, 0) for dim in dims)
     is_whole = samples is not None and samples.shape[1:] == sizes and sizes[:1] > (1,)
     if len(sizes) != 1 and not is_whole:
         yield Form((*sizes, 0)[0] or 1, *_filled(sizes[1:], samples, origin))

@@ -87,7 +87,14 @@ def _pooled_windows(node: Node) -> Any:
 
 def _average(node: Node) -> Expression:
     found = _pooled_windows(node)
-    counted = found > BEYOND if node.attributes.get("count_include_pad") else found >= 0
+    with_padding, dilations = map(node.attributes.get, ("count_include_pad", "dilations"))
+    if with_padding and max(dilations or [1]) > 1 and (found == BEYOND).any():
+        raise UnsupportedError(
+            "has dilated windows that reach past the padding, which ONNX and onnxruntime average "
+            "differently.",
+            "Set ceil_mode or count_include_pad to 0.",
+        )
+    counted = found > BEYOND if with_padding else found >= 0
     divisors = 1 if node.operator == "ReduceSum" else counted.sum(axis=-1)
     return node.builder.averaged(node.name, node.x, found, divisors)
 

@@ -124,12 +124,14 @@ def _pieced(lines: Callable[[Floats], Line], *knots: Floats) -> Pieces:
     repeated = np.zeros(found.shape, bool)
     repeated[..., 1:] = np.isclose(found[..., 1:], found[..., :-1], rtol=_NOISE, atol=0)
     found = _without(found, repeated)
+    # Only now is no inner point a root, at which a comparison may differ from both its sides.
+    fine = Pieces(found, *np.broadcast_arrays(*lines(_inner_points(found))))
     slopes, offsets = (
         np.isclose(part[..., 1:], part[..., :-1], rtol=_NOISE, atol=0)
-        for part in lines(_inner_points(found))
+        for part in (fine.slopes, fine.offsets)
     )
     found = _without(found, slopes & offsets)
-    return Pieces(found, *np.broadcast_arrays(*lines(_inner_points(found))))
+    return Pieces(found, *fine.lines_at(_inner_points(found)))
 
 
 def _without(knots: Floats, needless: Mask) -> Floats:
