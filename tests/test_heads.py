@@ -186,6 +186,11 @@ def test_an_argmax_across_the_samples_is_refused(tmp_path):
     assert spikeport.load(path, output_name="z").n_outputs == 3
 
 
+def test_a_last_silu_is_a_smooth_activation_and_no_head(tmp_path):
+    with pytest.raises(InputError, match="smooth"):
+        spikeport.load(write(tmp_path, 3, op("Sigmoid", "z", "s"), op("Mul", "z s")))
+
+
 def test_a_sum_of_heads_is_refused(tmp_path):
     tail = (op("Sigmoid", "z", "s"), op("Tanh", "z", "t"), op("Add", "s t"))
     with pytest.raises(InputError, match="summed"):
