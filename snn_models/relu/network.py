@@ -155,7 +155,8 @@ class ReluNetwork(Model):
             self.quantised.check_inputs(samples[:_CHECKED_SAMPLES])
 
     def rounded_otherwise(self, share: float, seed: int) -> Model | None:
-        return self.quantised and replace(self, quantised=self.quantised.noisy(share, seed))
+        file = self.quantised
+        return replace(self, quantised=file.noisy(share, seed)) if file else None
 
     def _outputs(self, rows: Floats) -> Floats:
         if self.quantised:
