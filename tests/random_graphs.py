@@ -22,6 +22,8 @@ BLOCKS = [
     "a = Conv <pads = [1, 1, 1, 1]> (x, KERNEL) y = Min (x, a)",
     "a = Greater (x, zero) b = Mul (x, CHANNELS) y = Where (a, x, b)",
     "a = LessOrEqual (x, low) y = Where (a, low, x)",
+    "a = Conv <pads = [1, 1, 1, 1]> (x, KERNEL) b = Less (x, a) y = Where (b, x, a)",
+    "a = ReduceMin <axes = [1]> (x) y = Sub (x, a)",
     "a = Greater (x, zero) b = Cast <to = 1> (a) y = Mul (b, x)",
     "a = Neg (x) b = Relu (a) c = Mul (b, CHANNELS) d = Relu (x) y = Add (d, c)",
     "a = Mul (x, CHANNELS) b = Add (a, low) c = Relu (b) y = Min (c, high)",

@@ -53,6 +53,13 @@ def test_an_activation_gets_one_level_for_each_slope_however_it_is_spelled(activ
     assert network(x) == pytest.approx(outputs_of(module, x), abs=1e-6)
 
 
+@pytest.mark.parametrize("other", ["Add (b, b)", "Add (b, w)"])
+def test_a_choice_that_jumps_is_refused(run, other):
+    nodes = f"b = MatMul (x, w) c = Greater (x, b) d = {other} y = Where (c, x, d)"
+    text = f"(float[1, 2, 2] x) => (float[1, 2, 2] y) {{ {nodes} }}"
+    run("inspect", written("net.onnx", text, w=normal(2, 2))).refused("Where node", "jumps")
+
+
 def test_a_relu_after_an_added_bias_gives_exact_zeros(tmp_path):
     nodes = [("Mul", "x s", {}), ("Add", "t0 b", {}), ("Relu", "", {})]
     scales, biases = normal(2, 50)
@@ -137,7 +144,8 @@ def test_free_sizes_come_from_the_data_in_either_layout(tmp_path):
     path, x = written(tmp_path / "net.onnx", text, w=normal(2, 3, 2, 2)), normal(8, 3, 5, 4)
     for given in (x, x.transpose(0, 2, 3, 1)):
         assert_computes(path, given, runtime_outputs(path, x))
-    assert "without data, for the shape (3, 32, 32)" in spikeport.load(path).notes[0]
+    with pytest.warns(spikeport.SpikeportWarning, match="without data"):
+        assert spikeport.load(path).input_shape == (3, 32, 32)
     flat = spikeport.map(path, "ideal", normal(8, 48)).source.network
     assert "flat rows, which were read as (3, 4, 4)" in flat.notes[0]
     with pytest.raises(spikeport.InputError, match=r"the data has \(2, 5, 4\)"):

@@ -190,7 +190,7 @@ def test_a_misreading_is_caught_on_loading(run, monkeypatch):
         ([nn.GELU()], ["Gelu node", "/1/", "Replace that layer"]),
         ([nn.SiLU(), nn.Conv2d(3, 1, 1)], ["Sigmoid node", "smooth", "nn.ReLU stands in"]),
         ([nn.Hardswish()], ["HardSwish node", "smooth"]),
-        ([nn.Threshold(0.5, 0)], ["jumps", "nn.Hardtanh"]),
+        ([nn.Hardshrink()], ["jumps", "nn.Hardtanh"]),
         ([nn.Softmax(1), nn.ReLU()], ["Softmax node"]),
     ],
 )

@@ -20,6 +20,10 @@ def computed(node: Node) -> list[Tensor]:
     """Where a batch holds one sample, a node may squeeze its axis away, or use it for more."""
     if node.operator in _CURVED:
         raise UnsupportedError("is a smooth activation.", SMOOTH)
+    if node.operator == "ReduceMin":
+        negated = computed(replace(node, operator="Neg", inputs=node.inputs[:1]))
+        largest = computed(replace(node, operator="ReduceMax", inputs=negated + node.inputs[1:]))
+        return computed(replace(node, operator="Neg", inputs=largest))
     if node.operator not in OPERATORS.keys() | ELEMENTWISE:
         raise UnsupportedError("is an operator that spiking neurons do not compute here")
     if not any(isinstance(x, Tensor) and x.whole for x in node.inputs):

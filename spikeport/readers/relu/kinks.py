@@ -9,7 +9,7 @@ import numpy as np
 
 from spikeport.readers.relu.expression import Expression
 from spikeport.readers.relu.node import SMOOTH, Node, UnsupportedError
-from spikeport.readers.relu.pieces import Pieces
+from spikeport.readers.relu.pieces import Pieces, total
 from spikeport.readers.relu.tensor import JUMP, Tensor
 
 _ZERO, _ONE = Pieces.line(0, 0), Pieces.line(0, 1)
@@ -140,9 +140,8 @@ def _applied(node: Node, operands: list[Any]) -> Pieces:
 def _across_tensors(node: Node, operands: list[Any]) -> Tensor:
     """The operands are no functions of the same values."""
     if node.operator == "Where" and isinstance(operands[0], Tensor):
-        raise UnsupportedError(f"is {JUMP}", "")
-    terms = [x.built if isinstance(x, Tensor) else x for x in operands]
-    terms = [Expression.of_constant(x) if isinstance(x, np.ndarray) else x for x in terms]
+        return Tensor(node.builder, _chosen(node, *operands), node.whole)
+    terms = list(map(_term, operands))
     if node.operator in _LINEAR:
         rest = (x * -1 if node.operator == "Sub" else x for x in terms[1:])
         found = sum(rest, terms[0])
@@ -155,10 +154,31 @@ def _across_tensors(node: Node, operands: list[Any]) -> Tensor:
         built = [x.anew() if isinstance(x, Tensor) else x for x in node.inputs]
         return elementwise(replace(node, inputs=built))
     elif node.operator.startswith(("Greater", "Less")):
-        raise UnsupportedError(f"is {JUMP}", "")
+        difference = Tensor(node.builder, terms[0] + terms[1] * -1, node.whole)
+        return elementwise(replace(node, inputs=[difference, np.zeros(())]))
     else:
         raise UnsupportedError("multiplies or divides by the data, which is not linear")
     return Tensor(node.builder, found, node.whole)
+
+
+def _term(x: Any) -> Expression:
+    return x.built if isinstance(x, Tensor) else Expression.of_constant(x)
+
+
+def _chosen(node: Node, mask: Tensor, yes: Any, no: Any) -> Expression:
+    """no + mask · (yes − no), if that difference is a line through what the mask compares."""
+    gap = (_term(yes) + _term(no) * -1).expanded()
+    compared = mask.settled().expanded()
+    if gap.shape == compared.shape:
+        sizes = [abs(x.listed).sum(axis=1).reshape(x.shape) for x in (gap, compared)]
+        ratios = sizes[0] / np.where(sizes[1], sizes[1], 1)
+        for slopes in (ratios, -ratios):
+            rest = gap + compared * -slopes
+            if abs(rest.listed).sum() <= 1e-9 * sizes[0].sum():
+                offsets = total(gap.constant, -slopes.ravel() * compared.constant)
+                function = mask.function * Pieces.line(slopes, offsets.reshape(gap.shape))
+                return _term(no) + replace(mask, function=function, name=node.name).built
+    raise UnsupportedError(f"is {JUMP}", "")
 
 
 def _extreme(node: Node, a: Expression, b: Expression) -> Expression:

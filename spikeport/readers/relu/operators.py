@@ -153,7 +153,7 @@ def _repeat(node: Node) -> Expression:
         raise BatchAxisError("repeats the samples of a batch")
     shape = shape[len(node.lead) :]
     sizes = (1,) * (len(shape) - len(node.x.shape)) + node.x.shape
-    return node.x.take(np.tile(node.x.elements, np.floor_divide(shape, sizes)))
+    return node.x.take(np.tile(node.x.elements, np.floor_divide(shape, sizes).tolist()))
 
 
 def _shuffle(node: Node) -> Expression:

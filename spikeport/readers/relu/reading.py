@@ -15,7 +15,7 @@ import onnx
 
 from snn_base.values import Floats
 from snn_models.relu.network import ReluNetwork
-from spikeport.errors import InputError, first_line
+from spikeport.errors import InputError, first_line, warn
 from spikeport.readers.relu.files import whole_model
 from spikeport.readers.relu.graph import data_input, reduced, reference_outputs
 from spikeport.readers.relu.inputs import Form, forms, with_batch_axis
@@ -38,6 +38,8 @@ def from_onnx(path: Path, samples: Floats | None, output: str | None = None) -> 
     for form in forms(data_input(model, str(path)), samples, str(path)):
         try:
             network = _checked(model, form, labelling, samples, path)
+            if samples is None:  # then no report may follow, in which the notes would stand
+                warn(form.notes)
             return replace(network, notes=(*network.notes, *form.notes))
         except InputError as error:
             refusals.append(InputError(" ".join((str(error), *form.notes))))

@@ -14,7 +14,7 @@ Shape = tuple[int, ...]
 
 _SHAPE_ENTRIES = 64  # a larger constant cannot be a shape, so only its own shape matters
 _PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-_MAX_POOLS = ("MaxPool", "GlobalMaxPool", "ReduceMax")
+_MAX_POOLS = ("MaxPool", "GlobalMaxPool", "ReduceMax", "ReduceMin")
 # The neurons that an operator needs for each value that it gives.
 _LEVELS = dict.fromkeys(("Relu", "Clip", "HardSigmoid", "Max", "Min", "Where", *_MAX_POOLS), 1)
 _LEVELS |= dict.fromkeys(("LeakyRelu", "PRelu", "Abs", "Shrink"), 2)

@@ -19,9 +19,8 @@ from spikeport.readers.relu.pieces import Pieces, total
 
 SAME = Pieces.line(1, 0)
 JUMP = (
-    "a function that jumps, as a threshold, a sign or a choice between two tensors does. Neurons "
-    "compute only continuous ones: write torch.maximum or torch.minimum for a choice, or use a "
-    "steep nn.Hardtanh and fine-tune."
+    "a function that jumps, as a threshold or a sign does. Neurons compute only continuous ones: "
+    "replace it by a steep nn.Hardtanh or by nn.Softshrink, and fine-tune."
 )
 
 
