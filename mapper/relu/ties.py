@@ -88,7 +88,7 @@ def _exact_decoder(network: ReluNetwork, ranges: Ranges, end: float) -> Affine:
 
 def _common_cap(network: ReluNetwork) -> tuple[float, float] | None:
     """The bounds of the outputs, if caps give all the same highest one, at which they tie too."""
-    limits = np.outer([-np.inf, np.inf], np.ones(network.n_total))
+    limits: Floats = np.outer([-np.inf, np.inf], np.ones(network.n_total))
     for layer, neurons in network.spiking_layers:
         if isinstance(layer, MaxPool):
             limits[:, neurons] = layer(limits)

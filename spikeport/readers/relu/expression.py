@@ -157,5 +157,5 @@ def _merged(patches: Ints, weights: Floats) -> Convolution:
     alike = [firsts.setdefault(column.tobytes(), tap) for tap, column in enumerate(columns)]
     taps, places = np.unique(alike, return_inverse=True)
     sums = np.zeros((len(weights), len(taps), weights.shape[2]))
-    np.add.at(sums, (slice(None), places), weights)
+    np.add.at(sums.swapaxes(0, 1), places, weights.swapaxes(0, 1))
     return Convolution(patches[:, :, taps], sums)
