@@ -88,7 +88,7 @@ def _exact_decoder(network: ReluNetwork, ranges: Ranges, end: float) -> Affine:
 
 def _common_cap(network: ReluNetwork) -> tuple[float, float] | None:
     """The bounds of the outputs, if caps give all the same highest one, at which they tie too."""
-    limits: Floats = np.outer([-np.inf, np.inf], np.ones(network.n_total))
+    limits = np.full((2, network.n_total), [[-np.inf], [np.inf]], np.float64)
     for layer, neurons in network.spiking_layers:
         if isinstance(layer, MaxPool):
             limits[:, neurons] = layer(limits)
