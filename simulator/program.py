@@ -13,6 +13,7 @@ from simulator.populations import NUMBERS, TERMS, Population, Settings
 from snn_base.projections import Projection, Sparse, check_fed, fan_out, latest_source, level_slices
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
 
+PER_LEVEL = ("stream_starts", "reset_offsets", "refractory_steps")
 _OUT_OF_REACH = 2.0**60
 _LONGEST_RUN = 100_000_000  # steps, of all samples together where state carries over
 
@@ -49,6 +50,13 @@ class Program(Value):
     cores: Ints  # −1 for input neurons, and on a profile without cores
     uses_readouts: bool  # whether the last level is the chip's own output neurons
     populations: tuple[Population, ...] = ()  # per level; without them, all is as in the profile
+    # A streamed program is never cleared by the host. Sample k's input spikes are sent k periods
+    # later than their own times, which for those that clear a level may be after the latency.
+    stream_period: int | None = None  # in steps
+    # Per level, in steps. A spike in the period that begins at `stream_starts` is sample 0's.
+    stream_starts: tuple[int, ...] = ()
+    reset_offsets: tuple[int, ...] = ()  # where in a period the state is zeroed, before its input
+    refractory_steps: tuple[int, ...] = ()  # in place of the longest that the chip has
 
     def __post_init__(self) -> None:
         self._set(projections=tuple(projection.fastest for projection in self.projections))
@@ -63,6 +71,7 @@ class Program(Value):
             )
         self._check_neurons()
         self._check_values()
+        self._check_stream()
         if self.populations or self.exact:
             self._check_populations()
         else:
@@ -89,6 +98,35 @@ class Program(Value):
                     f"A decay of {share} has too many digits for {widest}-bit state; round it to "
                     f"{52 - widest} bits."
                 )
+
+    def _check_stream(self) -> None:
+        levels, period = len(self.projections), self.stream_period
+        self._set(**{name: tuple(map(int, getattr(self, name))) for name in PER_LEVEL})
+        given = [values for name in PER_LEVEL if (values := getattr(self, name))]
+        if period is None and not given:
+            return
+        if not (self.profile.stepped and self.single_spikes and period and self.stream_starts):
+            raise SimulationError(
+                "A stream needs a clocked chip, neurons that fire once, a period, and the step "
+                "at which each level starts."
+            )
+        self._set(stream_period=int(period))
+        if period != self.stream_period or not 1 <= period <= _LONGEST_RUN:
+            raise SimulationError(f"The period is {period}; it must be a whole number of steps.")
+        if any(len(values) != levels or min(values) < 0 for values in given):
+            raise SimulationError(
+                f"A stream needs steps of at least 0 for each of {levels} levels."
+            )
+        if max(self.stream_starts) >= self.latency or max([0, *self.reset_offsets]) >= period:
+            raise SimulationError(
+                f"Levels must start within the run's {self.latency:g} steps, and be reset within "
+                f"the period's {period}."
+            )
+        if max([0, *self.refractory_steps]) > self.neuron.refractory_max:
+            raise SimulationError(
+                f"A level rests for {max(self.refractory_steps)} steps; {self.profile.name} "
+                f"allows {self.neuron.refractory_max:g}."
+            )
 
     def _check_neurons(self) -> None:
         lengths = {len(array) for array in (self.thresholds, self.inhibition, self.cores)}
@@ -168,6 +206,8 @@ class Program(Value):
         usual = (*decays, rule.bias, self.refractory, rule.spikes_per_step)
         found: dict[str, Any] = dict(zip(NUMBERS, usual, strict=True))
         found |= {"input_loss": rule.input_loss.fraction, "subtracts": rule.reset == "subtract"}
+        if self.refractory_steps:
+            found["refractory"] = np.repeat(self.refractory_steps, sizes)
         if self.populations:
             found |= {name: self._per_neuron(name, found[name]) for name in NUMBERS}
             resets = [population.reset or rule.reset for population in self.populations]
@@ -264,6 +304,8 @@ class Program(Value):
     @cached_property
     def reset_time(self) -> float | None:
         """The chip time that clearing the chip takes after a run, if the profile says."""
+        if self.stream_period:
+            return 0.0
         delay = rise = 0.0
         if self.profile.reset.clears not in (None, "everything"):
             for projection, neurons in zip(self.projections, self.level_slices[1:], strict=True):
@@ -275,6 +317,8 @@ class Program(Value):
     @property
     def period(self) -> float | None:
         """The chip time from one sample's start to the next one's, if that is known."""
+        if self.stream_period:
+            return float(self.stream_period)
         return None if self.reset_time is None else self.latency + self.reset_time
 
     @property

@@ -7,11 +7,13 @@ import numpy as np
 from hardware_profiles.loading import from_tree
 from simulator import Program
 from simulator.populations import ARRAYS, Population
+from simulator.program import PER_LEVEL
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Projection, Sparse
 from spikeport.arrays import Arrays
 
 _PROGRAM = ("weight_units", "thresholds", "inhibition", "relays", "cores")
+_STREAM = ("stream_period", *PER_LEVEL)
 _LISTED = ("starts", "sources", "weights")
 
 
@@ -22,6 +24,8 @@ def program_parts(program: Program) -> tuple[Arrays, dict[str, Any]]:
     for level, population in enumerate(program.populations):
         arrays |= {f"populations.{level}.{name}": getattr(population, name) for name in ARRAYS}
     header["resets"] = [population.reset for population in program.populations]
+    if program.stream_period:
+        header["stream"] = {name: getattr(program, name) for name in _STREAM}
     return {name: array for name, array in arrays.items() if array is not None}, header
 
 
@@ -34,6 +38,7 @@ def program_fields(arrays: Arrays, header: dict[str, Any]) -> dict[str, Any]:
     return {name: arrays[name] for name in _PROGRAM} | {
         "profile": from_tree(header["profile"], "its profile"),
         "steps": int(header["steps"]),
+        **{name: header["stream"][name] for name in _STREAM if "stream" in header},
         "latency": float(header["duration"]),
         "populations": [_population(arrays, *each) for each in enumerate(header.get("resets", []))],
     }
