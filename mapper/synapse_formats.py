@@ -51,7 +51,7 @@ class Axons(NamedTuple):
 def formats(program: Program, cores: Cores) -> Formats:
     size, levels = program.n_total - program.n_inputs, program.projections
     rule, bits = program.profile.stepped, program.profile.weights.bits
-    if not (cores.formats and rule and bits):
+    if not (cores.formats and rule and bits) or cores.shared_kernels:  # kernels are not by axon
         empty, table = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
         return Formats(empty.astype(np.int8), table, empty.astype(np.int32), empty, table, 0)
 

@@ -95,7 +95,7 @@ def test_a_kernel_is_stored_once_and_shared_only_where_the_profile_says_so(tmp_p
     module = nn.Sequential(nn.Conv2d(8, 8, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1))
     x, found = np.random.default_rng(0).random((20, 8, 14, 14)), []
     for shared in (False, True):
-        profile = changed("loihi2", cores__shared_kernels=shared)
+        profile = changed("loihi1", cores__shared_kernels=shared)
         spikeport.map(module, profile, x, steps=8, output=tmp_path / "net.safetensors")
         found.append(spikeport.inspect(tmp_path / "net.safetensors").deployment)
         assert ("counting every synapse", "kernels shared")[shared] in " ".join(

@@ -24,7 +24,8 @@ def test_each_sum_saturates_and_each_current_wraps_on_its_own(engine):
     sent = Trains.from_times(np.array([[0, 0, 0], [0, 1, 0], [0, np.inf, 0]]))
     spikes = run(program, sent, engine)[0]
     assert (spikes.overflows > 0).tolist() == [True, True, False]
-    assert not spikes.counts[:, 3].any()
+    # The difference of the two currents wraps as well, back to 14,465, so that neuron fires.
+    assert spikes.counts[:, 3].tolist() == [0, 1, 0]
     one = changed("spinnaker1", stepped__signs_apart=False)
     assert run(replace(program, profile=one), sent)[0].counts[0, 3] == 1
 

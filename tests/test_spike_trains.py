@@ -169,7 +169,7 @@ def test_what_an_engine_cannot_run_is_refused():
 
 
 def test_cores_hold_the_axons_settings_and_load_of_a_recurrent_program():
-    profile = changed("loihi1", cores__output_axons=24, cores__settings=4)
+    profile = changed("loihi1", cores__output_axons=24, cores__settings=4, cores__formats=None)
     program, inputs = random_program(profile, 0)
     program = replace(program, cores=place(program))
     sources, targets, _, _ = program.synapses()

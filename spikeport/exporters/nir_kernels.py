@@ -39,7 +39,8 @@ def likeliest_layout(synapses: Listed, source: Ints, size: int, channels: int) -
 
 def _spans(synapses: Listed, source: Ints, target: Ints) -> Iterator[tuple[int, Any]]:
     some = np.random.default_rng(0).integers(len(synapses.weights), size=_TRIED_SYNAPSES)
-    heard, hearing = _coordinates(Listed(*(array[some] for array in synapses)), source, target)
+    tried = Listed._make(array[some] for array in synapses)
+    heard, hearing = _coordinates(tried, source, target)
     for strides in product(_STRIDES, repeat=2):
         offsets = heard[1:] - np.array(strides)[:, None] * hearing[1:]
         yield int(np.prod(np.ptp(offsets, axis=1) + 1)), strides

@@ -205,7 +205,7 @@ def _importer_changes(program: Program, references: int) -> Iterator[str]:
     full, again = 2 ** (program.profile.weights.bits or 0) - 1, 0
     for own, unit in zip(program.level_slices[1:], program.weight_units, strict=True):
         tops = largest[own] if importer.scale == "neuron" else largest[own].max()
-        again += np.count_nonzero((tops != full * unit) & (largest[own] > 0))
+        again += int(np.count_nonzero((tops != full * unit) & (largest[own] > 0)))
     if again and not importer.scale_max:
         faults.append(f"scales up the weights of {again:,} neurons and rounds them again")
     if (program.weight_units != 2 ** min(rule.weight_shifts)).any():

@@ -38,7 +38,9 @@ class Wiring:
         self.kernels: dict[tuple[str, str], Any] = {}
         slices = deployment.program.level_slices
         names = ["input", *(f"level{level}" for level in range(1, len(slices)))]
-        self.neurons = {n: np.arange(s.start, s.stop) for n, s in zip(names, slices, strict=True)}
+        self.neurons: dict[str, Ints] = {
+            name: np.arange(own.start, own.stop) for name, own in zip(names, slices, strict=True)
+        }
         self.levels = names[1:]
         if not reader:
             self._find_images()
@@ -182,7 +184,8 @@ def _input_image(deployment: Deployment) -> Ints | None:
         node = coding.network.nodes[coding.first_level - 1]
         return node.order.reshape(node.shape) if len(node.shape) == 3 else None
     shape = (network and network.input_shape) or ()
-    if len(shape) not in (2, 3) or math.prod(shape) != coding.n_inputs - coding.references:
+    features = coding.n_inputs - coding.references
+    if len(shape) not in (2, 3) or math.prod(shape) != features:
         return None
     image = np.arange(math.prod(shape)).reshape(shape)
     image = np.moveaxis(image, getattr(network, "channel_axis", None) or 0, 0)

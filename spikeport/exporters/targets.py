@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mapper import Deployment
+from mapper import Deployment, lava_neuron
 from snn_base import head
 from snn_models.origin import Task
 from spikeport import portable
@@ -126,9 +126,8 @@ class Drafter:
         yield "export to " + " or ".join(t for t in _FILLERS if self._accepts(deployment, t))
         if reader and self._accepts(deployment, to):
             yield "leave out --reader"
-        profile = {"lava": lava.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}.get(
-            to, "lif"
-        )
+        stock = {"lava": lava_neuron.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}
+        profile = stock.get(to, "lif")
         if deployment.coding.whole_trains:
             works = to in ("lava", "spynnaker")
         elif deployment.coding.steep_pulses:

@@ -76,7 +76,7 @@ def _neurons(program: Program, chip: Stepped) -> dict[str, Any]:
         ("threshold", "threshold_out"): _whole(settings.thresholds, 1, largest, "the thresholds"),
         ("bias_hidden", "bias_out"): _whole(settings.bias, -largest - 1, largest, "the biases"),
     }
-    found = {}
+    found: dict[str, Any] = {}
     for (hidden, output), each in values.items():
         each = np.broadcast_to(each, readouts.shape)
         # The chip needs an output neuron. If the answer is in hidden spikes, it gets an idle one.

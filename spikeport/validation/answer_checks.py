@@ -107,6 +107,7 @@ class AnswerChecks(Checks):
 def _peak_inputs(recording: Recording) -> int:
     """The most spikes that the host sends in one step of one sample."""
     n_inputs, trains = recording.deployment.program.n_inputs, recording.trains
+    samples: Any
     if trains is None:
         sent = np.isfinite(times := recording.chip_times[:, :n_inputs])
         samples, steps, counts = np.nonzero(sent)[0], times[sent], None
