@@ -1,6 +1,7 @@
 """The computer beside the chip, which runs the encoder and decoder."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -18,10 +19,17 @@ class HostProfile(Section):
     description: str = ""
     sources: dict[str, str] = Field(default={})
     multiply_add: Joules = Field(gt=0)
+    real: bool = Field(default=True, strict=True)  # a whole processor, not its arithmetic alone
 
 
 def host_names() -> list[str]:
     return sorted(path.stem for path in _HOSTS.glob("*.toml"))
+
+
+@cache
+def builtin_hosts() -> tuple[HostProfile, ...]:
+    """The cheapest first."""
+    return tuple(sorted(map(load_host, host_names()), key=lambda host: host.multiply_add))
 
 
 def load_host(source: str | os.PathLike[str] = DEFAULT_HOST) -> HostProfile:

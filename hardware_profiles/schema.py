@@ -331,6 +331,8 @@ class Reset(Section):
     clears: Literal["everything", "neurons", "potential"] | None = None
     steps: Count = 1
     time: SecondsOrZero = 0.0
+    # The least time per sample that was measured with such a reset. Ranges reach to it.
+    measured_period: Seconds | None = None
 
 
 class Figure(Section):

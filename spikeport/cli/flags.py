@@ -70,7 +70,18 @@ FLAGS = {
     "explain": _switch("--explain", "Measure each cause of the error alone."),
     "save_spikes": _switch("--save-spikes", "Add spikes.npz to --out."),
     "margin": _flag(float, "Make the target this much stricter on the calibration data."),
-    "host": _flag(str, "datapath-45nm, cached-45nm, gpu, cortex-a, cpu, or a TOML file.", _SCORING),
+    "host": _flag(
+        str,
+        "datapath-45nm, cached-45nm, npu, cortex-m33, gpu, cortex-m4, cortex-a, cpu, "
+        "or a TOML file.",
+        _SCORING,
+    ),
+    "baseline_energy": _flag(
+        str, 'What the host alone was measured to need per sample, as "656 uJ".', _SCORING
+    ),
+    "rate": _flag(
+        float, "Your samples per second; whole chips stay powered between them.", _SCORING
+    ),
     "baseline": _flag(
         Path, "A ReLU network, as an .onnx file, to run on the host alone.", _SCORING
     ),

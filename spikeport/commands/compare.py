@@ -63,6 +63,8 @@ def compare(
     threshold: float | None = None,
     host: PathLike = DEFAULT_HOST,
     baseline: Any = None,
+    baseline_energy: str | float | None = None,
+    rate: float | None = None,
     out: PathLike | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
@@ -84,6 +86,7 @@ def compare(
     listed, goal = _listed(profiles), Tolerances(min_agreement)
     if margin and not goal.given:
         raise InputError("--margin is added to a target; give one with --min-agreement.")
+    hosting = HostOptions(host, baseline, baseline_energy, rate)
     inputs = InputFiles(model, data, calibration, host, baseline, *listed)
     inputs.check_outputs(*planned_files("compare", out))
     network = as_network(model, reading, samples.example)
@@ -92,7 +95,7 @@ def compare(
     settled = task_of(network, scored, task)
     scoring = Scoring(task=settled, seed=options.seed, chips=spikes.chips)
     goal.check_task(settled)
-    scoring = HostOptions(host, baseline).applied_to(scoring, network, scored)
+    scoring = hosting.applied_to(scoring, network, scored)
     mapper: Tuner | Calibration = (
         Tuner(network, options, calibrating, scoring, goal, margin)
         if goal.given

@@ -1,14 +1,17 @@
 """The values into which commands gather their keywords. Fields are named as the keywords are."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.host_profiles import load_host
+from hardware_profiles.units import in_base_units
 from mapper import Deployment, Options
 from mapper.options import check_ranges, flag, in_range
 from simulator.engines import check_engine
@@ -94,11 +97,33 @@ class DataOptions:
 class HostOptions:
     host: PathLike
     baseline: Any
+    baseline_energy: str | float | None = None
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        check_ranges(self, rate=(float, 1e-9, 1e12))
+        if isinstance(self.baseline_energy, Real):  # so that the report's command has a unit
+            object.__setattr__(self, "baseline_energy", f"{self.baseline_energy} J")
+        self._baseline_joules()
+
+    def _baseline_joules(self) -> float | None:
+        if self.baseline_energy is None:
+            return None
+        with suppress(ValueError):
+            if 1e-15 <= (joules := in_base_units("J", self.baseline_energy)) <= 1e6:
+                return joules
+        raise InputError(
+            f"--baseline-energy is {self.baseline_energy!r}; it must be the energy of one sample, "
+            'from 1 fJ to 1e6 J, with its unit, such as "656 uJ".'
+        )
 
     def applied_to(self, scoring: Scoring, network: Model, scored: Samples) -> Scoring:
         host = load_host(self.host)
         baseline = scored_baseline(self.baseline, network, scored, scoring.task)
-        return replace(scoring, host=host, baseline=baseline)
+        joules = self._baseline_joules()
+        return replace(
+            scoring, host=host, baseline=baseline, baseline_joules=joules, rate=self.rate
+        )
 
 
 def _with_a_fifth_held_out(samples: Samples, seed: int) -> tuple[Samples, Samples]:

@@ -68,6 +68,8 @@ def tune(
     threshold: float | None = None,
     host: PathLike = DEFAULT_HOST,
     baseline: Any = None,
+    baseline_energy: str | float | None = None,
+    rate: float | None = None,
     out: PathLike | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
@@ -91,6 +93,7 @@ def tune(
         raise InputError(
             "tune needs a target: --min-agreement, --max-deviation or --max-output-error."
         )
+    hosting = HostOptions(host, baseline, baseline_energy, rate)
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, host, baseline)
     inputs.check_outputs(output, *planned_files("tune", out))
@@ -101,7 +104,6 @@ def tune(
     task = task_of(network, scored, task)
     scoring = Scoring(task=task, seed=options.seed, chips=chips, cross_check=None)
     goal.check_task(scoring.task)
-    hosting = HostOptions(host, baseline)
     scoring = hosting.applied_to(scoring, network, scored)
     tuner = Tuner(network, options, calibrating, scoring, goal, margin)
     with executor_for(executor, scheduler) as workers:

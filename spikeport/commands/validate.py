@@ -87,6 +87,8 @@ def validate(
     save_spikes: bool = False,
     host: PathLike = DEFAULT_HOST,
     baseline: Any = None,
+    baseline_energy: str | float | None = None,
+    rate: float | None = None,
     out: PathLike | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
@@ -106,6 +108,7 @@ def validate(
     )
     tolerances = Tolerances(min_agreement, max_deviation, max_output_error)
     margins = Margins(weight_tolerance, input_radius)
+    hosting = HostOptions(host, baseline, baseline_energy, rate)
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, expect, recorded, host, baseline)
     inputs.check_outputs(output, *planned_files("validate", out, save_spikes))
@@ -129,7 +132,6 @@ def validate(
     expected = None if expect is None else expected_outputs(expect, scored, network)
     scoring = replace(scoring, margins=margins, save_spikes=save_spikes, expected=expected)
 
-    hosting = HostOptions(host, baseline)
     scoring = hosting.applied_to(scoring, network, scored)
     with executor_for(executor, scheduler) as workers:
         deployment, prepared = _deployment(given, chip, calibrating, options, stated)

@@ -11,7 +11,14 @@ from mapper.placement import RESOURCES, layout
 from mapper.real_time import events_per_step, packets_per_step
 from simulator import Program
 from snn_base.convolution import Convolution
-from spikeport.costs.energy import chips_used, estimate, event_parts, known_sum, seconds
+from spikeport.costs.energy import (
+    chips_used,
+    estimate,
+    event_parts,
+    known_sum,
+    seconds,
+    slow_reset_seconds,
+)
 from spikeport.costs.events import Activity, EventCounter
 from spikeport.results.measurements import (
     Counts,
@@ -63,7 +70,7 @@ def cost_fields(
         "counts": counts,
         "timing": timing(program, counter.time(early=True)),
         "energy": estimate(program, events, counter.time(), host, macs),
-        "early_stop": early_stop if once else None,
+        "early_stop": early_stop if once and not program.stream_period else None,
         "levels": tuple(
             Level(**figures, **(next(billed) if level in on_chip else {}))
             for level, figures in enumerate(levels)
@@ -74,9 +81,15 @@ def cost_fields(
 
 
 def timing(program: Program, latency: float | None = None) -> Timing:
-    reset = program.reset_time
-    period_s = None if program.period is None else seconds(program, program.period)
+    reset, period = program.reset_time, program.period
+    period_s = None if period is None else seconds(program, period)
+    wait_s = slow_reset_seconds(program, program.latency)
+    rates = (1 / (period_s + wait_s), 1 / period_s) if period_s and wait_s else None
     return Timing(
+        streamed=bool(program.stream_period),
+        period_steps=None if period is None else program.neuron.counted(int(period)),
+        period_seconds=period_s,
+        range_samples_per_second=rates,
         reset_steps=None if reset is None else program.neuron.counted(int(reset)),
         reset_seconds=None if reset is None else seconds(program, reset),
         samples_per_second=period_s and 1 / period_s,

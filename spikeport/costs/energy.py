@@ -35,11 +35,27 @@ def estimate(
     energy = with_parts(energy, _parts(program, figures, events, chip_time))
     if energy.joules is None:
         return energy
-    others = (_parts(program, f, events, chip_time) for f in program.profile.energy_variants())
-    totals = [energy.joules, *filter(None, map(known_sum, others))]
     idle = _cost(seconds(program, chip_time + (reset or 0)), (whole_w or 0) - (used_w or 0))
-    changes = {"range_joules": (min(totals), max(totals)) if totals[1:] else None}
+    changes = {"range_joules": _range(program, events, chip_time)}
     return energy.model_copy(update={**changes, "whole_chip_joules": energy.joules + (idle or 0)})
+
+
+def slow_reset_seconds(program: Program, chip_time: float) -> float:
+    """What a sample would wait on top of its run and reset, by the profile's measured period."""
+    measured_s = program.profile.reset.measured_period
+    billed_s = seconds(program, chip_time + (program.reset_time or 0))
+    if program.stream_period or measured_s is None or billed_s is None:
+        return 0.0
+    return max(measured_s - billed_s, 0.0)
+
+
+def _range(program: Program, events: Events, chip_time: float) -> tuple[float, float] | None:
+    """By each source's prices, with the reset as billed and as slow as it was measured."""
+    totals, wait_s = [], slow_reset_seconds(program, chip_time)
+    for figures in (program.profile.energy, *program.profile.energy_variants()):
+        if total := known_sum(_parts(program, figures, events, chip_time)):
+            totals += [total, total + wait_s * (_static_watts(program, figures)[0] or 0)]
+    return (min(totals), max(totals)) if len(set(totals)) > 1 else None
 
 
 def _parts(program: Program, figures: Figures, events: Events, chip_time: float) -> Parts:

@@ -85,8 +85,10 @@ class EventCounter:
         self.program, self.activity = program, activity
 
     def time(self, early: bool = False) -> float:
-        """The chip time of a mean run."""
-        return self.activity.early_time / self.activity.samples if early else self.program.latency
+        """The chip time that a mean sample is billed for, apart from a reset by the host."""
+        if early:
+            return self.activity.early_time / self.activity.samples
+        return self.program.stream_period or self.program.latency
 
     def events(self, levels: range | None = None, early: bool = False) -> Events:
         """Of the chip's `levels`, or all. Events belong to the level that sends a spike, but
@@ -103,7 +105,7 @@ class EventCounter:
         loops = rates[spiking] @ (program.inhibition[spiking] > 0)
         updates, active = len(rates[spiking]) * self.time(early), self.activity.active_updates
         # The engine counts active updates for the whole run; parts get their share.
-        share = updates / ((program.n_total - program.n_inputs) * program.latency)
+        share = updates / ((program.n_total - program.n_inputs) * self.time())
         active = active / self.activity.samples * (1 if everything and not early else share)
         sent = (self._routes[0] >= first) & (self._routes[0] < stop)
         return Events(

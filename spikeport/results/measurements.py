@@ -159,6 +159,20 @@ class Energy(Record):
     host_joules: float | None = None
     system_joules: float | None = None
     system_lower_bound_joules: float | None = None
+    # At the user's rate, with whole chips powered between samples.
+    at_rate_joules: float | None = None
+    at_rate_lower_bound_joules: float | None = None
+    at_rate_system_joules: float | None = None
+
+
+class OnHost(Record):
+    """Both sides at one host's price: that host alone, and the chip together with it."""
+
+    name: str
+    real: bool  # a whole processor, not its arithmetic alone
+    multiply_add_joules: float
+    joules: float
+    system_joules: float | None
 
 
 class Baseline(Record):
@@ -169,7 +183,11 @@ class Baseline(Record):
     joules: float | None = None
     accuracy: float | None = None
     mse: float | None = None
+    measured: bool = False  # whether `joules` is the user's own measurement
     break_even_macs: float | None = None
+    break_even_joules_per_mac: float | None = None
+    break_even_rate: float | None = None  # samples per second, with whole chips powered
+    hosts: tuple[OnHost, ...] = ()  # the built-in ones, cheapest first
     verdict: str = ""
 
 
@@ -188,6 +206,12 @@ class Timing(Record):
     reset_steps: int | None
     reset_seconds: float | None
     samples_per_second: float | None
+    streamed: bool = False
+    period_steps: int | None = None
+    period_seconds: float | None = None
+    range_samples_per_second: tuple[float, float] | None = None  # down to a measured slow reset
+    rate: float | None = None  # the user's samples per second
+    keeps_up: bool | None = None
 
 
 class WindowUse(Record):

@@ -18,7 +18,8 @@ from snn_base.progress import progress
 from snn_base.values import Floats
 from snn_models.origin import among
 from spikeport.costs.bill import cost_fields
-from spikeport.costs.host_alone import beside
+from spikeport.costs.host_alone import beside, price_warnings
+from spikeport.costs.rate import at_rate
 from spikeport.data.samples import Samples
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
@@ -60,6 +61,8 @@ class Scoring:
     per_chip_rows: Floats | None = None  # calibration samples, to fit a decoder to each instance
     host: HostProfile = field(default_factory=load_host)
     baseline: Baseline | None = None
+    baseline_joules: float | None = None  # as the user measured it
+    rate: float | None = None  # the user's samples per second
     executor: Executor | None = None
     yardsticks: bool = True
 
@@ -72,12 +75,14 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     report = run.report()
     if scoring.recorded:
         report = scoring.recorded.completed(report, run.sums.activity)
+    report = at_rate(report, scoring.rate)
     unchecked = scoring.cross_check is None and report.cross_check.verdict == "skipped"
     warnings = (
         scoring.notes + (_TOO_LARGE_TO_CHECK,) * unchecked + samples.scoring_notes + report.warnings
     )
     warnings += cautions(report, deployment, run.sums.checks, samples)
-    baseline = beside(report, deployment, scoring.baseline)
+    baseline = beside(report, deployment, scoring.baseline, scoring.baseline_joules)
+    warnings += price_warnings(report.model_copy(update={"baseline": baseline}))
     return report.model_copy(update={"warnings": (*dict.fromkeys(warnings),), "baseline": baseline})
 
 

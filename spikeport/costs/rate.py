@@ -1,0 +1,66 @@
+"""The bill at the rate of the user's sensor, with whole chips powered between samples."""
+
+from spikeport.results.measurements import Energy, Timing
+from spikeport.results.report import Report
+from spikeport.results.wording import number
+
+
+def at_rate(report: Report, rate: float | None) -> Report:
+    """A rate that the chip cannot reach has no energy."""
+    if rate is None:
+        return report
+    timing = report.timing.model_copy(
+        update={"rate": rate, "keeps_up": _keeps_up(report.timing, rate)}
+    )
+    energy, dynamic = report.energy, _dynamic_joules(report.energy, timing)
+    if dynamic is not None and timing.keeps_up is not False:
+        least = dynamic + (energy.whole_chip_static_watts or 0) / rate
+        changes = {"at_rate_lower_bound_joules": least}
+        if timing.keeps_up and energy.system_joules is not None:
+            system = least + (energy.host_joules or 0)
+            changes |= {"at_rate_joules": least, "at_rate_system_joules": system}
+        energy = energy.model_copy(update=changes)
+    warnings = (*report.warnings, *_warnings(timing, rate))
+    return report.model_copy(update={"timing": timing, "energy": energy, "warnings": warnings})
+
+
+def break_even_rate(energy: Energy, timing: Timing, alone_joules: float | None) -> float | None:
+    """The rate above which whole chips and their host beat the host alone, if they reach it."""
+    dynamic, fastest = _dynamic_joules(energy, timing), timing.samples_per_second
+    if energy.system_joules is None or dynamic is None or alone_joules is None or fastest is None:
+        return None
+    spare = alone_joules - dynamic - (energy.host_joules or 0)
+    watts = energy.whole_chip_static_watts or 0
+    return watts / spare if spare * fastest > watts else None
+
+
+def _dynamic_joules(energy: Energy, timing: Timing) -> float | None:
+    """The known parts that do not grow while the chip waits."""
+    if energy.lower_bound_joules is None:
+        return None
+    static = (energy.static_watts or 0) * (timing.period_seconds or timing.run_seconds or 0)
+    return max(energy.lower_bound_joules - static, 0.0)
+
+
+def _keeps_up(timing: Timing, rate: float) -> bool | None:
+    """With an unknown reset, only a run that is too long by itself settles it."""
+    if timing.samples_per_second is not None:
+        return rate <= timing.samples_per_second
+    too_long = not timing.streamed and timing.run_seconds and rate * timing.run_seconds > 1
+    return False if too_long else None
+
+
+def _warnings(timing: Timing, rate: float) -> list[str]:
+    asked = f"{number(rate)} samples per second"
+    if timing.keeps_up is False:
+        most = timing.samples_per_second or 1 / (timing.run_seconds or 1)
+        return [
+            f"The chip cannot keep up with {asked}: it takes at most {number(most)}, so there is "
+            "no energy at that rate. Lower --rate, or shorten the run."
+        ]
+    if timing.range_samples_per_second and rate > timing.range_samples_per_second[0]:
+        return [
+            f"The chip keeps up with {asked} only if its reset is as quick as we assume. With the "
+            f"reset that was measured, it takes {number(timing.range_samples_per_second[0])}."
+        ]
+    return []
