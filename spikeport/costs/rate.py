@@ -1,8 +1,10 @@
 """The bill at the rate of the user's sensor, with whole chips powered between samples."""
 
+import math
+
 from spikeport.results.measurements import Energy, Timing
 from spikeport.results.report import Report
-from spikeport.results.wording import number
+from spikeport.results.wording import counted, number, quantity
 
 
 def at_rate(report: Report, rate: float | None) -> Report:
@@ -20,7 +22,7 @@ def at_rate(report: Report, rate: float | None) -> Report:
             system = least + (energy.host_joules or 0)
             changes |= {"at_rate_joules": least, "at_rate_system_joules": system}
         energy = energy.model_copy(update=changes)
-    warnings = (*report.warnings, *_warnings(timing, rate))
+    warnings = (*report.warnings, *_warnings(timing, rate), *_late_answers(energy, timing))
     return report.model_copy(update={"timing": timing, "energy": energy, "warnings": warnings})
 
 
@@ -64,3 +66,18 @@ def _warnings(timing: Timing, rate: float) -> list[str]:
             f"reset that was measured, it takes {number(timing.range_samples_per_second[0])}."
         ]
     return []
+
+
+def _late_answers(energy: Energy, timing: Timing) -> list[str]:
+    """A stream that pauses after each period moves only when the next sample comes."""
+    period, run, updates = timing.period_steps, timing.run_steps, energy.parts.get("neuron updates")
+    if not (timing.streamed and period and run and timing.rate and timing.samples_per_second):
+        return []
+    if not period < run <= period * timing.samples_per_second / timing.rate:
+        return []
+    more = "" if updates is None else f", about {quantity(updates * (run / period - 1), 'J')}"
+    return [
+        f"At your rate the chip is billed for {period} steps per sample and then pauses, so each "
+        f"answer waits for {counted(math.ceil(run / period) - 1, 'later sample')}. Running all "
+        f"{run} steps at once takes more neuron updates{more}."
+    ]
