@@ -11,6 +11,7 @@ from mapper.deployment import Deployment
 from simulator import Chip, SimulationError, Spikes, Trains
 from simulator.chip import Batch, Circuits
 from simulator.engines import prepare
+from simulator.stream_engine import Stream, StreamEngine
 from snn_base.compiled import in_threads
 from snn_base.values import Floats, Ints
 
@@ -36,6 +37,7 @@ class Recording(Spikes):
     deployment: Deployment
     shift: Floats  # [sample] the model time that the host took off the inputs
     trains: Trains | None = None  # of all neurons, where more than their first spikes matter
+    uncleared: Ints | None = None  # [sample] in a stream, neurons that did not start it at rest
 
     def __post_init__(self) -> None:
         shape = (len(self.shift), self.deployment.program.n_total)
@@ -111,9 +113,12 @@ class Runner:
     ) -> Recording:
         """Run `rows` on `chip`, or on the nominal chip. Row k is the trial `first_trial + k`.
 
-        `encoded` is `deployment.encode(rows)`, for callers who have it already.
+        `encoded` is `deployment.encode(rows)`, for callers who have it already. A streamed
+        deployment takes `rows` as one stream, from rest; `Streamed` gives that a chunk at a time.
         """
         deployment, count = self.deployment, len(rows)
+        if deployment.program.stream_period:
+            return Streamed(self, lambda part: rows[part], count, advance).take(count)
         if deployment.coding.carry_over:
             return self._as_one_run(encoded or deployment.encode(rows[:count]), advance)
         shift, spikes = np.empty(count), Spikes.blank(deployment.program, count)
@@ -154,3 +159,54 @@ class Runner:
         ]
         trains = Trains.from_events((count, program.n_total), *events)
         return Recording.of_trains(self.deployment, trains, *shares)
+
+
+class Streamed:
+    """`count` samples back to back. However they are taken, the chip's run is the same one."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        rows: Callable[[slice], Any],
+        count: int,
+        advance: Callable[[int], None] = lambda samples: None,
+    ) -> None:
+        self.deployment, self.rows, self.count = runner.deployment, rows, count
+        self.advance, self.taken, self.sent, self.shift = advance, 0, 0, np.zeros(count)
+        self.stream = Stream(runner.engine) if isinstance(runner.engine, StreamEngine) else None
+
+    def take(self, count: int) -> Recording:
+        """The next samples. Those after them are read too, since they overlap on the chip."""
+        part = slice(self.taken, self.taken + count)
+        if self.stream is None:
+            self.taken += count
+            return self._in_brian2.of_samples(part)
+        spikes, uncleared = Spikes.blank(self.deployment.program, count), np.empty(count, np.int64)
+        grain = 1 + _MOST_SPIKES // self.deployment.program.n_total
+        for start in range(0, count, grain):
+            piece = slice(start, start + (size := min(grain, count - start)))
+            self.taken += size
+            if self.sent < (stop := min(self.taken + self.stream.ahead, self.count)):
+                self.stream.send(self._inputs(stop))
+            found, uncleared[piece] = self.stream.take(size)
+            spikes.of_samples(piece).fill(found)
+            self.advance(size)
+        return self._recording(part, spikes, uncleared)
+
+    def _inputs(self, stop: int) -> Any:
+        part, self.sent = slice(self.sent, stop), stop
+        self.shift[part], inputs = self.deployment.encode(self.rows(part))
+        return inputs
+
+    @cached_property
+    def _in_brian2(self) -> Recording:
+        from simulator.brian.stream import BrianStream
+
+        whole = BrianStream(self.deployment.program, self._inputs(self.count), self.advance)
+        return self._recording(slice(None), *whole.run())
+
+    def _recording(self, part: slice, spikes: Spikes, uncleared: Ints) -> Recording:
+        shift = self.shift[part].copy()
+        return Recording(
+            deployment=self.deployment, shift=shift, uncleared=uncleared, **vars(spikes)
+        )

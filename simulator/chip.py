@@ -81,6 +81,12 @@ class Batch(NamedTuple):
             )
         return self.inputs
 
+    def first_spike_times(self) -> Floats:
+        """For a stream, in which each input neuron fires at most once per sample."""
+        if isinstance(self.inputs, Trains) or self.record:
+            raise SimulationError("A streamed program has no spike trains; map without --stream.")
+        return self.inputs
+
     def input_trains(self) -> Trains:
         """For a clocked engine, once they are known to suit its program."""
         program, trains = self.circuits.program, self.inputs

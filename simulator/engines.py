@@ -7,6 +7,7 @@ from simulator.event_engine import EventEngine
 from simulator.float_engine import FloatEngine
 from simulator.integer_engine import IntegerEngine
 from simulator.program import Program, SimulationError, Spikes
+from simulator.stream_engine import StreamEngine
 from simulator.trains import Trains
 
 ENGINES = ("native", "brian2", "brian2-standalone", "brian2-grid")
@@ -26,13 +27,19 @@ def prepare(program: Program, engine: str, steps: int | None = None) -> Engine:
     check_engine(engine)
     if engine == "native":
         return native_engine(program)
+    if program.stream_period and engine == "brian2-standalone":
+        raise SimulationError(
+            "--engine brian2-standalone cannot read a stream while it runs. Use --engine brian2."
+        )
     from simulator.brian import BrianEngine
 
     stamped, standalone = engine != "brian2-grid", engine == "brian2-standalone"
     return BrianEngine(program, steps or program.steps, stamped, standalone)
 
 
-def native_engine(program: Program) -> EventEngine | IntegerEngine | FloatEngine:
+def native_engine(program: Program) -> EventEngine | IntegerEngine | FloatEngine | StreamEngine:
+    if program.stream_period:
+        return StreamEngine(program)
     if program.float_bits:
         return FloatEngine(program)
     return IntegerEngine(program) if program.profile.stepped else EventEngine(program)

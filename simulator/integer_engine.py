@@ -24,7 +24,7 @@ _AWAY, _UP, _AT_LEAST_ONE = range(3)
 _FIRST_LOG = 1 << 22  # events; the part that stays empty takes no memory
 
 
-class _Rule(NamedTuple):
+class Rule(NamedTuple):
     """`Stepped` as plain integers. A decay is (numerator, bits, rounding), a register (largest,
     wraps). What populations set is an array if there are any, for which the loop is compiled
     apart."""
@@ -66,7 +66,7 @@ class IntegerEngine:
         if self.signs_apart and not wiring.negative:
             wiring = wiring_of(program, signs_apart=True)
         neurons = (_whole(found.thresholds), _whole(found.spikes_per_step))
-        return _rule(program), wiring, *neurons, int(program.latency)
+        return rule_of(program), wiring, *neurons, int(program.latency)
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
         trains = self._simulate(batch, spikes, np.zeros(0, np.int64), np.zeros((0, 0), np.int64))
@@ -98,7 +98,7 @@ class IntegerEngine:
             sources = np.tile(np.arange(first), len(left))
             events = (np.arange(len(left) + 1) * first, sources, inputs[left].ravel(), 1)
         longest, shape = int(np.diff(events[0]).max(initial=0)), (len(left), self.program.n_total)
-        task = (events, longest, batch.single_spikes or None, *self.prepared, traced, trace)
+        task: Any = (events, longest, batch.single_spikes or None, *self.prepared, traced, trace)
         log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
         while True:
             counters = np.zeros((2, len(left)), np.int64)
@@ -126,7 +126,7 @@ def _by_source(program: Program) -> tuple[Ints, Ints, Ints]:
     return starts, targets[order] - program.n_inputs, _whole(weights[order])
 
 
-def _rule(program: Program) -> _Rule:
+def rule_of(program: Program) -> Rule:
     stepped, found = program.profile.stepped, program.settings
     assert stepped is not None
 
@@ -142,7 +142,7 @@ def _rule(program: Program) -> _Rule:
         return width.largest, width.overflow == "wrap"
 
     as_current = stepped.bias_is_current and stepped.membrane == "relax"
-    return _Rule(
+    return Rule(
         current_decay=decay(found.current_decay, stepped.current_decay),
         potential_decay=decay(found.potential_decay, stepped.potential_decay),
         input_loss=decay(found.input_loss, stepped.input_loss),
@@ -194,7 +194,7 @@ def _add_each(listed: Any, senders: Ints, register: tuple[int, bool]) -> None:
 
 
 @inner
-def _current(rule: _Rule, old: int, summed: int, neuron: int) -> tuple[int, int, int]:
+def _current(rule: Rule, old: int, summed: int, neuron: int) -> tuple[int, int, int]:
     """With its input; within its register; and as the potential gets it."""
     raw = old + summed - _loss(summed, rule.input_loss, neuron)
     raw -= _loss(old, rule.current_decay, neuron) if rule.decay_first else 0
@@ -203,8 +203,8 @@ def _current(rule: _Rule, old: int, summed: int, neuron: int) -> tuple[int, int,
 
 
 @inner
-def _integrate(
-    rule: _Rule, state: Any, start: int, once: bool | None, listed: Any, negative: Any
+def integrate(
+    rule: Rule, state: Any, start: int, once: bool | None, listed: Any, negative: Any
 ) -> tuple[int, int]:
     """One step of the neurons from `start`, up to the threshold test.
 
@@ -271,14 +271,14 @@ def _count_set(values: Ints) -> int:
 
 
 @inner
-def _trace(v: Ints, traced: Ints, first: int, stop: int, trace: Ints, step: int) -> None:
+def note_trace(v: Ints, traced: Ints, first: int, stop: int, trace: Ints, step: int) -> None:
     for k in range(len(traced)):
         if first <= traced[k] < stop:
             trace[step, k] = v[traced[k]]
 
 
 @inner
-def _collect(early: Ints, late: Ints, arriving: Ints) -> None:
+def take_input(early: Ints, late: Ints, arriving: Ints) -> None:
     """Take a step's input out of the two halves of the ring."""
     for j in range(len(arriving)):
         arriving[j], early[j], late[j] = early[j] + late[j], 0, 0
@@ -298,7 +298,7 @@ def _run(
     events: Any,
     longest: int,
     once: bool | None,
-    rule: _Rule,
+    rule: Rule,
     wiring: Wiring,
     thresholds: Ints,
     most: Ints,
@@ -356,18 +356,18 @@ def _run(
             for group in range(len(groups) - 1):
                 if step >= awaited[group] and charged[group] >= 0:
                     active[sample] += charged[group]
-                    _trace(v, traced, groups[group], groups[group + 1], trace, step)
+                    note_trace(v, traced, groups[group], groups[group + 1], trace, step)
                     continue
                 a, b = groups[group], groups[group + 1]
-                _collect(now[a:b], now[half + a : half + b], arriving[a:b])
+                take_input(now[a:b], now[half + a : half + b], arriving[a:b])
                 if negative is not None:
                     later = now[wiring.negative :]
-                    _collect(later[a:b], later[half + a : half + b], negative[0, a:b])
+                    take_input(later[a:b], later[half + a : half + b], negative[0, a:b])
                 state = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
-                lost, updated = _integrate(rule, state, a, once, listed, negative)
+                lost, updated = integrate(rule, state, a, once, listed, negative)
                 overflows[sample] += lost
                 active[sample] += updated
-                _trace(v, traced, a, b, trace, step)
+                note_trace(v, traced, a, b, trace, step)
                 for j in range(a, b if _reached(v[a:b], thresholds[a:b], rule.margin) else a):
                     if v[j] >= thresholds[j] + rule.margin:
                         spikes, subtract = 1, entry(rule.subtract, j)

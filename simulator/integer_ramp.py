@@ -179,7 +179,7 @@ def _sample(
             if beyond:
                 return -1, 0
             overflows, active, before = overflows + lost, active + updated, count
-            count = _collect(words, fires, a, b, senders, count)
+            count = list_firing(words, fires, a, b, senders, count)
             quiet = len(groups) > 2 and step + 1 >= awaited[group] and count == before
             charged[group] = _charged(state, a, b) if quiet else -1
         for k in range(len(traced)):
@@ -199,7 +199,7 @@ def _sample(
 
 
 @inner
-def _collect(words: Any, fires: Any, first: int, stop: int, senders: Ints, count: int) -> int:
+def list_firing(words: Any, fires: Any, first: int, stop: int, senders: Ints, count: int) -> int:
     """List the neurons that fire, and clear their flags, which are read eight at a time."""
     for word in range(np.uint64(first // 8), np.uint64((stop + 7) // 8)):
         if words[word]:

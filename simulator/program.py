@@ -105,10 +105,12 @@ class Program(Value):
         given = [values for name in PER_LEVEL if (values := getattr(self, name))]
         if period is None and not given:
             return
-        if not (self.profile.stepped and self.single_spikes and period and self.stream_starts):
+        rule = self.profile.stepped
+        suits = rule and rule.reset == "zero" and not rule.signs_apart and self.single_spikes
+        if not (suits and period and self.stream_starts):
             raise SimulationError(
-                "A stream needs a clocked chip, neurons that fire once, a period, and the step "
-                "at which each level starts."
+                "A stream needs a clocked chip with one current and a reset to zero, neurons that "
+                "fire once, a period, and the step at which each level starts."
             )
         self._set(stream_period=int(period))
         if period != self.stream_period or not 1 <= period <= _LONGEST_RUN:
@@ -322,6 +324,11 @@ class Program(Value):
         return None if self.reset_time is None else self.latency + self.reset_time
 
     @property
+    def span(self) -> float:
+        """The chip time within which a sample's spikes lie. In a stream, that includes clearing."""
+        return max(self.stream_starts) + self.stream_period if self.stream_period else self.latency
+
+    @property
     def readouts(self) -> Mask:
         """Output neurons that the chip keeps apart: no self-synapse, and one spike a step."""
         return (np.arange(self.n_total) >= self.level_slices[-1].start) & self.uses_readouts
@@ -355,6 +362,10 @@ class Spikes(Value):
     def blank(program: Program, samples: int) -> "Spikes":
         shape, counters = (samples, program.n_total), np.zeros((2, samples), np.int64)
         return Spikes(np.empty(shape), np.empty(shape, np.int32), *counters)
+
+    def fill(self, found: "Spikes") -> None:
+        for name, array in vars(self).items():
+            array[:] = getattr(found, name)
 
     def of_samples(self, part: slice) -> "Spikes":
         """A view, through which an engine can fill in its part."""

@@ -8,6 +8,7 @@ from simulator.brian.continuous import ContinuousModel
 from simulator.brian.runner import Model, copies_for, run_in_slots
 from simulator.brian.standalone import run_standalone
 from simulator.brian.stepped import SteppedModel, TrainsModel
+from simulator.brian.stream import BrianStream
 from simulator.chip import Batch, jitter_spreads
 from simulator.program import Program, Spikes
 from simulator.trains import Trains
@@ -24,6 +25,11 @@ class BrianEngine:
     threaded = False
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
+        if self.program.stream_period:
+            spikes.fill(
+                BrianStream(self.program, batch.first_spike_times(), batch.advance).run()[0]
+            )
+            return None
         size = count = len(batch.inputs)
         jitters = batch.circuits.chip and jitter_spreads(self.program).any()
         recorded = [Trains.from_times(np.zeros((0, self.program.n_total)))]

@@ -115,6 +115,12 @@ def _update(rule: Stepped, own: dict[str, Any], once: bool, each_sum: bool) -> s
     """
 
 
+def _periodic_reset(program: Program) -> str:
+    """It comes before the step's input, as in Lava's `LIFReset`."""
+    kept = f"int((t_in_timesteps - opens) % {program.stream_period} != reset_offset)"
+    return f"\n    u = u * {kept}\n    v = v * {kept}" if program.reset_offsets else ""
+
+
 def _synapse(events: Mapping[str, int | str], each: Register | None, apart: bool) -> dict[str, Any]:
     """With `each`, the order matters: Brian2 takes spikes by their source, the inputs' first."""
     code = "arriving_post += w * {0}"
@@ -141,6 +147,11 @@ def variables(program: Program) -> dict[str, Floats]:
     found = program.settings
     own = {f"own_{name}": getattr(found, name) for name in _OWN if program.populations}
     own = floats.variables(program) if program.float_bits else own
+    if program.refractory_steps:
+        own["own_refractory"] = found.refractory
+    if program.reset_offsets:
+        sizes = [level.size for level in program.projections]
+        own["reset_offset"] = np.repeat(program.reset_offsets, sizes)
     return own | {"theta": found.thresholds, "most": found.spikes_per_step}
 
 
@@ -165,6 +176,7 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
     if rule.signs_apart:
         state += [*_NEGATIVE, *(floats.NEGATIVE_STATE if program.float_bits else ())]
     own: dict[str, Any] = named or {name: 1 * getattr(settings, name) for name in _OWN}
+    own |= {"refractory": "own_refractory"} if program.refractory_steps else {}
     left = "v - burst * theta" if own["subtracts"] else "0"
     # Brian2 has one spike a step. A synapse can look up how many it stands for, unless it is
     # delayed; then they travel as an event for each binary digit.
@@ -188,7 +200,7 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
         "NEURON": neuron | (floats.neuron(program) if program.float_bits else {}),
         "UPDATE": floats.update(program)
         if program.float_bits
-        else _update(rule, own, once, bool(each)),
+        else _periodic_reset(program) + _update(rule, own, once, bool(each)),
         "COMPILE_ARGS": [*floats.COMPILE_ARGS] if program.float_bits else [],
         "INPUT_SYNAPSE": _synapse({"spike": 1}, each, rule.signs_apart),
         "SYNAPSE": _synapse(

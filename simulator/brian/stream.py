@@ -1,0 +1,73 @@
+"""A streamed program in Brian2: one copy of the network, and one run for all samples."""
+
+from collections.abc import Callable
+from itertools import count
+
+import numpy as np
+
+from simulator.brian.library import b2, code_target, compiling_with
+from simulator.brian.runner import COMPILE_FROM_EVENTS, note_inputs, one_at_a_time
+from simulator.brian.stepped import SteppedModel
+from simulator.program import Program, Spikes
+from snn_base.values import Floats, Ints
+
+
+class BrianStream:
+    """Between two steps it only loads input spikes, and reads and zeroes its own counters."""
+
+    def __init__(self, program: Program, inputs: Floats, advance: Callable[[int], None]) -> None:
+        assert program.stream_period
+        self.program, self.period, self.advance = program, program.stream_period, advance
+        self.model, self.spikes = SteppedModel(program), Spikes.blank(program, len(inputs))
+        self.uncleared = np.zeros(len(inputs), np.int64)
+        note_inputs(inputs := np.where(inputs < program.span, inputs, np.inf), self.spikes)
+        samples, self.sources = np.isfinite(inputs).nonzero()
+        steps = inputs[samples, self.sources] + samples * self.period
+        order = np.argsort(steps)
+        self.steps, self.sources = steps[order], self.sources[order]
+
+    def run(self) -> tuple[Spikes, Ints]:
+        """The spikes, and how many neurons were not at rest as each sample's turn began."""
+        model, program, samples = self.model, self.program, len(self.uncleared)
+        # The neurons are a tick behind the inputs.
+        ticks = 1 + (samples - 1) * self.period + int(program.span)
+        events = samples * int(program.fan_out.sum()) + ticks * program.n_total
+        with (
+            one_at_a_time,
+            code_target(compiled=events >= COMPILE_FROM_EVENTS),
+            compiling_with(model.compile_args),
+        ):
+            clock, tick, model.copies = b2.Clock(model.dt_s * b2.second), count(), 1
+            synapses = model.build(clock)
+            model.groups[0].due, model.groups[1].opens, model.groups[1].closes = -1, 1, ticks
+            host = b2.NetworkOperation(lambda: self._before(next(tick)), clock=clock, when="start")
+            network = b2.Network(*model.groups, *synapses, host)
+            network.schedule = list(model.schedule)
+            network.run(ticks * model.dt_s * b2.second, namespace={})
+            self._before(ticks)
+        return self.spikes, self.uncleared
+
+    def _before(self, tick: int) -> None:
+        due = slice(*np.searchsorted(self.steps, [tick, tick + 1]))
+        self.model.state(0, "due")[0, self.sources[due]] = tick
+        for level, start in enumerate(self.program.stream_starts, start=1):
+            turns, steps = divmod(tick - 1 - start, self.period)
+            if not steps and 1 <= turns <= len(self.uncleared):
+                self._end_turn(level, turns - 1)
+
+    def _end_turn(self, level: int, sample: int) -> None:
+        program, spikes, neurons = self.program, self.spikes, self.program.level_slices[level]
+        first, fired, overflows, active, u, v, rest = (
+            self.model.state(level, name)[0]
+            for name in ("first", "fired", "overflows", "active", "u", "v", "rest")
+        )
+        spikes.chip_times[sample, neurons] = np.where(fired, first - sample * self.period, np.inf)
+        spikes.counts[sample, neurons] = fired
+        spikes.overflows[sample] += overflows.sum()
+        spikes.active_updates[sample] += active.sum()
+        first[:] = fired[:] = overflows[:] = active[:] = 0
+        resets, start = program.reset_offsets, program.stream_starts[level - 1]
+        reset_now = bool(resets) and resets[level - 1] == start % self.period
+        charged = ((u != 0) | (v != 0)) & (not reset_now)
+        self.uncleared[sample + 1 : sample + 2] += (charged | (rest != 0)).sum()
+        self.advance(int(level == len(program.projections)))
