@@ -161,6 +161,13 @@ def test_a_comparison_in_the_file_is_the_threshold(tmp_path):
     assert spikeport.predict(path, X).prediction.tolist() == theirs(path)[:, 0].tolist()
 
 
+def test_thresholds_are_broadcast_as_in_the_file(tmp_path):
+    tail = op("Reshape", "z rows", "c"), op("Greater", "c cuts")
+    path = write(tmp_path, 4, *tail, rows=[-1, 2, 2], cuts=np.float32([[-1], [2]]))
+    network = spikeport.load(path)
+    assert np.array_equal(network.rule.labels(network(X)), theirs(path).reshape(-1, 4))
+
+
 def test_one_of_several_outputs_is_chosen(run, tmp_path):
     path = write(tmp_path, 3, op("Softmax", "z"), outputs=("y", "r"))
     np.save("x.npy", X)

@@ -42,13 +42,22 @@ class Labelling:
                 f"Mend that axis, or give --output-name {self.scores}."
             )
         elif self.threshold is not None:
-            rivals, cuts = places.reshape(-1, 1), np.resize(self.threshold, places.size)
+            rivals, cuts = places.reshape(-1, 1), self._thresholds(shape)
             head = replace(head, rivals=rivals.tolist(), thresholds=cuts.tolist(), classifies=True)
         names = self.classes or ()
         counted = names == tuple(map(str, range(len(names))))
         if len(names) == head.rule(places.size).n_names and not counted:
             return replace(head, classes=names, classifies=True)
         return head
+
+    def _thresholds(self, shape: tuple[int, ...]) -> Any:
+        try:
+            return np.broadcast_to(self.threshold, shape).ravel()
+        except ValueError:
+            raise NetworkError(
+                f"Its thresholds have shape {np.shape(self.threshold)}, which does not fit one "
+                f"sample's scores of shape {shape}. Give --output-name {self.scores}."
+            ) from None
 
 
 def output_names(path: str) -> list[str]:
@@ -122,7 +131,7 @@ class _Graph:
     def _threshold(self, node: Any, given: dict[str, Any]) -> Any:
         if node.op_type in ("Greater", "GreaterOrEqual"):
             cut = self._constant(node.input[1])
-            return None if cut is None else tuple(float(str(each)) for each in cut.ravel())
+            return None if cut is None else cut.astype(str).astype(float).tolist()
         if node.op_type == "Round":
             before = self.makers.get(node.input[0])
             return 0.5 if before and before.op_type == "Sigmoid" else None
