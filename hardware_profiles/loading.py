@@ -52,7 +52,10 @@ def from_tree(tree: Mapping[str, Any], origin: str) -> Profile:
     except ValidationError as error:
         raise ProfileError(f"{origin}: {explained(error, Profile)}") from None
     for key, figure in figures.items():
-        if figure.basis in ("published", "derived") and figure.source not in profile.sources:
+        if (
+            figure.basis in ("published", "simulated", "derived")
+            and figure.source not in profile.sources
+        ):
             raise ProfileError(
                 f"{origin}: {key} is {figure.basis}, but its source {figure.source!r} is not "
                 "listed under [sources]."

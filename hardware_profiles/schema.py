@@ -339,7 +339,7 @@ class Figure(Section):
     """One value as the file wrote it, and where it comes from."""
 
     value: Any
-    basis: Literal["published", "derived", "assumed", "user"] = "user"
+    basis: Literal["published", "simulated", "derived", "assumed", "user"] = "user"
     source: str | None = None
     note: str | None = None
 

@@ -23,8 +23,9 @@ from spikeport.readers.author_style import Bounds
 from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_network
 from spikeport.reports.folder import planned_files, write_comparison
-from spikeport.results.comparison import Comparison, Row
+from spikeport.results.comparison import Comparison, Row, comparison_verdict, leader
 from spikeport.tuning.knobs import energy_knob
+from spikeport.tuning.probe import with_fewer_steps
 from spikeport.tuning.tuner import Tuner, cheapest
 from spikeport.validation.scoring import Scoring, score
 from spikeport.validation.verdict import Tolerances
@@ -109,7 +110,14 @@ def compare(
         for row in in_order(tasks, workers):
             rows.append(row)
             advance(1)
+    if isinstance(mapper, Calibration) and (best := leader(rows)[0]):
+        place = [row.report is best for row in rows].index(True)
+        applied = _options_for(chosen[place], options)[0]
+        best = with_fewer_steps(best, mapper, chosen[place], applied, scored, scoring)
+        rows[place] = rows[place].model_copy(update={"report": best})
     comparison = Comparison(
+        verdict=comparison_verdict(rows),
+        rate=scoring.rate,
         data=scored.name,
         samples=len(scored),
         task=settled,

@@ -13,6 +13,7 @@ from mapper.options import flag
 from spikeport.access import InputFiles, PathLike
 from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions, profile_for
 from spikeport.commands.save import check_deployment_path, save
+from spikeport.costs.host_alone import spared_joules
 from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, ToleranceError, warn
 from spikeport.parallel import executor_for
@@ -139,6 +140,7 @@ def _searched(
         chosen[knob.name] = int(best(tried).value) if knob.whole else best(tried).value
         if best(tried).meets:
             kept = (deployment, dict(chosen))
+    host_macs = deployment.host.macs
     budget = None if kept else tuner.budget(deployment)
     flags = " ".join(f"{flag(knob.name)} {chosen[knob.name]:g}" for knob in varied)
     return Tuning(
@@ -151,6 +153,10 @@ def _searched(
         confirmed=None,
         report=None,
         blocked_by=budget,
+        rate=tuner.scoring.rate,
+        spared_joules=spared_joules(
+            tuner.baseline_macs, tuner.scoring.baseline_joules, tuner.scoring.host, host_macs
+        ),
         failures=(_blocked(varied, flags, budget.largest),) if budget else (),
         deployment=kept[0] if kept else None,
     )

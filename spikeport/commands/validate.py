@@ -32,6 +32,7 @@ from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.reports.folder import planned_files, write_report
 from spikeport.results.report import Report
+from spikeport.tuning.probe import with_fewer_steps
 from spikeport.validation.expectation import expected_outputs
 from spikeport.validation.provenance import with_command
 from spikeport.validation.recorded import Recorded
@@ -139,6 +140,8 @@ def validate(
             scoring = replace(scoring, per_chip_rows=prepared.rows)
         scoring = replace(scoring, notes=notes, recorded=recording)
         report = score(deployment, scored, replace(scoring, executor=workers))
+    if prepared and isinstance(given, Model):
+        report = with_fewer_steps(report, prepared, chip, options, scored, scoring)
     if explain and prepared:
         budget = measuring.explain(deployment, prepared, scored, scoring, report)
         report = report.model_copy(update={"budget": budget})

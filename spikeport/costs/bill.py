@@ -30,6 +30,8 @@ from spikeport.results.measurements import (
     Traffic,
 )
 
+_NO_PRICES = ("energy.model", "energy.power_per")
+
 
 def cost_fields(
     deployment: Deployment,
@@ -52,6 +54,7 @@ def cost_fields(
         active_updates=events.active_updates,
         messages=events.messages,
         hops=events.total_hops,
+        uncleared=activity.uncleared / samples if activity.uncleared >= 0 else None,
         overflows=program.neuron.counted(activity.overflows / samples),
         peak_core_events=activity.peak_core_events if events_per_step(program.profile) else None,
         peak_input_spikes=activity.peak_input_spikes if program.neuron.step else None,
@@ -70,6 +73,7 @@ def cost_fields(
         "counts": counts,
         "timing": timing(program, counter.time(early=True)),
         "energy": estimate(program, events, counter.time(), host, macs),
+        "price_bases": _price_bases(program),
         "early_stop": early_stop if once and not program.stream_period else None,
         "levels": tuple(
             Level(**figures, **(next(billed) if level in on_chip else {}))
@@ -78,6 +82,13 @@ def cost_fields(
         "placement": placement(program, counter),
         "mapping": mapping_summary(deployment),
     }
+
+
+def _price_bases(program: Program) -> tuple[str, ...]:
+    """How the profile came by its energies and powers."""
+    figures = program.profile.figures.items()
+    prices = (f for key, f in figures if key.startswith("energy.") and key not in _NO_PRICES)
+    return tuple(sorted({figure.basis for figure in prices}))
 
 
 def timing(program: Program, latency: float | None = None) -> Timing:

@@ -1,14 +1,14 @@
-"""The ReLU network that the host could run without any chip, and which of them is cheaper."""
+"""The ReLU network that the host could run without any chip, and what that costs."""
 
 from typing import Any
 
 import numpy as np
 
-from hardware_profiles.host_profiles import builtin_hosts
+from hardware_profiles.host_profiles import HostProfile, builtin_hosts
 from mapper import Deployment
 from mapper.coding import Coding
 from spikeport.costs.rate import break_even_rate
-from spikeport.results.measurements import Baseline, OnHost
+from spikeport.results.measurements import ITSELF, Baseline, OnHost
 from spikeport.results.report import Report
 from spikeport.results.wording import number, quantity
 
@@ -23,7 +23,7 @@ def beside(
     energy, baseline = report.energy, given or Baseline()
     if given is None and network.macs is not None:
         accuracy, mse = report.accuracy.analytic, report.mse.analytic
-        baseline = Baseline(name="the model itself", macs=network.macs, accuracy=accuracy, mse=mse)
+        baseline = Baseline(name=ITSELF, macs=network.macs, accuracy=accuracy, mse=mse)
     assert energy.multiply_add_joules
     joules = measured_joules or (baseline.macs and baseline.macs * energy.multiply_add_joules)
     even = energy.system_joules and energy.system_joules / energy.multiply_add_joules
@@ -33,9 +33,20 @@ def beside(
         "measured": measured_joules is not None,
         "break_even_macs": even,
         "break_even_rate": break_even_rate(energy, report.timing, joules),
+        "accepted": not (network.takes_spikes or network.takes_sequences),
         "verdict": verdict,
     }
     return baseline.model_copy(update=changes | _at_other_prices(report, baseline.macs))
+
+
+def spared_joules(
+    macs: int | None, measured_joules: float | None, host: HostProfile, host_macs: int
+) -> dict[str, float]:
+    """What the chip may cost before it loses to each host, which still encodes and decodes."""
+    prices = {each.name: each.multiply_add for each in (*builtin_hosts(), host)}
+    found = {name: ((macs or 0) - host_macs) * price for name, price in prices.items()}
+    found["your measurement"] = (measured_joules or 0) - host_macs * host.multiply_add
+    return {name: joules for name, joules in found.items() if joules > 0}
 
 
 def _at_other_prices(report: Report, macs: int | None) -> dict[str, Any]:
@@ -76,6 +87,7 @@ def price_warnings(report: Report) -> tuple[str, ...]:
 
 
 def _verdict(report: Report, alone: float | None) -> str:
+    """The two bills. Which of them wins is for the verdict of the whole report to say."""
     energy = report.energy
     least, known = energy.system_lower_bound_joules or 0, energy.system_joules is not None
     parts = {f"the chip's {_NAMES.get(k, k)}": v or 0 for k, v in energy.parts.items()}
@@ -88,17 +100,9 @@ def _verdict(report: Report, alone: float | None) -> str:
         macs = number(np.floor(least / (energy.multiply_add_joules or 1)))
         return (
             f"The bill is {bill}, of which {why}. A ReLU network of fewer than {macs} "
-            "multiply-adds would be cheaper on the host alone."
+            "multiply-adds would need less energy on the host alone, at an unknown accuracy."
         )
-    costs = f"{quantity(alone, 'J')} against {bill}"
-    if alone < least:
-        return f"The ReLU network on the host alone is cheaper, with {costs}, of which {why}."
-    if known:
-        return (
-            f"The chip is cheaper, as the host alone would take {costs}: the chip spares it all "
-            f"but {report.counts.host_macs:,} multiply-adds."
-        )
-    return f"Part of the chip's energy is unknown, so neither wins: the host alone takes {costs}."
+    return f"The host alone takes {quantity(alone, 'J')}, against {bill}, of which {why}."
 
 
 def _on_host_work(report: Report, coding: Coding) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from spikeport.reports import comparison_figures
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
+from spikeport.reports.tuning_figures import energy_against_labels
 from spikeport.results.comparison import Comparison
 from spikeport.results.measurements import Budget, Example, Histogram, TrainsExample
 from spikeport.results.report import Report
@@ -25,7 +26,7 @@ def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
             "tradeoff": comparison_figures.tradeoff(result),
         }
     if isinstance(result, Tuning):
-        return {"tune": _trials(result)}
+        return {"tune": _trials(result), "tune-energy": energy_against_labels(result)}
     trains = isinstance(result.example, TrainsExample)
     drawn = {"raster": (_trains if trains else _raster)(result.example)}
     drawn["deviation"] = _distribution(result.histogram)

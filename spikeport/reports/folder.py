@@ -36,7 +36,7 @@ _FILES = {
         *("compare.json", "compare.html", "compare.csv", "compare.tex"),
         *("compare.pdf", "tradeoff.pdf"),
     ),
-    "tune": ("tune.json", "tune.html", "tune.csv", "tune.pdf"),
+    "tune": ("tune.json", "tune.html", "tune.csv", "tune.pdf", "tune-energy.pdf"),
 }
 
 

@@ -1,5 +1,6 @@
 """One model's reports on several profiles."""
 
+import textwrap
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -7,8 +8,9 @@ from typing import Any, NamedTuple
 from spikeport.results.measurements import Baseline, Record, Task
 from spikeport.results.report import Report
 from spikeport.results.tables import YES_NO, Column, Table, costs
-from spikeport.results.terminal import lines, table
-from spikeport.results.wording import Line, percent, quantity
+from spikeport.results.terminal import WIDTH, lines, table
+from spikeport.results.verdict import verdict
+from spikeport.results.wording import Line, counted, percent, quantity
 
 _UNTUNED = (
     "Each chip has its default settings, and tuning can change their order. Add --min-agreement to "
@@ -27,11 +29,13 @@ class Row(Record):
 
 
 class Comparison(Record):
+    verdict: str = ""
     data: str
     samples: int
     task: Task
     host: str
     min_agreement: float | None
+    rate: float | None = None
     rows: tuple[Row, ...]
 
     @property
@@ -47,7 +51,7 @@ class Comparison(Record):
     def baseline(self) -> Baseline | None:
         """The ReLU network on the host alone, if there is one."""
         found = (row.report.baseline for row in self.rows if row.report)
-        return next((baseline for baseline in found if baseline.macs), None)
+        return next((baseline for baseline in found if baseline.joules), None)
 
     @property
     def remarks(self) -> list[Line]:
@@ -55,15 +59,54 @@ class Comparison(Record):
         if baseline := self.baseline:
             score = "" if baseline.accuracy is None else f", at {percent(baseline.accuracy)}"
             cost = quantity(baseline.joules, "J")
-            found.append(("Host alone", f"{baseline.name} takes {cost} per sample{score}."))
+            found.append(
+                ("Host alone", f"{baseline.name or 'The baseline'} takes {cost} per sample{score}.")
+            )
         if self.min_agreement is None and self.task == "classify":
             found.append(("Settings", _UNTUNED))
         return found
 
     def __str__(self) -> str:
-        return "\n\n".join(
-            filter(None, [*map(table, comparison_tables(self)), lines(self.remarks)])
-        )
+        parts = [textwrap.fill(self.verdict, WIDTH, break_on_hyphens=False)]
+        parts += [*map(table, comparison_tables(self)), lines(self.remarks)]
+        return "\n\n".join(filter(None, parts))
+
+
+def leader(rows: Sequence[Row]) -> tuple[Report | None, str]:
+    """The report that the verdict is about, and why. Only complete bills are ranked by cost."""
+    reports = [row.report for row in rows if row.report]
+    if not reports:
+        return None, "The network fits no listed profile, for the reasons below."
+    fits = f"The network fits {len(reports)} of {counted(len(rows), 'profile')}"
+    priced = [report for report in reports if _bill(report) is not None]
+    if not priced:
+        bounded = [report for report in reports if report.energy.lower_bound_joules]
+        best = min(bounded or reports, key=_error)
+        among = " of those with energy figures" * (0 < len(bounded) < len(reports))
+        return best, f"{fits}, none with a complete bill, and {best.profile} errs least{among}"
+    fits += f", and of the {len(priced)} with a complete bill" * (len(priced) > 1)
+    met = [row.report for row in rows if row.meets and row.report and _bill(row.report) is not None]
+    best = min(met, key=lambda report: _bill(report) or 0) if met else min(priced, key=_error)
+    if len(priced) == 1:
+        return best, f"{fits}, and only {best.profile} has a complete bill"
+    return best, f"{fits}, {best.profile} {'meets the target for least' if met else 'errs least'}"
+
+
+def _bill(report: Report) -> float | None:
+    energy = report.energy
+    return energy.at_rate_system_joules if report.timing.rate else energy.system_joules
+
+
+def _error(report: Report) -> tuple[float, float]:
+    error = report.output_error.rms if report.agreement is None else 1 - report.agreement
+    return error or 0, _bill(report) or 0
+
+
+def comparison_verdict(rows: Sequence[Row]) -> str:
+    best, opening = leader(rows)
+    targeted = [row.meets for row in rows if row.report is best and row.meets is not None]
+    opening += ", though it misses the target" * (targeted == [False])
+    return verdict(best, opening) if best else opening
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
@@ -76,14 +119,15 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
         ),
         _table(
             f"Cost per sample, with the host {comparison.host}",
-            [*_SIZE, *_of_report(costs(False)), *_SPEED],
+            [*_SIZE, *_of_report(costs(False, comparison.rate)), *_SPEED],
             fitting,
         ),
     ]
 
 
 def comparison_csv(comparison: Comparison) -> str:
-    columns = [_FITS, *_quality(comparison), *_SIZE, *_of_report(costs(True)), *_SPEED]
+    energies = _of_report(costs(True, comparison.rate))
+    columns = [_FITS, *_quality(comparison), *_SIZE, *energies, *_SPEED]
     return _table("", [*columns, *_target(comparison), _EVIDENCE], comparison.rows).to_csv()
 
 

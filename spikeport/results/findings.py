@@ -2,38 +2,14 @@
 
 from collections.abc import Iterator
 
-from spikeport.results.measurements import Budget, Energy, Measurements, Proof
-from spikeport.results.wording import Line, counted, number, percent, quantity
+from spikeport.results.measurements import Budget, Measurements, Proof
+from spikeport.results.wording import Line, number, percent
 
 GLOSSARY = (
     '"Analytic" is what the model itself computes, and "deployed" what the chip does. "Agreement" '
     'is the share of samples that get the same label from both. The "window" is the time that the '
     'chip allows for the spikes, and "deviation" is how far a spike moves, as a share of it.'
 )
-
-
-def verdict(report: Measurements) -> str:
-    """Three sentences: whether it fits, what it keeps, and what it costs."""
-    fits = f"The network fits {report.profile}"
-    if placement := report.placement:
-        fits += f", on {counted(placement.cores, 'core')} of {counted(placement.chips, 'chip')}"
-    keeps = f"its outputs differ from the model's by at most {number(report.output_error.max)}"
-    if report.agreement is not None:
-        keeps = f"it keeps {percent(report.agreement)} of the model's labels"
-    if (accuracy := report.accuracy).deployed is not None:
-        keeps += f", with {percent(accuracy.deployed)} accuracy where the model has "
-        keeps += percent(accuracy.analytic)
-    origin = "In the recording" if report.recorded else "In simulation"
-    return f"{fits}. {origin} {keeps}. {_cost(report.energy)}"
-
-
-def _cost(energy: Energy) -> str:
-    host = f"{quantity(energy.host_joules, 'J')} on the host"
-    if energy.lower_bound_joules is None:
-        return f"Each sample costs an estimated {host}, and the chip's energy is unknown."
-    least = "at least" if energy.system_joules is None else "an estimated"
-    chip = f"{least} {quantity(energy.lower_bound_joules, 'J')} on the chip"
-    return f"Each sample costs {chip}, and {host}."
 
 
 def proven(proof: Proof) -> str:

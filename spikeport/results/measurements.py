@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from snn_base.values import Floats, Ints
 from snn_models.origin import Task as Task
 
+ITSELF = "the model itself"  # the name of the baseline that a ReLU network has by default
+
 
 class Record(BaseModel):
     """Immutable results, read as attributes or by key."""
@@ -137,6 +139,7 @@ class Counts(Record):
     messages: float | None
     hops: float | None
     overflows: float | None
+    uncleared: float | None = None
     clipped: float | None
     peak_core_events: int | None
     peak_core_packets: int | None
@@ -188,7 +191,17 @@ class Baseline(Record):
     break_even_joules_per_mac: float | None = None
     break_even_rate: float | None = None  # samples per second, with whole chips powered
     hosts: tuple[OnHost, ...] = ()  # the built-in ones, cheapest first
+    accepted: bool = True  # whether `--baseline` can read this model's samples
     verdict: str = ""
+
+
+class FewerSteps(Record):
+    """One trial of what `tune` could save."""
+
+    steps: int
+    samples: int
+    agreement: float
+    energy: Energy
 
 
 class EarlyStop(Record):
@@ -394,6 +407,7 @@ class Histogram:
 
 
 class Measurements(Record):
+    verdict: str = ""
     profile: str
     checked_against: str
     evidence: str | None
@@ -429,7 +443,9 @@ class Measurements(Record):
     counts: Counts
     timing: Timing
     energy: Energy
+    price_bases: tuple[str, ...] = ()
     baseline: Baseline = Baseline()
+    fewer_steps: FewerSteps | None = None
     early_stop: EarlyStop | None
     placement: Placement | None
     chips: Chips | None

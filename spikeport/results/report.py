@@ -17,7 +17,8 @@ class Report(Measurements):
             facts += list(findings.proof_lines(proof))[: None if asked else 1]
         facts += [("Proven", f"nothing: {self.no_proof}")] if self.no_proof else []
         opening = (
-            textwrap.fill(text, WIDTH) for text in (findings.verdict(self), findings.GLOSSARY)
+            textwrap.fill(text, WIDTH, break_on_hyphens=False)
+            for text in (self.verdict, findings.GLOSSARY)
         )
         parts = [*opening, wording.headline(self), lines(facts)]
         if len(self.levels) > 1 or self.levels[0].name:

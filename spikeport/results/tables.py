@@ -16,6 +16,7 @@ from spikeport.results.wording import (
     UNKNOWN,
     counted,
     energy,
+    energy_at_rate,
     number,
     percent,
     quantity,
@@ -183,12 +184,14 @@ def budget(found: Budget) -> Table:
     return of_records("budget", title, columns, (*found.effects, found.interaction))
 
 
-def costs(for_csv: bool) -> list[Column]:
+def costs(for_csv: bool, rate: float | None = None) -> list[Column]:
     """A total and a lower bound share a cell only where words can tell them apart."""
     if for_csv:
-        keys = ("joules", "lower_bound_joules", "system_joules", "system_lower_bound_joules")
+        keys = ["joules", "lower_bound_joules", "system_joules", "system_lower_bound_joules"]
+        keys += ["at_rate_system_joules"] * bool(rate)
         return [Column(f"energy.{key}", key) for key in keys]
-    return [Column("energy", "Chip energy", energy), Column("energy", "With host", system_energy)]
+    both = [Column("energy", "Chip energy", energy), Column("energy", "With host", system_energy)]
+    return both + [Column("energy", f"At {number(rate)}/s", energy_at_rate)] * bool(rate)
 
 
 def _labels(report: Measurements, labels: Labels) -> list[Table]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from spikeport.results.findings import budget_lines, verdict
+from spikeport.results.findings import budget_lines
 from spikeport.results.measurements import Budget, Energy, Errors, Record
 from spikeport.results.report import Report
 from spikeport.results.tables import YES_NO, Column, Table, budget, costs, of_records
@@ -37,6 +37,8 @@ class Tuning(Record):
     confirmed: bool | None
     report: Report | None  # of the chosen deployment, on the held-out data
     blocked_by: Budget | None
+    rate: float | None = None
+    spared_joules: dict[str, float] = Field(default={})  # what the chip may cost, by host
     failures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     deployment: Any = Field(None, exclude=True, repr=False)
@@ -54,7 +56,7 @@ def trials_table(tuning: Tuning, *, for_csv: bool = False) -> Table:
         Column("agreement", "Agreement", percent),
         Column("deviation.max", "Max dev."),
         Column("output_error.max", "Max output error"),
-        *costs(for_csv),
+        *costs(for_csv, tuning.rate),
     ]
     title = f"Trials, on {tuning.judged_samples:,} calibration samples that mapping did not see"
     return of_records("tune", title, columns, tuning.trials)
@@ -71,7 +73,7 @@ def tuning_lines(tuning: Tuning) -> Iterator[Line]:
     if report := tuning.report:
         outcome = "meets the target" if tuning.confirmed else "misses the target"
         yield "Held out", f"{outcome} on {report.samples:,} samples of {report.data}"
-        yield "", verdict(report)
+        yield "Verdict", report.verdict
 
 
 def _flags(values: dict[str, float]) -> str:

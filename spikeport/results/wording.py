@@ -1,6 +1,6 @@
 """How figures are put into words, the same in the terminal and on the page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hardware_profiles.units import with_prefix
 from spikeport.results.measurements import (
@@ -47,6 +47,10 @@ def number(value: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def quantity(value: float | None, unit: str) -> str:
@@ -197,11 +201,34 @@ def _bill(report: Measurements) -> Iterator[Line]:
     host = f"on {found.host}, at {quantity(found.multiply_add_joules, 'J')} per multiply-add"
     yield "Host energy", f"{quantity(found.host_joules, 'J')} per sample {host}"
     yield "Both together", system_energy(found)
+    if report.timing.rate is not None:
+        yield "At your rate", _at_rate(report)
     if baseline.macs is not None:
         score = "" if baseline.accuracy is None else f", accuracy {percent(baseline.accuracy)}"
         score += "" if baseline.mse is None else f", MSE {number(baseline.mse)}"
         yield "Baseline", f"{baseline.name}, with {baseline.macs:,} multiply-adds{score}"
     yield "Host alone", baseline.verdict
+
+
+def energy_at_rate(found: Energy) -> str:
+    if found.at_rate_system_joules is None and found.at_rate_lower_bound_joules is not None:
+        least = found.at_rate_lower_bound_joules + (found.host_joules or 0)
+        return f"unknown (≥ {quantity(least, 'J')})"
+    return quantity(found.at_rate_system_joules, "J")
+
+
+def _at_rate(report: Measurements) -> str:
+    timing, baseline = report.timing, report.baseline
+    asked = f"{number(timing.rate)} samples per second"
+    text = f"{energy_at_rate(report.energy)} per sample for whole chips and the host, at {asked}"
+    if timing.keeps_up is False:
+        text = f"the chip cannot keep up with {asked}"
+    elif timing.keeps_up is None:
+        text += "; whether the chip keeps up is unknown"
+    if baseline.break_even_rate is not None:
+        return f"{text}; it breaks even at {number(baseline.break_even_rate)} per second"
+    known = baseline.joules and report.energy.system_joules and timing.samples_per_second
+    return text + "; it breaks even at no rate that it can reach" * bool(known)
 
 
 def _chip_energy(report: Measurements) -> str:
@@ -213,7 +240,7 @@ def _chip_energy(report: Measurements) -> str:
         )
     text = f"{energy(found)} per sample, estimated"
     if found.range_joules:
-        text += "; {} to {} by different sources".format(
+        text += "; {} to {} by different sources and measurements".format(
             *(quantity(j, "J") for j in found.range_joules)
         )
     if found.whole_chip_joules not in (None, found.joules):
@@ -227,13 +254,17 @@ def _speed(timing: Timing) -> str:
     parts = []
     if timing.latency_seconds is not None:
         parts.append(f"the last output spike comes after {quantity(timing.latency_seconds, 's')}")
-    if timing.reset_steps or timing.reset_seconds is not None:
+    if timing.streamed:
+        parts.append(f"samples stream, one every {timing.period_steps:,} steps")
+    elif timing.reset_steps or timing.reset_seconds is not None:
         steps = timing.reset_steps and counted(timing.reset_steps, "step")
         parts.append(f"a reset takes {steps or quantity(timing.reset_seconds, 's')}")
     else:
         parts.append("the time of a reset is unknown")
     if timing.samples_per_second:
         parts.append(f"{number(timing.samples_per_second)} samples per second")
+    if slow := timing.range_samples_per_second:
+        parts.append(f"{number(slow[0])} with the slow reset that was measured")
     return "; ".join(parts)
 
 

@@ -52,6 +52,7 @@ class Tuner:
         self.calibration = calibrated(
             network, samples.subset(np.sort(fitted)), options, scoring.task
         )
+        self.baseline_macs = (scoring.baseline or network).macs
         self.scoring = replace(
             scoring, margins=None, cross_check=0, baseline=None, executor=None, yardsticks=False
         )

@@ -26,6 +26,7 @@ from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Margins, Prover
 from spikeport.results.measurements import Baseline, Clamped, Expectation, Proof, Task
 from spikeport.results.report import Report
+from spikeport.results.verdict import verdict
 from spikeport.validation.answer_checks import core_load, expected_of
 from spikeport.validation.cautions import cautions
 from spikeport.validation.cross_check import cross_check, default_samples
@@ -83,7 +84,9 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     warnings += cautions(report, deployment, run.sums.checks, samples)
     baseline = beside(report, deployment, scoring.baseline, scoring.baseline_joules)
     warnings += price_warnings(report.model_copy(update={"baseline": baseline}))
-    return report.model_copy(update={"warnings": (*dict.fromkeys(warnings),), "baseline": baseline})
+    changes = {"warnings": (*dict.fromkeys(warnings),), "baseline": baseline}
+    report = report.model_copy(update=changes)
+    return report.model_copy(update={"verdict": verdict(report)})
 
 
 def instances(deployment: Deployment, scoring: Scoring) -> list[Instance]:
@@ -154,8 +157,12 @@ class _Validation:
         samples, expected, recorded = self.samples, self.scoring.expected, self.scoring.recorded
         targets = samples.targets
         size = samples.chunk_size(self.network, self.deployment.program.n_total)
+        # A stream's chunks hang together, so they cannot be left to the tasks.
+        streamed = self.deployment.program.stream_period and not recorded
+        run = self.setup.runner.in_chunks(samples)
         for part, rows in samples.chunks(size):
             indices = samples.indices_of(part)
+            known = recorded.spikes(rows, indices) if recorded else None
             yield Chunk(
                 first=part.start,
                 rows=rows,
@@ -163,7 +170,7 @@ class _Validation:
                 numbers=samples.numbers_of(part),
                 targets=None if targets is None else targets[part],
                 expected=expected.rows(part) if expected else None,
-                recorded=recorded.spikes(rows, indices) if recorded else None,
+                recorded=run(rows, part.start) if streamed else known,
             )
 
     def report(self) -> Report:
