@@ -15,6 +15,7 @@ from torch import nn
 import spikeport
 from hardware_profiles.host_profiles import load_host
 from tests.support import TRAINED, changed, inputs, layered, warnings_about
+from tests.train_networks import random_network, random_spikes
 
 close = partial(pytest.approx, rel=1e-9, abs=0)
 _FREE = ("synaptic_event", "active_update", "spike", "hop_east_west", "hop_north_south", "io_spike")
@@ -121,6 +122,16 @@ def test_a_lower_bound_breaks_even_nowhere(missing, keeps_up, dynamic):
     assert baseline.break_even_rate is baseline.break_even_joules_per_mac is None
     assert {host.system_joules for host in baseline.hosts} == {None}
     assert billed(chip, rate=5000).timing.keeps_up is False
+
+
+def test_a_spike_train_network_is_billed_by_its_period_too():
+    options = {"plain": True, "cross_check": 0, "rate": 10, "baseline_energy": "656 uJ"}
+    x = random_spikes(samples=10, steps=30)
+    report = spikeport.validate(random_network(), x, profile=round_chip(), **options)
+    period = report.timing.period_steps
+    assert period == report.timing.run_steps + 1 > 30
+    assert report.energy.at_rate_joules == close(report.mapping.neurons * period * 1e-9 + 12.8e-3)
+    assert report.baseline.break_even_rate == pytest.approx(0.128 / 656e-6, rel=0.01)
 
 
 def test_a_chip_priced_by_its_power_pays_for_the_whole_wait():
