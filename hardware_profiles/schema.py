@@ -65,6 +65,11 @@ class Register(Section):
 
     bits: int = Field(ge=4, le=48, strict=True)
     overflow: Literal["wrap", "saturate"]
+    symmetric: bool = False  # whether it saturates as far below 0 as above, and not one further
+
+    @property
+    def least(self) -> int:
+        return -self.largest - (not (self.symmetric and self.overflow == "saturate"))
 
     @property
     def largest(self) -> int:
@@ -331,6 +336,8 @@ class Reset(Section):
     clears: Literal["everything", "neurons", "potential"] | None = None
     steps: Count = 1
     time: SecondsOrZero = 0.0
+    # Whether each population can zero itself at a set step of a period.
+    periodic: bool = Field(default=False, strict=True)
     # The least time per sample that was measured with such a reset. Ranges reach to it.
     measured_period: Seconds | None = None
 

@@ -11,7 +11,7 @@ from hardware_profiles import Profile
 from mapper.decoder_fit import AnalyticTargets, Mapping
 from mapper.deployment import Deployment, Source
 from mapper.effects import Effects
-from mapper.errors import CalibrationError
+from mapper.errors import CalibrationError, DoesNotFitError, MappingError
 from mapper.limits import check_network
 from mapper.options import Options
 from mapper.pipeline import FIT_SAMPLES, Mapper
@@ -56,6 +56,7 @@ class Calibration(ABC):
 
     MAPPER: ClassVar[type[Mapper]]
     makes_up_for_thresholds: ClassVar[bool] = False  # of one recorded chip
+    streams: ClassVar[bool] = False  # on some chips
 
     def __init__(
         self, network: Model, samples: Samples, options: Options, task: Task | None
@@ -81,6 +82,22 @@ class Calibration(ABC):
     def check(cls, network: Any, profile: Profile) -> None:
         """Refuse at once a network that cannot fit."""
         check_network(network, profile)
+
+    @classmethod
+    def why_not_streamed(cls, profile: Profile) -> str | None:
+        return (
+            "--stream applies to ReLU networks, whose levels take turns. All neurons of this "
+            "network work for the whole sample, so the next cannot start sooner. Leave it out."
+        )
+
+    @classmethod
+    def checked(cls, network: Any, profile: Profile, options: Options) -> Profile:
+        """The profile under the options, unless the network cannot be mapped so."""
+        profile = options.applied_to(profile)
+        if options.stream and (reason := cls.why_not_streamed(profile)):
+            raise (DoesNotFitError if cls.streams else MappingError)(reason)
+        cls.check(network, profile)
+        return profile
 
     def _see(self, rows: Floats) -> Floats:
         """Take note of each chunk. Returns the values whose range later samples must share."""
@@ -110,8 +127,7 @@ class Calibration(ABC):
         return np.ones(len(rows), dtype=bool)
 
     def deploy(self, profile: Profile, options: Options) -> Deployment:
-        self.check(self.network, profile := options.applied_to(profile))
-        mapper = self.MAPPER(self.network, profile, options)
+        mapper = self.MAPPER(self.network, self.checked(self.network, profile, options), options)
         return self.deploy_with(mapper, self._best_window(mapper))
 
     def deploy_with(self, mapper: Mapper, window: float, plain_weights: bool = False) -> Deployment:

@@ -77,7 +77,8 @@ class FirstSpikeCoding(Coding):
         times *= self.time_scale
         times += self.lags[: self.n_inputs]
         times = self._queued(self._on_grid(times))
-        times[times >= self.clock.latency] = np.inf
+        features = times[:, : self.encoder.n_out]  # references that clear a level may come later
+        features[features >= self.clock.latency] = np.inf
         return shift, times
 
     def read(self, spikes: Spikes) -> Floats:

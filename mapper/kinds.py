@@ -24,6 +24,4 @@ def calibration_for(network: Model) -> type[Calibration]:
 
 def checked_profile(network: Model, profile: Profile, options: Options) -> Profile:
     """The profile under the options; refuses at once a network that cannot fit."""
-    profile = options.applied_to(profile)
-    calibration_for(network).check(network, profile)
-    return profile
+    return calibration_for(network).checked(network, profile, options)

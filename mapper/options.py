@@ -23,6 +23,7 @@ class Options:
     tau_ratio: float | None = None
     plain: bool = False
     seed: int = 0
+    stream: bool = False
 
     def __post_init__(self) -> None:
         check_ranges(self, window=(float, 1e-100, 1e100), steps=(int, 2, MAX_STEPS), seed=SEEDS)

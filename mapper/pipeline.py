@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,9 @@ class Mapper(ABC):
                 advance(len(parts[-1]))
         return np.concatenate(parts)
 
-    def placed(self, levels: list[ChipLevel], host: Host, steps: int, relays: Ints) -> Deployment:
+    def placed(
+        self, levels: list[ChipLevel], host: Host, steps: int, relays: Ints, **stream: Any
+    ) -> Deployment:
         coding = host.coding
         inputs, projections = np.zeros(coding.n_inputs), tuple(level.synapses for level in levels)
         inhibition = [np.full(level.synapses.size, level.inhibition) for level in levels]
@@ -118,5 +121,6 @@ class Mapper(ABC):
             populations=tuple(level.population for level in levels if level.population),
             cores=np.zeros(len(coding.lags), dtype=np.int64),
             uses_readouts=readouts,
+            **stream,
         )
         return Deployment(replace(unplaced, cores=place(unplaced)), host)

@@ -80,6 +80,18 @@ class Neuron(ABC):
     inhibition_max = 0
     has_readouts = False  # output neurons of their own, which cannot inhibit themselves
     resets: tuple[str, ...] = ("zero",)  # the rules that a population may choose from
+    floor_depth = math.inf  # how far below 0 the potential saturates, in the `headroom`'s unit
+
+    @property
+    def clearing(self) -> str | None:
+        """How a level can clear itself between samples: by a periodic "reset", or the "floor"."""
+        return (
+            None if self.why_not_clearing else "reset" if self.profile.reset.periodic else "floor"
+        )
+
+    @property
+    def why_not_clearing(self) -> str | None:
+        return "it runs in continuous time, where no potential returns to exactly 0"
 
     @property
     def leaks(self) -> bool:

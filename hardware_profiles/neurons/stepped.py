@@ -57,6 +57,27 @@ class SteppedNeuron(Neuron):
         self.resets = tuple(dict.fromkeys([rule.reset, *rule.resets]))
         self.largest_change = min(rule.current.largest, rule.largest_sum)  # of the current
         self._set_response(rule, rule.current_decay)
+        if rule.potential.overflow == "saturate":
+            self.floor_depth = -rule.potential.least / 2 ** self.headroom().shift
+
+    @property
+    def why_not_clearing(self) -> str | None:
+        rule, floor = self.rule, not self.profile.reset.periodic
+        obstacles = {
+            "its currents of opposite sign never cancel, so they would grow with every sample": (
+                rule.signs_apart
+            ),
+            "its neurons reset by subtraction, and keep what is left": rule.reset != "zero",
+            "it has no periodic reset, and its neurons leak, so that taking a current back leaves "
+            "a residue": floor and (self.leaks or self.gain != 1 or rule.bias),
+            "it has no periodic reset, and its potential has no lower limit within reach": floor
+            and (self.floor_depth == math.inf or rule.potential.bits > rule.current.bits),
+            "it has no periodic reset, and no self-synapse with which a neuron could keep count "
+            "of its spikes": floor and not (rule.inhibition_max and rule.latency == 1),
+            "it has no periodic reset, and its noise would add up in its currents": floor
+            and self.profile.noise.random,
+        }
+        return next((reason for reason, holds in obstacles.items() if holds), None)
 
     def _set_response(self, rule: Stepped, decay: Decay) -> None:
         self.gain = 1 - rule.input_loss.fraction

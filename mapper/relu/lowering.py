@@ -12,6 +12,7 @@ from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD
 from mapper.errors import DoesNotFitError
 from mapper.host import Host
 from mapper.pipeline import ChipLevel, needs_inhibition
+from mapper.relu.clearing import Turn, clearing_for, loads
 from mapper.relu.coding import ReluCoding
 from mapper.relu.coding_check import CodingCheck
 from mapper.relu.ranges import Activations, Ranges
@@ -43,6 +44,7 @@ class Lowering:
         steps: int,
         fit: bool,
         delays: Floats | None,
+        stream: bool = False,
     ) -> None:
         self.network = network = seen.network
         self.neuron, self.seen, self.ranges = neuron, seen, ranges
@@ -53,7 +55,9 @@ class Lowering:
         self.transits = np.full(network.n_total, neuron.transit)
         self.transits[: network.n_inputs] = neuron.input_transit
         self.levels: list[ChipLevel] = []
-        self.references: list[list[tuple[float, Floats]]] = []
+        self.changes: list[Changes] = []
+        self.units: list[float] = []  # of each level's changes
+        self.clearing = clearing_for(neuron, self.window, stream)
         self.leads: Any = None  # on the calibration samples, in closed form
         if fit and self.largest < math.inf:
             inputs = network.level_slices[0]
@@ -91,7 +95,11 @@ class Lowering:
         synapses = replace(pool, weights=np.full(len(pool.weights), weight))
         inhibition = pool.fan_in * weight * (1 + neuron.leaks)
         self.levels.append(ChipLevel(synapses, np.full(pool.size, thresholds), 0.0, inhibition))
-        self.references.append([])
+        self.changes.append({self.ends[neurons.start]: np.zeros(pool.size)})
+        self.units.append(neuron.threshold_units(1)[0])
+        load = inhibition.max() / self.units[-1]
+        turn = self._turn(layer, neurons, arrivals.min(), (load, load))
+        self.clearing.prepared(turn, thresholds)
         if self.leads is not None:
             self.leads[:, neurons] = layer(self.leads)
 
@@ -120,11 +128,21 @@ class Lowering:
             bias = self._corrected(layer, neurons, synapses, slopes, bias, kept, spans)
         if self.delays is not None:
             bias = bias - slopes * self.delays[neurons]
-        changes = schedule.changes(threshold, slopes, bias, spans)
+        up, down = (float(load.max()) for load in loads(synapses))
+        turn = self._turn(layer, neurons, min(heard, default=self.window), (up, down))
+        threshold, kick, inhibition = self.clearing.prepared(turn, threshold)
+        changes = schedule.changes(threshold, slopes, bias, spans, kick)
         for end in heard:  # takes back the current of the inputs whose window ends here
             total = synapses(np.append(1.0 * (arrivals == end), 0)[None])[0]
             changes[end] = changes.get(end, 0) - total
-        self._store(synapses, changes, threshold)
+        self._store(synapses, changes, threshold, inhibition)
+
+    def _turn(
+        self, layer: ReluLayer | MaxPool, neurons: slice, heard: float, load: tuple[float, float]
+    ) -> Turn:
+        """`heard` ends its first source's window. A clipped value fires a step before a window."""
+        start, end = max(int(heard - self.window), 0), int(self.ends[neurons].max())
+        return Turn(layer.name, start, end, isinstance(layer, MaxPool), load)
 
     def _whole(self, weights: Floats) -> Floats:
         return np.rint(weights).clip(-self.largest, self.largest)
@@ -145,6 +163,7 @@ class Lowering:
         if self.headroom.one_sign < math.inf:
             threshold, slopes = self._within_each_sign(shares, slopes, reach)
         slopes = np.minimum(slopes, threshold / PULSES_TO_THRESHOLD / reach)
+        slopes = self.clearing.slopes(shares, slopes, reach)
         slopes = self.neuron.rounded(self.seen.per_channel(np.minimum, slopes, neurons), np.floor)
         if threshold < math.inf:
             if np.median(slopes) < _LEAST_SLOPE:
@@ -220,24 +239,37 @@ class Lowering:
         self.leads[:, neurons] = found
         return bias
 
-    def _store(self, synapses: Bundle, changes: Changes, threshold: float) -> None:
+    def _store(
+        self, synapses: Bundle, changes: Changes, threshold: float, inhibition: float
+    ) -> None:
         unit, register = self.neuron.threshold_units(threshold)
         ones, units = np.ones(self.network.n_total), np.full(synapses.size, unit)
         scaled = Bundle(tuple(part.scaled(ones, units) for part in synapses.parts))
-        self.levels.append(ChipLevel(scaled, np.full(synapses.size, register), 0.0))
-        self.references.append(
-            [
-                (start - self.neuron.input_transit, weights * unit)
-                for start, change in sorted(changes.items())
-                for weights in as_synapses(change, self.neuron)
-            ]
+        self.levels.append(
+            ChipLevel(scaled, np.full(synapses.size, register), 0.0, inhibition * unit)
         )
+        self.changes.append(changes)
+        self.units.append(unit)
 
-    def finish(self) -> tuple[list[ChipLevel], Host]:
-        """Number the reference neurons after the features, and wire them to their levels."""
+    def _references(self, changes: Changes, unit: float) -> list[tuple[float, Floats]]:
+        """When each is sent, and its weights."""
+        # The last level's kick need not be switched off, if the run ends before that.
+        last = math.inf if self.clearing.streams else self.duration
+        return [
+            (sent, weights * unit)
+            for start, change in sorted(changes.items())
+            if (sent := start - self.neuron.input_transit) < last and change.any()
+            for weights in as_synapses(change, self.neuron)
+        ]
+
+    def finish(self) -> tuple[list[ChipLevel], Host, dict[str, Any]]:
+        """Number the reference neurons after the features, and wire them to their levels.
+
+        Also returns the fields of a program that streams.
+        """
         network, features = self.network, self.network.n_inputs
-        # The last level's kick need not be switched off, since the run ends before that.
-        sent = [[pair for pair in level if pair[0] < self.duration] for level in self.references]
+        stream = self.clearing.close(self.changes)
+        sent = list(map(self._references, self.changes, self.units))
         times = [time for level in sent for time, _ in level]
         if self.duration > self.neuron.longest_run:
             raise DoesNotFitError(
@@ -246,7 +278,7 @@ class Lowering:
                 "chip."
             )
         pools = any(isinstance(layer, MaxPool) for layer in network.layers)
-        inhibited = pools and needs_inhibition(self.neuron, self.duration)
+        inhibited = bool(stream) or (pools and needs_inhibition(self.neuron, self.duration))
         levels, first = [], features
         for level, references in zip(self.levels, sent, strict=True):
             parts = [_renumbered(part, features, len(times)) for part in level.synapses.parts]
@@ -270,7 +302,7 @@ class Lowering:
         )
         decoder = self.ranges.decoder(network)
         host = Host(coding=coding, decoder=decoder, original_decoder=decoder, head=network.head)
-        return levels, host
+        return levels, host, stream
 
 
 def _renumbered(part: Any, first: int, count: int) -> Part:

@@ -1,7 +1,7 @@
 """The calibration of a ReLU network, its mapper's list of passes, and the causes of its error."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
@@ -57,15 +57,15 @@ class ReluMapper(Mapper):
         seen, ranges = self._ranges(samples, neuron.counted(steps), fit)
 
         def lowered(delays: Floats | None) -> Deployment:
-            lowering = Lowering(seen, ranges, neuron, steps, fit, delays)
+            lowering = Lowering(seen, ranges, neuron, steps, fit, delays, self.options.stream)
             with progress("Lowering the levels", len(network.layers)) as advance:
                 lowering.run(advance)
-            (levels, host), relays = lowering.finish(), np.zeros(0, np.int64)
+            (levels, host, stream), relays = lowering.finish(), np.zeros(0, np.int64)
             projections = [level.synapses for level in levels]
             check_graph(
                 self.profile, host.coding.n_inputs, projections, len(network.outputs), relays
             )
-            return self.placed(levels, host, steps, relays)
+            return self.placed(levels, host, steps, relays, **stream)
 
         at_low = seen.values[:, network.outputs] == ranges.lows[network.outputs].astype(np.float32)
         if can_tie(network, ranges, at_low):
@@ -84,7 +84,7 @@ class ReluMapper(Mapper):
 
 
 class ReluCalibration(Calibration):
-    MAPPER = ReluMapper
+    MAPPER, streams = ReluMapper, True
 
     def __init__(
         self, network: ReluNetwork, samples: Samples, options: Options, task: Task | None
@@ -114,6 +114,13 @@ class ReluCalibration(Calibration):
             )
         super().check(network, profile)
 
+    @classmethod
+    def why_not_streamed(cls, profile: Profile) -> str | None:
+        return (reason := neuron_of(profile).why_not_clearing) and (
+            f"--stream needs levels that clear themselves, which {profile.name} cannot do: "
+            f"{reason}. Leave it out, or choose loihi1, loihi1-lava or loihi2."
+        )
+
     def _fit_count(self) -> int:
         """Each channel needs its rare large values."""
         return min(_RANGE_SAMPLES, max(MIN_FIT_SAMPLES, _RANGE_VALUES // self.network.n_total))
@@ -142,7 +149,9 @@ class ReluEffects(Effects):
         }
         self._before: Deployment | None = None
         makers = {name: partial(self._next, profile) for name, profile in chain.items()}
-        return {**makers, OVERFLOW: self._overflow}
+        # Wider registers would move the floor, and such a stream is laid out so that none wraps.
+        floored = self.options.stream and neuron.clearing == "floor"
+        return {**makers, OVERFLOW: (lambda: None) if floored else self._overflow}
 
     def _next(self, profile: Profile | None) -> Variant | None:
         if profile is None:
@@ -153,7 +162,9 @@ class ReluEffects(Effects):
             for k, level in enumerate(self.real.program.projections)
             if not any(isinstance(part, Convolution) for part in level.parts)
         )
-        mapper = ReluMapper(self.network, profile, self.options, ranges=ranges, listed=listed)
+        stream = self.options.stream and bool(neuron_of(profile).clearing)
+        options = replace(self.options, stream=stream)
+        mapper = ReluMapper(self.network, profile, options, ranges=ranges, listed=listed)
         mapped = self.deploy(mapper, self.real.window)
         variant, self._before = Variant(mapped, self._before), mapped
         return variant

@@ -12,7 +12,7 @@ from snn_base.values import Floats
 # The lift leaves a fifth of the largest change of current free, for the spikes that come with it.
 LIFT_PULSES = PULSES_TO_THRESHOLD + 1
 # The last kick is held this long, so that even a far too negative sum fires, if a step late.
-_KICK_PULSES = 2
+KICK_PULSES = 2
 
 Changes = dict[float, Floats]  # from the start of a ramp to each neuron's change of current
 
@@ -30,18 +30,22 @@ class Schedule:
         rates = self.neuron.rate_mem + self.neuron.rate_syn
         return np.exp(-rates * (self.end - self.window / 4 - sources_end))
 
-    def changes(self, threshold: float, slopes: Floats, bias: Floats, spans: Floats) -> Changes:
+    def changes(
+        self, threshold: float, slopes: Floats, bias: Floats, spans: Floats, kick: float | None
+    ) -> Changes:
         """With these, a neuron whose inputs sum to P fires (P + bias)/slope before the end.
 
         It is lifted only for its span, the last part of the window, which caps its value.
         """
         changes: Changes = {}
         for span in np.unique(spans):
-            for time, change in self._within(float(span), threshold, slopes, bias).items():
+            for time, change in self._within(float(span), threshold, slopes, bias, kick).items():
                 changes[time] = np.where(spans == span, change, changes.get(time, 0))
         return changes
 
-    def _within(self, span: float, threshold: float, slopes: Floats, bias: Floats) -> Changes:
+    def _within(
+        self, span: float, threshold: float, slopes: Floats, bias: Floats, kick: float | None
+    ) -> Changes:
         neuron, kick_start = self.neuron, self.end - self.pulse
         start, slope_start = (t + (self.window - span) for t in (self.start, self.slope_start))
         # The potential is set right at two moments, which also makes up for its leak.
@@ -55,10 +59,8 @@ class Schedule:
         if not neuron.step:  # its refractory time lasts the run, so the kick can stay on
             lasting = np.full(len(lift), 2 * threshold / self.pulse)
             return {start: lift, slope_start: drop, kick_start: lasting}
-        kick, kick_end = (
-            threshold // PULSES_TO_THRESHOLD - 1,
-            kick_start + _KICK_PULSES * self.pulse,
-        )
+        kick = kick or threshold // PULSES_TO_THRESHOLD - 1
+        kick_end = kick_start + KICK_PULSES * self.pulse
         off = np.full(len(lift), -math.ceil(kick * self._left(kick_start, kick_end)), float)
         changes = {start: lift, slope_start: drop}
         return changes | {kick_start: np.rint(kick - current), kick_end: off}

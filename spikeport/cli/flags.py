@@ -101,6 +101,11 @@ FLAGS = {
         "Fit nothing: only round the weights, or copy the maker's NIR importer.",
         _MAPPING,
     ),
+    "stream": _switch(
+        "--stream",
+        "Let a ReLU network's levels clear themselves, so that samples overlap.",
+        _MAPPING,
+    ),
     "weight_bounds": _flag(
         str, "The least and largest weight that their code allows, as b,B.", _AUTHORS
     ),

@@ -50,6 +50,7 @@ def compare(
     weight_bits: int | None = None,
     tau_ratio: float | None = None,
     plain: bool = False,
+    stream: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
     framework: str | None = None,
@@ -79,7 +80,7 @@ def compare(
     flags = (framework, dt, reset, convention, readout, bin, carry_over)
     reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
     task = reading.task(task)
-    options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
+    options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     samples, spikes = (
         DataOptions(data, calibration, target, task, limit, layout),
         SpikeOptions(chips),

@@ -44,6 +44,7 @@ def map(
     weight_bits: int | None = None,
     tau_ratio: float | None = None,
     plain: bool = False,
+    stream: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
     framework: str | None = None,
@@ -77,7 +78,7 @@ def map(
     flags = (framework, dt, reset, convention, readout, bin, carry_over)
     reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
     task = reading.task(task)
-    options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
+    options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     check_deployment_path(output)
     inputs = InputFiles(model, profile, calibration, input_data, recorded)
     inputs.check_outputs(output, input_spikes, integer_decoder)

@@ -62,6 +62,7 @@ def validate(
     weight_bits: int | None = None,
     tau_ratio: float | None = None,
     plain: bool = False,
+    stream: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
     framework: str | None = None,
@@ -102,7 +103,7 @@ def validate(
     flags = (framework, dt, reset, convention, readout, bin, carry_over)
     reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
     task = reading.task(task)
-    options = Options(window, steps, weight_bits, tau_ratio, plain, seed)
+    options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     samples = DataOptions(data, calibration, target, task, limit, layout)
     spikes = SpikeOptions(
         chips, engine, cross_check, calibrate_per_chip, recorded, time_unit, fit_decoder

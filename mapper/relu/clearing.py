@@ -1,0 +1,173 @@
+"""How each level clears itself, so that the next sample can follow before the last has ended.
+
+Times are steps, and currents are in units of the least weight. A change of current at time t acts
+from step t + 1.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hardware_profiles import Neuron
+from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD
+from mapper.errors import DoesNotFitError
+from mapper.relu.references import KICK_PULSES, LIFT_PULSES, Changes
+from snn_base.convolution import Bundle
+from snn_base.values import Floats
+
+# Shares of the largest change of current: for a neuron's weights of one sign, and its self-synapse.
+_LOAD_SHARE, _INHIBITION_SHARE = 1 / 5, 1 / 4
+_GRAINS = 64  # in a self-synapse; changes are whole grains, so that each takes a single synapse
+
+
+class Turn(NamedTuple):
+    """A level's part in one sample."""
+
+    name: str
+    start: int  # the first step in which a spike of the sample can arrive
+    end: int  # when its neurons fire for their lowest value
+    is_pool: bool
+    load: tuple[float, float] = (0.0, 0.0)  # the most that one step's spikes add, and take away
+
+
+class Clearing:
+    """No clearing: the host resets the chip between two samples."""
+
+    streams = False
+
+    def __init__(self, neuron: Neuron, window: float) -> None:
+        self.neuron, self.window = neuron, window
+        self.turns: list[Turn] = []
+
+    def slopes(self, shares: Bundle, slopes: Floats, reach: Floats) -> Floats:
+        """Those that leave room for the clearing."""
+        return slopes
+
+    def prepared(self, turn: Turn, threshold: float) -> tuple[float, float | None, float]:
+        """Take note of a level. Returns its threshold, any kick of its own, and its inhibition."""
+        self.turns.append(turn)
+        return threshold, None, 0.0
+
+    def close(self, changes: list[Changes]) -> dict[str, Any]:
+        """Add the clearing to each level's changes. Returns what a program must know of it."""
+        return {}
+
+    def _stream(self, period: int) -> dict[str, Any]:
+        starts = tuple(turn.start for turn in self.turns)
+        return {"stream_period": period, "stream_starts": starts}
+
+
+class ByReset(Clearing):
+    """The chip zeroes a level's currents and potentials at a fixed step of each period."""
+
+    streams = True
+
+    def close(self, changes: list[Changes]) -> dict[str, Any]:
+        # A spike may be a step late, and a pool's self-inhibition must arrive before the reset.
+        latency = int(self.neuron.transit + 1)
+        resets = [turn.end + KICK_PULSES + latency * turn.is_pool for turn in self.turns]
+        for level, reset in zip(changes, resets, strict=True):
+            level.pop(reset - 1, None)  # the reset ends the kick
+        period = max(reset - turn.start for turn, reset in zip(self.turns, resets, strict=True))
+        return self._stream(period) | {"reset_offsets": tuple(step % period for step in resets)}
+
+
+class ByFloor(Clearing):
+    """The potential is driven into its lower limit, which forgets it, and lifted back to 0.
+
+    Nothing forgets a current, so a spike too few or too many would stay in its targets for ever.
+    Each neuron therefore keeps count in its own current: it inhibits itself with every spike, and
+    gets that back once in a period. One that owes a spike fires an extra one, and one that is ahead
+    skips one. No step's input may wrap, whichever spikes meet in it, as that would spoil the count.
+    """
+
+    streams = True
+
+    def __init__(self, neuron: Neuron, window: float) -> None:
+        super().__init__(neuron, window)
+        self.most = neuron.headroom().threshold // PULSES_TO_THRESHOLD  # in one step
+        self.inhibition = 2 ** np.floor(np.log2((self.most + 1) * _INHIBITION_SHARE))
+        self.grain = max(self.inhibition // _GRAINS, 1)
+
+    def slopes(self, shares: Bundle, slopes: Floats, reach: Floats) -> Floats:
+        load = np.maximum(np.max(loads(shares), axis=0), 1e-9)
+        slopes = np.minimum.reduce(
+            [slopes, _LOAD_SHARE * self.most / load, self.most / (reach + load)]
+        )
+        return np.minimum(slopes, (self.most - np.max(slopes * load)) / reach)
+
+    def prepared(self, turn: Turn, threshold: float) -> tuple[float, float | None, float]:
+        if not turn.is_pool:
+            turn = turn._replace(load=(turn.load[0], turn.load[1] + self.inhibition))
+        self.turns.append(turn)
+        up, down = self._room(turn)
+        if min(up, down) < self.most / 2 - self.grain:
+            raise DoesNotFitError(
+                f"{turn.name} can get a current of {max(turn.load):g} in one step, which leaves "
+                f"too little of the {self.most:g} that {self.neuron.profile.name} takes to clear "
+                "it. Use more --weight-bits, or leave out --stream."
+            )
+        # The lift must end in one change, and a bias can add half of the largest kick to it.
+        return min(threshold, LIFT_PULSES * down - self.most / 2), up, self.inhibition
+
+    def _room(self, turn: Turn) -> tuple[float, float]:
+        """The largest changes of current, up and down, that the turn's spikes leave room for."""
+        up, down = ((self.most - load) // self.grain * self.grain for load in turn.load)
+        return up, down
+
+    def close(self, changes: list[Changes]) -> dict[str, Any]:
+        plans = [(self._descent(turn), self._rise(turn)) for turn in self.turns]
+        period = max(
+            turn.end + KICK_PULSES + len(descent) + self._wait(turn, rise, level) - turn.start
+            for turn, (descent, rise), level in zip(self.turns, plans, changes, strict=True)
+        )
+        for turn, (descent, rise), level in zip(self.turns, plans, changes, strict=True):
+            time, due = turn.end + KICK_PULSES - 1, turn.start + period - 1
+            # It must begin its next turn without a current, either at 0 or still at the floor.
+            spare = due - time - len(descent)
+            currents = [*descent, *[0] * (spare if spare < len(rise) else 0), *rise]
+            size = len(next(iter(level.values())))
+            level.pop(time, None)  # the descent ends the kick
+            for step, change in enumerate(np.diff([self._kicked(turn), *currents])):
+                level[time + step] = np.full(size, change)
+        return self._stream(period)
+
+    def _wait(self, turn: Turn, rise: list[float], changes: Changes) -> int:
+        """A level can listen while it rises, unless that would fire it or meet other changes."""
+        listening = min(changes) + 1 - turn.start
+        return len(rise) if turn.is_pool or len(rise) > listening else 0
+
+    def _kicked(self, turn: Turn) -> float:
+        """The current of a neuron that has fired, until the descent."""
+        return 0.0 if turn.is_pool else self._room(turn)[0] - self.inhibition
+
+    def _descent(self, turn: Turn) -> list[float]:
+        """The currents of the fewest steps that reach the floor and end at 0."""
+        (up, down), kicked = self._room(turn), self._kicked(turn)
+        # Since its spike, a neuron has had the kick at most. A pool stays below its threshold.
+        height = turn.load[0] if turn.is_pool else KICK_PULSES * kicked
+        for count in itertools.count(2):
+            steps = np.arange(1, count + 1)
+            currents = np.maximum(kicked - down * steps, -up * (count - steps))
+            if currents[-1] == 0 and height + currents.sum() <= -self.neuron.floor_depth:
+                break
+        return list(currents)
+
+    def _rise(self, turn: Turn) -> list[float]:
+        """The currents from the floor to 0, or to less than a weight below it, which is as good."""
+        current = min(self._room(turn))
+        steps, rest = divmod(self.neuron.floor_depth // 1, current)
+        return [current] * int(steps) + [rest] * bool(rest) + [0.0]
+
+
+def loads(synapses: Bundle) -> tuple[Floats, Floats]:
+    """[neuron] the sum of its positive weights, and the size of that of its negative ones."""
+    sources = max(int(part.sources.max(initial=0)) for part in synapses.parts)
+    sizes, total = synapses.total_sizes(), synapses(np.append(np.ones(sources + 1), 0)[None])[0]
+    return (sizes + total) / 2, (sizes - total) / 2
+
+
+def clearing_for(neuron: Neuron, window: float, stream: bool) -> Clearing:
+    kinds: dict[str | None, type[Clearing]] = {"floor": ByFloor, "reset": ByReset}
+    return (kinds[neuron.clearing] if stream else Clearing)(neuron, window)
