@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from torch import nn
 
 import spikeport
@@ -122,6 +123,22 @@ def test_a_lower_bound_breaks_even_nowhere(missing, keeps_up, dynamic):
     assert baseline.break_even_rate is baseline.break_even_joules_per_mac is None
     assert {host.system_joules for host in baseline.hosts} == {None}
     assert billed(chip, rate=5000).timing.keeps_up is False
+
+
+def test_a_stream_is_billed_by_its_period_and_needs_no_reset():
+    torch.manual_seed(0)
+    hidden = [layer for _ in range(3) for layer in (nn.Linear(8, 8), nn.ReLU())]
+    module = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), *hidden, nn.Linear(8, 3))
+    options = {"steps": 16, "stream": True, "plain": True, "cross_check": 0, "rate": 10}
+    report = spikeport.validate(module, inputs(50), profile=round_chip(), **options)
+    timing, energy, period = report.timing, report.energy, report.timing.period_steps
+    assert period < timing.run_steps / 2
+    assert report.counts.neuron_updates == 32 * period
+    assert energy.joules == close(period * (32e-9 + 10e-9))
+    assert energy.at_rate_joules == close(period * 32e-9 + 12.8e-3)
+    assert timing.samples_per_second == close(1e5 / period)
+    assert timing.range_samples_per_second is energy.range_joules is report.early_stop is None
+    assert warnings_about("waits for 2 later samples", report)
 
 
 def test_a_spike_train_network_is_billed_by_its_period_too():
