@@ -1,5 +1,7 @@
 """Whether Lava's stock fixed-point neuron runs a program, whatever its profile is called."""
 
+from typing import Any
+
 import numpy as np
 
 from hardware_profiles import load_profile, neuron_of
@@ -50,7 +52,9 @@ def lacking(program: Program) -> str | None:
 def _same_arithmetic(rule: Stepped, stock: Stepped) -> bool:
     roundings = {rule.current_decay.rounding, rule.potential_decay.rounding}
     free = _FREE if rule.input_sum else {*_FREE, "input_sum"}
-    same = rule.model_dump(exclude=free) == stock.model_dump(exclude=free)
+    # Earlier releases had the potential's floor one lower.
+    left_out: Any = dict.fromkeys(free, True) | {"potential": {"symmetric"}}
+    same = rule.model_dump(exclude=left_out) == stock.model_dump(exclude=left_out)
     return same and roundings == {stock.current_decay.rounding}
 
 

@@ -61,7 +61,7 @@ class CoreLoad:
     def __init__(self, program: Program) -> None:
         from scipy.sparse import csr_array
 
-        self.last_step = program.latency
+        self.last_step, self.period = program.span, program.stream_period
         shape, loops = (
             (program.n_total, program.cores.max() + 1),
             np.flatnonzero(program.inhibition),
@@ -97,6 +97,7 @@ class CoreLoad:
             sample, neuron = np.nonzero(np.isfinite(spikes))
             steps = spikes[sample, neuron].clip(0, self.last_step).astype(np.int64)
             counts = np.ones(len(steps), np.int64)
+        steps = steps % self.period if self.period else steps  # in a stream, the levels overlap
         rows = np.unique(steps * len(spikes) + sample, return_inverse=True)[1]
         shape = (rows.max(initial=0) + 1, self.synapses.shape[0])
         return csr_array((counts, (rows, neuron)), shape)

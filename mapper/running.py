@@ -114,11 +114,11 @@ class Runner:
         """Run `rows` on `chip`, or on the nominal chip. Row k is the trial `first_trial + k`.
 
         `encoded` is `deployment.encode(rows)`, for callers who have it already. A streamed
-        deployment takes `rows` as one stream, from rest; `Streamed` gives that a chunk at a time.
+        deployment takes `rows` as one stream, from rest; `in_chunks` gives that a chunk at a time.
         """
         deployment, count = self.deployment, len(rows)
         if deployment.program.stream_period:
-            return Streamed(self, lambda part: rows[part], count, advance).take(count)
+            return Streamed(self, rows, advance).take(count)
         if deployment.coding.carry_over:
             return self._as_one_run(encoded or deployment.encode(rows[:count]), advance)
         shift, spikes = np.empty(count), Spikes.blank(deployment.program, count)
@@ -138,6 +138,13 @@ class Runner:
         parts: Any = in_threads(work, count, grain if self.engine.threaded else max(count, 1))
         trains = Trains.concatenate(parts) if record else None
         return Recording(deployment=deployment, shift=shift, trains=trains, **vars(spikes))
+
+    def in_chunks(self, rows: Rows, chip: Chip | None = None) -> Callable[[Any, int], Recording]:
+        """What runs the next chunk of `rows`, given that chunk and the number of its first row."""
+        if not self.deployment.program.stream_period:
+            return lambda chunk, first: self.run(chunk, chip, first)
+        stream = Streamed(self, rows)
+        return lambda chunk, first: stream.take(len(chunk))
 
     def _as_one_run(
         self, encoded: tuple[Floats, Trains], advance: Callable[[int], None]
@@ -162,17 +169,16 @@ class Runner:
 
 
 class Streamed:
-    """`count` samples back to back. However they are taken, the chip's run is the same one."""
+    """Samples back to back. However they are taken, the chip's run is the same one."""
 
     def __init__(
         self,
         runner: Runner,
-        rows: Callable[[slice], Any],
-        count: int,
+        rows: Rows,
         advance: Callable[[int], None] = lambda samples: None,
     ) -> None:
-        self.deployment, self.rows, self.count = runner.deployment, rows, count
-        self.advance, self.taken, self.sent, self.shift = advance, 0, 0, np.zeros(count)
+        self.deployment, self.rows, self.count = runner.deployment, rows, len(rows)
+        self.advance, self.taken, self.sent, self.shift = advance, 0, 0, np.zeros(len(rows))
         self.stream = Stream(runner.engine) if isinstance(runner.engine, StreamEngine) else None
 
     def take(self, count: int) -> Recording:
@@ -195,7 +201,7 @@ class Streamed:
 
     def _inputs(self, stop: int) -> Any:
         part, self.sent = slice(self.sent, stop), stop
-        self.shift[part], inputs = self.deployment.encode(self.rows(part))
+        self.shift[part], inputs = self.deployment.encode(self.rows[part])
         return inputs
 
     @cached_property

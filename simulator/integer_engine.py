@@ -22,20 +22,21 @@ from snn_base.values import Floats, Ints
 _ROUNDINGS = ("away-from-zero", "up", "down-at-least-one")
 _AWAY, _UP, _AT_LEAST_ONE = range(3)
 _FIRST_LOG = 1 << 22  # events; the part that stays empty takes no memory
+_Register = tuple[int, bool, int]
 
 
 class Rule(NamedTuple):
     """`Stepped` as plain integers. A decay is (numerator, bits, rounding), a register (largest,
-    wraps). What populations set is an array if there are any, for which the loop is compiled
+    wraps, least). What populations set is an array if there are any, for which the loop is compiled
     apart."""
 
     current_decay: tuple[Any, Any, int]
     potential_decay: tuple[Any, Any, int]
     input_loss: tuple[Any, Any, int]
-    current: tuple[int, bool]
-    potential: tuple[int, bool]
-    input_sum: tuple[int, bool]
-    widest: tuple[int, bool]
+    current: _Register
+    potential: _Register
+    input_sum: _Register
+    widest: _Register
     decay_first: bool
     relax: bool
     bias: Any
@@ -138,9 +139,10 @@ def rule_of(program: Program) -> Rule:
         common = np.gcd(numerators := _whole(shares * 2**32), 2**32)
         return numerators // common, 32 - _whole(np.log2(common)), rounding
 
-    def register(width: Register) -> tuple[int, bool]:
-        return width.largest, width.overflow == "wrap"
+    def register(width: Register) -> _Register:
+        return width.largest, width.overflow == "wrap", width.least
 
+    sums, unlimited = stepped.input_sum, (False, -stepped.largest_sum - 1)
     as_current = stepped.bias_is_current and stepped.membrane == "relax"
     return Rule(
         current_decay=decay(found.current_decay, stepped.current_decay),
@@ -148,7 +150,7 @@ def rule_of(program: Program) -> Rule:
         input_loss=decay(found.input_loss, stepped.input_loss),
         current=register(stepped.current),
         potential=register(stepped.potential),
-        input_sum=(stepped.largest_sum, bool(stepped.input_sum and register(stepped.input_sum)[1])),
+        input_sum=(stepped.largest_sum, *(register(sums)[1:] if sums else unlimited)),
         widest=register(stepped.widest),
         decay_first=stepped.decay_order == "before-input",
         relax=stepped.membrane == "relax",
@@ -172,20 +174,20 @@ def _loss(x: int, decay: tuple[Any, Any, int], neuron: int) -> int:
 
 
 @inner
-def _held(x: int, register: tuple[int, bool]) -> int:
-    largest, wraps = register
+def _held(x: int, register: _Register) -> int:
+    largest, wraps, least = register
     wrapped = ((x + largest + 1) & (2 * largest + 1)) - largest - 1
-    return wrapped if wraps else min(max(x, -largest - 1), largest)
+    return wrapped if wraps else min(max(x, least), largest)
 
 
 @inner
-def _harmed(raw: int, held: int, register: tuple[int, bool], spent: bool) -> bool:
+def _harmed(raw: int, held: int, register: _Register, spent: bool) -> bool:
     """Saturating changes nothing if the value is `spent` on a spike in this step."""
     return (raw != held) & (register[1] | (not spent))
 
 
 @inner
-def _add_each(listed: Any, senders: Ints, register: tuple[int, bool]) -> None:
+def _add_each(listed: Any, senders: Ints, register: _Register) -> None:
     starts, targets, weights, currents = listed
     for sender in range(len(senders)):
         source, spikes = senders[sender, 0], senders[sender, 1]
@@ -204,13 +206,14 @@ def _current(rule: Rule, old: int, summed: int, neuron: int) -> tuple[int, int, 
 
 @inner
 def integrate(
-    rule: Rule, state: Any, start: int, once: bool | None, listed: Any, negative: Any
+    rule: Rule, state: Any, start: int, once: bool | None, listed: Any, negative: Any, harms: Any
 ) -> tuple[int, int]:
     """One step of the neurons from `start`, up to the threshold test.
 
     Returns overflows and active updates. With `once`, only first spikes matter. With `listed`,
     each sum saturates, and its last array has the currents with their input. `negative` has the
-    input and the size of the current of negative weights, where they are kept apart.
+    input and the size of the current of negative weights, where they are kept apart. `harms`
+    counts each neuron's overflows.
     """
     arriving, u, v, rest, fired, thresholds = state
     overflows, active, single = 0, 0, once is not None
@@ -247,6 +250,8 @@ def integrate(
         if negative is not None:
             # Inhibition that is lost can cause a spike, so a spike does not excuse it.
             harmed |= (taken != taken_sum) | (raw_i != held_i) | (distance != held_distance)
+        if harms is not None:
+            harms[j] += harmed
         overflows += harmed & ((fired[j] == 0) | (not single))
         active += (arrived != taken) | (old_v != 0)
         resting = rest[j] > 0
@@ -364,7 +369,7 @@ def _run(
                     later = now[wiring.negative :]
                     take_input(later[a:b], later[half + a : half + b], negative[0, a:b])
                 state = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
-                lost, updated = integrate(rule, state, a, once, listed, negative)
+                lost, updated = integrate(rule, state, a, once, listed, negative, None)
                 overflows[sample] += lost
                 active[sample] += updated
                 note_trace(v, traced, a, b, trace, step)

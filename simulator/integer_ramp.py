@@ -19,6 +19,7 @@ class Ramp(NamedTuple):
     levels: Any  # [neuron] the least potential that fires it, in the type of all state
     largest_sum: int
     largest_current: int
+    least_potential: int
     largest_potential: int
     refractory: int
     steps: int
@@ -58,6 +59,7 @@ def ramp_of(program: Program) -> Ramp | None:
         levels,
         min(rule.largest_sum, int(reach)),
         rule.current.largest,
+        rule.potential.least,
         rule.potential.largest,
         int(program.refractory),
         int(program.latency),
@@ -72,7 +74,7 @@ def _step(
     kind, levels = state.dtype.type, ramp.levels[first:stop]
     u, v, wakes = state[0, first:stop], state[1, first:stop], state[2, first:stop]
     arrivals, flags = arriving[first:stop], fires[first:stop]
-    top, bottom = kind(ramp.largest_potential), kind(-ramp.largest_potential - 1)
+    top, bottom = kind(ramp.largest_potential), kind(ramp.least_potential)
     now, zero = kind(step), kind(0)
     overflows = active = sums = currents = zero
     for j in range(len(u)):

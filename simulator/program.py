@@ -13,7 +13,7 @@ from simulator.populations import NUMBERS, TERMS, Population, Settings
 from snn_base.projections import Projection, Sparse, check_fed, fan_out, latest_source, level_slices
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
 
-PER_LEVEL = ("stream_starts", "reset_offsets", "refractory_steps")
+PER_LEVEL = ("stream_starts", "reset_offsets")
 _OUT_OF_REACH = 2.0**60
 _LONGEST_RUN = 100_000_000  # steps, of all samples together where state carries over
 
@@ -56,7 +56,6 @@ class Program(Value):
     # Per level, in steps. A spike in the period that begins at `stream_starts` is sample 0's.
     stream_starts: tuple[int, ...] = ()
     reset_offsets: tuple[int, ...] = ()  # where in a period the state is zeroed, before its input
-    refractory_steps: tuple[int, ...] = ()  # in place of the longest that the chip has
 
     def __post_init__(self) -> None:
         self._set(projections=tuple(projection.fastest for projection in self.projections))
@@ -123,11 +122,6 @@ class Program(Value):
             raise SimulationError(
                 f"Levels must start within the run's {self.latency:g} steps, and be reset within "
                 f"the period's {period}."
-            )
-        if max([0, *self.refractory_steps]) > self.neuron.refractory_max:
-            raise SimulationError(
-                f"A level rests for {max(self.refractory_steps)} steps; {self.profile.name} "
-                f"allows {self.neuron.refractory_max:g}."
             )
 
     def _check_neurons(self) -> None:
@@ -208,8 +202,6 @@ class Program(Value):
         usual = (*decays, rule.bias, self.refractory, rule.spikes_per_step)
         found: dict[str, Any] = dict(zip(NUMBERS, usual, strict=True))
         found |= {"input_loss": rule.input_loss.fraction, "subtracts": rule.reset == "subtract"}
-        if self.refractory_steps:
-            found["refractory"] = np.repeat(self.refractory_steps, sizes)
         if self.populations:
             found |= {name: self._per_neuron(name, found[name]) for name in NUMBERS}
             resets = [population.reset or rule.reset for population in self.populations]
@@ -301,7 +293,7 @@ class Program(Value):
     @property
     def refractory(self) -> float:
         """The chip time for which a neuron rests after a spike, unless its population says."""
-        return min(self.latency, self.neuron.refractory_max)
+        return 0.0 if self.stream_period else min(self.latency, self.neuron.refractory_max)
 
     @cached_property
     def reset_time(self) -> float | None:
@@ -325,8 +317,12 @@ class Program(Value):
 
     @property
     def span(self) -> float:
-        """The chip time within which a sample's spikes lie. In a stream, that includes clearing."""
-        return max(self.stream_starts) + self.stream_period if self.stream_period else self.latency
+        """The chip time within which a sample's spikes lie.
+
+        In a stream, the last of those that clear a level may come in its next turn.
+        """
+        period = self.stream_period
+        return max(self.stream_starts) + 2 * period if period else self.latency
 
     @property
     def readouts(self) -> Mask:

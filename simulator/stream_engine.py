@@ -21,13 +21,14 @@ from snn_base.values import Floats, Ints
 class _Plan(NamedTuple):
     period: int
     span: int
-    levels: Ints  # [level] its first and last neuron + 1, start, reset offset or −1, and rest
+    levels: Ints  # [level] its first and last neuron + 1, start, and reset offset or −1
+    unit: int  # of the thresholds
     thresholds: Any  # in the type of all state
 
 
 class _State(NamedTuple):
     ring: Any  # as in the integer engine
-    neurons: Any  # [5, neuron] input, current, potential, rest, and spikes in this turn
+    neurons: Any  # [5, neuron] input, current, potential, overflows in this turn, and zeros
     fires: Any  # a byte per neuron
     words: Any  # the same, eight at a time
     heads: Ints  # [step of a period] an input spike that is due then, and [spike] the next one
@@ -42,16 +43,18 @@ class StreamEngine:
     threaded = False
 
     def __init__(self, program: Program) -> None:
-        assert program.stream_period
+        rule = program.profile.stepped
+        assert program.stream_period and rule
         self.program, self.wiring, self.rule = program, wiring_of(program), rule_of(program)
         kind, self.registers = _short_cut(program, self.rule)
         bounds = np.array([level.stop for level in program.level_slices]) - program.n_inputs
-        resets, rests = program.reset_offsets or -1, program.refractory_steps or program.refractory
-        columns = np.broadcast_arrays(bounds[:-1], bounds[1:], program.stream_starts, resets, rests)
+        resets = program.reset_offsets or -1
+        columns = np.broadcast_arrays(bounds[:-1], bounds[1:], program.stream_starts, resets)
         self.plan = _Plan(
             program.stream_period,
             int(program.span),
             np.column_stack(columns).astype(np.int64),
+            int(rule.threshold_unit),
             program.thresholds[program.spiking].astype(kind),
         )
 
@@ -124,58 +127,61 @@ class Stream:
 
 def _short_cut(program: Program, rule: Rule) -> tuple[Any, tuple[int, ...] | None]:
     """The state's type. If nothing decays and currents wrap, also what `_ramp` needs."""
-    ramp, (largest_sum, sum_wraps) = ramp_of(program), rule.input_sum
+    ramp, (largest_sum, sum_wraps, _) = ramp_of(program), rule.input_sum
     if ramp is None or not rule.current[1]:
         return np.int64, None
-    # A sum that can never be reached is left as it is.
-    unlimited = ramp.largest_sum < largest_sum
-    if not (unlimited or sum_wraps):
+    unreached = ramp.largest_sum < largest_sum  # then a sum is left as it is
+    if not (unreached or sum_wraps):
         return np.int64, None
-    sums = (0, -1) if unlimited else (largest_sum + 1, 2 * largest_sum + 1)
-    return ramp.levels.dtype, (*sums, ramp.largest_current, ramp.largest_potential, rule.margin)
+    sums = (0, -1) if unreached else (largest_sum + 1, 2 * largest_sum + 1)
+    potentials = (ramp.least_potential, ramp.largest_potential)
+    return ramp.levels.dtype, (*sums, ramp.largest_current, *potentials, rule.margin)
 
 
 @inner
-def _ramp(registers: Any, state: Any, fires: Any) -> tuple[int, int]:
+def _ramp(registers: Any, state: Any, thresholds: Any, fires: Any) -> int:
     """`integrate` and the threshold test in one loop, in as few bits as suffice."""
-    arriving, u, v, rest, fired, thresholds = state
+    arriving, u, v, harms, _ = state
     kind = u.dtype.type
-    sum_half, sum_mask, margin = kind(registers[0]), kind(registers[1]), kind(registers[4])
+    sum_half, sum_mask, margin = kind(registers[0]), kind(registers[1]), kind(registers[5])
     half, mask = kind(registers[2] + 1), kind(2 * registers[2] + 1)
-    top, bottom = kind(registers[3]), kind(-registers[3] - 1)
-    overflows = active = zero = kind(0)
+    bottom, top, active = kind(registers[3]), kind(registers[4]), kind(0)
     for j in range(len(u)):
-        arrived, old_v, left, level = arriving[j], v[j], rest[j], kind(thresholds[j] + margin)
+        arrived, old_v, level = arriving[j], v[j], kind(thresholds[j] + margin)
         summed = kind(kind(kind(arrived + sum_half) & sum_mask) - sum_half)
         raw_u = kind(u[j] + summed)
         new_u = kind(kind(kind(raw_u + half) & mask) - half)
         raw_v = kind(old_v + new_u)
-        held_v = min(max(raw_v, bottom), top)
-        harmed = (summed != arrived) | (new_u != raw_u) | ((raw_v != held_v) & (held_v < level))
-        overflows = kind(overflows + (harmed & (fired[j] == zero)))
-        active = kind(active + (kind(arrived | old_v) != zero))
-        new_v = zero if left > zero else held_v
-        u[j], v[j], rest[j], fires[j] = new_u, new_v, max(kind(left - 1), zero), new_v >= level
-    return overflows, active
+        new_v = min(max(raw_v, bottom), top)
+        harmed = (summed != arrived) | (new_u != raw_u) | ((raw_v != new_v) & (new_v < level))
+        active = kind(active + (kind(arrived | old_v) != 0))
+        u[j], v[j], harms[j], fires[j] = new_u, new_v, kind(harms[j] + harmed), new_v >= level
+    return active
 
 
 @inner
-def _update(rule: Rule, registers: Any, state: Any, fires: Any, first: int) -> tuple[int, int]:
+def _update(rule: Rule, registers: Any, state: Any, thresholds: Any, fires: Any) -> int:
+    """One step of a level. Returns its active updates."""
     if registers is not None:
-        return _ramp(registers, state, fires)
-    counted, v, thresholds = integrate(rule, state, first, True, None, None), state[2], state[5]
+        return _ramp(registers, state, thresholds, fires)
+    arriving, u, v, harms, zeros = state
+    own = (arriving, u, v, zeros, zeros, thresholds)
+    active = integrate(rule, own, 0, True, None, None, harms)[1]
     for j in range(len(v)):
         fires[j] = v[j] >= thresholds[j] + rule.margin
-    return counted
+    return active
 
 
 @inner
-def _begin_turn(neurons: Any, first: int, stop: int) -> int:
-    """Returns the neurons that are not at rest."""
+def _begin_turn(u: Any, v: Any, harms: Any, unit: int, floor: int) -> int:
+    """Returns the neurons that are not at rest: without a current, and at 0 or at the floor.
+
+    Less than a `unit` below 0 moves no spike.
+    """
     count = 0
-    for j in range(first, stop):
-        count += (neurons[1, j] | neurons[2, j] | neurons[3, j]) != 0
-        neurons[4, j] = 0
+    for j in range(len(u)):
+        at_rest = (u[j] == 0) & (((v[j] <= 0) & (v[j] > -unit)) | (v[j] == floor))
+        count, harms[j] = count + (not at_rest), 0
     return count
 
 
@@ -208,8 +214,8 @@ def _run(
     ring, neurons, fires, words, heads, links, senders, awaited = state
     (times, counts, overflows, active, uncleared), (traced, trace) = held, tracing
     period, thresholds, half = plan.period, plan.thresholds, wiring.ring_steps * wiring.width
-    arriving, u, v, rest, fired = neurons[0], neurons[1], neurons[2], neurons[3], neurons[4]
-    n_inputs = times.shape[1] - len(thresholds)
+    arriving, u, v, harms, zeros = neurons[0], neurons[1], neurons[2], neurons[3], neurons[4]
+    n_inputs, floor = times.shape[1] - len(thresholds), rule.potential[2]
     for step in range(begin * period, end * period):
         if step % period == 0:
             _list_inputs(plan, state, times, step // period - taken, n_inputs)
@@ -225,21 +231,22 @@ def _run(
             for j in range(a, b if step % period == reset else a):
                 u[j] = v[j] = 0
             if sample and (step - start) % period == 0 and counted:
-                uncleared[row] += _begin_turn(neurons, a, b)
+                uncleared[row] += _begin_turn(u[a:b], v[a:b], harms[a:b], plan.unit, floor)
             take_input(now[a:b], now[half + a : half + b], arriving[a:b])
-            own = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
-            lost, updated = _update(rule, registers, own, fires[a:b], a)
+            own = (arriving[a:b], u[a:b], v[a:b], harms[a:b], zeros[a:b])
+            updated = _update(rule, registers, own, thresholds[a:b], fires[a:b])
+            if counted:
+                active[row] += updated
             if step < len(trace):
                 note_trace(v, traced, a, b, trace, step)
             count = list_firing(words, fires, a, b, senders, count)
             for k in range(before, count):
-                j = senders[k, 0]
-                v[j] = 0
-                rest[j], fired[j], senders[k, 0] = level[4], 1, n_inputs + j
+                j, neuron = senders[k, 0], n_inputs + senders[k, 0]
+                v[j], senders[k, 0] = 0, neuron
+                # Only overflows before a spike count: clearing overflows on purpose.
+                if counted and counts[row, neuron] == 0:
+                    times[row, neuron] = step - sample * period
+                    overflows[row] += harms[j]
                 if counted:
-                    times[row, n_inputs + j] = min(times[row, n_inputs + j], step - sample * period)
-                    counts[row, n_inputs + j] += 1
-            if counted:
-                overflows[row] += lost
-                active[row] += updated
+                    counts[row, neuron] += 1
         send(wiring, senders[:count], now, awaited, step)

@@ -46,7 +46,7 @@ def _held(x: str, register: Register | None) -> str:
         return x
     half = float(register.largest + 1)
     if register.overflow == "saturate":
-        return f"clip({x}, {-half}, {half - 1})"
+        return f"clip({x}, {float(register.least)}, {half - 1})"
     return f"({x} - {2 * half} * floor(({x} + {half}) / {2 * half}))"
 
 
@@ -128,7 +128,7 @@ def _synapse(events: Mapping[str, int | str], each: Register | None, apart: bool
         code = "arriving_post += clip(w, 0, inf) * {0}\n"
         code += "arriving_negative_post += clip(-w, 0, inf) * {0}"
     if each:
-        ends = f"{-each.largest - 1} - u_post, {each.largest} - u_post"
+        ends = f"{each.least} - u_post, {each.largest} - u_post"
         code += f"\nadded_post = clip(added_post + w * {{0}}, {ends})"
     return {
         "model": "w : 1 (constant)",
@@ -147,8 +147,6 @@ def variables(program: Program) -> dict[str, Floats]:
     found = program.settings
     own = {f"own_{name}": getattr(found, name) for name in _OWN if program.populations}
     own = floats.variables(program) if program.float_bits else own
-    if program.refractory_steps:
-        own["own_refractory"] = found.refractory
     if program.reset_offsets:
         sizes = [level.size for level in program.projections]
         own["reset_offset"] = np.repeat(program.reset_offsets, sizes)
@@ -176,7 +174,6 @@ def _equations(program: Program, once: bool) -> dict[str, Any]:
     if rule.signs_apart:
         state += [*_NEGATIVE, *(floats.NEGATIVE_STATE if program.float_bits else ())]
     own: dict[str, Any] = named or {name: 1 * getattr(settings, name) for name in _OWN}
-    own |= {"refractory": "own_refractory"} if program.refractory_steps else {}
     left = "v - burst * theta" if own["subtracts"] else "0"
     # Brian2 has one spike a step. A synapse can look up how many it stands for, unless it is
     # delayed; then they travel as an event for each binary digit.

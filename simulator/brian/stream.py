@@ -57,17 +57,18 @@ class BrianStream:
 
     def _end_turn(self, level: int, sample: int) -> None:
         program, spikes, neurons = self.program, self.spikes, self.program.level_slices[level]
-        first, fired, overflows, active, u, v, rest = (
+        first, fired, overflows, active, u, v = (
             self.model.state(level, name)[0]
-            for name in ("first", "fired", "overflows", "active", "u", "v", "rest")
+            for name in ("first", "fired", "overflows", "active", "u", "v")
         )
         spikes.chip_times[sample, neurons] = np.where(fired, first - sample * self.period, np.inf)
         spikes.counts[sample, neurons] = fired
-        spikes.overflows[sample] += overflows.sum()
+        spikes.overflows[sample] += overflows[fired > 0].sum()
         spikes.active_updates[sample] += active.sum()
         first[:] = fired[:] = overflows[:] = active[:] = 0
         resets, start = program.reset_offsets, program.stream_starts[level - 1]
-        reset_now = bool(resets) and resets[level - 1] == start % self.period
-        charged = ((u != 0) | (v != 0)) & (not reset_now)
-        self.uncleared[sample + 1 : sample + 2] += (charged | (rest != 0)).sum()
+        if not (resets and resets[level - 1] == start % self.period):
+            rule = self.model.rule
+            charged = (np.ceil(v / rule.threshold_unit) != 0) & (v != rule.potential.least)
+            self.uncleared[sample + 1 : sample + 2] += (charged | (u != 0)).sum()
         self.advance(int(level == len(program.projections)))

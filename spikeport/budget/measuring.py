@@ -1,14 +1,14 @@
 """Simulate each effect alone, and set it against the whole error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mapper import Deployment, Runner
+from mapper import Deployment, Recording, Runner
 from mapper.calibration import Calibration
 from mapper.effects import Variant
-from simulator import Chip
 from snn_base.progress import progress
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
@@ -22,6 +22,7 @@ from spikeport.validation.scoring import Scoring, instances
 # Below this RMS deviation, in windows, there is only the rounding of floating point.
 _NOTHING = 1e-12
 _NAMED = 3  # neurons
+_Run = Model | Callable[[Any, int], Recording]
 
 
 def explain(
@@ -81,13 +82,13 @@ class _Meter:
         runs = self._instances(variant.deployment)
         network, coding = self.deployment.known_source.network, self.deployment.coding
         reference = variant.reference or network
-        compared = reference if isinstance(reference, Model) else Runner(reference)
+        compared = self._run(reference)
         deviations, errors, changed = ErrorSums(1), ErrorSums(1), 0
         size = self.samples.chunk_size(network, self.deployment.program.n_total)
         for part, rows in self.samples.chunks(size):
-            wanted_times, wanted = self._results(compared, rows)
-            for runner, chip in runs:
-                times, outputs = self._results(runner, rows, chip, part.start)
+            wanted_times, wanted = self._results(compared, rows, part.start)
+            for run in runs:
+                times, outputs = self._results(run, rows, part.start)
                 deviations.add(coding.deviation(wanted_times, times).reshape(-1, 1))
                 errors.add((outputs - wanted).reshape(-1, 1))
                 changed += len(rows) - network.rule.kept(outputs, wanted).sum()
@@ -101,29 +102,26 @@ class _Meter:
             labels_changed=changed / len(runs) / len(self.samples) if classify else None,
         )
 
-    def _instances(
-        self, deployment: Deployment | Model
-    ) -> list[tuple[Runner | Model, Chip | None]]:
-        if isinstance(deployment, Model):
-            return [(deployment, None)]
-        runner, found = (
-            Runner(deployment),
-            instances(deployment, replace(self.scoring, recorded=None)),
-        )
-        return [
-            (runner if decoder is None else Runner(deployment.changed(decoder=decoder)), chip)
-            for chip, decoder in found
-        ]
+    def _run(self, given: Deployment | Model) -> _Run:
+        return given if isinstance(given, Model) else Runner(given).in_chunks(self.samples)
 
-    def _results(
-        self, runner: Runner | Model, rows: Floats, chip: Chip | None = None, trial: int = 0
-    ) -> tuple[Any, Floats]:
+    def _instances(self, deployment: Deployment | Model) -> list[_Run]:
+        if isinstance(deployment, Model):
+            return [deployment]
+        runner = Runner(deployment)
+        runs: list[_Run] = []
+        for chip, decoder in instances(deployment, replace(self.scoring, recorded=None)):
+            own = runner if decoder is None else Runner(deployment.changed(decoder=decoder))
+            runs.append(own.in_chunks(self.samples, chip))
+        return runs
+
+    def _results(self, run: _Run, rows: Floats, first: int) -> tuple[Any, Floats]:
         """The output neurons' spikes, and the outputs."""
-        if isinstance(runner, Model):
-            analytic = self.deployment.coding.analytic(runner, rows)
+        if isinstance(run, Model):
+            analytic = self.deployment.coding.analytic(run, rows)
             return self.deployment.coding.output_spikes(analytic), analytic.outputs
-        recording = runner.run(rows, chip, trial)
-        return runner.deployment.coding.output_spikes(recording), recording.outputs
+        recording = run(rows, first)
+        return recording.deployment.coding.output_spikes(recording), recording.outputs
 
 
 def _first_level(report: Report) -> int:

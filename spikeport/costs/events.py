@@ -38,6 +38,7 @@ class Activity(Sums):
     ADDED = (
         *("spikes", "first_spikes", "early_spikes", "last_spikes"),
         *("samples", "early_time", "overflows", "active_updates", "output_spikes"),
+        "uncleared",
     )
 
     LARGEST = (
@@ -50,6 +51,7 @@ class Activity(Sums):
         self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, program.n_total))
         self.last_spikes = np.zeros(len(program.level_slices))
         self.peak_input_spikes = 0
+        self.uncleared = 0.0  # NaN unless a simulated stream says
         self.samples = self.peak_core_events = self.peak_core_packets = 0
         self.early_time = self.overflows = self.active_updates = self.output_spikes = 0.0
 
@@ -74,6 +76,7 @@ class Activity(Sums):
             )
         self.output_spikes += sent.sum()
         self.early_time += ends.sum()
+        self.uncleared += np.nan if recording.uncleared is None else recording.uncleared.sum()
         self.overflows += recording.overflows.sum()
         self.active_updates += recording.active_updates.sum()
 

@@ -105,7 +105,7 @@ def write_spikes(path: PathLike, spikes: SpikeList, program: Program) -> None:
         second = chip_time_per("s", program)
         columns = [spikes.sample, spikes.neuron, spikes.time / second]
         events = [np.repeat(column, spikes.count) for column in columns]
-        write(path, nir_events.to_bytes(events, program.n_total, program.latency / second))
+        write(path, nir_events.to_bytes(events, program.n_total, program.span / second))
 
 
 def read_spikes(source: Any, unit: str | None, deployment: Deployment) -> SpikeList:

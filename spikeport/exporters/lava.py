@@ -42,8 +42,12 @@ def to_lava(draft: Draft) -> None:
         "mantissas": weights / 2 ** (STATE_SHIFT + weight_exp),
         "exponents": weight_exp,
     }
+    if program.reset_offsets:  # Lava counts its steps from 1
+        offsets = (np.array(program.reset_offsets) + 1) % int(program.stream_period or 1)
+        values["reset_offset"] = np.repeat(offsets, [level.size for level in program.projections])
     draft.extra_parameters = {name: value.astype(np.int32) for name, value in values.items()}
     draft.extra_parameters["saves_spikes"] = True
-    draft.held, draft.steps = "Lava's fixed-point LIF has the same integer rule.", [*_STEPS]
-    draft.checked = "Lava's fixed-point model of its stock LIF neuron, on the CPU"
+    neuron = "LIFReset" if program.reset_offsets else "LIF"
+    draft.held, draft.steps = f"Lava's fixed-point {neuron} has the same integer rule.", [*_STEPS]
+    draft.checked = f"Lava's fixed-point model of its stock {neuron} neuron, on the CPU"
     draft.runs("lava")

@@ -29,10 +29,10 @@ def to_brian2(deployment: Any, data: Any) -> Any:
             f"to_brian2 makes a copy of the network for each of the {len(samples):,} samples, and "
             f"has room for {most:,}. Give fewer, or use simulate(..., engine='brian2')."
         )
-    if deployment.coding.whole_trains:
+    if (streamed := deployment.program.stream_period) or deployment.coding.whole_trains:
         raise InputError(
-            "to_brian2 does not take a spike-train network. Use export(..., 'brian2', folder), or "
-            "simulate(..., engine='brian2')."
+            f"to_brian2 does not take a {'stream' if streamed else 'spike-train network'}. Use "
+            "export(..., 'brian2', folder), or simulate(..., engine='brian2')."
         )
     return LiveNetwork(deployment, samples.rows())
 

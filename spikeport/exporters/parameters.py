@@ -64,6 +64,7 @@ def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
     """What the host needs to turn values into spike times, and back."""
     program, host = deployment.program, deployment.host
     coding = cast(FirstSpikeCoding, host.coding)
+    sizes = [level.size for level in program.projections]
     return {
         **_encoder_weights(coding.encoder),
         "encoder_bias": coding.encoder.bias,
@@ -75,7 +76,9 @@ def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
         "horizon": coding.horizon or np.inf,
         "silence": coding.silence,
         "steps": program.steps,
-        "duration": program.latency / step,
+        "duration": program.span / step,
+        "period": program.stream_period or 0,
+        "turn_starts": np.repeat(program.stream_starts or [0] * len(sizes), sizes),
         "tick": (program.clock.tick or 0) / step,
         "input_interval": program.clock.input_interval / step,
         "input_limits": np.array(coding.input_limits),

@@ -13,6 +13,11 @@ _NO_CHIP = (
     "This export is for a simulator, and leads to no chip. For a chip, map the model to its "
     "profile, and export with `--to spynnaker`, `--to lava` or `--to xylo`."
 )
+_STREAM = (
+    "The samples stream: sample k starts in step k * {period}, and the host clears nothing. A "
+    "spike of neuron n in step t belongs to sample (t - start) // {period}, where start is "
+    "`turn_starts[n]` in `parameters.npz`, with n counted from the first neuron after the inputs."
+)
 _SCORING = """\
 Keep the deployment file from which this folder was made. List the chip's spikes in a CSV or `.npz`
 file, with the columns `sample` (the row of your data, from 0), `neuron` (level by level from 0,
@@ -45,6 +50,8 @@ def _what(draft: Draft, export: Export) -> str:
         f"profile {_quoted(export.profile)}, where it has {neurons}. The export is "
         f"{'exact' if export.exact else 'approximate'}. {_inert(export.reason)}"
     )
+    if period := deployment.program.stream_period:
+        text += "\n\n" + _filled(_STREAM.format(period=period))
     if "run.py" not in export.files:
         return text
     usage = "It needs nothing of Spikeport. This writes the outputs for the samples in `x.npy`:"

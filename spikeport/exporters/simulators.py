@@ -24,6 +24,7 @@ def to_brian2(draft: Draft) -> None:
             stepped.equations(deployment.program),
             "Brian2 runs the chip's integer rule.",
         )
+        draft.extra_parameters |= _own_settings(deployment.program)
         draft.runs("brian2_stepped")
     else:
         draft.need_continuous_time()

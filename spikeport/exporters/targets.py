@@ -47,6 +47,7 @@ _FILLERS = {
     "spynnaker": spynnaker.to_spynnaker,
 }
 _FOR_TRAINS = ("brian2", "lava", "spynnaker", "xylo", "nir")
+_FOR_STREAMS = ("brian2", "lava")
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool")
 _OUR_FILES = (
     "run.py",
@@ -103,6 +104,11 @@ class Drafter:
         draft = Draft(deployment, SIMULATORS[reader or to][0], approximate)
         if deployment.coding.whole_trains and to not in _FOR_TRAINS:
             raise CannotHoldError(f"A spike-train network cannot be exported to {draft.target}.")
+        if deployment.program.stream_period and to not in _FOR_STREAMS:
+            raise CannotHoldError(
+                f"A stream clears its neurons by an integer rule's floor, rest or periodic reset, "
+                f"which the export to {draft.target} cannot hold."
+            )
         if to == "nir":
             from spikeport.exporters.nir_graph import to_nir
 
@@ -136,7 +142,8 @@ class Drafter:
         else:
             works = self._accepts(deployment, to, reader, profile=profile)
         if works:
-            yield f"map the model with --profile {profile}"
+            streamed = deployment.program.stream_period and to not in _FOR_STREAMS
+            yield f"map the model with --profile {profile}{' and no --stream' * bool(streamed)}"
         if nearest and self._accepts(deployment, to, reader, approximate=True):
             yield f"pass --approximate for {nearest}"
 

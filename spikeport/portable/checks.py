@@ -42,6 +42,10 @@ DOUBTS = {
     ),
     "repeated": "have neurons that fired repeated spikes, which make later levels early.",
     "overflowed": "made a register overflow before its neuron fired. {remedy}.",
+    "uncleared": (
+        "began in a stream while neurons still held a trace of an earlier sample, which may change "
+        "their answers. Calibrate on more samples, or map without --stream."
+    ),
     "tied": "have a tie between their best outputs; the lowest class number wins a tie.",
 }
 

@@ -60,6 +60,8 @@ class AnswerChecks(Checks):
         times = coding.model_times(recording.chip_times, neurons) / coding.window
         self.add_spikes(numbers, times, recording.counts[:, program.spiking], recording.overflows)
         self.add_outputs(numbers, recording.outputs)
+        if recording.uncleared is not None:
+            self._mark("uncleared", numbers, recording.uncleared > 0)
         if program.neuron.step:
             self.peak_input_spikes = max(self.peak_input_spikes, _peak_inputs(recording))
             cores = program.profile.cores
@@ -114,6 +116,8 @@ def _peak_inputs(recording: Recording) -> int:
     else:
         sent = trains.neurons < n_inputs
         samples, steps, counts = trains.samples[sent], trains.steps[sent], trains.counts[sent]
+    if period := recording.deployment.program.stream_period:
+        steps = steps % period  # the samples before send the same reference spikes meanwhile
     places = steps.astype(np.int64) * len(recording.shift) + samples
     return int(np.bincount(places, counts).max(initial=0))
 
@@ -134,7 +138,7 @@ def checked_outputs(
     checks, parts = AnswerChecks(expected_of(given, task)), []
     if isinstance(given, Deployment):
         given = given.suited_to(samples.rows(slice(1)))
-        runner, load = Runner(given), core_load(given)
+        run, load = Runner(given).in_chunks(samples, chip), core_load(given)
     size = samples.chunk_size(given) if isinstance(given, Model) else _chunk_size(given, samples)
     with progress(title, len(samples)) as advance:
         for part, rows in samples.chunks(size):
@@ -143,7 +147,7 @@ def checked_outputs(
                 parts.append(given(rows))
                 checks.add_outputs(numbers, parts[-1])
             else:
-                checks.add_recording(numbers, recording := runner.run(rows, chip, part.start), load)
+                checks.add_recording(numbers, recording := run(rows, part.start), load)
                 parts.append(recording.outputs)
             advance(len(rows))
     return np.concatenate(parts), checks

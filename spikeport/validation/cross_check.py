@@ -43,15 +43,17 @@ def cross_check(deployment: Deployment, rows: Floats, chip: Chip | None) -> Cros
 def _compare(
     native: Recording, rows: Floats, chip: Chip | None, steps: int, tolerance: float
 ) -> CrossCheck:
-    clock = native.deployment.program.clock
+    clock, end = native.deployment.program.clock, native.deployment.program.span
     with progress("Cross-checking in Brian2", len(rows)) as advance:
         other = Runner(native.deployment, "brian2", steps).run(rows, chip, advance=advance)
     # A spike at the very end of the run may fall on either side of it.
-    ours, theirs = (np.minimum(run.chip_times, clock.latency) for run in (native, other))
+    ours, theirs = (np.minimum(run.chip_times, end) for run in (native, other))
     difference = float(np.abs(ours - theirs).max()) / clock.window
-    compared = (ours < clock.latency) & (theirs < clock.latency)
+    compared = (ours < end) & (theirs < end)
     agrees = difference <= tolerance and (native.counts == other.counts)[compared].all()
     agrees = agrees and native.trains == other.trains
+    if native.uncleared is not None and other.uncleared is not None:
+        agrees = agrees and np.array_equal(native.uncleared, other.uncleared)
     return CrossCheck(
         verdict="agrees" if agrees else "disagrees",
         samples=len(rows),

@@ -181,7 +181,7 @@ class Recorded:
         times[:, inputs], counts[:, inputs] = sent, np.isfinite(sent)
         later = times[:, program.n_inputs :]
         self.empty_samples += int(np.isinf(later).all(axis=1).sum())
-        self.outside_run += int(((later < -blur) | (later > 1.1 * program.latency)).sum())
+        self.outside_run += int(((later < -blur) | (later > 1.1 * program.span)).sum())
         self.outside_run -= int(np.isinf(later).sum())
         return Spikes(times, counts, *counters)
 

@@ -58,7 +58,7 @@ class Chunk:
     numbers: Ints  # what their file calls them
     targets: Floats | None
     expected: Floats | None
-    recorded: Spikes | None
+    recorded: Spikes | None  # a recording's or a stream's
 
 
 class Instance(NamedTuple):

@@ -1,7 +1,7 @@
 """The host's share of the network: the encoder before the simulator, and the decoder after it.
 
 Times count steps from a sample's earliest input. Neurons are numbered level by level, the input
-neurons first. Samples run side by side, as copies of the network.
+neurons first. Samples run side by side, as copies of the network, or in a stream one after another.
 """
 
 import argparse
@@ -97,6 +97,20 @@ def first_spikes(neurons: Any, steps: Any, copies: int, lag: float = 0.0) -> tup
     return first.reshape(copies, -1), np.bincount(neurons, minlength=len(first)).reshape(copies, -1)
 
 
+def in_a_stream(sent: Any) -> tuple[Any, Any, int]:
+    """The input neurons and the steps of all samples' spikes, a period apart, and the duration."""
+    samples, neurons = np.nonzero(np.isfinite(sent))
+    steps = sent[samples, neurons].astype(int) + samples * p.period
+    return neurons, steps, int(p.duration) + (len(sent) - 1) * p.period
+
+
+def by_turns(neurons: Any, steps: Any, count: int) -> tuple[Any, Any]:
+    """[sample, neuron] first spikes and counts of a stream, whose levels each have their start."""
+    samples = np.maximum(steps - p.turn_starts[neurons], 0) // p.period
+    places, steps = samples * N_NEURONS + neurons, steps - samples * p.period
+    return first_spikes(places[samples < count], steps[samples < count], count)
+
+
 def read_array(path: Path) -> Any:
     try:
         with path.open("rb") as file:
@@ -160,6 +174,7 @@ def check_output(out: Path, inputs: list[Path]) -> None:
 def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks: Any) -> Any:
     """The output neurons' times, the outputs, and every neuron's spike count."""
     parts: list[tuple[Any, ...]] = []
+    copies = len(x) if p.period else copies
     for part in np.array_split(np.arange(len(x)), -(-len(x) // max(copies, 1))):
         shift, sent = encode(x[part])
         fired, counts, *overflows = simulate(sent)
@@ -240,4 +255,15 @@ def main_in_steps(simulate: Callable[..., Any], copies: int, **choices: list[str
         counts = fired.sum(axis=1, dtype=np.int64)
         return np.where(counts > 0, (fired > 0).argmax(axis=1), np.inf), counts, overflows
 
-    main(firsts, min(copies, VALUES_AT_ONCE // (steps * len(p.levels))), **choices)
+    def stream(sent: Any, **chosen: str) -> tuple[Any, Any]:
+        neurons, due, duration = in_a_stream(sent)
+        inputs = np.zeros((1, duration, N_INPUTS), np.uint8)
+        np.add.at(inputs[0], (due, neurons), 1)
+        at, fired = np.nonzero(simulate(inputs, duration, **chosen)[0][0])
+        return by_turns(fired, at, len(sent))
+
+    main(
+        stream if p.period else firsts,
+        min(copies, VALUES_AT_ONCE // (steps * len(p.levels))),
+        **choices,
+    )
