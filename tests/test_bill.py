@@ -98,12 +98,12 @@ def test_an_analog_chip_waits_until_its_currents_have_faded():
 
 def test_a_relu_network_is_its_own_baseline():
     macs = 6 * 5 * 4 * 18 + 3 * 2 * 4 * 36 + 24 * 12 + 12 * 3
-    for host, winner in (("datapath-45nm", "host alone is cheaper"), ("cpu", "chip is cheaper")):
+    for host, winner in (("datapath-45nm", "alone needs less"), ("cpu", "lost with whole chips")):
         options = {"profile": "loihi1", "steps": 8, "host": host, "cross_check": 0}
         report = spikeport.validate(small_cnn(), images(100), **options)
         assert report.baseline.macs == macs
         assert report.baseline.joules == macs * report.energy.multiply_add_joules
-        assert winner in report.baseline.verdict
+        assert winner in report.verdict
 
 
 def test_the_users_baseline_is_scored_on_the_same_samples(trained, yin_yang):

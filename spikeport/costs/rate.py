@@ -57,13 +57,13 @@ def _warnings(timing: Timing, rate: float) -> list[str]:
     if timing.keeps_up is False:
         most = timing.samples_per_second or 1 / (timing.run_seconds or 1)
         return [
-            f"The chip cannot keep up with {asked}: it takes at most {number(most)}, so there is "
+            f"The chip cannot keep up with {asked}: it handles at most {number(most)}, so there is "
             "no energy at that rate. Lower --rate, or shorten the run."
         ]
     if timing.range_samples_per_second and rate > timing.range_samples_per_second[0]:
         return [
             f"The chip keeps up with {asked} only if its reset is as quick as we assume. With the "
-            f"reset that was measured, it takes {number(timing.range_samples_per_second[0])}."
+            f"reset that was measured, it handles {number(timing.range_samples_per_second[0])}."
         ]
     return []
 
