@@ -31,7 +31,7 @@ def energy_against_labels(tuning: Tuning) -> "Figure":
 
 
 def _kind(trial: Trial) -> str:
-    return "--" + trial.setting.replace("_", "-") + " --stream" * getattr(trial, "stream", False)
+    return "--" + trial.setting.replace("_", "-") + " --stream" * trial.stream
 
 
 def _place(trial: Trial) -> float:
@@ -56,7 +56,7 @@ def _curves(axes: Any, tuning: Tuning, trials: list[Trial]) -> None:
         axes.annotate(
             f"{trial.value:g}", (place, cost), (5, -9), textcoords="offset points", size=8
         )
-        if trial.meets and trial.value == (tuning.chosen or {}).get(trial.setting):
+        if tuning.chose(trial):
             axes.plot(place, cost, "o", color=ORANGE, markersize=9, label="chosen")
 
 

@@ -24,7 +24,7 @@ class Row(Record):
     evidence: str | None = None
     reason: str | None = None
     report: Report | None = None
-    chosen: dict[str, int | float] | None = None  # the setting that tuning found
+    chosen: dict[str, bool | int | float] | None = None  # the setting that tuning found
     meets: bool | None = None  # on the scored samples
 
 
@@ -78,18 +78,34 @@ def leader(rows: Sequence[Row]) -> tuple[Report | None, str]:
     if not reports:
         return None, "The network fits no listed profile, for the reasons below."
     fits = f"The network fits {len(reports)} of {counted(len(rows), 'profile')}"
+    if len(reports) == 1:
+        return reports[0], f"{fits}, namely {reports[0].profile}"
+    bill = "a complete bill" + " at your rate" * bool(reports[0].timing.rate)
     priced = [report for report in reports if _bill(report) is not None]
     if not priced:
         bounded = [report for report in reports if report.energy.lower_bound_joules]
         best = min(bounded or reports, key=_error)
         among = " of those with energy figures" * (0 < len(bounded) < len(reports))
-        return best, f"{fits}, none with a complete bill, and {best.profile} errs least{among}"
-    fits += f", and of the {len(priced)} with a complete bill" * (len(priced) > 1)
-    met = [row.report for row in rows if row.meets and row.report and _bill(row.report) is not None]
-    best = min(met, key=lambda report: _bill(report) or 0) if met else min(priced, key=_error)
+        return best, f"{fits}, none with {bill}, and {best.profile} errs least{among}"
     if len(priced) == 1:
-        return best, f"{fits}, and only {best.profile} has a complete bill"
-    return best, f"{fits}, {best.profile} {'meets the target for least' if met else 'errs least'}"
+        return priced[0], f"{fits}, and only {priced[0].profile} has {bill}"
+    met = [row.report for row in rows if row.meets and row.report and _bill(row.report) is not None]
+    close, how = (met, "meet the target") if met else _most_faithful(priced)
+    best = min(close, key=lambda report: _bill(report) or 0)
+    among = f"of the {len(priced)} with {bill}"
+    text = f"{fits}, and {among}, {best.profile} costs least among those that {how}"
+    whole = min([best, *close], key=lambda report: report.energy.whole_chip_joules or 0)
+    if whole is not best and not best.timing.rate:  # a rate already charges whole chips
+        text += f" (with whole chips powered, {whole.profile} does)"
+    return best, text
+
+
+def _most_faithful(reports: list[Report]) -> tuple[list[Report], str]:
+    least = min(map(_error, reports))
+    most, how = least + 0.01, "keep within a point of the most labels"
+    if reports[0].agreement is None:
+        most, how = 2 * least, "have at most twice the least error"
+    return [report for report in reports if _error(report) <= most], how
 
 
 def _bill(report: Report) -> float | None:
@@ -97,9 +113,8 @@ def _bill(report: Report) -> float | None:
     return energy.at_rate_system_joules if report.timing.rate else energy.system_joules
 
 
-def _error(report: Report) -> tuple[float, float]:
-    error = report.output_error.rms if report.agreement is None else 1 - report.agreement
-    return error or 0, _bill(report) or 0
+def _error(report: Report) -> float:
+    return (report.output_error.rms or 0) if report.agreement is None else 1 - report.agreement
 
 
 def comparison_verdict(rows: Sequence[Row]) -> str:

@@ -16,12 +16,13 @@ LEAST_CUT, _MOST_LABELS_LOST = 0.5, 0.02  # for fewer steps to be worth a mentio
 
 def verdict(report: Measurements, opening: str | None = None) -> str:
     """`opening` takes the place of the words that the network fits."""
+    subject = "it" if opening is None else report.profile
     if opening is None:
         opening = f"The network fits {report.profile}"
         if found := report.placement:
             opening += f", on {counted(found.cores, 'core')} of {counted(found.chips, 'chip')}"
     origin = "in the recording" if report.recorded else "in simulation"
-    sentences = [f"{opening}; {origin} {_kept(report)}", _bill(report)]
+    sentences = [f"{opening}; {origin} {subject} {_kept(report)}", _bill(report)]
     sentences += [_break_even(report), _assumed(report)]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
@@ -29,12 +30,13 @@ def verdict(report: Measurements, opening: str | None = None) -> str:
 def _kept(report: Measurements) -> str:
     accuracy, mse = report.accuracy, report.mse
     if report.agreement is None:
-        text = f"its outputs differ from the model's by at most {number(report.output_error.max)}"
+        text = f"moves the model's outputs by at most {number(report.output_error.max)}"
         if mse.deployed is not None:
             text += f", with a mean squared error of {number(mse.deployed)} where the model has "
             text += number(mse.analytic)
         return text
-    text = f"it keeps {percent(report.agreement)} of the model's labels"
+    text = f"keeps {percent(report.agreement)} of the model's labels"
+    text += f" on {counted(report.samples, 'sample')}"
     if accuracy.deployed is None or accuracy.analytic is None:
         return f"{text}, and the data has no true labels to give an accuracy"
     both = f"{percent(accuracy.deployed)} against {percent(accuracy.analytic)}"
@@ -150,7 +152,7 @@ def _break_even(report: Measurements) -> str:
             f"{report.counts.host_macs:,} multiply-adds and the baseline {baseline.macs:,}"
         )
     if energy.lower_bound_joules is None:
-        return "A break-even price needs a profile with energy figures, and all its spikes"
+        return "Without the chip's energy there is no break-even price"
     price = energy.lower_bound_joules / spared
     below, above = _sides(report, price)
     each = f"{quantity(price, 'J')} per multiply-add on the host"
@@ -224,13 +226,15 @@ def _times(report: Measurements) -> Iterator[str]:
 
 
 def _fewer_steps(report: Measurements) -> str:
-    tried, energy = report.fewer_steps, report.energy
+    tried = report.fewer_steps
     if tried is None or tried.agreement < (report.agreement or 0) - _MOST_LABELS_LOST:
         return ""
-    joules = tried.energy.system_lower_bound_joules or 0
-    if joules > (1 - LEAST_CUT) * (energy.system_lower_bound_joules or 0):
+    at_rate = report.energy.at_rate_lower_bound_joules is not None
+    key = "at_rate_lower_bound_joules" if at_rate else "lower_bound_joules"
+    before, after, host = report.energy[key], tried.energy[key], report.energy.host_joules or 0
+    if after is None or before - after < LEAST_CUT * (before + host):
         return ""
-    cost = _amount(tried.energy, tried.energy.lower_bound_joules or 0)
+    cost = _amount(tried.energy, after) + " at your rate" * at_rate
     return (
         f"; tune can cut it, since {tried.steps} steps in place of {report.timing.steps} cost "
         f"{cost} and kept {percent(tried.agreement)} of {tried.samples:,} labels"

@@ -37,8 +37,12 @@ def with_fewer_steps(
     except DoesNotFitError:
         return report
     chosen = np.random.default_rng(scoring.seed).permutation(len(samples))[:_MOST_SAMPLES]
-    plainly = Scoring(scoring.task, scoring.seed, 1, margins=None, host=scoring.host)
-    tried = score(deployment, samples.subset(np.sort(chosen)), replace(plainly, yardsticks=False))
+    plainly = replace(
+        Scoring(scoring.task, scoring.seed, 1, margins=None, yardsticks=False),
+        host=scoring.host,
+        rate=scoring.rate,
+    )
+    tried = score(deployment, samples.subset(np.sort(chosen)), plainly)
     found = FewerSteps(
         steps=steps, samples=tried.samples, agreement=tried.agreement or 0, energy=tried.energy
     )
