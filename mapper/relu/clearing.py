@@ -87,7 +87,7 @@ class ByFloor(Clearing):
     def __init__(self, neuron: Neuron, window: float) -> None:
         super().__init__(neuron, window)
         self.most = neuron.headroom().threshold // PULSES_TO_THRESHOLD  # in one step
-        self.inhibition = 2 ** np.floor(np.log2((self.most + 1) * _INHIBITION_SHARE))
+        self.inhibition = _power_of_two((self.most + 1) * _INHIBITION_SHARE)
         self.grain = max(self.inhibition // _GRAINS, 1)
 
     def slopes(self, shares: Bundle, slopes: Floats, reach: Floats) -> Floats:
@@ -117,48 +117,53 @@ class ByFloor(Clearing):
         return up, down
 
     def close(self, changes: list[Changes]) -> dict[str, Any]:
-        plans = [(self._descent(turn), self._rise(turn)) for turn in self.turns]
+        busy = list(map(self._busy, self.turns, changes))
         period = max(
-            turn.end + KICK_PULSES + len(descent) + self._wait(turn, rise, level) - turn.start
-            for turn, (descent, rise), level in zip(self.turns, plans, changes, strict=True)
+            steps + next(count for count in itertools.count(2) if self._descent(turn, count))
+            for turn, steps in zip(self.turns, busy, strict=True)
         )
-        for turn, (descent, rise), level in zip(self.turns, plans, changes, strict=True):
-            time, due = turn.end + KICK_PULSES - 1, turn.start + period - 1
-            # It must begin its next turn without a current, either at 0 or still at the floor.
-            spare = due - time - len(descent)
-            currents = [*descent, *[0] * (spare if spare < len(rise) else 0), *rise]
-            size = len(next(iter(level.values())))
-            level.pop(time, None)  # the descent ends the kick
-            for step, change in enumerate(np.diff([self._kicked(turn), *currents])):
+        for turn, steps, level in zip(self.turns, busy, changes, strict=True):
+            # It begins its next turn without a current, either at 0 or still at the floor.
+            currents = [self._kicked(turn), *self._descent(turn, period - steps), *self._rise(turn)]
+            size, time = len(next(iter(level.values()))), turn.end + KICK_PULSES - 1
+            for step, change in enumerate(np.diff(currents)):  # the first ends the kick
                 level[time + step] = np.full(size, change)
         return self._stream(period)
 
-    def _wait(self, turn: Turn, rise: list[float], changes: Changes) -> int:
-        """A level can listen while it rises, unless that would fire it or meet other changes."""
-        listening = min(changes) + 1 - turn.start
-        return len(rise) if turn.is_pool or len(rise) > listening else 0
+    def _busy(self, turn: Turn, changes: Changes) -> int:
+        """The steps of a period that are not free for the descent.
+
+        A level can listen while it rises, unless it needs its inputs at once, the rise would meet
+        other changes, or its inputs could hold it at the floor.
+        """
+        rise, listening = self._rise(turn), min(changes) + 1 - turn.start
+        waits = turn.is_pool or len(rise) > listening or rise[0] < turn.load[1] - self.inhibition
+        return turn.end + KICK_PULSES - turn.start + waits * len(rise)
 
     def _kicked(self, turn: Turn) -> float:
         """The current of a neuron that has fired, until the descent."""
         return 0.0 if turn.is_pool else self._room(turn)[0] - self.inhibition
 
-    def _descent(self, turn: Turn) -> list[float]:
-        """The currents of the fewest steps that reach the floor and end at 0."""
-        (up, down), kicked = self._room(turn), self._kicked(turn)
+    def _descent(self, turn: Turn, count: int) -> list[float]:
+        """Currents that reach the floor and end at 0 in so many steps, with the fewest changes."""
+        (up, down), kicked, steps = self._room(turn), self._kicked(turn), np.arange(1, count + 1)
         # Since its spike, a neuron has had the kick at most. A pool stays below its threshold.
         height = turn.load[0] if turn.is_pool else KICK_PULSES * kicked
-        for count in itertools.count(2):
-            steps = np.arange(1, count + 1)
-            currents = np.maximum(kicked - down * steps, -up * (count - steps))
+        for changes in steps:
+            currents = np.maximum(kicked - down * steps.clip(max=changes), -up * (count - steps))
             if currents[-1] == 0 and height + currents.sum() <= -self.neuron.floor_depth:
-                break
-        return list(currents)
+                return list(currents)
+        return []
 
     def _rise(self, turn: Turn) -> list[float]:
         """The currents from the floor to 0, or to less than a weight below it, which is as good."""
-        current = min(self._room(turn))
+        current = _power_of_two(min(self._room(turn)))
         steps, rest = divmod(self.neuron.floor_depth // 1, current)
         return [current] * int(steps) + [rest] * bool(rest) + [0.0]
+
+
+def _power_of_two(most: float) -> float:
+    return float(2 ** np.floor(np.log2(most)))
 
 
 def loads(synapses: Bundle) -> tuple[Floats, Floats]:

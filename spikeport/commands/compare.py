@@ -26,7 +26,7 @@ from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row, comparison_verdict, leader
 from spikeport.tuning.knobs import energy_knob
 from spikeport.tuning.probe import with_fewer_steps
-from spikeport.tuning.tuner import Tuner, cheapest
+from spikeport.tuning.tuner import Tuner, cheapest, setting_of
 from spikeport.validation.scoring import Scoring, score
 from spikeport.validation.verdict import Tolerances
 
@@ -165,7 +165,7 @@ def _deployed(
     if (knob := energy_knob(mapper.calibration.network, profile, options)) is None:
         return mapper.calibration.deploy(profile, options), None
     deployment = cheapest(mapper, profile, knob, options, None)[1]
-    return deployment, {knob.name: getattr(deployment.known_source.options, knob.name)}
+    return deployment, setting_of(deployment, knob, options)
 
 
 def _listed(given: str | Sequence[PathLike | Profile] | None) -> list[PathLike | Profile]:

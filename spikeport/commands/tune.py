@@ -25,7 +25,7 @@ from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
 from spikeport.tuning.knobs import Knob, best, knobs
-from spikeport.tuning.tuner import Tuner, cheapest
+from spikeport.tuning.tuner import Tuner, cheapest, setting_of
 from spikeport.validation.answers import wilson_interval
 from spikeport.validation.provenance import with_command
 from spikeport.validation.scoring import Scoring, score
@@ -138,7 +138,7 @@ def _searched(
     for knob in varied:
         tried, deployment = cheapest(tuner, profile, knob, replace(options, **chosen), executor)
         trials += tried
-        chosen[knob.name] = int(best(tried).value) if knob.whole else best(tried).value
+        chosen |= setting_of(deployment, knob, options)
         if best(tried).meets:
             kept = (deployment, dict(chosen))
     host_macs = deployment.host.macs

@@ -170,7 +170,8 @@ def _trials(tuning: Tuning) -> "Figure":
         fitting = [
             trial for trial in tuning.trials if trial.setting == name and trial.miss is not None
         ]
-        _trial_points(axes, fitting, measure, (tuning.chosen or {}).get(name))
+        for stream in dict.fromkeys(trial.stream for trial in fitting):
+            _trial_points(axes, [t for t in fitting if t.stream == stream], measure, tuning)
         target = 100 * (1 - limit) if measure == "min_agreement" else limit
         axes.axhline(target, color=GREY, linewidth=0.8, linestyle="--", label="target")
     panels[0, 0].set(ylabel=titles[measure])
@@ -178,7 +179,7 @@ def _trials(tuning: Tuning) -> "Figure":
     return figure
 
 
-def _trial_points(axes: Any, trials: list[Trial], measure: str, chosen: float | None) -> None:
+def _trial_points(axes: Any, trials: list[Trial], measure: str, tuning: Tuning) -> None:
     """Against energy where that is known and varies, else against the setting."""
     errors = [
         100 * (1 - (trial.agreement or 0))
@@ -189,11 +190,15 @@ def _trial_points(axes: Any, trials: list[Trial], measure: str, chosen: float | 
     flag = "--" + trials[0].setting.replace("_", "-")
     costs = [trial.energy.joules or 0 for trial in trials]
     label = f"Chip energy per sample (J), by {flag}"
-    if not 0 < 1.05 * min(costs) < max(costs):
+    panel = [t for t in tuning.trials if t.setting == trials[0].setting and t.miss is not None]
+    energies = [trial.energy.joules or 0 for trial in panel]
+    if not 0 < 1.05 * min(energies) < max(energies):
         costs, label = [trial.value for trial in trials], flag
-    axes.plot(costs, errors, "o-", color=BLUE)
+    style = {"linestyle": "--", "marker": "s", "label": "streamed"} if trials[0].stream else {}
+    axes.plot(costs, errors, color=BLUE, **({"marker": "o"} | style))
     for trial, cost, error in zip(trials, costs, errors, strict=True):
         axes.annotate(f"{trial.value:g}", (cost, error), (3, 5), textcoords="offset points", size=8)
-        if trial.value == chosen:
+        if tuning.chose(trial):
             axes.plot(cost, error, "o", color=ORANGE, markersize=9, label="chosen")
-    axes.set(xscale="log", yscale="log" if min(errors) > 0 else "linear", xlabel=label)
+    least = min(min(line.get_ydata()) for line in axes.lines)
+    axes.set(xscale="log", yscale="log" if least > 0 else "linear", xlabel=label)

@@ -178,7 +178,9 @@ def _quality(comparison: Comparison) -> list[_Figure]:
 
 def _target(comparison: Comparison) -> list[_Figure]:
     meets = _Figure(Column("meets", f"Keeps {percent(comparison.min_agreement)}", YES_NO), "meets")
-    return [meets] * (comparison.min_agreement is not None)
+    streamed = _Figure(Column("streamed", "Streamed", YES_NO), "report.timing.streamed")
+    streams = any(row.report and row.report.timing.streamed for row in comparison.rows)
+    return [meets] * (comparison.min_agreement is not None) + [streamed] * streams
 
 
 def _table(title: str, figures: list[_Figure], rows: Sequence[Row]) -> Table:

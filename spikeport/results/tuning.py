@@ -18,6 +18,7 @@ class Trial(Record):
 
     setting: str
     value: float
+    stream: bool = False
     meets: bool
     miss: float | None  # the error over what the target allows; `None` if it does not fit
     reason: str | None = None
@@ -33,7 +34,7 @@ class Tuning(Record):
     margin: float
     judged_samples: int
     trials: tuple[Trial, ...]
-    chosen: dict[str, int | float] | None
+    chosen: dict[str, bool | int | float] | None
     confirmed: bool | None
     report: Report | None  # of the chosen deployment, on the held-out data
     blocked_by: Budget | None
@@ -42,6 +43,11 @@ class Tuning(Record):
     failures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     deployment: Any = Field(None, exclude=True, repr=False)
+
+    def chose(self, trial: Trial) -> bool:
+        chosen = self.chosen or {}
+        streamed = chosen.get("stream", all(each.stream for each in self.trials))
+        return trial.meets and (trial.value, trial.stream) == (chosen.get(trial.setting), streamed)
 
     def __str__(self) -> str:
         facts = [*tuning_lines(self), *(budget_lines(self.blocked_by) if self.blocked_by else ())]
@@ -52,6 +58,7 @@ def trials_table(tuning: Tuning, *, for_csv: bool = False) -> Table:
     columns = [
         Column("setting", "Setting", lambda name: "--" + name.replace("_", "-")),
         Column("value", "Value"),
+        *[Column("stream", "Streamed", YES_NO)] * any(trial.stream for trial in tuning.trials),
         Column("meets", "Meets", YES_NO),
         Column("agreement", "Agreement", percent),
         Column("deviation.max", "Max dev."),
@@ -77,4 +84,7 @@ def tuning_lines(tuning: Tuning) -> Iterator[Line]:
 
 
 def _flags(values: dict[str, float]) -> str:
-    return " ".join(f"--{name.replace('_', '-')} {value:g}" for name, value in values.items())
+    return " ".join(
+        f"--{name.replace('_', '-')}" + f" {value:g}" * (value is not True)
+        for name, value in values.items()
+    )

@@ -27,6 +27,7 @@ from spikeport.validation.verdict import Tolerances
 _MOST_JUDGED = 20_000
 _LEAST_SAMPLES = 30
 _USUAL_TRIALS = 8
+_STREAMED_RUNGS = 2
 
 
 class Tuner:
@@ -61,7 +62,7 @@ class Tuner:
     def trial(
         self, profile: Profile, options: Options, knob: Knob, value: float
     ) -> tuple[Trial, Deployment | None]:
-        setting: dict[str, Any] = {"setting": knob.name, "value": value}
+        setting: dict[str, Any] = {"setting": knob.name, "value": value, "stream": options.stream}
         change: dict[str, Any] = {knob.name: value}
         try:
             deployment = self.calibration.deploy(profile, replace(options, **change))
@@ -82,7 +83,39 @@ class Tuner:
 def cheapest(
     tuner: Tuner, profile: Profile, knob: Knob, options: Options, executor: Executor | None
 ) -> tuple[list[Trial], Deployment]:
-    """The trials, and the deployment of the best."""
+    """The trials, and the deployment of the best. It streams if that is possible and cheaper."""
+    trials, deployment = _along(tuner, profile, knob, options, executor)
+    found = best(trials)
+    if options.stream or not found.meets or tuner.calibration.why_not_streamed(profile):
+        return trials, deployment
+    # Streaming is hardly ever more faithful, so its search starts at the setting that was found.
+    higher = [value for value in knob.ladder if value > found.value][:_STREAMED_RUNGS]
+    near = replace(knob, ladder=(found.value, *higher))
+    try:
+        more, streamed = _along(tuner, profile, near, replace(options, stream=True), executor)
+    except DoesNotFitError:
+        return trials, deployment
+    costs = zip(_costs(best(more), streamed), _costs(found, deployment), strict=True)
+    cheaper = next((ours < theirs for ours, theirs in costs if ours and theirs), False)
+    return trials + more, streamed if cheaper and best(more).meets else deployment
+
+
+def _costs(trial: Trial, deployment: Deployment) -> tuple[float | None, ...]:
+    """The most telling first. Where no energy is known, the time per sample stands in for it."""
+    energy = trial.energy
+    return energy.at_rate_lower_bound_joules, energy.lower_bound_joules, deployment.program.period
+
+
+def setting_of(deployment: Deployment, knob: Knob, given: Options) -> dict[str, Any]:
+    """The options that the search has chosen."""
+    options = deployment.known_source.options
+    streams = {"stream": True} if options.stream and not given.stream else {}
+    return {knob.name: getattr(options, knob.name)} | streams
+
+
+def _along(
+    tuner: Tuner, profile: Profile, knob: Knob, options: Options, executor: Executor | None
+) -> tuple[list[Trial], Deployment]:
     deployments: dict[float, Deployment | None] = {}
     with progress(f"Tuning {flag(knob.name)}", _USUAL_TRIALS) as advance:
 
