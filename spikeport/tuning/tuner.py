@@ -89,8 +89,9 @@ def cheapest(
     if options.stream or not found.meets or tuner.calibration.why_not_streamed(profile):
         return trials, deployment
     # Streaming is hardly ever more faithful, so its search starts at the setting that was found.
-    higher = [value for value in knob.ladder if value > found.value][:_STREAMED_RUNGS]
-    near = replace(knob, ladder=(found.value, *higher))
+    first = setting_of(deployment, knob, options)[knob.name]
+    higher = [value for value in knob.ladder if value > first]
+    near = replace(knob, ladder=(first, *higher[:_STREAMED_RUNGS]))
     try:
         more, streamed = _along(tuner, profile, near, replace(options, stream=True), executor)
     except DoesNotFitError:
