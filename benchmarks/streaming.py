@@ -13,7 +13,7 @@ COLUMNS = ("Network", "Chip", "`--steps`", "Streamed", "Period", "Cores", "Label
 
 
 def both_ways(title: str, model: Path, data: Any, steps: int, profile: str = "loihi1") -> None:
-    for stream in (False, True):
+    for stream in (True, False):
         report = spikeport.validate(
             model, data, profile=profile, steps=steps, stream=stream, rate=RATE, cross_check=0
         )

@@ -18,6 +18,7 @@ from snn_base.values import Floats
 
 # Shares of the largest change of current: for a neuron's weights of one sign, and its self-synapse.
 _LOAD_SHARE, _INHIBITION_SHARE = 1 / 5, 1 / 4
+_GUARD_SHARE = 1 / 32  # of a window
 _GRAINS = 64  # in a self-synapse; changes are whole grains, so that each takes a single synapse
 
 
@@ -39,6 +40,10 @@ class Clearing:
     def __init__(self, neuron: Neuron, window: float) -> None:
         self.neuron, self.window = neuron, window
         self.turns: list[Turn] = []
+
+    def guard(self, is_pool: bool) -> int:
+        """How many steps sooner a level listens, as a value far too large fires in the lift."""
+        return LIFT_PULSES - 1
 
     def slopes(self, shares: Bundle, slopes: Floats, reach: Floats) -> Floats:
         """Those that leave room for the clearing."""
@@ -89,6 +94,11 @@ class ByFloor(Clearing):
         self.most = neuron.headroom().threshold // PULSES_TO_THRESHOLD  # in one step
         self.inhibition = _power_of_two((self.most + 1) * _INHIBITION_SHARE)
         self.grain = max(self.inhibition // _GRAINS, 1)
+
+    def guard(self, is_pool: bool) -> int:
+        """At the floor, a sum only loses the part of such a spike that is clipped anyway."""
+        most = super().guard(is_pool)
+        return most if is_pool else min(most, int(self.window * _GUARD_SHARE))
 
     def slopes(self, shares: Bundle, slopes: Floats, reach: Floats) -> Floats:
         load = np.maximum(np.max(loads(shares), axis=0), 1e-9)

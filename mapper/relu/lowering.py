@@ -141,8 +141,9 @@ class Lowering:
         self, layer: ReluLayer | MaxPool, neurons: slice, heard: float, load: tuple[float, float]
     ) -> Turn:
         """`heard` ends its first source's window. A clipped value fires a step before a window."""
-        start, end = max(int(heard - self.window), 0), int(self.ends[neurons].max())
-        return Turn(layer.name, start, end, isinstance(layer, MaxPool), load)
+        is_pool, end = isinstance(layer, MaxPool), int(self.ends[neurons].max())
+        start = max(int(heard - self.window) - self.clearing.guard(is_pool), 0)
+        return Turn(layer.name, start, end, is_pool, load)
 
     def _whole(self, weights: Floats) -> Floats:
         return np.rint(weights).clip(-self.largest, self.largest)
