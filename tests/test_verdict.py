@@ -1,10 +1,12 @@
 """The rules of the verdict's wording, on reports whose figures are made up."""
 
 import re
+import warnings
 
 import pytest
 
 import spikeport
+from spikeport.reports.figures import figures
 from spikeport.results.comparison import Row, comparison_verdict
 from spikeport.results.measurements import (
     ITSELF,
@@ -17,6 +19,7 @@ from spikeport.results.measurements import (
 )
 from spikeport.results.verdict import verdict
 from spikeport.tuning import probe
+from tests.relu_networks import images, small_cnn
 
 PRICES = {"paper": 1e-12, "small": 1e-11, "middle": 1e-9, "large": 1e-7}
 HOSTS = tuple(
@@ -82,7 +85,7 @@ def test_cheaper_comes_with_its_accuracy_its_rate_and_its_assumptions(made_up):
             "is lost at 10 samples per second",
         ),
         ({"timing": {"rate": 9000, "keeps_up": False}}, "cannot keep up with 9,000"),
-        ({"baseline": MODEL.model_copy(update={"break_even_rate": 400})}, "slow reset"),
+        ({"baseline": MODEL.model_copy(update={"break_even_rate": 400})}, "reset allows 204"),
         ({"baseline": Baseline(joules=1e-3, measured=True)}, "accuracy that was not compared"),
         ({"baseline": Baseline(name="b", macs=900, joules=9e-7)}, "No host's price"),
         ({"baseline": Baseline()}, "--baseline net.onnx, or a measured energy"),
@@ -153,3 +156,17 @@ def test_a_comparison_ranks_neither_a_lower_bound_nor_a_chip_that_loses_labels(m
     assert "with whole chips powered, whole does" in comparison_verdict(rows)
     assert "misses the target" in comparison_verdict([row("only", bill(1e-6), 0.8, meets=False)])
     assert "fits no listed profile" in comparison_verdict([Row(profile="none", fits=False)])
+
+
+def test_tune_draws_each_host_at_the_work_that_it_is_spared():
+    options = {"profile": "loihi1", "steps": 8, "vary": "weight-bits", "max_output_error": 1e9}
+    with warnings.catch_warnings(action="ignore"):
+        tuning = spikeport.tune(small_cnn(), images(60), **options, baseline_energy="1 mJ", limit=2)
+    macs = 6 * 5 * 4 * 18 + 3 * 2 * 4 * 36 + 24 * 12 + 12 * 3 - tuning.report.counts.host_macs
+    (axes,) = figures(tuning)["tune-energy"].axes
+    heights = {text.get_text(): text.xy[1] for text in axes.texts}
+    assert heights["cortex-m33"] == pytest.approx(macs * 247e-12)
+    assert heights["your measurement"] == pytest.approx(1e-3, rel=1e-5)
+    assert list(axes.lines[0].get_ydata()) == [
+        t.energy.joules for t in tuning.trials if not t.stream
+    ]

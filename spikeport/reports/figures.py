@@ -26,7 +26,10 @@ def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
             "tradeoff": comparison_figures.tradeoff(result),
         }
     if isinstance(result, Tuning):
-        return {"tune": _trials(result), "tune-energy": energy_against_labels(result)}
+        drawn = {"tune": _trials(result)}
+        if any(trial.energy.lower_bound_joules for trial in result.trials):
+            drawn["tune-energy"] = energy_against_labels(result)
+        return drawn
     trains = isinstance(result.example, TrainsExample)
     drawn = {"raster": (_trains if trains else _raster)(result.example)}
     drawn["deviation"] = _distribution(result.histogram)

@@ -88,6 +88,8 @@ def write_tuning(tuning: Tuning, out: PathLike) -> None:
     context = {"tuning": tuning, "tables": tuning_tables(tuning), "lines": tuning_lines(tuning)}
     files = _page("tune", f"Tuning for {tuning.profile}", figures(tuning), context)
     files["tune.csv"] = trials_table(tuning, for_csv=True).to_csv()
+    if "tune-energy.pdf" not in files and (Path(out) / "tune.json").exists():
+        (Path(out) / "tune-energy.pdf").unlink(missing_ok=True)  # an earlier run's
     _write_all(Path(out), files | {"tune.json": tuning.to_json()})
 
 

@@ -23,10 +23,7 @@ def energy_against_labels(tuning: Tuning) -> "Figure":
     axes.set(ylabel="The chip's energy per sample (J)", yscale="log")
     axes.margins(0.06)
     _hosts(axes, tuning.spared_joules)
-    if priced:
-        figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    else:
-        axes.text(0.5, 0.5, "The chip's energy is unknown", ha="center", transform=axes.transAxes)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
@@ -63,7 +60,9 @@ def _curves(axes: Any, tuning: Tuning, trials: list[Trial]) -> None:
 def _hosts(axes: Any, spared: dict[str, float]) -> None:
     """Names that would overlap move up, and a thread leads back to their line."""
     if not spared:
-        axes.set_title("No host is drawn, for want of a baseline that does more work", size=10)
+        axes.set_title(
+            "No host is drawn: there is no baseline, or the chip spares it no work", size=10
+        )
         return
     axes.set_title("Below a host's line, the chip saves that host more than it costs", size=10)
     for joules in spared.values():

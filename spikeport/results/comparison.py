@@ -1,6 +1,5 @@
 """One model's reports on several profiles."""
 
-import textwrap
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from spikeport.results.measurements import Baseline, Record, Task
 from spikeport.results.report import Report
 from spikeport.results.tables import YES_NO, Column, Table, costs
-from spikeport.results.terminal import WIDTH, lines, table
+from spikeport.results.terminal import lines, paragraph, table
 from spikeport.results.verdict import verdict
 from spikeport.results.wording import Line, counted, percent, quantity
 
@@ -67,7 +66,7 @@ class Comparison(Record):
         return found
 
     def __str__(self) -> str:
-        parts = [textwrap.fill(self.verdict, WIDTH, break_on_hyphens=False)]
+        parts = [paragraph(self.verdict)]
         parts += [*map(table, comparison_tables(self)), lines(self.remarks)]
         return "\n\n".join(filter(None, parts))
 

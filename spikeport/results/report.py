@@ -1,10 +1,8 @@
 """What `validate` returns."""
 
-import textwrap
-
 from spikeport.results import findings, tables, wording
 from spikeport.results.measurements import Measurements
-from spikeport.results.terminal import WIDTH, lines, table
+from spikeport.results.terminal import lines, paragraph, table
 
 
 class Report(Measurements):
@@ -16,10 +14,7 @@ class Report(Measurements):
             asked = proof.weight_tolerance or proof.input_radius
             facts += list(findings.proof_lines(proof))[: None if asked else 1]
         facts += [("Proven", f"nothing: {self.no_proof}")] if self.no_proof else []
-        opening = (
-            textwrap.fill(text, WIDTH, break_on_hyphens=False)
-            for text in (self.verdict, findings.GLOSSARY)
-        )
+        opening = map(paragraph, (self.verdict, findings.GLOSSARY))
         parts = [*opening, wording.headline(self), lines(facts)]
         if len(self.levels) > 1 or self.levels[0].name:
             parts.append(table(tables.levels(self)))

@@ -39,6 +39,13 @@ def lines(pairs: Iterable[tuple[str, str]]) -> str:
     )
 
 
+def paragraph(text: str) -> str:
+    """A figure stays on the line of its per cent sign, and a flag or a name in one piece."""
+    return textwrap.fill(text.replace(" %", "\0%"), WIDTH, break_on_hyphens=False).replace(
+        "\0", " "
+    )
+
+
 def table(content: Table) -> str:
     return f"{content.title}\n{grid([content.titles, *content.shown])}"
 

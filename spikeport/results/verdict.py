@@ -88,7 +88,7 @@ def _other_side(report: Measurements) -> str:
         return f"for the model on the host alone ({price})"
     score = "" if baseline.accuracy is None else f", {percent(baseline.accuracy)} accuracy"
     score += "" if baseline.mse is None else f", mean squared error {number(baseline.mse)}"
-    return f"for the baseline on the host alone ({price}{score})"
+    return f"for the baseline on the host alone ({price}{score or ', not scored'})"
 
 
 def _is_its_own_baseline(report: Measurements) -> bool:
@@ -125,7 +125,8 @@ def _doubts(report: Measurements, spared: float) -> Iterator[str]:
     if limits and limits[1] >= spared:
         yield f"at the top of the estimate's range ({_amount(report.energy, limits[1])})"
     elif slow and (report.baseline.break_even_rate or 0) > slow[0]:
-        yield "on whole chips with the slow reset that was measured"
+        needed = _per_second(report.baseline.break_even_rate)
+        yield f"on whole chips, which need {needed} where a measured reset allows {number(slow[0])}"
 
 
 def _sacrifice(report: Measurements) -> str | None:
