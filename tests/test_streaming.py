@@ -1,6 +1,7 @@
 """ReLU networks whose levels clear themselves, so that samples overlap."""
 
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def streamed(profile, steps=16):
 
 def dense(*widths):
     torch.manual_seed(0)
-    pairs = zip(widths, widths[1:], strict=False)
+    pairs = pairwise(widths)
     return nn.Sequential(*[part for pair in pairs for part in (nn.Linear(*pair), nn.ReLU())][:-1])
 
 
