@@ -18,6 +18,9 @@ from spikeport.portable.checks import MANY_CLIPPED, Checks, Expected
 
 # Other samples of the same kind now and then clip a little more than any in calibration did.
 _CLIPPING_MARGIN = 1.5
+_LOST_IN_A_STREAM = (
+    " In this stream, a dropped spike would harm every later sample until the chip is reset."
+)
 
 
 def expected_of(given: Model | Deployment, task: Task) -> Expected:
@@ -50,6 +53,7 @@ class AnswerChecks(Checks):
     core_budget = packet_budget = np.inf
     peak_input_spikes = 0
     host_limit = np.inf
+    keeps_currents = False  # from one sample to the next
 
     def add_samples(self, numbers: Any, rows: Any) -> None:
         super().add_samples(numbers, summary(rows))
@@ -62,6 +66,7 @@ class AnswerChecks(Checks):
         self.add_outputs(numbers, recording.outputs)
         if recording.uncleared is not None:
             self._mark("uncleared", numbers, recording.uncleared > 0)
+        self.keeps_currents = bool(program.stream_period and not program.reset_offsets)
         if program.neuron.step:
             self.peak_input_spikes = max(self.peak_input_spikes, _peak_inputs(recording))
             cores = program.profile.cores
@@ -81,6 +86,7 @@ class AnswerChecks(Checks):
         self.packet_budget = min(self.packet_budget, other.packet_budget)
         self.peak_input_spikes = max(self.peak_input_spikes, other.peak_input_spikes)
         self.host_limit = min(self.host_limit, other.host_limit)
+        self.keeps_currents |= other.keeps_currents
         return self
 
     def warnings(self, noun: str = "samples") -> Iterator[str]:
@@ -91,6 +97,8 @@ class AnswerChecks(Checks):
                 f"default the chip's software passes on {self.host_limit:,.0f} and drops the rest. "
                 "Raise that limit there; in nengo-loihi it is snip_max_spikes_per_step, which "
                 "counts a spike once for each axon that it takes."
+                + _LOST_IN_A_STREAM
+                * self.keeps_currents
             )
         if self.peak_core_events > self.core_budget:
             yield (
