@@ -27,7 +27,7 @@ def test_toml_output_loads_as_the_same_profile(run, name):
 def test_listing_and_showing(run):
     assert all(name in run("profiles").out for name in PROFILES)
     shown = run("profiles", "Loihi1").out
-    assert "23.6 pJ  [published, davies" in shown
+    assert "23.6 pJ  [simulated, davies" in shown
     assert "brian2-loihi 0.5.2" in shown
 
 

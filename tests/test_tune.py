@@ -20,7 +20,7 @@ def test_it_saves_the_cheapest_deployment_that_meets_the_target(run, data_file, 
     again = run("validate", "tuned.safetensors", data_file, "--json", "--cross-check", 0)
     assert again.json["agreement"] == outcome.json["report"]["agreement"]
     written = {path.name for path in (tmp_path / "out").iterdir()}
-    assert written == {"tune.csv", "tune.html", "tune.json", "tune.pdf", "tune-energy.pdf"}
+    assert written == {"tune.csv", "tune.html", "tune.json", "tune.pdf"}
 
 
 def test_the_scored_samples_do_not_steer_the_choice():

@@ -161,7 +161,9 @@ def test_a_comparison_ranks_neither_a_lower_bound_nor_a_chip_that_loses_labels(m
 def test_tune_draws_each_host_at_the_work_that_it_is_spared():
     options = {"profile": "loihi1", "steps": 8, "vary": "weight-bits", "max_output_error": 1e9}
     with warnings.catch_warnings(action="ignore"):
-        tuning = spikeport.tune(small_cnn(), images(60), **options, baseline_energy="1 mJ", limit=2)
+        tuning = spikeport.tune(
+            small_cnn(), images(150), **options, baseline_energy="1 mJ", limit=2
+        )
     macs = 6 * 5 * 4 * 18 + 3 * 2 * 4 * 36 + 24 * 12 + 12 * 3 - tuning.report.counts.host_macs
     (axes,) = figures(tuning)["tune-energy"].axes
     heights = {text.get_text(): text.xy[1] for text in axes.texts}
