@@ -99,7 +99,8 @@ class IntegerEngine:
             sources = np.tile(np.arange(first), len(left))
             events = (np.arange(len(left) + 1) * first, sources, inputs[left].ravel(), 1)
         longest, shape = int(np.diff(events[0]).max(initial=0)), (len(left), self.program.n_total)
-        task: Any = (events, longest, batch.single_spikes or None, *self.prepared, traced, trace)
+        once = batch.single_spikes or None
+        task: list[Any] = [events, longest, once, *self.prepared, traced, trace]
         log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
         while True:
             counters = np.zeros((2, len(left)), np.int64)
