@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from spikeport.reports.canvas import GREY, ORANGE, new_figure
+from spikeport.reports.canvas import GREY, new_figure
 from spikeport.results.tuning import Trial, Tuning
 from spikeport.results.wording import number
 
@@ -50,11 +50,10 @@ def _curves(axes: Any, tuning: Tuning, trials: list[Trial]) -> None:
             shown = [value or float("nan") for value in values]
             axes.plot(places, shown, "." + style, color=line.get_color(), label=f"{label}, {name}")
     for trial, place, cost in zip(trials, places, costs, strict=True):
-        axes.annotate(
-            f"{trial.value:g}", (place, cost), (5, -9), textcoords="offset points", size=8
-        )
+        text = {"textcoords": "offset points", "size": 8, "color": line.get_color()}
+        axes.annotate(f"{trial.value:g}", (place, cost), (4, 7 if trial.stream else -13), **text)
         if tuning.chose(trial):
-            axes.plot(place, cost, "o", color=ORANGE, markersize=9, label="chosen")
+            axes.plot(place, cost, "ko", fillstyle="none", markersize=12, label="chosen")
 
 
 def _hosts(axes: Any, spared: dict[str, float]) -> None:

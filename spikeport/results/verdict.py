@@ -69,7 +69,7 @@ def _amount(energy: Energy, chip_joules: float) -> str:
 
 
 def _per_second(rate: float | None) -> str:
-    return f"{number(rate)} sample{'s' * (rate != 1)} per second"
+    return f"{number(rate)} {'sample' if rate == 1 else 'samples'} per second"
 
 
 def _harsher(report: Measurements) -> Iterator[tuple[str, float]]:
