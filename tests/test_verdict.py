@@ -170,5 +170,5 @@ def test_tune_draws_each_host_at_the_work_that_it_is_spared():
     assert heights["cortex-m33"] == pytest.approx(macs * 247e-12)
     assert heights["your measurement"] == pytest.approx(1e-3, rel=1e-5)
     assert list(axes.lines[0].get_ydata()) == [
-        t.energy.joules for t in tuning.trials if not t.stream
+        t.energy.joules for t in tuning.trials if t.meets and not t.stream
     ]
