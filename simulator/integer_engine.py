@@ -99,15 +99,15 @@ class IntegerEngine:
             sources = np.tile(np.arange(first), len(left))
             events = (np.arange(len(left) + 1) * first, sources, inputs[left].ravel(), 1)
         longest, shape = int(np.diff(events[0]).max(initial=0)), (len(left), self.program.n_total)
-        once = batch.single_spikes or None
-        task: list[Any] = [events, longest, once, *self.prepared, traced, trace]
+        task = (events, longest, batch.single_spikes or None, *self.prepared, traced, trace)
         log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
         while True:
             counters = np.zeros((2, len(left)), np.int64)
             found = (np.full(shape, np.inf), np.zeros(shape, np.int32), *counters)
             listed = self.listed and (*self.listed, np.empty(shape[1], np.int64))
             negative = np.empty((2, shape[1]), np.int64) if self.signs_apart else None
-            logged = _run(*task, found, log, listed, negative)
+            arguments: Any = (*task, found, log, listed, negative)
+            logged = _run(*arguments)
             if log is None or logged <= len(log):
                 break
             log = np.empty((logged, 4), np.int32)
