@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hardware_profiles.schema import Decay, Register
-from simulator import integer_ramp
+from simulator import integer_ramp, level_ramp
 from simulator.chip import Batch
 from simulator.delivery import Wiring, send, wiring_of
+from simulator.integer_ramp import Ramp
 from simulator.program import Program, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
@@ -57,8 +58,12 @@ class IntegerEngine:
         self.program, self.signs_apart = program, program.profile.stepped.signs_apart
         self.listed = _by_source(program) if program.saturates_each_sum else None
         self.ramp = integer_ramp.ramp_of(program) if program.single_spikes else None
-        self.wiring = wiring_of(program, self.signs_apart and self.ramp is None)
+        self.plan = level_ramp.plan_of(program, self.ramp) if self.ramp else None
         self.safe_repeats = integer_ramp.safe_repeats(program) if self.ramp else np.inf
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return wiring_of(self.program, self.signs_apart and self.ramp is None)
 
     @cached_property
     def prepared(self) -> tuple[Any, ...]:
@@ -81,6 +86,16 @@ class IntegerEngine:
         self._simulate(batch, Spikes.blank(self.program, 1), traced, trace)
         return at, trace / self.program.thresholds[neurons]
 
+    def _short_cut(self, inputs: Floats, ramp: Ramp, spikes: Spikes, tracing: Any) -> None:
+        results = tuple(vars(spikes).values())
+        if self.plan is None:
+            integer_ramp.run(inputs, ramp, self.wiring, results, tracing)
+            return
+        level_ramp.run(inputs, ramp, self.plan, results, tracing)
+        for sample in np.flatnonzero(spikes.overflows < 0):
+            one = slice(sample, sample + 1)
+            integer_ramp.run(inputs[one], ramp, self.wiring, tuple(a[one] for a in results), tracing)
+
     def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Ints) -> Trains | None:
         results, left = tuple(vars(spikes).values()), np.arange(len(batch.inputs))
         inputs, first = batch.inputs, self.program.n_inputs
@@ -89,7 +104,7 @@ class IntegerEngine:
             events: Any = (given.starts, given.neurons, given.steps, given.counts)
         else:
             if self.ramp is not None:
-                integer_ramp.run(inputs, self.ramp, self.wiring, results, (traced, trace))
+                self._short_cut(inputs, self.ramp, spikes, (traced, trace))
                 again = spikes.overflows < 0
                 if self.signs_apart:
                     again |= spikes.counts.max(axis=1) > self.safe_repeats
