@@ -17,7 +17,10 @@ MAX_FILE_BYTES = 1 << 20
 
 _CHIPS = Path(__file__).parent / "chips"
 _CANNOT_HOLD = Path(__file__).parent / "unsupported.toml"
-_SECTIONS = ("continuous", "stepped", "weights", "importer", "noise", "cores", "energy", "reset")
+_SECTIONS = (
+    *("continuous", "stepped", "clockless", "weights", "importer"),
+    *("noise", "cores", "layers", "energy", "reset"),
+)
 
 
 def builtin_names() -> list[str]:

@@ -238,6 +238,35 @@ class Stepped(Section):
                 )
 
 
+class Clockless(Section):
+    """Each event in turn adds its weight to the potential, which stops at −θ. At θ or more the
+    neuron fires once, and is reset. A level has one θ."""
+
+    step: Seconds
+    potential_bits: int = Field(ge=4, le=48, strict=True)
+
+
+class Layers(Section):
+    """What a chip of convolution layers holds. The two memories have an entry for each layer."""
+
+    weights: tuple[Count, ...] = Field(min_length=1, max_length=1000)
+    neurons: tuple[Count, ...]
+    channels: Count
+    input_side: Count
+    output_side: Count
+    kernel_side: Count
+    padding: Whole
+    strides: tuple[Count, ...] = Field(min_length=1)
+    pools: tuple[Count, ...] = Field(min_length=1)
+    pooled_input_channels: Whole = 0
+
+    @model_validator(mode="after")
+    def _one_each(self) -> Self:
+        if len(self.weights) != len(self.neurons):
+            raise ValueError("weights and neurons must both have an entry for each layer")
+        return self
+
+
 class Weights(Section):
     """Weights are whole numbers from 0 to 2^bits − 1, or real if `bits` is absent."""
 
@@ -364,6 +393,8 @@ class Profile(Section):
     sources: dict[str, str] = {}
     continuous: Continuous | None = None
     stepped: Stepped | None = None
+    clockless: Clockless | None = None
+    layers: Layers | None = None
     weights: Weights = Weights()
     importer: Importer | None = None
     noise: Noise = Noise()
@@ -375,13 +406,15 @@ class Profile(Section):
 
     @model_validator(mode="after")
     def _one_neuron(self) -> Self:
-        if (self.continuous is None) == (self.stepped is None):
-            raise ValueError("a profile needs either a [continuous] or a [stepped] table")
+        if [self.continuous, self.stepped, self.clockless].count(None) != 2:
+            raise ValueError(
+                "a profile needs either a [continuous] or a [stepped] table, or else [clockless]"
+            )
         if self.stepped and not self.stepped.exact and self.weights.bits is None:
             raise ValueError("a [stepped] chip needs weights.bits")
         if self.importer and not self.stepped:
             raise ValueError("[importer] applies to [stepped] chips only")
-        if self.stepped and self.noise != Noise():
+        if not self.continuous and self.noise != Noise():
             raise ValueError("[noise] applies to [continuous] chips only")
         decays = self.continuous is not None and self.continuous.tau_syn < math.inf
         if self.reset.clears == "potential" and not decays:
@@ -389,6 +422,14 @@ class Profile(Section):
         jitter = max(self.noise.jitter, self.noise.relay_jitter)
         if self.continuous and jitter > self.continuous.window / 4:
             raise ValueError("noise.jitter and relay_jitter must be at most a quarter window")
+        return self
+
+    @model_validator(mode="after")
+    def _without_a_clock(self) -> Self:
+        if (self.clockless is None) != (self.layers is None) or (self.layers and self.cores):
+            raise ValueError("[clockless] and [layers] go together, and take the place of [cores]")
+        if self.clockless and (self.weights.bits or 99) > self.clockless.potential_bits - 2:
+            raise ValueError("[clockless] needs weights.bits, at least 2 below its potential_bits")
         return self
 
     @model_validator(mode="after")

@@ -3,6 +3,8 @@
 from typing import Protocol
 
 from simulator.chip import Batch
+from simulator.clockless_engine import ClocklessEngine
+from simulator.clockless_reference import ClocklessReference
 from simulator.event_engine import EventEngine
 from simulator.float_engine import FloatEngine
 from simulator.integer_engine import IntegerEngine
@@ -11,6 +13,7 @@ from simulator.stream_engine import StreamEngine
 from simulator.trains import Trains
 
 ENGINES = ("native", "brian2", "brian2-standalone", "brian2-grid")
+REFERENCE = "reference"  # what checks the engine of a chip without a clock
 
 
 class Engine(Protocol):
@@ -24,7 +27,15 @@ class Engine(Protocol):
 
 def prepare(program: Program, engine: str, steps: int | None = None) -> Engine:
     """`steps` overrides the steps per window that Brian2 takes through continuous time."""
+    if program.profile.clockless and engine in ("native", REFERENCE):
+        return ClocklessEngine(program) if engine == "native" else ClocklessReference(program)
     check_engine(engine)
+    if program.profile.clockless:
+        raise SimulationError(
+            f"--engine {engine} adds up the events of each step, but {program.profile.name} has no "
+            "clock, and takes them one at a time. Leave the flag out; the cross-check then uses a "
+            "plain reference in Brian2's place."
+        )
     if engine == "native":
         return native_engine(program)
     if program.stream_period and engine == "brian2-standalone":

@@ -71,11 +71,27 @@ class Program(Value):
         self._check_neurons()
         self._check_values()
         self._check_stream()
-        if self.populations or self.exact:
+        if self.profile.clockless:
+            self._check_chain()
+        elif self.populations or self.exact:
             self._check_populations()
         else:
             for projection in self.projections:
                 check_fed(projection)
+
+    def _check_chain(self) -> None:
+        slices, chip = self.level_slices, self.profile.name
+        if len(self.populations) != len(self.projections) or self.inhibition.any():
+            raise SimulationError(f"On {chip}, each level has a population, and no self-synapse.")
+        for k, (level, heard) in enumerate(zip(self.projections, slices, strict=False), start=1):
+            self.populations[k - 1].check(self.neuron, level.size, k)
+            delayed = any(getattr(part, "delays", None) is not None for part in level.parts)
+            others = np.delete(level.fan_out(self.n_total), heard).any()
+            if delayed or others or np.ptp(self.thresholds[slices[k]]):
+                raise SimulationError(
+                    f"On {chip}, level {k} must have one threshold, and hear only the level before "
+                    "it, without delays."
+                )
 
     def _check_populations(self) -> None:
         rule, levels = self.profile.stepped, len(self.projections)

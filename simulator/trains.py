@@ -1,14 +1,16 @@
 """Whole spike trains on a clocked chip, held as events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from snn_base.values import Floats, Ints, NetworkError, Value, frozen_ints
 
 _COLUMNS = ("neurons", "steps", "counts")
+_ARRAYS = ("starts", *_COLUMNS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +38,32 @@ class Trains(Value):
                 f"Neuron {neuron} has {count} spikes in step {step}. Neurons must be from 0 to "
                 f"{self.n_neurons - 1}, steps at least 0, and counts at least 1."
             )
+        self._check_order()
+
+    def _check_order(self) -> None:
         behind = np.diff(self.steps * self.n_neurons + self.neurons) <= 0
         if (behind & (np.diff(self.samples) == 0)).any():
             raise NetworkError("The events repeat or are out of order; use Trains.from_events.")
+
+    @staticmethod
+    def deferred(n_neurons: int, samples: int, arrays: Callable[[], Sequence[Ints]]) -> "Trains":
+        """Trains whose arrays are made when first read, since listing takes longer than running.
+
+        `arrays` gives `starts` and the three columns as int64, and answers for their order.
+        """
+        trains = object.__new__(Trains)
+        trains._set(n_neurons=n_neurons, _samples=samples, _arrays=arrays)
+        return trains
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _ARRAYS and (arrays := vars(self).get("_arrays")):
+                for key, array in zip(_ARRAYS, arrays(), strict=True):
+                    array.flags.writeable = False
+                    self._set(**{key: array})
+                self._set(_arrays=None)
+            return object.__getattribute__(self, name)
 
     @staticmethod
     def from_events(
@@ -80,19 +105,19 @@ class Trains(Value):
     @staticmethod
     def concatenate(parts: Sequence["Trains"]) -> "Trains":
         """The samples of all parts, of which there is at least one."""
-        starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
-        columns = (np.concatenate([getattr(part, key) for part in parts]) for key in _COLUMNS)
-        return Trains(parts[0].n_neurons, starts, *columns)
+        samples = sum(map(len, parts))
+        return Trains.deferred(parts[0].n_neurons, samples, partial(_one_after_another, parts))
 
     def __len__(self) -> int:
-        return len(self.starts) - 1
+        return vars(self).get("_samples") or len(self.starts) - 1
 
     def __getitem__(self, part: slice) -> "Trains":
         chosen = np.arange(len(self))[part]
         lengths = np.diff(self.starts)[chosen]
         starts = np.concatenate([[0], np.cumsum(lengths)])
         events = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], lengths)
-        return Trains(self.n_neurons, starts, *(getattr(self, key)[events] for key in _COLUMNS))
+        columns = (getattr(self, key)[events] for key in _COLUMNS)
+        return type(self)(self.n_neurons, starts, *columns)
 
     @property
     def samples(self) -> Ints:
@@ -102,7 +127,8 @@ class Trains(Value):
     def to_counts(self, steps: int) -> Ints:
         """[sample, step, neuron] the spikes of the first `steps` steps."""
         dense, kept = np.zeros((len(self), steps, self.n_neurons), np.int32), self.steps < steps
-        dense[self.samples[kept], self.steps[kept], self.neurons[kept]] = self.counts[kept]
+        places = (self.samples[kept], self.steps[kept], self.neurons[kept])
+        np.add.at(dense, places, self.counts[kept].astype(np.int32))
         return dense
 
     def joined(self, period: int) -> "Trains":
@@ -115,3 +141,20 @@ class Trains(Value):
         sample, steps = np.divmod(self.steps, period)
         shape = (samples, self.n_neurons)
         return Trains.from_events(shape, sample, self.neurons, steps, self.counts)
+
+
+def _one_after_another(parts: Sequence[Trains]) -> list[Ints]:
+    starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
+    return [starts, *(np.concatenate([getattr(part, key) for part in parts]) for key in _COLUMNS)]
+
+
+class Arrivals(Trains):
+    """Trains whose events keep the order of their arrival within a step, and so may repeat."""
+
+    def _check_order(self) -> None:
+        if ((np.diff(self.steps) < 0) & (np.diff(self.samples) == 0)).any():
+            raise NetworkError("The events of a sample are not in the order of their steps.")
+
+    def joined(self, period: int) -> Trains:
+        steps = self.steps + self.samples * period
+        return Arrivals(self.n_neurons, self.starts[[0, -1]], self.neurons, steps, self.counts)

@@ -14,7 +14,9 @@ from hardware_profiles.loading import builtin_names, overridden
 
 HERE = Path(__file__).parent
 TRAINED = HERE / "data" / "yin-yang-16-30.safetensors"
-PROFILES = builtin_names()
+ALL_PROFILES = builtin_names()
+# Those that hold a network whose neurons fire once.
+PROFILES = [name for name in ALL_PROFILES if not load_profile(name).clockless]
 STEPPED = [name for name in PROFILES if load_profile(name).stepped]
 
 

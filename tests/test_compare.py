@@ -3,7 +3,7 @@ import json
 from pathlib import Path
 
 import spikeport
-from tests.support import PROFILES, TRAINED, figures_of
+from tests.support import ALL_PROFILES, TRAINED, figures_of
 
 
 def test_each_row_is_what_validate_gives(trained, yin_yang):
@@ -33,7 +33,7 @@ def test_the_demo_trains_validates_and_compares(run):
     outcome = run("demo", "--out", "out")
     assert outcome.status == 0
     assert "Brian2 agrees" in outcome.out
-    assert all(f"\n{name} " in outcome.out for name in PROFILES)
+    assert all(f"\n{name} " in outcome.out for name in ALL_PROFILES)
     assert spikeport.validate("out/model.safetensors", "yin-yang").accuracy.deployed > 0.98
     converted = spikeport.validate("out/cnn.onnx", "shapes", profile="loihi2", cross_check=0)
     assert min(converted.agreement, converted.accuracy.deployed) > 0.9

@@ -7,10 +7,10 @@ import spikeport
 from hardware_profiles import neuron_of
 from hardware_profiles.corrections import caveats, outdated_figures
 from hardware_profiles.loading import from_tree
-from tests.support import HERE, PROFILES, changed, inputs, layered, warnings_about
+from tests.support import ALL_PROFILES, HERE, changed, inputs, layered, warnings_about
 
 
-@pytest.mark.parametrize("name", PROFILES)
+@pytest.mark.parametrize("name", ALL_PROFILES)
 def test_every_figure_says_where_it_comes_from(name):
     profile = spikeport.profiles(name)
     assert not profile.checked_against.startswith("nothing")
@@ -18,14 +18,14 @@ def test_every_figure_says_where_it_comes_from(name):
         assert figure.note if figure.basis == "assumed" else figure.source in profile.sources, key
 
 
-@pytest.mark.parametrize("name", PROFILES)
+@pytest.mark.parametrize("name", ALL_PROFILES)
 def test_toml_output_loads_as_the_same_profile(run, name):
     Path("own.toml").write_text(run("profiles", name, "--toml").out, encoding="utf-8")
     assert spikeport.profiles("own.toml") == spikeport.profiles(name)
 
 
 def test_listing_and_showing(run):
-    assert all(name in run("profiles").out for name in PROFILES)
+    assert all(name in run("profiles").out for name in ALL_PROFILES)
     shown = run("profiles", "Loihi1").out
     assert "23.6 pJ  [simulated, davies" in shown
     assert "brian2-loihi 0.5.2" in shown
@@ -66,7 +66,7 @@ def test_a_bad_profile_names_the_file_and_key(run, text, words):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("TrueNorth", "no synaptic current"), ("speck", "no ramp"), ("loihi-1", "mean 'loihi1'")],
+    [("TrueNorth", "no synaptic current"), ("loihi-1", "mean 'loihi1'")],
 )
 def test_other_names_are_explained(run, name, words):
     run("profiles", name).refused(words)
@@ -125,7 +125,7 @@ def test_a_deployment_with_one_current_for_both_signs_says_to_map_again(tmp_path
     assert f"again, with --profile {name} " in warning
 
 
-@pytest.mark.parametrize("name", PROFILES)
+@pytest.mark.parametrize("name", ALL_PROFILES)
 def test_no_profile_gets_the_caveats_of_another(name):
     profile = spikeport.profiles(name)
     assert caveats(profile) == profile.caveats

@@ -80,6 +80,7 @@ class Neuron(ABC):
     inhibition_max = 0
     has_readouts = False  # output neurons of their own, which cannot inhibit themselves
     resets: tuple[str, ...] = ("zero",)  # the rules that a population may choose from
+    why_no_ramp: str | None = None  # if it cannot hold a network whose neurons fire once
     floor_depth = math.inf  # how far below 0 the potential saturates, in the `headroom`'s unit
 
     @property
@@ -106,8 +107,12 @@ class Neuron(ABC):
         return rounding(times) if self.step else times
 
     def counted(self, value: Any) -> Any:
-        """A count of steps or updates; `None` on a chip that has no such thing."""
+        """A count of steps or overflows; `None` on a chip that has no such thing."""
         return value if self.step else None
+
+    def updates(self, count: Any) -> Any:
+        """A count of neuron updates; `None` on a chip whose neurons no clock updates."""
+        return self.counted(count)
 
     def response(self, age: Any) -> Any:
         """The potential that a unit of current has become, apart from `gain`."""

@@ -1,6 +1,7 @@
 """A neuron's spikes, step by step, stand for those of a spike-train network."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from mapper.errors import DoesNotFitError, MappingError
 from mapper.host import Host
 from simulator import Program, SimulationError, Trains
 from simulator.program import Clock
+from simulator.trains import Arrivals
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
 from snn_models.trains.network import SpikeTrainNetwork
@@ -43,6 +45,7 @@ class TrainsCoding(Coding):
     network: SpikeTrainNetwork
     first_level: int
     stop_level: int
+    in_order: bool = False  # whether the chip takes the events of a step one at a time
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -141,12 +144,10 @@ class TrainsCoding(Coding):
                 "deployment was calibrated on spikes. Map it on samples like these, so that the "
                 "host runs its first layer."
             )
-        samples, steps, neurons, counts = rows.events()
-        events: Any = (samples, neurons, steps, counts.astype(np.int64))
-        if self.references:
-            starts = np.broadcast_arrays(np.arange(len(rows)), self.n_inputs - 1, 0, 1)
-            events = map(np.append, events, starts)
-        return np.zeros(len(rows)), Trains.from_events((len(rows), self.n_inputs), *events)
+        if self.in_order and rows.arrivals is not None:
+            return np.zeros(len(rows)), _in_order(rows)
+        arrays = partial(_events, rows, self.references)
+        return np.zeros(len(rows)), Trains.deferred(self.n_inputs, len(rows), arrays)
 
     def aligned(self, spikes: Any) -> list[Sequences]:
         """The spikes of each of the chip's own levels, with its lag taken out."""
@@ -170,7 +171,14 @@ class TrainsCoding(Coding):
         return self.network.run(inputs, given=levels)
 
     def read(self, spikes: Any) -> Floats:
-        return self.network.read_out(self._activity(spikes))
+        network, outputs = self.network, self.network.outputs - self._offset + self.references
+        summed = network.readout in ("count", "mean") and not network.convention.late_spikes
+        if summed and np.isin(outputs, self.outputs).all():
+            # The engine's counts serve if they hold no spike from before or after the sample.
+            lags, end = self.lags[outputs], spikes.deployment.program.latency
+            if (lags + self.window >= end).all() and (spikes.chip_times[:, outputs] >= lags).all():
+                return spikes.counts[:, outputs] / (self.window if network.readout == "mean" else 1)
+        return network.read_out(self._activity(spikes))
 
     def analytic(self, network: SpikeTrainNetwork, rows: Sequences) -> Analytic:
         read = network.read_out(activity := network.run(rows))
@@ -250,6 +258,29 @@ def on_chip_levels(network: SpikeTrainNetwork, real_valued: bool) -> range:
             "Train the network with spiking neurons there."
         )
     return range(first, stop)
+
+
+def _events(rows: Sequences, references: int) -> tuple[Ints, ...]:
+    """The arrays of `Trains`. A reference is the last input, so it ends each sample's step 0."""
+    matrix = rows.matrix
+    if not (matrix.has_canonical_format and matrix.data.all()):
+        (matrix := matrix.copy()).sum_duplicates()
+        matrix.eliminate_zeros()
+    starts, lengths = matrix.indptr[:: rows.steps].astype(np.int64), np.diff(matrix.indptr)
+    neurons, counts = matrix.indices, matrix.data
+    if references:
+        places = matrix.indptr[1 :: rows.steps]
+        neurons, counts = np.insert(neurons, places, rows.shape[2]), np.insert(counts, places, 1)
+        starts += np.arange(len(starts))
+        lengths[:: rows.steps] += 1
+    steps = np.tile(np.arange(rows.steps), len(rows)).repeat(lengths)
+    return starts, neurons.astype(np.int64), steps, counts.astype(np.int64)
+
+
+def _in_order(rows: Sequences) -> Arrivals:
+    starts, inputs = rows.arrivals.indptr, rows.arrivals.indices
+    steps = np.repeat(np.arange(len(starts) - 1) % rows.steps, np.diff(starts))
+    return Arrivals(rows.shape[2], starts[:: rows.steps], inputs, steps, np.ones_like(steps))
 
 
 def _side_by_side(levels: list[Sequences]) -> Sequences:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles import Profile, neuron_of
+from hardware_profiles.neurons.clockless import ClocklessNeuron
 from hardware_profiles.neurons.stepped import SteppedNeuron
 from hardware_profiles.schema import MAX_STEPS, Noise
 from mapper.calibration import Calibration, Samples
@@ -20,10 +21,13 @@ from mapper.limits import check_graph, check_network
 from mapper.options import Options, flag
 from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper
 from mapper.trains.activity import Activity
-from mapper.trains.coding import TrainsCoding, on_chip_levels
+from mapper.trains.clockless import CALIBRATED, Chain, Search, common_gain
+from mapper.trains.clockless_effects import ClocklessEffects
+from mapper.trains.coding import TrainsCoding, chip_offset, on_chip_levels
 from mapper.trains.effects import TrainsEffects
 from mapper.trains.exact import exact
 from mapper.trains.fit import Fit
+from mapper.trains.layers import check_layers
 from mapper.trains.levels import RealLevel, converted, imported
 from mapper.trains.notes import differences
 from mapper.trains.rounding import Rounding
@@ -31,10 +35,13 @@ from mapper.trains.wiring import Wiring
 from snn_base.projections import latest_source
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Mask
+from snn_models.ends import Affine
 from snn_models.origin import Task
 from snn_models.trains.network import SpikeTrainNetwork
 
 _MOST_SAMPLES, _MOST_UPDATES = 3000, 100_000_000  # of all neurons, in all steps of those samples
+# A search without a clock holds only events, but runs them dozens of times.
+_SEARCH_SAMPLES, _SEARCH_UPDATES = 1000, 800_000_000
 # Each fit starts from the one before, and looks more closely at the steps near the threshold.
 _SOFTNESSES = (0.6, 0.2, 0.07)
 _NO_RELAYS = np.zeros(0, np.int64)
@@ -46,6 +53,8 @@ class TrainsMapper(Mapper):
 
     def _mapped(self, window: float, samples: Any, plain_weights: bool) -> Mapping:
         neuron, real_valued = neuron_of(self.profile), not samples.are_counts
+        if isinstance(neuron, ClocklessNeuron):
+            return self._without_a_clock(neuron, samples)
         if not isinstance(neuron, SteppedNeuron) or neuron.rule.exact:
             return Mapping(exact(self.network, self.profile, real_valued, samples.steps))
         wiring = Wiring(self.network, on_chip_levels(self.network, real_valued), neuron.rule)
@@ -60,6 +69,32 @@ class TrainsMapper(Mapper):
         best = self._best(chain([plain], own), judged)
         used = len(rounding.seen.samples) * ("weight fit" in best.passes)
         return replace(best, fit_samples=len(judged) + used, weight_fit_samples=used)
+
+    def _without_a_clock(self, neuron: ClocklessNeuron, samples: Sequences) -> Mapping:
+        network = self.network
+        layers = Chain(network, on_chip_levels(network, not samples.are_counts), neuron)
+        check_layers(network, layers.on_chip, self.profile)
+        imported = self._chained(layers.levels(), layers.on_chip, samples.steps)
+        plain = Mapping(imported, ("the maker's importer",))
+        if self.options.plain or len(samples) < MIN_FIT_SAMPLES:
+            return plain
+        judged, fitted = samples[: len(samples) // 2], samples[len(samples) // 2 :]
+        activity = network.run(fitted)
+        wanted = activity[layers.on_chip[-1]].totals()
+        settings = Search(layers, imported.encode(fitted)[1], wanted).best()
+        own = self._chained(layers.levels(settings), layers.on_chip, samples.steps)
+        gain = common_gain(network.read_out(activity), self._read(own, fitted))
+        own = own.changed(decoder=Affine(gain * network.decoder.weight, network.decoder.bias))
+        tried = [plain, Mapping(own, (CALIBRATED,))][: 1 + bool(np.any(settings))]
+        return replace(self._best(iter(tried), judged), fit_samples=len(samples))
+
+    def _chained(self, levels: list[ChipLevel], on_chip: range, steps: int) -> Deployment:
+        """No level is late, and a step lasts as long as it does in the data."""
+        total = self.network.level_slices[on_chip.stop].stop - chip_offset(self.network, on_chip)
+        host = TrainsCoding.host_for(self.network, on_chip, np.zeros(total), steps)
+        found = self.placed(levels, host, max(steps, 2), _NO_RELAYS)
+        profile = self.profile.adapted("clockless.step", self.network.bin_s)
+        return found.changed(profile=profile, in_order=True)
 
     def _plain(self, rounding: Rounding) -> Mapping:
         neuron, wiring, steps = rounding.neuron, rounding.wiring, rounding.seen.samples.steps
@@ -124,7 +159,7 @@ class TrainsMapper(Mapper):
         best: Any = None
         least = np.inf
         for mapping in mappings:
-            found = network.decoder(self._read(mapping.deployment, samples))
+            found = mapping.deployment.host.decoder(self._read(mapping.deployment, samples))
             if (loss := _loss(wanted, found)) < WORTHWHILE * least:
                 error = float(np.sqrt(np.mean((found - wanted) ** 2)))
                 best, least = replace(mapping, error=error), loss
@@ -154,6 +189,7 @@ class TrainsCalibration(Calibration):
                 "Cut them into shorter samples, and give --carry-over."
             )
         super().__init__(network, samples, options, task)
+        self.seed = options.seed
 
     @classmethod
     def check(cls, network: SpikeTrainNetwork, profile: Profile) -> None:
@@ -172,6 +208,14 @@ class TrainsCalibration(Calibration):
         affordable = _MOST_UPDATES // (self.steps * self.network.n_total)
         return min(_MOST_SAMPLES, max(MIN_FIT_SAMPLES, affordable))
 
+    def deploy_with(self, mapper: Mapper, window: float, plain_weights: bool = False) -> Deployment:
+        if not mapper.profile.clockless or mapper.options.plain:
+            return super().deploy_with(mapper, window, plain_weights)
+        count = min(_SEARCH_SAMPLES, _SEARCH_UPDATES // (self.steps * self.network.n_total))
+        order = np.random.default_rng(self.seed).permutation(len(self.samples))
+        rows = self.samples.rows(order[: max(count, MIN_FIT_SAMPLES)])
+        return self.with_source(mapper.calibrated(window, rows), mapper.options)
+
     def _best_window(self, mapper: Any) -> float:
         _check_options(mapper.options)
         return float(self.steps)
@@ -183,7 +227,8 @@ class TrainsCalibration(Calibration):
         return np.zeros(len(self.samples), bool)
 
     def effects(self, deployment: Deployment, window_use: float) -> Effects:
-        return TrainsEffects(deployment, self.deploy_with, window_use)
+        kind = ClocklessEffects if deployment.profile.clockless else TrainsEffects
+        return kind(deployment, self.deploy_with, window_use)
 
 
 def _check_options(options: Options) -> None:

@@ -16,14 +16,47 @@ _FAR = 0.05  # the share by which a decay must be off to be worth a note
 def differences(network: SpikeTrainNetwork, deployment: Deployment) -> Iterator[str]:
     """Each once, with the levels that it concerns."""
     rule, on_chip = deployment.profile.stepped, deployment.coding.levels_on_chip(0)
-    if rule is None or rule.exact:
+    if deployment.profile.clockless:
+        yield from _of_the_gain(deployment)
+    elif rule is None or rule.exact:
         return
-    wiring, found = Wiring(network, on_chip, rule), dict[str, list[str]]()
+    wiring, found = rule and Wiring(network, on_chip, rule), dict[str, list[str]]()
     for index in on_chip:
-        for note in (*_of_neurons(network, deployment, index), *_of_timing(wiring, index)):
+        for note in (
+            (*_of_neurons(network, deployment, index), *_of_timing(wiring, index))
+            if wiring
+            else _without_a_clock(network, index)
+        ):
             found.setdefault(note, []).append(str(network.level_names[index]))
     for note, names in found.items():
         yield f"In {', '.join(map(repr, names))}, " + note.format(chip=deployment.profile.name)
+
+
+def _of_the_gain(deployment: Deployment) -> Iterator[str]:
+    host = deployment.host
+    if host.decoder != host.original_decoder:
+        gain = np.abs(host.decoder.weight).max() / np.abs(host.original_decoder.weight).max()
+        yield (
+            "The thresholds were moved so that the order of events matters less, and the host "
+            f"multiplies what it reads by {gain:.3g}. The spikes therefore differ from the model's "
+            "on purpose: judge by the outputs and labels, not by the deviation."
+        )
+
+
+def _without_a_clock(network: SpikeTrainNetwork, index: int) -> Iterator[str]:
+    model, convention = network.stepped[index], network.convention
+    if model.reset_delay:
+        yield "{chip} resets at once, and the model a step later. Train without that delay."
+    if convention.spikes_per_step or convention.reset == "zero":
+        yield (
+            "{chip} can fire and reset at every event, and so more often in a step than the model "
+            "does. Train with any number of spikes a step, and a reset by subtraction."
+        )
+    if model.floor.min() == -np.inf:
+        yield (
+            "the potential stops at minus the threshold on {chip}, and has no floor in the model. "
+            "Train with that floor."
+        )
 
 
 def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) -> Iterator[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from snn_base.projections import Projection, Sparse
 from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, frozen_ints
 from snn_models.trains.convention import Convention
+from snn_models.trains.geometry import Geometry
 
 MAX_DELAY_STEPS = 10_000
 ALWAYS = ("bias", "recurrent_bias", "r", "v_leak", "v_reset")
@@ -60,10 +61,14 @@ class NeuronNode(Value):
     w_in: Floats | None = None
     threshold: Floats | None = None
     stateless: bool = False  # it stands for linear nodes, whose values do not outlast a step
+    geometry: Geometry | None = None
 
     def __post_init__(self) -> None:
         shape = tuple(frozen_ints(self.shape, "shape").tolist())
         self._set(name=str(self.name), shape=shape, order=frozen_ints(self.order, "order"))
+        if self.geometry is not None:
+            parts: Any = (tuple(frozen_ints(part, "geometry").tolist()) for part in self.geometry)
+            self._set(geometry=Geometry(*parts))
         sizes = {self.synapses.size, int(np.prod(shape)), len(self.order)}
         for key in (*ALWAYS, *OPTIONAL):
             if key in ALWAYS or getattr(self, key) is not None:

@@ -34,7 +34,7 @@ _WRITTEN = ("output", "input_spikes", "integer_decoder", "out")
 _PYTHON_ONLY = ("executor", "on_report")
 _EXIT_STATUS = (
     "Exit status: 0 fine, 1 a tolerance is broken, 2 bad input, 3 the network does not fit, "
-    "4 Brian2 or an export disagrees with the native engine."
+    "4 the cross-check or an export disagrees with the native engine."
 )
 
 

@@ -61,7 +61,9 @@ FLAGS = {
     "engine": _flag(
         str, "native, brian2, brian2-standalone (needs a C++ compiler) or brian2-grid."
     ),
-    "cross_check": _flag(int, "Samples that Brian2 reruns (default: 4; 0 skips it)."),
+    "cross_check": _flag(
+        int, "Samples that Brian2, or for speck a plain reference, reruns (default: 4; 0 skips it)."
+    ),
     "calibrate_per_chip": _switch("--calibrate-per-chip", "Fit the decoder to each chip instance."),
     "expect": _flag(Path, "An .npy file of your own code's outputs on DATA."),
     "min_agreement": _flag(float, "The least share of labels to keep; exit 1 below it."),
@@ -157,7 +159,7 @@ FLAGS = {
     "restart": _switch("--restart", "Discard an unfinished run."),
     # Exporting
     "to": _flag(str, "spynnaker, lava, xylo, nir, brian2, nest or pynn."),
-    "reader": _flag(str, "For NIR: snntorch, norse or rockpool."),
+    "reader": _flag(str, "For NIR: snntorch, norse, rockpool, or sinabs for speck."),
     "approximate": _switch("--approximate", "Allow the nearest thing that the target can hold."),
     "force": _switch("--force", "Write into a folder that has files."),
     "verify": _flag(str, "Run the export on this DATA, and compare."),

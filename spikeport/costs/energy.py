@@ -111,7 +111,7 @@ def _reset_joules(
 ) -> float | None:
     """Static power goes on, and on a clocked chip each step writes every neuron."""
     static = _cost(seconds(program, reset), power_w)
-    updates = program.neuron.counted(reset * (program.n_total - program.n_inputs))
+    updates = program.neuron.updates(reset * (program.n_total - program.n_inputs))
     if static is None or updates is None or figures.model == "power":
         return static
     return None if figures.neuron_update is None else static + updates * figures.neuron_update

@@ -114,8 +114,8 @@ class EventCounter:
         return Events(
             rates[spiking].sum(),
             float(rates @ reached + loops),
-            program.neuron.counted(updates),
-            program.neuron.counted(active),
+            program.neuron.updates(updates),
+            program.neuron.updates(active),
             *self._traffic(rates, *(ends[sent] for ends in self._routes)),
             input_spikes=rates[: program.n_inputs].sum(),
             output_spikes=self.activity.output_spikes / self.activity.samples,

@@ -12,6 +12,7 @@ from mapper.first_spikes import FirstSpikeCoding
 from snn_base.projections import skips_a_level
 from snn_base.values import Floats, Ints
 from spikeport.exporters.draft import CannotHoldError, Draft
+from spikeport.exporters.nir_layers import READER, layers_graph
 from spikeport.exporters.nir_trains import READER_STEP_S, trains_graph
 from spikeport.exporters.nir_wiring import Wiring
 from spikeport.exporters.parameters import parameters
@@ -29,6 +30,13 @@ _HOST = (
 def to_nir(draft: Draft, reader: str | None) -> None:
     original = draft.deployment
     build = trains_graph if original.coding.whole_trains else _first_spikes_graph
+    if original.profile.clockless:
+        build = layers_graph
+    elif reader == READER:
+        raise CannotHoldError(
+            f"{draft.target} imports no neuron with a synaptic current, as {original.profile.name} "
+            "has; it reads deployments on a chip without a clock, such as speck."
+        )
     draft.files["model.nir"] = nir_models.to_bytes(build(draft, reader), original)
     if reader:
         draft.extra_parameters |= {"reader": reader, "step_ms": 1000 * READER_STEP_S}

@@ -45,6 +45,8 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
     else:  # a delay of the whole run already means "never"
         arrays |= _first_spikes(deployment, step)
         arrays["delays"] = np.minimum(delays, program.latency) / step
+    if program.profile.clockless:
+        return arrays | {"weights": weights, "thresholds": program.thresholds[program.spiking]}
     if neuron := program.profile.continuous:
         thresholds = program.thresholds * (1 + program.profile.noise.threshold_bias)
         taus = {"tau_mem": neuron.tau_mem / step, "tau_syn": neuron.tau_syn / step}

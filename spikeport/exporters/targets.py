@@ -37,6 +37,7 @@ SIMULATORS = {
     "snntorch": ("snnTorch", "pip install snntorch nir nirtorch"),
     "norse": ("Norse", "pip install torch nir nirtorch && pip install --no-deps norse"),
     "rockpool": ("Rockpool", "pip install rockpool torch nir nirtorch"),
+    "sinabs": ("Sinabs", "pip install torch nir nirtorch pbr && pip install --no-deps sinabs"),
 }
 _FILLERS = {
     "brian2": simulators.to_brian2,
@@ -48,7 +49,7 @@ _FILLERS = {
 }
 _FOR_TRAINS = ("brian2", "lava", "spynnaker", "xylo", "nir")
 _FOR_STREAMS = ("brian2", "lava")
-TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool")
+TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool", "sinabs")
 _OUR_FILES = (
     "run.py",
     "host.py",
@@ -104,6 +105,11 @@ class Drafter:
         draft = Draft(deployment, SIMULATORS[reader or to][0], approximate)
         if deployment.coding.whole_trains and to not in _FOR_TRAINS:
             raise CannotHoldError(f"A spike-train network cannot be exported to {draft.target}.")
+        if deployment.profile.clockless and to != "nir":
+            raise CannotHoldError(
+                f"{draft.target} has a clock, so it cannot take events one at a time, as "
+                f"{deployment.profile.name} does."
+            )
         if deployment.program.stream_period and to not in _FOR_STREAMS:
             raise CannotHoldError(
                 f"A stream clears its neurons by an integer rule's floor, rest or periodic reset, "
@@ -128,7 +134,11 @@ class Drafter:
     def _ways_out(
         self, deployment: Deployment, to: str, reader: str | None, nearest: str
     ) -> Iterator[str]:
-        """Each is tried before it is offered. Brian2 holds every deployment."""
+        """Each is tried before it is offered. Brian2 holds every deployment with a clock."""
+        if deployment.profile.clockless:
+            yield "use --to nir" + " --reader sinabs" * self._accepts(deployment, "nir", "sinabs")
+            yield "map the model to a clocked chip"
+            return
         yield "export to " + " or ".join(t for t in _FILLERS if self._accepts(deployment, t))
         if reader and self._accepts(deployment, to):
             yield "leave out --reader"

@@ -267,10 +267,15 @@ class Chips(Record):
 
 class CrossCheck(Record):
     verdict: Literal["agrees", "disagrees", "skipped"]
+    against: str = "Brian2"
     samples: int = 0
     steps: int | None = None
     max_difference: float | None = None
     tolerance: float | None = None
+
+    @property
+    def finding(self) -> str:
+        return f"{self.against[:1].upper()}{self.against[1:]} {self.verdict}"
 
 
 class Expectation(Record):

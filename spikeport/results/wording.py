@@ -303,4 +303,4 @@ def _cross_check(check: CrossCheck) -> str:
     if check.verdict == "skipped":
         return "skipped"
     difference = f"largest difference {number(check.max_difference)} windows"
-    return f"Brian2 {check.verdict} on {counted(check.samples, 'sample')}, {difference}"
+    return f"{check.finding} on {counted(check.samples, 'sample')}, {difference}"

@@ -11,7 +11,8 @@ from spikeport.arrays import Arrays
 from spikeport.store.programs import level_arrays, stored_level
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
-_NODE_PLAIN, _NODE_ARRAYS = ("name", "shape", "stateless"), ("order", *ALWAYS, *OPTIONAL)
+_NODE_PLAIN = ("name", "shape", "stateless", "geometry")
+_NODE_ARRAYS = ("order", *ALWAYS, *OPTIONAL)
 
 
 def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:

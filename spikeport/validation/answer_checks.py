@@ -54,9 +54,11 @@ class AnswerChecks(Checks):
     peak_input_spikes = 0
     host_limit = np.inf
     keeps_currents = False  # from one sample to the next
+    needs_order = lacks_order = False  # of the events within a step
 
     def add_samples(self, numbers: Any, rows: Any) -> None:
         super().add_samples(numbers, summary(rows))
+        self.lacks_order |= getattr(rows, "arrivals", None) is None
 
     def add_recording(self, numbers: Ints, recording: Recording, load: CoreLoad | None) -> None:
         program, coding = recording.deployment.program, recording.deployment.coding
@@ -67,6 +69,8 @@ class AnswerChecks(Checks):
         if recording.uncleared is not None:
             self._mark("uncleared", numbers, recording.uncleared > 0)
         self.keeps_currents = bool(program.stream_period and not program.reset_offsets)
+        self.needs_order = bool(program.profile.clockless)
+        self.lacks_order |= bool(getattr(coding, "first_level", 0))  # the host gives counts
         if program.neuron.step:
             self.peak_input_spikes = max(self.peak_input_spikes, _peak_inputs(recording))
             cores = program.profile.cores
@@ -87,10 +91,19 @@ class AnswerChecks(Checks):
         self.peak_input_spikes = max(self.peak_input_spikes, other.peak_input_spikes)
         self.host_limit = min(self.host_limit, other.host_limit)
         self.keeps_currents |= other.keeps_currents
+        self.needs_order |= other.needs_order
+        self.lacks_order |= other.lacks_order
         return self
 
     def warnings(self, noun: str = "samples") -> Iterator[str]:
         yield from super().warnings(noun)
+        if self.needs_order and self.lacks_order:
+            yield (
+                "The chip takes one event at a time, but its input here is counts per step, which "
+                "have no order. Each step's spikes were sent by the number of their input, with "
+                "all of one input's together; another order gives other results. If you have the "
+                "events with their times, give those."
+            )
         if self.peak_input_spikes > self.host_limit:
             yield (
                 f"The host sends up to {self.peak_input_spikes:,} input spikes in one step, but by "

@@ -1,9 +1,13 @@
-"""Rerun the first samples in Brian2, and compare every spike with the native engine's."""
+"""Rerun the first samples in Brian2, and compare every spike with the native engine's.
+
+Brian2 has a clock, so for a chip without one a plain reference takes its place.
+"""
 
 import numpy as np
 
 from mapper import Deployment, Recording, Runner
 from simulator import Chip, Program
+from simulator.engines import REFERENCE
 from snn_base.progress import progress
 from snn_base.values import Floats
 from spikeport.results.measurements import CrossCheck
@@ -44,8 +48,10 @@ def _compare(
     native: Recording, rows: Floats, chip: Chip | None, steps: int, tolerance: float
 ) -> CrossCheck:
     clock, end = native.deployment.program.clock, native.deployment.program.span
-    with progress("Cross-checking in Brian2", len(rows)) as advance:
-        other = Runner(native.deployment, "brian2", steps).run(rows, chip, advance=advance)
+    engine = REFERENCE if native.deployment.profile.clockless else "brian2"
+    name = "a plain event-by-event reference" if engine == REFERENCE else "Brian2"
+    with progress(f"Cross-checking in {name}", len(rows)) as advance:
+        other = Runner(native.deployment, engine, steps).run(rows, chip, advance=advance)
     # A spike at the very end of the run may fall on either side of it.
     ours, theirs = (np.minimum(run.chip_times, end) for run in (native, other))
     difference = float(np.abs(ours - theirs).max()) / clock.window
@@ -56,6 +62,7 @@ def _compare(
         agrees = agrees and np.array_equal(native.uncleared, other.uncleared)
     return CrossCheck(
         verdict="agrees" if agrees else "disagrees",
+        against=name,
         samples=len(rows),
         steps=steps,
         max_difference=difference,

@@ -38,7 +38,7 @@ from spikeport.validation.tally import Chunk, Instance, Setup, Tally, tally
 from spikeport.validation.yardsticks import yardsticks
 
 _TOO_LARGE_TO_CHECK = (
-    "The network is so large that Brian2 would take many minutes, so the cross-check was skipped. "
+    "The network is so large that the cross-check would take many minutes, so it was skipped. "
     "Pass --cross-check 1 to run it, or --cross-check 0 to skip it without this warning."
 )
 # Each task repeats the analytic passes, so it should serve several instances.

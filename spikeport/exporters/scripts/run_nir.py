@@ -55,6 +55,20 @@ def spikes_for(inputs: Any) -> Any:
     return torch.cat(levels, dim=2).numpy()
 
 
+@torch.no_grad()
+def spikes_in_sinabs(inputs: Any, duration: int) -> tuple[Any, Any]:
+    """It takes all steps at once, and images in the graph's own order of neurons."""
+    from sinabs.nir import from_nir
+
+    module, seen = from_nir(nir.read(FOLDER / "model.nir"), batch_size=len(inputs)), list[Any]()
+    for level in range(1, p.levels[-1] + 1):
+        module.get_submodule(f"level{level}").register_forward_hook(partial(keep_spikes, seen))
+    frames = inputs[:, :, p.graph_places[:N_INPUTS].argsort()].reshape(-1, *p.graph_input)
+    module(torch.from_numpy(frames).float())
+    fired = torch.cat([each.reshape(len(inputs), duration, -1) for each in seen], dim=2).numpy()
+    return fired[:, :, p.graph_places[N_INPUTS:] - N_INPUTS].astype(np.int32), 0
+
+
 def simulate_trains(inputs: Any, duration: int) -> tuple[Any, Any]:
     """Each level's spikes are given at the step in which the chip would fire them."""
     found = spikes_for(np.pad(inputs, ((0, 0), (0, duration - inputs.shape[1]), (0, 0))))
@@ -74,7 +88,9 @@ def simulate(inputs: Any) -> tuple[Any, Any]:
 
 
 if __name__ == "__main__":
-    if hasattr(p, "chip_subtracts"):
+    if p.reader == "sinabs":
+        main_in_steps(spikes_in_sinabs, copies=1000)
+    elif hasattr(p, "chip_subtracts"):
         main_in_steps(simulate_trains, copies=1000)
     else:
         main(simulate, copies=int(20_000_000 / p.duration / (N_INPUTS + N_NEURONS)))

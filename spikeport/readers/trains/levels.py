@@ -19,6 +19,7 @@ from snn_models.trains.convention import FRAMEWORKS
 from snn_models.trains.neurons import NeuronNode
 from spikeport.readers.relu.builder import synapses_of
 from spikeport.readers.relu.expression import Expression
+from spikeport.readers.trains.geometry import geometry
 from spikeport.readers.trains.graph import FlatGraph, Node
 from spikeport.readers.trains.linear import LINEAR, numbers, per_element
 
@@ -204,6 +205,8 @@ class Levels:
             own = self.sources[self.values[name].listed.indices]
             ours[own[order]] = own
         ours, nodes = ours[self.sources], []
+        shapes = {name: value.shape for name, value in self.values.items()}
+        before = dict(zip(built, [*self.graph.named("Input"), *built], strict=False))
         for name, (order, parts) in built.items():
             shape, forward = self.values[name].shape, self.forward_bias[name]
             with self._naming(name):
@@ -216,6 +219,7 @@ class Levels:
                         order=np.argsort(order),
                         synapses=self._renumbered(parts, ours),
                         stateless=self.graph.kind(name) == "Output",
+                        geometry=geometry(self.graph, before[name], name, shapes),
                         **{key: array[order] for key, array in arrays.items()},
                     )
                 )

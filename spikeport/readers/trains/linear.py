@@ -59,7 +59,7 @@ def _flatten(node: Node, values: Expression) -> Expression:
     return replace(values, shape=(*shape[:start], merged, *shape[max(start, end) + 1 :]))
 
 
-def _whole(node: Node, key: str, rank: int, least: int = 1) -> list[int]:
+def whole(node: Node, key: str, rank: int, least: int = 1) -> list[int]:
     """One number for each axis."""
     values = numbers({"dilation": 1} | node, key).ravel()  # a pool has no dilation
     if len(values) not in (1, rank) or values.min() < least or (values % 1).any():
@@ -71,18 +71,18 @@ def _windows(node: Node, values: Expression, kernel: list[int]) -> Any:
     """[channel, *place, tap] elements. Exporters often leave a batch axis of 1 in a shape."""
     rank, shape = len(kernel), values.shape
     if len(shape) == 1 and node.get("input_shape") is not None:
-        shape = (-1, *_whole(node, "input_shape", rank))
+        shape = (-1, *whole(node, "input_shape", rank))
     elif len(shape) < rank or math.prod(shape[: -rank - 1]) > 1:
         raise NetworkError(f"its input has shape {shape}; it takes channels and {rank} more axes")
     elements = values.elements.reshape(-1, *shape[-rank:])
     padding = node.get("padding")
     padding = padding.decode() if isinstance(padding, bytes) else padding
-    strides, dilations = _whole(node, "stride", rank), _whole(node, "dilation", rank)
+    strides, dilations = whole(node, "stride", rank), whole(node, "dilation", rank)
     reach = [(size - 1) * dilation for size, dilation in zip(kernel, dilations, strict=True)]
     if isinstance(padding, str) and padding in ("same", "valid"):
         total = np.array(reach) * (padding == "same")
     else:
-        total = 2 * np.array(_whole(node, "padding", rank, 0))
+        total = 2 * np.array(whole(node, "padding", rank, 0))
     padded = total + elements.shape[1:]
     if (padded <= reach).any():
         raise NetworkError(f"its kernel {kernel} is larger than its input {values.shape}")
@@ -95,7 +95,7 @@ def _windows(node: Node, values: Expression, kernel: list[int]) -> Any:
 
 
 def _convolution(node: Node, values: Expression) -> Expression:
-    weight, (groups,) = numbers(node, "weight"), _whole(node, "groups", 1)
+    weight, (groups,) = numbers(node, "weight"), whole(node, "groups", 1)
     if weight.ndim != (3 if node["type"] == "Conv1d" else 4) or len(weight) % groups:
         raise NetworkError(f"weight has shape {weight.shape}, in {groups} group(s)")
     taps = _windows(node, values, list(weight.shape[2:]))
@@ -115,7 +115,7 @@ def _convolution(node: Node, values: Expression) -> Expression:
 
 def _pool(node: Node, values: Expression) -> Expression:
     """As in torch, an average counts the padding."""
-    kernel = _whole(node, "kernel_size", 2)
+    kernel = whole(node, "kernel_size", 2)
     divisor = math.prod(kernel) if node["type"] == "AvgPool2d" else 1
     return values.averaged(_windows(node, values, kernel), divisor)
 
