@@ -14,6 +14,7 @@ from simulator import integer_ramp, level_ramp
 from simulator.chip import Batch
 from simulator.delivery import Wiring, send, wiring_of
 from simulator.integer_ramp import Ramp
+from simulator.integer_trains import TrainLoop
 from simulator.program import Program, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
@@ -59,6 +60,7 @@ class IntegerEngine:
         self.listed = _by_source(program) if program.saturates_each_sum else None
         self.ramp = integer_ramp.ramp_of(program) if program.single_spikes else None
         self.plan = level_ramp.plan_of(program, self.ramp) if self.ramp else None
+        self.train_loop = TrainLoop(program) if TrainLoop.suits(program) else None
         self.safe_repeats = integer_ramp.safe_repeats(program) if self.ramp else np.inf
 
     @cached_property
@@ -75,9 +77,13 @@ class IntegerEngine:
         return rule_of(program), wiring, *neurons, int(program.latency)
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
-        trains = self._simulate(batch, spikes, np.zeros(0, np.int64), np.zeros((0, 0), np.int64))
+        if self.train_loop and self.train_loop.holds(inputs := batch.input_trains()):
+            trains: Trains | None = self.train_loop.run(inputs, spikes)
+        else:
+            untraced = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
+            trains = self._simulate(batch, spikes, *untraced)
         batch.advance(len(batch.inputs))
-        return trains
+        return trains if batch.record else None
 
     def traces(self, batch: Batch, neurons: Ints) -> tuple[Floats, Floats]:
         """The steps, and one sample's potentials there, [step, neuron], in units of threshold."""

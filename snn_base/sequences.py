@@ -82,9 +82,15 @@ class Sequences:
 
     def __getitem__(self, part: Any) -> "Sequences":
         """Some of the samples, by a slice, their numbers or a mask."""
-        rows = np.arange(len(self))[part][:, None] * self.steps + np.arange(self.steps)
-        arrivals = None if self.arrivals is None else self.arrivals[rows.ravel()]
-        return Sequences(self.matrix[rows.ravel()], self.steps, arrivals)
+        if isinstance(part, slice) and part.step is None:
+            start, stop, _ = part.indices(len(self))
+            rows: Any = slice(start * self.steps, stop * self.steps)
+        else:
+            rows = (
+                np.arange(len(self))[part][:, None] * self.steps + np.arange(self.steps)
+            ).ravel()
+        arrivals = None if self.arrivals is None else self.arrivals[rows]
+        return Sequences(self.matrix[rows], self.steps, arrivals)
 
     def channels(self, part: Any) -> "Sequences":
         return Sequences(self.matrix[:, part], self.steps)
@@ -107,7 +113,8 @@ class Sequences:
     @property
     def are_counts(self) -> bool:
         """Whether spikes can carry these values."""
-        return bool((self.matrix.data >= 0).all() and not (self.matrix.data % 1).any())
+        values = self.matrix.data
+        return bool((values >= 0).all() and (np.floor(values) == values).all())
 
     def __repr__(self) -> str:
         return "Sequences({} samples, {} steps, {} channels)".format(*self.shape)

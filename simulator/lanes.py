@@ -1,0 +1,130 @@
+"""A vector of 32-bit whole numbers as one value in compiled loops, with the usual operators.
+
+A comparison gives −1 in the lanes where it holds and 0 elsewhere, and a plain number stands for
+itself in every lane. LLVM splits a vector into what the processor has.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from simulator.vectors import WIDTH
+
+_VECTOR = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+_LANES = _Lanes()
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    number = context.cast(builder, value, kind, types.int32)
+    one = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, _VECTOR(None))
+
+
+def _define(operation: Any, emit: Any) -> None:
+    @type_callable(operation)  # type: ignore[untyped-decorator]
+    def typed(context: Any) -> Any:
+        return lambda left, right: _LANES if left == _LANES else None
+
+    @lower_builtin(operation, _Lanes, _Lanes)  # type: ignore[untyped-decorator]
+    @lower_builtin(operation, _Lanes, types.Integer)  # type: ignore[untyped-decorator]
+    def lowered(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return emit(builder, given[0], _spread(context, builder, given[1], signature.args[1]))
+
+
+def _comparison(sign: str) -> Any:
+    return lambda builder, a, b: builder.sext(builder.icmp_signed(sign, a, b), _VECTOR)
+
+
+def _choice(sign: str) -> Any:
+    return lambda builder, a, b: builder.select(builder.icmp_signed(sign, a, b), a, b)
+
+
+def at_most(values: Any, limit: Any) -> Any:
+    """The smaller of the two in each lane. Only compiled loops can call it."""
+
+
+def at_least(values: Any, limit: Any) -> Any:
+    """The larger of the two in each lane. Only compiled loops can call it."""
+
+
+for _operation, _emit in {
+    operator.add: ir.IRBuilder.add,
+    operator.sub: ir.IRBuilder.sub,
+    operator.mul: ir.IRBuilder.mul,
+    operator.and_: ir.IRBuilder.and_,
+    operator.or_: ir.IRBuilder.or_,
+    operator.xor: ir.IRBuilder.xor,
+    operator.lshift: ir.IRBuilder.shl,
+    operator.rshift: ir.IRBuilder.ashr,
+    operator.gt: _comparison(">"),
+    operator.le: _comparison("<="),
+    at_most: _choice("<"),
+    at_least: _choice(">"),
+}.items():
+    _define(_operation, _emit)
+
+
+def _address(context: Any, builder: Any, signature: Any, given: Any) -> tuple[Any, Any]:
+    array, index = signature.args[:2]
+    data = context.make_array(array)(context, builder, given[0]).data
+    first = builder.gep(data, [context.cast(builder, given[1], index, types.intp)])
+    kind = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+    return builder.bitcast(first, kind.as_pointer()), kind
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load(typing: Any, array: Any, first: Any) -> Any:
+    """array[first : first + WIDTH], unchecked, of signed numbers with at most 32 bits."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        address, kind = _address(context, builder, signature, given)
+        found = builder.load(address, typ=kind, align=1)
+        return found if kind == _VECTOR else builder.sext(found, _VECTOR)
+
+    return _LANES(array, first), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store(typing: Any, array: Any, first: Any, values: Any) -> Any:
+    """array[first : first + WIDTH] = values, unchecked."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        address, kind = _address(context, builder, signature, given)
+        new = _spread(context, builder, given[2], values)
+        builder.store(new if kind == _VECTOR else builder.trunc(new, kind), address, align=1)
+
+    return types.void(array, first, values), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bits_of(typing: Any, values: Any) -> Any:
+    """A number whose bit k is set if lane k is not 0."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        nonzero = builder.icmp_signed("!=", given[0], _VECTOR(None))
+        return builder.zext(builder.bitcast(nonzero, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(values), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, given: builder.ctpop(given[0])
