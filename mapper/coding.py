@@ -198,13 +198,17 @@ class Coding(Value, ABC):
         """Whether the model's outputs can be exactly equal, which a fitted decoder would spoil."""
         return False
 
-    def model_times(self, chip_times: Floats, neurons: Ints) -> Floats:
+    def model_times(self, chip_times: Floats, neurons: Ints | slice) -> Floats:
         """First spikes of `neurons` in the model's time since the shift: `inf` past the window."""
-        times = self._on_grid(chip_times.take(neurons, axis=1)) - self.lags[neurons]
+        times = chip_times[:, neurons] if isinstance(neurons, slice) else chip_times.take(neurons, 1)
+        times = self._on_grid(times)
+        times = np.subtract(times, self.lags[neurons], out=times if self.clock.tick else None)
         # A spike in the window's last step is stamped up to half a step past its end.
         times[times > self.clock.window * (1 + 1e-12) + (self.clock.tick or 0) / 2] = np.inf
-        return times / self.time_scale
+        return np.divide(times, self.time_scale, out=times)
 
     def _on_grid(self, times: Floats) -> Floats:
-        tick = self.clock.tick
-        return times if tick is None else np.rint(times / tick) * tick
+        """A new array, if there is a grid."""
+        if (tick := self.clock.tick) is None:
+            return times
+        return np.rint(times) if tick == 1 else np.rint(times / tick) * tick

@@ -26,7 +26,8 @@ from snn_base.values import Floats, Ints
 
 _TILE = 256
 _ROW = _TILE + 2 * WIDTH  # a vector may reach past either end of a tile
-_NEVER = -1  # the arrival of a spike that is not sent, or comes after the run
+_SILENT = -1  # the step of a spike that is not sent
+_LOST = 0  # the arrival of that, or of one after the run; no spike arrives in step 0
 _POLLED = 31  # sources that vote on the usual step
 _DENSE_FILL = 0.1  # from here on, a list of synapses is faster as a kernel of one position
 _LISTED_PER_NEURON = 10
@@ -41,7 +42,7 @@ _PART = np.dtype([(name, np.int64) for name in _FIELDS])
 class Plan(NamedTuple):
     bounds: Ints  # [level] its first neuron and its first part, and last the ends of both
     parts: Any
-    sources: Ints  # a kernel's padding reads the neuron after the last
+    sources: Ints  # a kernel's padding reads the neuron after the last; a list has targets between
     weights: Ints  # of a kernel, [group, vector of channels, tap, lane]
     per_neuron: Ints  # of a kernel, the sum of each neuron's weights; of a list, their starts
     inhibition: Ints
@@ -52,7 +53,8 @@ def plan_of(program: Program, ramp: Ramp) -> Plan | None:
     """`None` if it has delays, or mostly synapses that are better delivered by their source."""
     given = [part for level in program.projections for part in level.parts]
     shared = sum(p.sources.size * p.weights.shape[2] for p in given if isinstance(p, Convolution))
-    if not shared or any(getattr(part, "delays", None) is not None for part in given):
+    delayed = any(getattr(part, "delays", None) is not None for part in given)
+    if not shared or delayed or ramp.levels.max() > ramp.largest_potential:
         return None
     listed = sum(len(part.weights) for part in given if not _is_kernel(part))
     if listed > _LISTED_PER_NEURON * program.n_total + shared / WIDTH:
@@ -85,8 +87,8 @@ def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tup
     low = int(part.sources.min(initial=high, where=part.sources >= 0))
     if not _is_kernel(part):
         weights = np.pad(part.weights, (0, -len(part.weights) % WIDTH)).astype(kind)
-        arrays = (part.sources.astype(np.uint32), weights, part.sparse.starts.astype(kind))
-        return arrays, (low, high, 0, 0, 0)
+        ends = np.column_stack([part.sources, part.sparse.targets % _TILE]).astype(np.uint32)
+        return (ends.ravel(), weights, part.sparse.starts.astype(kind)), (low, high, 0, 0, 0)
     totals = part(np.append(np.ones(high), 0)[None])[0].astype(kind)
     if isinstance(part, Convolution):
         sources, kernel = np.where(part.sources < 0, n_total, part.sources), part.weights
@@ -103,25 +105,27 @@ def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tup
 class _Work(NamedTuple):
     arrivals: Ints  # [neuron] the step in which its spike arrives
     usual: Ints  # [part] the step in which most of its spikes do
-    table: Ints  # [row, `_ROW`] a tile's input: first what never arrives, then a row for each step
-    moves: Ints  # pairs of a place in the table and a place among the weights
+    fed: Ints  # [step] the last level that gets a spike then
+    table: Ints  # [step, `_ROW`] a tile's input
+    moves: Ints  # pairs of an arrival and a tap
     state: Ints
     votes: Ints
 
 
 def run(inputs: Floats, ramp: Ramp, plan: Plan, results: Any, tracing: Any) -> None:
     """`results` are the arrays of `Spikes`. A sample that must be run again gets −1 overflows."""
-    kind = ramp.levels.dtype
-    # Only the rows of one level's steps are ever touched, so only they take memory.
-    table = np.zeros((ramp.steps + 3) * _ROW, kind)
     work = _Work(
-        np.empty(plan.bounds[-1, 0] + 1, np.int32),
+        np.empty(plan.bounds[-1, 0] + 1, np.uint32),
         np.empty(len(plan.parts), np.int64),
-        table[-table.ctypes.data % 64 // kind.itemsize :],
-        np.empty(2 * plan.parts["taps"].max() + 2, np.int64),
-        aligned(5 * _TILE, kind),
-        np.zeros(ramp.steps + 1, np.uint8),
+        np.full(ramp.steps, -1),
+        aligned(ramp.steps * _ROW, ramp.levels.dtype),
+        np.empty(2 * plan.parts["taps"].max() + 2, np.uint32),
+        aligned(5 * _TILE, ramp.levels.dtype),
+        np.zeros(ramp.steps, np.uint8),
     )
+    work.table.fill(0)
+    # The loop tests a sum's high bits, so its limit must be one less than a power of 2.
+    ramp = ramp._replace(largest_sum=(1 << (ramp.largest_sum + 1).bit_length() - 1) - 1)
     _samples(np.ascontiguousarray(inputs), ramp, plan, work, results, tracing)
 
 
@@ -132,41 +136,41 @@ def _samples(
     for sample in range(len(inputs)):
         times, counts = results[0][sample], results[1][sample]
         for k in range(inputs.shape[1]):
-            step = int(inputs[sample, k]) if inputs[sample, k] < ramp.steps else _NEVER
+            step = int(inputs[sample, k]) if inputs[sample, k] < ramp.steps else _SILENT
             times[k], counts[k], work.arrivals[k] = _spike(step, plan.latencies[0], ramp.steps)
-        results[2][sample], results[3][sample] = _sample(ramp, plan, work, times, counts, tracing)
+        found = _sample(ramp, plan, work, times, counts, tracing, sample * len(plan.bounds))
+        results[2][sample], results[3][sample] = found
 
 
 @inner
 def _spike(step: int, latency: int, steps: int) -> tuple[float, bool, int]:
     """Its time, its count and its arrival."""
     sent = step >= 0
-    arrival = step + latency if sent & (step + latency < steps) else _NEVER
+    arrival = step + latency if sent & (step + latency < steps) else _LOST
     return step if sent else np.inf, sent, arrival
 
 
 @inner
 def _sample(
-    ramp: Ramp, plan: Plan, work: _Work, times: Floats, counts: Ints, tracing: Any
+    ramp: Ramp, plan: Plan, work: _Work, times: Floats, counts: Ints, tracing: Any, before: int
 ) -> tuple[int, int]:
-    """Returns its overflows and its active updates."""
+    """Returns its overflows and its active updates. Levels are marked from `before` on."""
     bounds, state, overflows, active = plan.bounds, work.state, 0, 0
     for level in range(len(bounds) - 1):
         start, last = ramp.steps, 0
         for k in range(bounds[level, 1], bounds[level + 1, 1]):
             heard = work.arrivals[plan.parts[k].low : plan.parts[k].high]
-            earliest, latest, work.usual[k] = _survey(heard, work.votes)
+            earliest, latest, work.usual[k] = _survey(heard, work, before + level)
             start, last = min(start, earliest), max(last, latest)
         for first in range(bounds[level, 0], bounds[level + 1, 0], _TILE):
             size, offset = min(_TILE, bounds[level + 1, 0] - first), first - bounds[level, 0]
             for k in range(bounds[level, 1], bounds[level + 1, 1]):
                 if plan.parts[k].taps:
-                    _add_kernel(plan, work, plan.parts[k], work.usual[k], offset, size, start)
+                    _add_kernel(plan, work, plan.parts[k], work.usual[k], offset, size)
                 else:
-                    _add_list(plan, work, plan.parts[k], offset, size, start)
-            _clear(state, ramp.levels[first - bounds[0, 0] :], plan.inhibition[first:], size)
-            tile = (first - bounds[0, 0], size, start, last, plan.latencies[1])
-            lost, updated = _run_tile(ramp, work.table, state, tile, tracing)
+                    _add_list(plan, work, plan.parts[k], offset, size)
+            tile = (first - bounds[0, 0], size, start, last, before + level, plan.latencies[1])
+            lost, updated = _run_tile(ramp, work, plan.inhibition[first:], tile, tracing)
             if lost < 0:
                 return -1, 0
             overflows, active = overflows + lost, active + updated
@@ -178,44 +182,40 @@ def _sample(
 
 
 @inner
-def _survey(arrivals: Ints, votes: Ints) -> tuple[int, int, int]:
+def _survey(arrivals: Ints, work: _Work, mark: int) -> tuple[int, int, int]:
     """The earliest, the latest and the usual one. A wrong guess of that only costs time."""
-    earliest, latest, usual = np.uint32(2**31), np.int32(_NEVER), _NEVER
+    earlier, latest, usual, votes = np.uint32(2**31), np.uint32(0), np.uint32(_LOST), work.votes
     for k in range(len(arrivals)):
-        earliest, latest = min(earliest, np.uint32(arrivals[k])), max(latest, arrivals[k])
+        # Less 1, a lost spike wraps round to the largest number.
+        earlier, latest = min(earlier, np.uint32(arrivals[k] - 1)), max(latest, arrivals[k])
+    for k in range(len(arrivals)):
+        work.fed[arrivals[k]] = mark
     stride = len(arrivals) // _POLLED | 1
     for k in range(0, len(arrivals), stride):
         votes[arrivals[k]] += 1
         usual = arrivals[k] if votes[arrivals[k]] > votes[usual] else usual
     for k in range(0, len(arrivals), stride):
         votes[arrivals[k]] = 0
-    return np.int64(earliest), latest, usual
+    return np.int64(earlier) + 1, np.int64(latest), np.int64(usual)
 
 
 @inner
-def _place(arrival: int, start: int) -> int:
-    """In the table, of the tile's first neuron."""
-    return max(arrival - start + 1, 0) * _ROW + WIDTH
-
-
-@inner
-def _add_list(plan: Plan, work: _Work, part: Any, offset: int, size: int, start: int) -> None:
-    sources, weights = plan.sources[part.sources :], plan.weights[part.weights :]
+def _add_list(plan: Plan, work: _Work, part: Any, offset: int, size: int) -> None:
     starts = plan.per_neuron[part.per_neuron + offset :]
-    for j in range(size):
+    first, stop = starts[0], starts[size]
+    ends, weights = plan.sources[part.sources + 2 * first :], plan.weights[part.weights + first :]
+    for k in range(stop - first):
         # Unsigned indices spare Numba its test for negative ones.
-        for k in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            work.table[np.uint64(_place(work.arrivals[sources[k]], start) + j)] += weights[k]
+        place = np.uint64(work.arrivals[ends[2 * k]] * _ROW + WIDTH + ends[2 * k + 1])
+        work.table[place] += weights[k]
 
 
 @inner
-def _add_kernel(
-    plan: Plan, work: _Work, part: Any, usual: int, offset: int, size: int, start: int
-) -> None:
+def _add_kernel(plan: Plan, work: _Work, part: Any, usual: int, offset: int, size: int) -> None:
     """A *patch* is one group at one position."""
     arrivals, moves, taps, channels = work.arrivals, work.moves, part.taps, part.channels
     arrivals[len(arrivals) - 1], vectors = usual, -(-channels // WIDTH)
-    row, totals = work.table[_place(usual, start) :], plan.per_neuron[part.per_neuron + offset :]
+    row, totals = work.table[usual * _ROW + WIDTH :], plan.per_neuron[part.per_neuron + offset :]
     for j in range(size):
         row[j] += totals[j]
     group = offset // channels % part.groups
@@ -223,72 +223,89 @@ def _add_kernel(
         sources, count = plan.sources[part.sources + patch * taps :], np.uint64(0)
         for tap in range(taps):
             arrival = arrivals[sources[tap]]
-            moves[count], moves[count + np.uint64(1)] = _place(arrival, start), tap * WIDTH
-            count += np.uint64(2 * (arrival != usual))
+            moves[np.uint64(2) * count], moves[np.uint64(2) * count + np.uint64(1)] = arrival, tap
+            count += np.uint64(arrival != usual)
         first = patch * channels - offset
-        for vector in range(max(-first, 0) // WIDTH, min(vectors, -((first - size) // WIDTH))):
+        stop = min(vectors, -((first - size) // WIDTH)) if count else 0
+        for vector in range(max(-first, 0) // WIDTH, stop):
             weights = part.weights + (group * vectors + vector) * taps * WIDTH
-            places = (first + vector * WIDTH, _place(usual, start), weights)
-            _move(work.table, plan.weights, moves, np.int64(count), *places)
+            column = first + (vector + 1) * WIDTH
+            _move(work.table, plan.weights, moves, np.int64(count), column, usual, weights)
         group = 0 if group + 1 == part.groups else group + 1
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _move(
-    typing: Any, table: Any, weights: Any, moves: Any, end: Any, column: Any, usual: Any, base: Any
+    typing: Any, table: Any, weights: Any, moves: Any, count: Any, column: Any, usual: Any, base: Any
 ) -> Any:
-    """For each pair in `moves[:end]`, add a vector of weights, counted from `base`, to its place.
+    """For each of the `moves`, add its tap's vector of weights, from `base` on, to its arrival's row.
 
-    Their sum, which stays in a register, is then taken off at `usual`. Places count from `column`.
+    Their sum, which stays in a register, is then taken off the `usual` row.
     """
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
         arrays = zip(signature.args[:3], given, strict=False)
         sums, terms, pairs = (context.make_array(t)(context, builder, a).data for t, a in arrays)
-        end, column, usual, base = given[3:]
-        kind = ir.VectorType(context.get_data_type(table.dtype), WIDTH)
+        count, column, usual, base = given[3:]
+        kind, whole = ir.VectorType(context.get_data_type(table.dtype), WIDTH), count.type
 
-        def load(data: Any, *offsets: Any) -> tuple[Any, Any]:
-            address = builder.bitcast(builder.gep(data, [builder.add(*offsets)]), kind.as_pointer())
+        def load(data: Any, first: Any, row: Any, width: int) -> tuple[Any, Any]:
+            place = builder.gep(builder.gep(data, [first]), [builder.mul(row, whole(width))])
+            address = builder.bitcast(place, kind.as_pointer())
             return address, builder.load(address, typ=kind, align=4)
 
         moved = cgutils.alloca_once_value(builder, ir.Constant(kind, None))
-        with cgutils.for_range_slice(builder, end.type(0), end, end.type(2)) as (k, _):
-            place, tap = (builder.add(k, k.type(n)) for n in range(2))
-            place, tap = (builder.load(builder.gep(pairs, [n])) for n in (place, tap))
-            (address, old), (_, new) = load(sums, column, place), load(terms, base, tap)
+        with cgutils.for_range(builder, count) as loop:
+            pair = builder.gep(pairs, [builder.mul(loop.index, whole(2))])
+            arrival, tap = (
+                builder.zext(builder.load(builder.gep(pair, [whole(k)])), whole) for k in range(2)
+            )
+            (address, old), new = load(sums, column, arrival, _ROW), load(terms, base, tap, WIDTH)[1]
             builder.store(builder.add(old, new), address, align=4)
             builder.store(builder.add(builder.load(moved), new), moved)
-        address, old = load(sums, column, usual)
+        address, old = load(sums, column, usual, _ROW)
         builder.store(builder.sub(old, builder.load(moved)), address, align=4)
 
     return types.void(table, weights, moves, *[types.int64] * 4), build
 
 
 @inner
-def _clear(state: Ints, levels: Ints, inhibition: Ints, size: int) -> None:
+def _clear(state: Ints, levels: Ints, inhibition: Ints, size: int) -> bool:
+    """Returns whether any neuron inhibits itself."""
+    inhibited = 0
     for j in range(_TILE):
         state[_U + j] = state[_V + j] = state[_INHIBITION + j] = 0
-        state[_FIRED + j], state[_LEVEL + j] = _NEVER, 1
+        state[_FIRED + j], state[_LEVEL + j] = _SILENT, 1
     for j in range(size):
         state[_LEVEL + j], state[_INHIBITION + j] = levels[j], inhibition[j]
+        inhibited |= inhibition[j]
+    return inhibited != 0
 
 
 @inner
-def _run_tile(ramp: Ramp, table: Ints, state: Ints, tile: Any, tracing: Any) -> tuple[int, int]:
+def _run_tile(ramp: Ramp, work: _Work, inhibition: Ints, tile: Any, tracing: Any) -> tuple[int, int]:
     """Returns its overflows, or −1, and its active updates. It leaves the table empty."""
-    (first, size, start, last, latency), (traced, trace) = tile, tracing
-    overflows, active, failed, watched = 0, 0, False, False
+    (first, size, start, last, mark, latency), (traced, trace), state = tile, tracing, work.state
+    inhibited = _clear(state, ramp.levels[first:], inhibition, size)
+    overflows, active, failed, watched, calm = 0, 0, False, False, True
     for k in range(len(traced)):
         watched |= first <= traced[k] < first + size
     for step in range(start, ramp.steps):
-        row = table[_place(min(step, last + 1), start) :]
-        lost, updated, beyond = _step(ramp, state, row, step, latency)
-        overflows, active, failed = overflows + lost, active + updated, failed | beyond
+        row = work.table[step * _ROW + WIDTH :]
+        # With constants for its last two arguments, each call is compiled into a shorter loop.
+        if work.fed[step] != mark and (calm or not inhibited):
+            updated, lowest, fires, beyond = _step(ramp, state, row, step, latency, False, False)
+        elif calm:
+            updated, lowest, fires, beyond = _step(ramp, state, row, step, latency, True, True)
+        else:
+            updated, lowest, fires, beyond = _step(ramp, state, row, step, latency, True, False)
+        active, failed, calm = active + updated, failed | beyond, calm & (not fires)
+        if lowest < ramp.least_potential:
+            overflows += _saturate(state, ramp.least_potential)
         if watched:
             for k in range(len(traced)):
                 if first <= traced[k] < first + size:
-                    trace[step, k] = state[_V + traced[k] - first]
+                    trace[step, k] = min(state[_V + traced[k] - first], ramp.largest_potential)
         elif step >= last:
             charged = _charged(ramp, state, step, latency)
             if charged >= 0:
@@ -298,35 +315,49 @@ def _run_tile(ramp: Ramp, table: Ints, state: Ints, tile: Any, tracing: Any) -> 
 
 
 @inner
-def _step(ramp: Ramp, state: Ints, row: Ints, step: int, latency: int) -> tuple[int, int, bool]:
-    """Returns overflows of the potential, active updates, and whether the short cut fails.
+def _step(
+    ramp: Ramp, state: Ints, row: Ints, step: int, latency: int, fed: bool, calm: bool
+) -> tuple[int, int, bool, bool]:
+    """Returns active updates, the lowest potential, whether any fires, and whether the loop fails.
 
-    A potential that fired is zeroed as the next step reads it, so that a trace can show it.
+    There is no input unless it is `fed`, and nothing has fired while it is `calm`. A potential
+    that fires is zeroed as the next step reads it, so that a trace can show it.
     """
     kind = state.dtype.type
-    top, bottom = kind(ramp.largest_potential), kind(ramp.least_potential)
     now, zero = kind(step), kind(0)
-    # Spikes from this step on still keep a neuron at rest, and this one's comes back to it now.
-    recent, echo = kind(max(step - ramp.refractory, 0)), kind(step - latency)
-    echo = echo if echo >= zero else kind(_NEVER - 1)
-    overflows = active = sums = currents = repeats = zero
+    # A spike from step `recent` on keeps its neuron at rest. One of step `echo` comes back to it.
+    recent = kind(max(step - ramp.refractory, 0))
+    echo = kind(step - latency if step >= latency else _SILENT - 1)
+    sum_bits, current_bits = kind(~ramp.largest_sum), kind(~ramp.largest_current)
+    active = lowest = failed = repeats = zero
+    latest = kind(_SILENT)
     for j in range(_TILE):
         fired, level, old_v = state[_FIRED + j], state[_LEVEL + j], state[_V + j]
-        inhibition = state[_INHIBITION + j]
-        arrived = kind(row[j] - (inhibition if fired == echo else zero))
-        old_v, new_u = old_v if old_v < level else zero, kind(state[_U + j] + arrived)
-        raw_v = kind(old_v + new_u)
-        held_v = min(max(raw_v, bottom), top)
-        overflows = kind(overflows + ((raw_v != held_v) & (held_v < level) & (fired < zero)))
+        u, arrived, inhibition = state[_U + j], zero, state[_INHIBITION + j]
+        if fed:
+            arrived = kind(row[j] - (inhibition if (fired == echo) & (not calm) else zero))
+            u = kind(u + arrived)
+            row[j], state[_U + j] = zero, u
+            failed = kind(failed | (kind(abs(arrived)) & sum_bits) | (kind(abs(u)) & current_bits))
+        old_v = old_v if calm | (old_v < level) else zero
         active = kind(active + (kind(arrived | old_v) != zero))
-        sums, currents = max(sums, kind(abs(arrived))), max(currents, kind(abs(new_u)))
-        new_v = held_v if fired < recent else zero
-        fires = new_v >= level
-        repeats = kind(repeats | (kind(fired + 1) if fires else zero))
-        row[j], state[_U + j], state[_V + j] = zero, new_u, new_v
-        state[_FIRED + j] = now if fires else fired
-    beyond = (sums > ramp.largest_sum) | (currents > ramp.largest_current)
-    return overflows, active, beyond | (repeats != zero)
+        v = kind(old_v + u) if calm | (fired < recent) else zero
+        state[_V + j], lowest = v, min(lowest, v)
+        if not calm:
+            repeats = kind(repeats + ((v >= level) & (fired >= zero)))
+        fired = now if v >= level else fired
+        state[_FIRED + j], latest = fired, max(latest, fired)
+    return active, lowest, latest >= zero, (failed | repeats) != zero
+
+
+@inner
+def _saturate(state: Ints, least: int) -> int:
+    """Returns the overflows. A potential above its register fires, which makes up for that."""
+    overflows = 0
+    for j in range(_TILE):
+        overflows += (state[_V + j] < least) & (state[_FIRED + j] < 0)
+        state[_V + j] = max(state[_V + j], least)
+    return overflows
 
 
 @inner

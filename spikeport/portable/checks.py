@@ -81,6 +81,14 @@ def values_of(rows: Any, shifted: bool) -> Any:
     return rows - np.where(first < np.inf, first, 0)
 
 
+def _among(flags: Any, neurons: Any) -> Any:
+    """[sample] how many of these neurons have the flag, which few have."""
+    chosen = np.zeros(flags.shape[1], bool)
+    chosen[neurons] = True
+    samples, flagged = np.divmod(np.flatnonzero(flags), flags.shape[1])
+    return np.bincount(samples[chosen[flagged]], minlength=len(flags))
+
+
 class Checks:
     """Gathers doubts a chunk at a time. A sample may come again, on another chip instance."""
 
@@ -114,17 +122,18 @@ class Checks:
     def add_spikes(self, numbers: Any, times: Any, counts: Any, overflows: Any = 0) -> None:
         """`times` are in windows from the start of each neuron's own, and `inf` past its end."""
         expected = self.expected
-        clipped = (times[:, expected.clippable] < -_ROUNDING).sum(axis=1)
-        clipped += (times[:, expected.clippable_below] > 1 - _LAST_PULSE).sum(axis=1)
-        late = np.isinf(times[:, expected.punctual]).sum(axis=1)
+        clipped = _among(times < -_ROUNDING, expected.clippable)
+        if len(expected.clippable_below):
+            clipped += _among(times > 1 - _LAST_PULSE, expected.clippable_below)
+        late = _among(missed := np.isinf(times), expected.punctual)
         self.runs, self.clipped_neurons = (
             self.runs + len(times),
             self.clipped_neurons + clipped.sum(),
         )
         self._mark("clipped", numbers, clipped > expected.most_clipped)
         self._mark("late", numbers, late > _MANY_LATE * times.shape[1])
-        self._mark("silent", numbers, np.isinf(times[:, expected.needed]).any(axis=1))
-        self._mark("repeated", numbers, (counts > 1)[:, expected.single].any(axis=1))
+        self._mark("silent", numbers, missed[:, expected.needed].any(axis=1))
+        self._mark("repeated", numbers, _among(counts > 1, expected.single) > 0)
         self._mark("overflowed", numbers, np.broadcast_to(overflows, len(times)) > 0)
 
     def add_outputs(self, numbers: Any, outputs: Any) -> None:

@@ -62,8 +62,9 @@ class AnswerChecks(Checks):
 
     def add_recording(self, numbers: Ints, recording: Recording, load: CoreLoad | None) -> None:
         program, coding = recording.deployment.program, recording.deployment.coding
-        neurons = np.arange(program.n_inputs, program.n_total)
-        times = coding.model_times(recording.chip_times, neurons) / coding.window
+        times = coding.model_times(recording.chip_times, program.spiking)
+        if coding.window != 1:
+            times /= coding.window
         self.add_spikes(numbers, times, recording.counts[:, program.spiking], recording.overflows)
         self.add_outputs(numbers, recording.outputs)
         if recording.uncleared is not None:
@@ -133,7 +134,8 @@ def _peak_inputs(recording: Recording) -> int:
     samples: Any
     if trains is None:
         sent = np.isfinite(times := recording.chip_times[:, :n_inputs])
-        samples, steps, counts = np.nonzero(sent)[0], times[sent], None
+        samples = np.repeat(np.arange(len(sent)), sent.sum(axis=1, dtype=np.int32))
+        steps, counts = times[sent], None
     else:
         sent = trains.neurons < n_inputs
         samples, steps, counts = trains.samples[sent], trains.steps[sent], trains.counts[sent]
