@@ -206,6 +206,29 @@ def recording(profile: str, given: Namespace) -> str:
     return ". ".join(parts)
 
 
+@check("speck", "Counts of a CNN's first layer, on ten samples", "A recording from the chip")
+def speck_recording(profile: str, given: Namespace) -> str:
+    ours, theirs = recordings.speck(path_of(given, "nir"), profile)
+    return (
+        f"**{100 * (ours == theirs).mean():.1f} % of {ours.size:,} are equal.** We have "
+        f"{ours.sum():,} spikes, and the chip {theirs.sum():,} "
+        f"({100 * (ours.sum() / theirs.sum() - 1):+.2f} %)"
+    )
+
+
+@check("speck", "That CNN's accuracy, on 100 test samples", "The chip's 95.4 %, on all 10,000")
+def speck_accuracy(profile: str, given: Namespace) -> str:
+    """The importer learns nothing from its calibration samples."""
+    folder = path_of(given, "nir")
+    events = recordings.digits(folder, np.arange(100))
+    found = recordings.on_digits(folder, profile, events, events, plain=True).accuracy
+    low, high = 100 * np.array(found.deployed_interval)
+    return (
+        f"{100 * found.deployed:.0f} %, with a 95 % interval of {low:.1f} to {high:.1f} %. The "
+        f"model has {100 * found.analytic:.0f} %, so **these samples are too few to show the loss**"
+    )
+
+
 @check("spinnaker1", "Spikes of three levels with positive weights", "sPyNNaker's compiled neuron")
 def spinnaker_positive(profile: str, given: Namespace) -> str:
     python, network = python_of("spynnaker"), layered([8, 12, 10, 6], delay=0.5)

@@ -2,6 +2,7 @@
 
 Each network goes through `validate --plain`, so both the chip's rule and its importer are checked.
 The folder has the paper's graphs, and `recordings.npz` with the arrays that are named here.
+For Speck it also has `nmnist-100.npz`, the events of N-MNIST's first 100 test samples.
 """
 
 import warnings
@@ -33,6 +34,31 @@ def loihi2(folder: Path, profile: str) -> tuple[Any, Any]:
     with np.load(folder / "recordings.npz") as arrays:
         x, _, theirs = np.hsplit(arrays["lif_lava_loihi_fixed"], 3)
     return _spikes(folder / "lif_norse.nir", "1", [x], profile, "zero"), theirs
+
+
+def speck(folder: Path, profile: str) -> tuple[Any, Any]:
+    """The first layer's counts, as [sample, channel, row, column]."""
+    with np.load(folder / "recordings.npz") as arrays:
+        samples, theirs = arrays["cnn_speck_samples"], arrays["cnn_speck_counts"]
+    events = digits(folder, samples)
+    spikes = on_digits(folder, profile, events, events, plain=True, save_spikes=True).spikes
+    return spikes["deployed/1"].sum(axis=1), theirs
+
+
+def digits(folder: Path, samples: Any) -> dict[str, Any]:
+    """The events of these N-MNIST samples, which are numbered anew from 0."""
+    with np.load(folder / "nmnist-100.npz") as arrays:
+        rows = [np.flatnonzero(arrays["sample"] == sample) for sample in samples]
+        events = {key: arrays[key][np.concatenate(rows)] for key in "xypt"}
+        numbers = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        return events | {"sample": numbers, "labels": arrays["labels"][samples]}
+
+
+def on_digits(folder: Path, profile: str, scored: Any, calibration: Any, **flags: Any) -> Any:
+    flags |= {"framework": "sinabs", "dt": 1e-3, "calibration": calibration, "cross_check": 0}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", spikeport.SpikeportWarning)
+        return spikeport.validate(folder / "cnn_sinabs.nir", scored, profile=profile, **flags)
 
 
 def _spikes(graph: Path, node: str, samples: list[Any], profile: str, reset: str) -> Any:

@@ -31,7 +31,7 @@ def check_layers(network: SpikeTrainNetwork, on_chip: range, profile: Profile) -
             raise DoesNotFitError(f"{node.name!r} {fault}. Train {remedy}, {_OTHER_CHIP}.")
         assert node.geometry is not None
         channels = node.synapses.size // math.prod(node.geometry.sides)
-        for found, allowed in _of_shape(node.geometry, channels, layers, index == on_chip.start):
+        for found, allowed in _of_shape(node.geometry, channels, layers, not index):
             raise DoesNotFitError(
                 f"{node.name!r} has {found}; {chip} allows {allowed}. Train it so, {_OTHER_CHIP}."
             )
