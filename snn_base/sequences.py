@@ -84,13 +84,13 @@ class Sequences:
         """Some of the samples, by a slice, their numbers or a mask."""
         if isinstance(part, slice) and part.step is None:
             start, stop, _ = part.indices(len(self))
-            rows: Any = slice(start * self.steps, stop * self.steps)
+            rows: Any = slice(start * self.steps, max(start, stop) * self.steps)
         else:
             rows = (
                 np.arange(len(self))[part][:, None] * self.steps + np.arange(self.steps)
             ).ravel()
-        arrivals = None if self.arrivals is None else self.arrivals[rows]
-        return Sequences(self.matrix[rows], self.steps, arrivals)
+        arrivals = None if self.arrivals is None else _rows(self.arrivals, rows)
+        return Sequences(_rows(self.matrix, rows), self.steps, arrivals)
 
     def channels(self, part: Any) -> "Sequences":
         return Sequences(self.matrix[:, part], self.steps)
@@ -118,3 +118,13 @@ class Sequences:
 
     def __repr__(self) -> str:
         return "Sequences({} samples, {} steps, {} channels)".format(*self.shape)
+
+
+def _rows(matrix: Any, rows: Any) -> Any:
+    """SciPy would look at each entry of a slice, where a plain copy will do."""
+    if not isinstance(rows, slice):
+        return matrix[rows]
+    starts = matrix.indptr[rows.start : rows.stop + 1]
+    entries, shape = slice(starts[0], starts[-1]), (len(starts) - 1, matrix.shape[1])
+    parts = matrix.data[entries].copy(), matrix.indices[entries].copy(), starts - starts[0]
+    return type(matrix)(parts, shape)

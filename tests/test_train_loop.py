@@ -33,11 +33,12 @@ def random_case(seed):
     random, name = np.random.default_rng(seed), ("loihi1", "loihi2")[seed // 2 % 2]
     neuron, sizes = neuron_of(load_profile(name)), random.integers(1, (12, 40, 300)[seed % 3], 3)
     total, scale, levels, populations = 6 + sizes.sum(), 2 ** (8, 22, 16, 21, 20)[seed % 5], [], []
+    longest = random.choice([1, 1, 4, 60])
     for size in sizes:
         weights = np.rint(random.normal(0, scale, (size, total)))
         weights[random.random(weights.shape) > 8 / total] = 0
         weights[0, :6] = scale
-        delays = random.integers(0, random.choice([1, 4, 60]), weights.shape)
+        delays = random.integers(0, longest, weights.shape)
         levels.append(Sparse.from_matrix(weights, delays))
         wanted = {"current_decay": 1, "potential_decay": 0, "bias": 0, "refractory": 0}
         if seed % 2:

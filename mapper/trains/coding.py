@@ -12,6 +12,7 @@ from mapper.host import Host
 from simulator import Program, SimulationError, Trains
 from simulator.program import Clock
 from simulator.trains import Arrivals
+from snn_base.compiled import compiled
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
 from snn_models.trains.network import SpikeTrainNetwork
@@ -266,15 +267,24 @@ def _events(rows: Sequences, references: int) -> tuple[Ints, ...]:
     if not (matrix.has_canonical_format and matrix.data.all()):
         (matrix := matrix.copy()).sum_duplicates()
         matrix.eliminate_zeros()
-    starts, lengths = matrix.indptr[:: rows.steps].astype(np.int64), np.diff(matrix.indptr)
-    neurons, counts = matrix.indices, matrix.data
-    if references:
-        places = matrix.indptr[1 :: rows.steps]
-        neurons, counts = np.insert(neurons, places, rows.shape[2]), np.insert(counts, places, 1)
-        starts += np.arange(len(starts))
-        lengths[:: rows.steps] += 1
-    steps = np.tile(np.arange(rows.steps), len(rows)).repeat(lengths)
-    return starts, neurons.astype(np.int64), steps, counts.astype(np.int64)
+    starts = matrix.indptr[:: rows.steps] + references * np.arange(len(rows) + 1)
+    columns = np.empty((3, starts[-1]), np.int64)
+    reference = rows.shape[2] if references else -1
+    _list(matrix.indptr, matrix.indices, matrix.data, rows.steps, reference, columns)
+    return starts, *columns
+
+
+@compiled
+def _list(ends: Ints, inputs: Ints, values: Floats, steps: int, reference: int, into: Ints) -> None:
+    """Fill in each event's neuron, step and count."""
+    neurons, sent, counts, added = into[0], into[1], into[2], 0
+    for row in range(len(ends) - 1):
+        step = row % steps
+        for k in range(ends[row], ends[row + 1]):
+            neurons[k + added], sent[k + added], counts[k + added] = inputs[k], step, values[k]
+        if step == 0 and reference >= 0:
+            last, added = ends[row + 1] + added, added + 1
+            neurons[last], sent[last], counts[last] = reference, 0, 1
 
 
 def _in_order(rows: Sequences) -> Arrivals:

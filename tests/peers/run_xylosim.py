@@ -1,6 +1,10 @@
-"""Usage: python run_xylosim.py IN.npz OUT.npz. Writes a [sample, step, neuron] raster."""
+"""Usage: python run_xylosim.py IN.npz OUT.npz. Writes a [sample, step, neuron] raster.
+
+It also writes the seconds that the simulator itself took.
+"""
 
 import sys
+import time
 
 import numpy as np
 from xylosim.v2 import XyloLayer, XyloSynapse
@@ -41,9 +45,11 @@ layer = XyloLayer(
     *hidden_and_output(-np.log2(given["current_decay"])[:, None]),
     "test",
 )
-raster = np.zeros((len(inputs), steps, size), int)
-for sample, row in enumerate(inputs):
+raster, seconds = np.zeros((len(inputs), steps, size), int), 0.0
+for sample, row in enumerate(inputs.tolist()):
+    start = time.process_time()
     layer.reset_all()
-    raster[sample, :, last:] = layer.evolve(row.tolist())
-    raster[sample, :, first:last] = layer.rec_recurrent_spikes
-np.savez(sys.argv[2], raster=raster)
+    outputs = layer.evolve(row)
+    seconds += time.process_time() - start
+    raster[sample, :, last:], raster[sample, :, first:last] = outputs, layer.rec_recurrent_spikes
+np.savez(sys.argv[2], raster=raster, seconds=seconds)
