@@ -3,14 +3,13 @@
 It needs SPIKEPORT_LAVA_PYTHON and SPIKEPORT_NENGO_PYTHON.
 """
 
-import argparse
 import os
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import spikeport
-from benchmarks.common import header, row
+from benchmarks.common import header, parser, row
 from tests.peers.nengo_cores import judged_by_nengo
 
 LAVA, NENGO = "SPIKEPORT_LAVA_PYTHON", "SPIKEPORT_NENGO_PYTHON"
@@ -47,11 +46,11 @@ def in_nengo(given: Any) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("lenet", "mnist", "resnet8", "cifar"):
-        parser.add_argument(f"--{name}", type=Path, required=True)
-    parser.add_argument("--nir", type=Path, required=True, help="the folder with rows-*.nir")
-    given = parser.parse_args()
+    arguments = parser(__doc__)
+    for name in ("lenet", "resnet8", "cifar"):
+        arguments.add_argument(f"--{name}", type=Path, required=True)
+    arguments.add_argument("--nir", type=Path, required=True, help="the folder with rows-*.nir")
+    given = arguments.parse_args()
     in_nengo(given)
     in_lava(given)
 

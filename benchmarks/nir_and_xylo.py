@@ -1,7 +1,7 @@
 """Exports to Xylo, and spike-train and ReLU networks as NIR graphs."""
 
-import argparse
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import nir
 import numpy as np
 
 import spikeport
-from benchmarks.common import header, row
+from benchmarks.common import header, parser, row
 from spikeport.results.wording import number, percent
 from tests import nir_runs
 
@@ -18,14 +18,14 @@ SAMPLES = 200
 READERS = ("snntorch", "norse", "rockpool")
 
 
-def verified(deployment: Any, to: str, data: Any, variable: str, **flags: Any) -> Any:
+def verified(deployment: Any, to: str, data: Any, python: str, **flags: Any) -> Any:
     with tempfile.TemporaryDirectory() as folder:
-        flags |= {"verify": data, "python": os.environ[variable]}
+        flags |= {"verify": data, "python": python}
         return spikeport.export(deployment, to, folder, **flags).verification
 
 
 def on_xylosim(name: str, deployment: Any, data: Any) -> None:
-    found = verified(deployment, "xylo", data, "SPIKEPORT_XYLOSIM_PYTHON")
+    found = verified(deployment, "xylo", data, os.environ["SPIKEPORT_XYLOSIM_PYTHON"])
     print(f"{name} on xylosim, {found.samples} samples: equal spikes: {found.passed}")
 
 
@@ -40,9 +40,9 @@ def through_nir(deployment: Any, x: Any) -> list[Any]:
     cells = [f"{(ours != theirs).sum():,} of {np.count_nonzero(ours):,}"]
     cells.append(f"{moved:,} of {spikes.sum():,}")
     for reader in READERS:
+        python = sys.executable if reader == "snntorch" else os.environ["SPIKEPORT_READERS_PYTHON"]
         try:
-            flags = {"reader": reader, "approximate": True}
-            found = verified(deployment, "nir", x, "SPIKEPORT_READERS_PYTHON", **flags)
+            found = verified(deployment, "nir", x, python, reader=reader, approximate=True)
             cells.append(percent(found.agreement_with_engine))
         except spikeport.InputError as error:
             cells.append("refused" if "cannot import" in str(error) else str(error))
@@ -50,11 +50,11 @@ def through_nir(deployment: Any, x: Any) -> list[Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=Path, help="the folder of rows-zero.nir and its data")
-    parser.add_argument("--yin-yang", type=Path, help="a network that fits Xylo")
-    parser.add_argument("--relu", type=Path, nargs=2, help="a ReLU network, and its data")
-    given = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--rows", type=Path, help="the folder of rows-zero.nir and its data")
+    arguments.add_argument("--yin-yang", type=Path, help="a network that fits Xylo")
+    arguments.add_argument("--relu", type=Path, nargs=2, help="a ReLU network, and its data")
+    given = arguments.parse_args()
     if given.yin_yang:
         on_xylosim("Yin-Yang", spikeport.map(given.yin_yang, "xylo-audio2", "yin-yang"), "yin-yang")
     if given.relu:

@@ -3,21 +3,20 @@
 It needs SPIKEPORT_SPYNNAKER_PYTHON.
 """
 
-import argparse
 import os
 import tempfile
 from pathlib import Path
 
 import spikeport
-from benchmarks.common import header, row
+from benchmarks.common import header, parser, row
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("lenet", "mnist", "yin-yang"):
-        parser.add_argument(f"--{name}", type=Path, required=True)
-    parser.add_argument("--nir", type=Path, required=True, help="the folder with rows-zero.nir")
-    given, python = parser.parse_args(), os.environ["SPIKEPORT_SPYNNAKER_PYTHON"]
+    arguments = parser(__doc__)
+    for name in ("lenet", "yin-yang"):
+        arguments.add_argument(f"--{name}", type=Path, required=True)
+    arguments.add_argument("--nir", type=Path, required=True, help="the folder with rows-zero.nir")
+    given, python = arguments.parse_args(), os.environ["SPIKEPORT_SPYNNAKER_PYTHON"]
     reading = {"framework": "nir", "dt": 1e-4, "reset": "zero"}
     header("Network", "Cores", "Samples", "Every spike is equal")
     for model, data, limit, flags in (
