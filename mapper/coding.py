@@ -200,7 +200,9 @@ class Coding(Value, ABC):
 
     def model_times(self, chip_times: Floats, neurons: Ints | slice) -> Floats:
         """First spikes of `neurons` in the model's time since the shift: `inf` past the window."""
-        times = chip_times[:, neurons] if isinstance(neurons, slice) else chip_times.take(neurons, 1)
+        times = (
+            chip_times[:, neurons] if isinstance(neurons, slice) else chip_times.take(neurons, 1)
+        )
         times = self._on_grid(times)
         times = np.subtract(times, self.lags[neurons], out=times if self.clock.tick else None)
         # A spike in the window's last step is stamped up to half a step past its end.

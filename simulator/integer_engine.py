@@ -100,7 +100,9 @@ class IntegerEngine:
         level_ramp.run(inputs, ramp, self.plan, results, tracing)
         for sample in np.flatnonzero(spikes.overflows < 0):
             one = slice(sample, sample + 1)
-            integer_ramp.run(inputs[one], ramp, self.wiring, tuple(a[one] for a in results), tracing)
+            integer_ramp.run(
+                inputs[one], ramp, self.wiring, tuple(a[one] for a in results), tracing
+            )
 
     def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Ints) -> Trains | None:
         results, left = tuple(vars(spikes).values()), np.arange(len(batch.inputs))

@@ -236,9 +236,16 @@ def _add_kernel(plan: Plan, work: _Work, part: Any, usual: int, offset: int, siz
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _move(
-    typing: Any, table: Any, weights: Any, moves: Any, count: Any, column: Any, usual: Any, base: Any
+    typing: Any,
+    table: Any,
+    weights: Any,
+    moves: Any,
+    count: Any,
+    column: Any,
+    usual: Any,
+    base: Any,
 ) -> Any:
-    """For each of the `moves`, add its tap's vector of weights, from `base` on, to its arrival's row.
+    """For each move, add its tap's vector of weights, from `base` on, to its arrival's row.
 
     Their sum, which stays in a register, is then taken off the `usual` row.
     """
@@ -260,7 +267,10 @@ def _move(
             arrival, tap = (
                 builder.zext(builder.load(builder.gep(pair, [whole(k)])), whole) for k in range(2)
             )
-            (address, old), new = load(sums, column, arrival, _ROW), load(terms, base, tap, WIDTH)[1]
+            (address, old), new = (
+                load(sums, column, arrival, _ROW),
+                load(terms, base, tap, WIDTH)[1],
+            )
             builder.store(builder.add(old, new), address, align=4)
             builder.store(builder.add(builder.load(moved), new), moved)
         address, old = load(sums, column, usual, _ROW)
@@ -283,7 +293,9 @@ def _clear(state: Ints, levels: Ints, inhibition: Ints, size: int) -> bool:
 
 
 @inner
-def _run_tile(ramp: Ramp, work: _Work, inhibition: Ints, tile: Any, tracing: Any) -> tuple[int, int]:
+def _run_tile(
+    ramp: Ramp, work: _Work, inhibition: Ints, tile: Any, tracing: Any
+) -> tuple[int, int]:
     """Returns its overflows, or −1, and its active updates. It leaves the table empty."""
     (first, size, start, last, mark, latency), (traced, trace), state = tile, tracing, work.state
     inhibited = _clear(state, ramp.levels[first:], inhibition, size)

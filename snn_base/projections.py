@@ -208,8 +208,15 @@ class Sparse(Part):
         return csr_array((self.weights, self.sources, self.starts), (self.size, n_sources))
 
     def __call__(self, values: Floats) -> Floats:
-        read = values[:, : self.sources.max(initial=0) + 1]
-        return (self.matrix(read.shape[1]) @ read.T).T
+        from scipy.sparse import csr_array
+
+        # SciPy copies all that it is given, and a large network has many neurons before these.
+        stop = self.sources.max(initial=0) + 1
+        first = self.sources.min(initial=stop - 1)
+        matrix = csr_array(
+            (self.weights, self.sources - first, self.starts), (self.size, stop - first)
+        )
+        return (matrix @ values[:, first:stop].T).T
 
     def scaled(self, per_source: Floats, per_target: Floats, rounding: Any = None) -> "Sparse":
         weights = self.weights * per_source[self.sources] * per_target[self.targets]
