@@ -52,7 +52,7 @@ class _Needs(NamedTuple):
 
 class Layout(NamedTuple):
     use: Ints  # [core, resource], and last its synapses
-    routes: tuple[Ints, Ints]  # the distinct (neuron, core that it reaches): a message per spike
+    routes: tuple[Ints, Ints]  # the distinct (neuron, core that it reaches), in the cores' order
 
 
 def place(program: Program) -> Ints:

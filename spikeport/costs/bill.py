@@ -31,6 +31,7 @@ from spikeport.results.measurements import (
 )
 
 _NO_PRICES = ("energy.model", "energy.power_per")
+_MOST_PAIRS = 100_000  # of cores, in the list of traffic; a large network has millions
 
 
 def cost_fields(
@@ -118,6 +119,7 @@ def placement(program: Program, counter: EventCounter | None = None) -> Placemen
     found = (counter.layout if counter else None) or layout(program)
     use = [dict(zip((*RESOURCES, "synapses"), core, strict=True)) for core in found.use.tolist()]
     limits = {key: getattr(cores, key) for key in RESOURCES if getattr(cores, key) is not None}
+    pairs, left_out = counter.between_cores(_MOST_PAIRS) if counter else ([], 0)
     return Placement(
         cores=len(use),
         chips=chips_used(program),
@@ -126,8 +128,9 @@ def placement(program: Program, counter: EventCounter | None = None) -> Placemen
         use=tuple({key: core[key] for key in (*limits, "synapses")} for core in use),
         traffic=tuple(
             Traffic(source=None if source < 0 else source, target=target, messages=messages)
-            for source, target, messages in (counter.between_cores() if counter else [])
+            for source, target, messages in pairs
         ),
+        traffic_left_out=left_out,
     )
 
 

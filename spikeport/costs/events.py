@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,6 +83,16 @@ class Activity(Sums):
         self.active_updates += recording.active_updates.sum()
 
 
+class _Links(NamedTuple):
+    """The messages per sample from one level's neurons on one core to another core."""
+
+    level: Ints
+    source: Ints  # −1 for the host
+    target: Ints
+    messages: Floats
+    early_messages: Floats  # up to the last output spike
+
+
 class EventCounter:
     """What a program's activity makes its chip do."""
 
@@ -110,13 +122,12 @@ class EventCounter:
         # The engine counts active updates for the whole run; parts get their share.
         share = updates / ((program.n_total - program.n_inputs) * self.time())
         active = active / self.activity.samples * (1 if everything and not early else share)
-        sent = (self._routes[0] >= first) & (self._routes[0] < stop)
         return Events(
             rates[spiking].sum(),
             float(rates @ reached + loops),
             program.neuron.updates(updates),
             program.neuron.updates(active),
-            *self._traffic(rates, *(ends[sent] for ends in self._routes)),
+            *self._traffic(levels, early),
             input_spikes=rates[: program.n_inputs].sum(),
             output_spikes=self.activity.output_spikes / self.activity.samples,
         )
@@ -130,17 +141,35 @@ class EventCounter:
     def layout(self) -> Layout | None:
         return layout(self.program) if self.program.profile.cores else None
 
-    @property
-    def _routes(self) -> tuple[Ints, Ints]:
-        return self.layout.routes if self.layout else (np.zeros(0, int), np.zeros(0, int))
+    @cached_property
+    def _links(self) -> _Links:
+        """A large network has far fewer of them than routes, which are taken a core at a time."""
+        assert self.layout is not None
+        program, activity, (neurons, targets) = self.program, self.activity, self.layout.routes
+        sizes = [level.stop - level.start for level in program.level_slices]
+        keys = (program.cores + 1) * len(sizes) + np.repeat(np.arange(len(sizes)), sizes)
+        keys, senders = np.unique(keys, return_inverse=True)
+        cores = np.arange(program.cores.max() + 2, dtype=targets.dtype)
+        found = []
+        for core, (start, stop) in enumerate(pairwise(np.searchsorted(targets, cores))):
+            heard = neurons[start:stop].astype(np.intp)
+            used = np.flatnonzero(np.bincount(groups := senders[heard]))
+            spikes = (activity.spikes[heard], activity.early_spikes[heard])
+            totals = [np.bincount(groups, each)[used] / activity.samples for each in spikes]
+            found.append((keys[used], np.full(len(used), core), *totals))
+        keys, target, messages, early = map(np.concatenate, zip(*found, strict=True))
+        return _Links(keys % len(sizes), keys // len(sizes) - 1, target, messages, early)
 
     def _traffic(
-        self, rates: Floats, neurons: Ints, target: Ints
+        self, levels: range, early: bool
     ) -> tuple[float | None, tuple[float, float] | None, float, float]:
         cores = self.program.profile.cores
         if cores is None:
             return None, None, 0.0, 0.0
-        messages, source = rates[neurons], self.program.cores[neurons]
+        links = self._links
+        sent = (links.level >= levels[0]) & (links.level <= levels[-1])
+        source, target = links.source[sent], links.target[sent]
+        messages = (links.early_messages if early else links.messages)[sent]
         crossing = (source >= 0) & (source // cores.per_chip != target // cores.per_chip)
         hops = None
         if cores.mesh_height is not None:
@@ -151,10 +180,12 @@ class EventCounter:
             hops = (float(messages @ east), float(messages @ north))
         return messages.sum(), hops, messages[source != target].sum(), messages[crossing].sum()
 
-    def between_cores(self) -> list[tuple[int, int, float]]:
-        """(source core, or −1 for the host; target core; messages per sample)."""
-        neurons, targets = self._routes
-        width = int(self.program.cores.max()) + 1
-        pairs, index = np.unique(self.program.cores[neurons] * width + targets, return_inverse=True)
-        totals = np.bincount(index, self.activity.spikes[neurons] / self.activity.samples)
-        return list(zip(*np.array(np.divmod(pairs, width)).tolist(), totals.tolist(), strict=True))
+    def between_cores(self, most: int) -> tuple[list[tuple[int, int, float]], int]:
+        """(source core, or −1 for the host; target core; messages per sample) for the `most`
+        busiest pairs, and how many more pairs there are."""
+        links, width = self._links, int(self.program.cores.max()) + 1
+        pairs, index = np.unique(links.source * width + links.target, return_inverse=True)
+        totals = np.bincount(index, links.messages)
+        kept = np.sort(np.argsort(-totals, kind="stable")[:most])
+        ends = np.array(np.divmod(pairs[kept], width)).tolist()
+        return list(zip(*ends, totals[kept].tolist(), strict=True)), len(pairs) - len(kept)

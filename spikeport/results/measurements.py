@@ -247,6 +247,7 @@ class Placement(Record):
     shared_kernels: bool | None
     use: tuple[dict[str, int], ...]
     traffic: tuple[Traffic, ...] = ()
+    traffic_left_out: int = 0  # the least busy pairs of cores, which all totals still count
 
 
 class Spread(Record):

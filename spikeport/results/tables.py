@@ -168,7 +168,10 @@ def _traffic(placement: Placement) -> Table:
     rows = [
         ("host" if t.source is None else t.source, t.target, t.messages) for t in placement.traffic
     ]
-    return Table("traffic", "Messages between cores, per sample", columns, rows)
+    title = "Messages between cores, per sample"
+    if placement.traffic_left_out:
+        title += f", without the {placement.traffic_left_out:,} least busy pairs"
+    return Table("traffic", title, columns, rows)
 
 
 def budget(found: Budget) -> Table:
