@@ -140,6 +140,7 @@ class Calibration(ABC):
         count = min(_TRIED_SAMPLES, self.samples.chunk_size(self.network))
         return self.samples.subset(np.sort(some[:count]))
 
+    @progress("Checking the calibration samples")
     def with_source(self, found: Mapping, options: Options) -> Deployment:
         low, high = np.quantile(self.lows, MOST_OUTSIDE), np.quantile(self.highs, 1 - MOST_OUTSIDE)
         deployment, targets = found.deployment, self.samples.subset(self.fitted).targets

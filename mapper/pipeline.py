@@ -87,14 +87,14 @@ class Mapper(ABC):
 
     def _read(self, deployment: Deployment, samples: Floats) -> Floats:
         """What the decoder gets."""
-        runner, parts = Runner(self.as_run(deployment)), []
         size = max(16, _SPIKES_PER_RUN // deployment.program.n_total)
         size = _SAMPLES_PER_INSTANCE if self.profile.noise.random else size
         with progress("Trying the mapping", len(samples)) as advance:
+            runner, parts = Runner(self.as_run(deployment)), []
             for index, start in enumerate(range(0, len(samples), size)):
                 chip = Chip(self.options.seed, index, _MAPPING_STREAM)
-                parts.append(runner.run(samples[start : start + size], chip).decoder_inputs)
-                advance(len(parts[-1]))
+                rows = samples[start : start + size]
+                parts.append(runner.run(rows, chip, advance=advance).decoder_inputs)
         return np.concatenate(parts)
 
     def placed(

@@ -87,7 +87,7 @@ assert before == (signal.getsignal(signal.SIGINT), sys.excepthook)
         [sys.executable, "-c", script], env=os.environ | broken, capture_output=True
     )
     # A busy machine is slow enough to show progress.
-    said = re.sub(rb"\rSimulating: [^\r\n]* left", b"", done.stderr).strip()
+    said = re.sub(rb"\r[\w ]+: [^\r\n]* (left|so far)", b"", done.stderr).strip()
     assert (done.returncode, done.stdout, said) == (0, b"", b"")
 
 

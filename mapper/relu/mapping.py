@@ -47,8 +47,9 @@ class ReluMapper(Mapper):
         if not passes:
             return Mapping(deployment)
         read = self._read(deployment, samples)
-        targets = AnalyticTargets(self.network, deployment.host, samples)
-        return targets.with_best_decoder(deployment, read, passes)
+        with progress("Fitting the decoder"):
+            targets = AnalyticTargets(self.network, deployment.host, samples)
+            return targets.with_best_decoder(deployment, read, passes)
 
     def _lowered(self, samples: Floats, fit: bool) -> Deployment:
         """The deployment before any fit of the decoder."""
@@ -60,18 +61,21 @@ class ReluMapper(Mapper):
             lowering = Lowering(seen, ranges, neuron, steps, fit, delays, self.options.stream)
             with progress("Lowering the levels", len(network.layers)) as advance:
                 lowering.run(advance)
-            (levels, host, stream), relays = lowering.finish(), np.zeros(0, np.int64)
-            projections = [level.synapses for level in levels]
-            check_graph(
-                self.profile, host.coding.n_inputs, projections, len(network.outputs), relays
-            )
-            return self.placed(levels, host, steps, relays, **stream)
+            return self._finished(lowering, steps)
 
         at_low = seen.values[:, network.outputs] == ranges.lows[network.outputs].astype(np.float32)
         if can_tie(network, ranges, at_low):
             return keeping_ties(lowered, self.network, ranges, samples, fit)
         return lowered(None)
 
+    @progress("Placing the neurons")
+    def _finished(self, lowering: Lowering, steps: int) -> Deployment:
+        (levels, host, stream), relays = lowering.finish(), np.zeros(0, np.int64)
+        projections, outputs = [level.synapses for level in levels], len(self.network.outputs)
+        check_graph(self.profile, host.coding.n_inputs, projections, outputs, relays)
+        return self.placed(levels, host, steps, relays, **stream)
+
+    @progress("Finding the ranges")
     def _ranges(self, samples: Floats, steps: int | None, fit: bool) -> tuple[Activations, Ranges]:
         seen = Activations(with_kernels_apart(self.network), samples)
         if self.ranges:
@@ -97,7 +101,8 @@ class ReluCalibration(Calibration):
         super().__init__(network, samples, options, task)
         self.odd = np.zeros(len(samples), bool)
         if not options.plain:  # only the fitted samples set the ranges
-            self.odd[self.fitted] = oddness(network, self.rows) > 1
+            with progress("Looking for odd samples"):
+                self.odd[self.fitted] = oddness(network, self.rows) > 1
 
     @classmethod
     def check(cls, network: ReluNetwork, profile: Profile) -> None:

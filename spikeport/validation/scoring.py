@@ -24,7 +24,7 @@ from spikeport.data.samples import Samples
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Margins, Prover
-from spikeport.results.measurements import Baseline, Clamped, Expectation, Proof, Task
+from spikeport.results.measurements import Baseline, Clamped, CrossCheck, Expectation, Proof, Task
 from spikeport.results.report import Report
 from spikeport.results.verdict import verdict
 from spikeport.validation.answer_checks import core_load, expected_of
@@ -71,9 +71,10 @@ class Scoring:
 @serial_blas()
 def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     deployment = deployment.suited_to(samples.rows(slice(1)))
-    run = _Validation(deployment, samples, scoring)
+    with progress("Preparing the engine"):
+        run = _Validation(deployment, samples, scoring)
     run.simulate()
-    report = run.report()
+    report = run.report(run.cross_check())
     if scoring.recorded:
         report = scoring.recorded.completed(report, run.sums.activity)
     report = at_rate(report, scoring.rate)
@@ -173,11 +174,15 @@ class _Validation:
                 recorded=run(rows, part.start) if streamed else known,
             )
 
-    def report(self) -> Report:
-        deployment, scoring, sums = self.deployment, self.scoring, self.sums
-        count = scoring.cross_check
-        count = default_samples(deployment.program) if count is None else count
+    def cross_check(self) -> CrossCheck:
+        count = self.scoring.cross_check
+        count = default_samples(self.deployment.program) if count is None else count
         checked = self.samples.rows(np.arange(min(count, len(self.samples))))
+        return cross_check(self.deployment, checked, self.instances[0].chip)
+
+    @progress("Counting the costs")
+    def report(self, checked: CrossCheck) -> Report:
+        deployment, scoring, sums = self.deployment, self.scoring, self.sums
         simulated_chips = deployment.profile.noise.random and not scoring.recorded
         per_chip = scoring.per_chip_rows is not None
         chip = self.instances[0].chip
@@ -201,7 +206,7 @@ class _Validation:
             chips=sums.answers.chips(per_chip) if simulated_chips else None,
             proof=self._proof(),
             no_proof=self.network.no_proof,
-            cross_check=cross_check(deployment, checked, chip),
+            cross_check=checked,
             expect=self._expectation(),
             convention=deployment.coding.convention,
             version=version("spikeport"),

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from snn_base.progress import progress
 from snn_base.values import Floats
 from snn_models.relu.network import ReluNetwork
 from spikeport.errors import InputError, first_line, warn
@@ -48,6 +49,7 @@ def from_onnx(path: Path, samples: Floats | None, output: str | None = None) -> 
     raise refusals[0] from None
 
 
+@progress("Reading the model")
 def _checked(
     model: Any, form: Form, labelling: Labelling, samples: Floats | None, path: Path
 ) -> ReluNetwork:
