@@ -7,11 +7,14 @@ process after a fork (OpenMP) or when two callers overlap (workqueue).
 import ctypes
 import logging
 import os
+import sys
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -38,10 +41,24 @@ _blas_limits: list[Any] = []  # an entry a caller of `serial_blas`
 
 def compiled(function: F) -> F:
     """Compile on first use, and keep the machine code on disk where that is possible."""
+    function.__qualname__ += f"_{_checksum(function.__module__):08x}"  # names its files there
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no writable cache folder
         return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+@cache
+def _checksum(module: str) -> int:
+    """Of a module's text, and of the text of every module whose compiled parts it imports.
+
+    Numba watches only a loop's own file, so after an update it would run the old parts.
+    """
+    found = sys.modules[module]
+    parts = (each for each in vars(found).values() if type(each).__module__.startswith("numba."))
+    others = {part.__module__ for part in parts if hasattr(part, "__wrapped__")} - {module}
+    text = Path(found.__file__ or "").read_bytes()
+    return zlib.crc32(text + repr(sorted(map(_checksum, others))).encode())
 
 
 def inner(function: F) -> F:

@@ -55,6 +55,16 @@ def test_fresh_and_cached_kernels_round_alike(tmp_path):
     assert fresh == cached
 
 
+def test_a_cached_loop_follows_a_change_to_its_part_in_another_file(tmp_path):
+    head = "from snn_base.compiled import compiled, inner\n"
+    loop = "from part import factor\n@compiled\ndef times(x): return factor() * x"
+    (tmp_path / "loop.py").write_text(head + loop)
+    for factor in (2, 30):
+        (tmp_path / "part.py").write_text(f"{head}@inner\ndef factor(): return {factor}")
+        process = start("-c", "import loop; print(loop.times(7))", PYTHONPATH=str(tmp_path))
+        assert process.communicate() == (f"{7 * factor}\n", "")
+
+
 def test_kernels_run_where_no_cache_can_be_written(trained, tmp_path):
     # Nothing can be made below a file, not even by root. No other place is looked for.
     (tmp_path / "file").touch()
