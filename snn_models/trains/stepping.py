@@ -46,7 +46,7 @@ class Stepper:
                 for level, start in zip(listed, self.bounds, strict=False)
             ]
         )
-        self.ring = 1 << int(max(places.max(initial=0), self.size)).bit_length()
+        self.ring = (int(places.max(initial=0)) // self.size + 1) * self.size
         check_memory("The model's delays", 16 * self.ring)
         sources = np.concatenate([level.sources for level in listed])
         weights = np.concatenate([level.weights for level in listed])
@@ -106,8 +106,33 @@ def _parts(matrix: Any) -> tuple[Any, Any, Any]:
 @inner
 def _send(outgoing: Any, source: int, value: float, pending: Any, now: int) -> None:
     starts, places, weights = outgoing
-    for k in range(starts[source], starts[source + 1]):
-        pending[(now + places[k]) & (len(pending) - 1)] += value * weights[k]
+    # Unsigned indices spare Numba its test for negative ones.
+    for k in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
+        place = now + places[k]
+        place -= len(pending) * (place >= len(pending))
+        pending[np.uint64(place)] += value * weights[k]
+
+
+@inner
+def _integrate(state: Any, arrived: Floats, numbers: Any, share: float, start: int) -> None:
+    """The currents and potentials of the neurons from `start`, in a loop that vectorises."""
+    for k in range(len(arrived)):
+        j = np.uint64(start + k)
+        heard, arrived[k] = arrived[k] + numbers[5, j] + share * numbers[6, j], 0.0
+        state[0, j] = i = (1 - numbers[0, j]) * state[0, j] + numbers[1, j] * heard
+        state[1, j] = (1 - numbers[2, j]) * state[1, j] + numbers[3, j] * i + numbers[4, j]
+
+
+@inner
+def _eventful(state: Any, numbers: Any, start: int, stop: int, found: Any) -> int:
+    """List the neurons that may have activity or be reset, and hold the others above their floor."""
+    count = 0
+    for j in range(np.uint64(start), np.uint64(stop)):
+        v, threshold, found[np.uint64(count)] = state[1, j], numbers[7, j], j
+        quiet = (v < threshold) & (threshold < np.inf) & (state[2, j] == 0)
+        state[1, j] = max(v, numbers[9, j] if quiet else v)
+        count += not quiet
+    return count
 
 
 @inner
@@ -121,16 +146,11 @@ def _fired(v: float, threshold: float, at_threshold: bool, most: float) -> float
 
 
 @inner
-def _update(
-    state: Any, j: int, heard: float, numbers: Any, rules: Any, late_reset: bool
-) -> tuple[float, float]:
-    """One neuron's step. Gives its activity, and its potential before the reset."""
+def _fire(state: Any, j: int, numbers: Any, rules: Any, late_reset: bool) -> tuple[float, float]:
+    """The rest of one neuron's step. Gives its activity, and its potential before the reset."""
     subtract, at_threshold, most, second_reset, _ = rules
-    threshold, owed = numbers[7, j], state[2, j]
-    state[0, j] = i = (1 - numbers[0, j]) * state[0, j] + numbers[1, j] * heard
-    v = (1 - numbers[2, j]) * state[1, j] + numbers[3, j] * i + numbers[4, j]
+    v, threshold, owed = state[1, j], numbers[7, j], state[2, j]
     if threshold == np.inf:
-        state[1, j] = v
         return v, v
     if owed:
         v = v - owed * threshold if subtract else numbers[8, j]
@@ -153,6 +173,7 @@ def _steps(
     size, count, watching = bounds[-1], 0, len(potentials) > 0
     pending, state = np.zeros(ring), np.zeros((3, size))  # current, potential, resets owed
     starts, neurons, values = np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0)
+    listed = np.empty(size, np.int64)
     for row in range(rows):
         step = row % period
         if step == 0:
@@ -162,16 +183,17 @@ def _steps(
         if count + size > len(values):
             neurons = np.concatenate((neurons, np.empty(count + size, np.int32)))
             values = np.concatenate((values, np.empty(count + size)))
-        now, share = step * size, 0.0 if step == 0 and rules[4] else 1.0
+        now, share = step * size % ring, 0.0 if step == 0 and rules[4] else 1.0
         for k in range(known[0][row], known[0][row + 1]):
             _send(outgoing, known[1][k], known[2][k], pending, now)
         for level in range(len(late_resets)):
-            before = count
-            for j in range(bounds[level], bounds[level + 1]):
-                place = (now + j) & (ring - 1)
-                heard = pending[place] + numbers[5, j] + share * numbers[6, j]
-                pending[place] = 0.0
-                value, potential = _update(state, j, heard, numbers, rules, late_resets[level])
+            before, start, stop = count, bounds[level], bounds[level + 1]
+            _integrate(state, pending[now + start : now + stop], numbers, share, start)
+            for j in range(start, stop if watching else start):
+                potentials[row, j] = state[1, j]
+            for k in range(_eventful(state, numbers, start, stop, listed)):
+                j = listed[k]
+                value, potential = _fire(state, j, numbers, rules, late_resets[level])
                 if watching:
                     potentials[row, j] = potential
                 elif value:

@@ -153,9 +153,9 @@ class EventCounter:
         found = []
         for core, (start, stop) in enumerate(pairwise(np.searchsorted(targets, cores))):
             heard = neurons[start:stop].astype(np.intp)
-            used = np.flatnonzero(np.bincount(groups := senders[heard]))
+            used, groups = np.unique(senders[heard], return_inverse=True)
             spikes = (activity.spikes[heard], activity.early_spikes[heard])
-            totals = [np.bincount(groups, each)[used] / activity.samples for each in spikes]
+            totals = [np.bincount(groups, each) / activity.samples for each in spikes]
             found.append((keys[used], np.full(len(used), core), *totals))
         keys, target, messages, early = map(np.concatenate, zip(*found, strict=True))
         return _Links(keys % len(sizes), keys // len(sizes) - 1, target, messages, early)
