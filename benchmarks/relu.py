@@ -98,10 +98,11 @@ def resnet18(given: Any) -> None:
     for name, layer in layers.items():
         module.add_module(name, layer)
     module.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
-    small = torch.tensor(np.load(given.cifar10)["x_train"][:32]) / 255
+    with np.load(given.cifar10) as data:
+        small = torch.tensor(np.concatenate([data["x"][:32], data["x_train"][:200]])) / 255
     x = nn.functional.interpolate((small - 0.45) / 0.225, size=224, mode="bilinear")
     torch.onnx.export(module.eval(), (x[:1],), "resnet18.onnx", dynamo=False)
-    np.savez("x.npz", x=x[:8], x_train=x[8:])
+    np.savez("x.npz", x=x[:32], x_train=x[32:])
     validated("ResNet-18", "resnet18.onnx", "x.npz", "--profile", "loihi2")
 
 

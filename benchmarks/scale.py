@@ -5,13 +5,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import spikeport
-from benchmarks.common import FASHION, header, parser, row
+from benchmarks.common import FASHION, best_seconds, header, parser, row
 from spikeport.data.loading import load_data
 
 MESH = """
@@ -47,13 +49,29 @@ def wide_network(width: int) -> Any:
     return spikeport.Network.from_layers(ends[0], layers, ends[1])
 
 
-def main() -> None:
-    given, quick = parser(__doc__).parse_args(), ("--cross-check", 0)
-    given.models = given.models.resolve()
+def lenet(path: Path, mnist: Any) -> None:
+    """Ten times the steps, and ten times the samples."""
+    data, seconds = load_data(mnist), {}
+    header("The LeNet on `loihi2`", "Seconds", "Peak memory (MiB)")
+    for steps, count in ((16, 1000), (160, 1000), (16, 10_000)):
+        deployment = spikeport.map(path, "loihi2", data, steps=steps, output="d.safetensors")
+        np.save("x.npy", x := data.test.rows(slice(count)).astype(np.float32))
+        title = f"{count:,} samples, {steps} steps"
+        measure(f"`validate`, {title}", "validate", "d.safetensors", "x.npy", "--cross-check", 0)
+        seconds[title] = best_seconds(partial(spikeport.simulate, deployment, x))
+    for title, taken in seconds.items():
+        row([f"`spikeport.simulate`, {title}", f"{taken:.3f}", ""])
+
+
+def absolute(path: str) -> Path:
+    return Path(path).resolve()
+
+
+def affine(given: Any) -> None:
+    given.models, quick = given.models.resolve(), ("--cross-check", 0)
     model, data = given.models / FASHION, load_data(given.fashion)
     fashion = Path(given.fashion).resolve() if Path(given.fashion).exists() else given.fashion
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         header("Command", "Seconds", "Peak memory (MiB)")
         measure("`--help`", "--help")
         measure("`validate` on `lif`, with mapping and cross-check", "validate", model, fashion)
@@ -89,6 +107,18 @@ def main() -> None:
                 measure(f"`validate` Yin-Yang on `{profile}`, {title}", "validate", *small, runs=1)
         del os.environ["NUMBA_CACHE_DIR"]
         measure("A mesh of 10,000 nodes, at 1,000 points", "-c", MESH, module=False)
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--lenet", type=absolute, help="the LeNet, as .onnx")
+    given = arguments.parse_args()
+    mnist = absolute(given.mnist) if Path(given.mnist).exists() else given.mnist
+    if given.models:
+        affine(given)
+    if given.lenet:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            lenet(given.lenet, mnist)
 
 
 if __name__ == "__main__":
