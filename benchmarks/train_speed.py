@@ -42,7 +42,7 @@ def cpu_seconds(work: Callable[[], Any], repeats: int) -> float:
 
 
 def set_ups(name: str, graph: Any, deployment: Any, rows: Sequences) -> Iterator[tuple[Any, ...]]:
-    """Each simulator's name, the counts that it should give, and the runs of which the best counts."""
+    """Each simulator's name, the counts that it should give, and its runs. The best one counts."""
     network = deployment.coding.network
     few = rows[: 6144 if name == ROWS else 64]
     chip, model = Runner(deployment).run(few).decoder_inputs, network.read_out(network.run(few))

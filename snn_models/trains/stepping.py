@@ -125,7 +125,7 @@ def _integrate(state: Any, arrived: Floats, numbers: Any, share: float, start: i
 
 @inner
 def _eventful(state: Any, numbers: Any, start: int, stop: int, found: Any) -> int:
-    """List the neurons that may have activity or be reset, and hold the others above their floor."""
+    """List the neurons that may be active or be reset, and hold the others above their floor."""
     count = 0
     for j in range(np.uint64(start), np.uint64(stop)):
         v, threshold, found[np.uint64(count)] = state[1, j], numbers[7, j], j
