@@ -17,6 +17,7 @@ import spikeport
 from benchmarks import peers
 from benchmarks.common import FASHION, best_seconds, header, parser, row, with_delays
 from hardware_profiles.loading import overridden
+from mapper import Runner
 from snn_base.values import Floats
 from spikeport.data.loading import load_data
 
@@ -67,6 +68,7 @@ class Table:
         header(title, "Build (s)", "1 thread", "2 threads", "Ours is faster by", "Largest error")
         self.rate = 0.0
         self.rate = self.ours("Our engine", lambda: spikeport.simulate(deployment, x))
+        self.ours("The same, without the checks of its answers", lambda: Runner(deployment).run(x))
 
     def line(self, name: str, build_s: float | None, rates: list[float], error: str) -> None:
         cells = [f"{rate:,.1f}" if rate < 100 else f"{rate:,.0f}" for rate in rates] + [""]

@@ -65,6 +65,10 @@ def at_least(values: Any, limit: Any) -> Any:
     """The larger of the two in each lane. Only compiled loops can call it."""
 
 
+def equal(values: Any, others: Any) -> Any:
+    """The comparison for which Numba keeps `==` to itself. Only compiled loops can call it."""
+
+
 for _operation, _emit in {
     operator.add: ir.IRBuilder.add,
     operator.sub: ir.IRBuilder.sub,
@@ -76,6 +80,7 @@ for _operation, _emit in {
     operator.rshift: ir.IRBuilder.ashr,
     operator.gt: _comparison(">"),
     operator.le: _comparison("<="),
+    equal: _comparison("=="),
     at_most: _choice("<"),
     at_least: _choice(">"),
 }.items():

@@ -1,7 +1,7 @@
 """The short cut of `integer_ramp` for programs with shared kernels, one level after another.
 
 Without a cycle, and while no neuron fires twice, a level depends only on when its sources fired.
-So a *tile* of its neurons gathers its input by step, and is then stepped in the cache, from its
+So a *tile* of its neurons gathers its input by step, and is then stepped in registers, from its
 first input until it is at rest. Most sources of a kernel fire in the same step. All weights count
 for that step from the start, and only those of the other sources are moved to their own.
 
@@ -11,14 +11,11 @@ A sample in which a neuron fires twice, or a current leaves its register, is lef
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from simulator.integer_ramp import Ramp
+from simulator.lanes import at_least, at_most, bits_of, count_bits, equal, load, store
 from simulator.program import Program
-from simulator.vectors import WIDTH
+from simulator.vectors import WIDTH, entry
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.convolution import Convolution
 from snn_base.projections import Part
@@ -31,11 +28,10 @@ _LOST = 0  # the arrival of that, or of one after the run; no spike arrives in s
 _POLLED = 31  # sources that vote on the usual step
 _DENSE_FILL = 0.1  # from here on, a list of synapses is faster as a kernel of one position
 _LISTED_PER_NEURON = 10
-# Where each array of a tile's state begins.
-_U, _V, _FIRED, _LEVEL, _INHIBITION = range(0, 5 * _TILE, _TILE)
 # A part of a level. `sources`, `weights` and `per_neuron` are where its entries of those begin.
-# It hears neurons from `low` to before `high`. A list of synapses has no `taps`.
-_FIELDS = ("sources", "weights", "per_neuron", "low", "high", "groups", "taps", "channels")
+# It hears neurons from `low` to before `high`. A kernel's taps come in runs of length `run`, and
+# a list of synapses has no `taps`.
+_FIELDS = ("sources", "weights", "per_neuron", "low", "high", "groups", "taps", "channels", "run")
 _PART = np.dtype([(name, np.int64) for name in _FIELDS])
 
 
@@ -45,6 +41,7 @@ class Plan(NamedTuple):
     sources: Ints  # a kernel's padding reads the neuron after the last; a list has targets between
     weights: Ints  # of a kernel, [group, vector of channels, tap, lane]
     per_neuron: Ints  # of a kernel, the sum of each neuron's weights; of a list, their starts
+    levels: Ints  # [neuron] the least potential that fires it, with room for two vectors more
     inhibition: Ints
     latencies: tuple[int, int]  # of an input neuron's spike, and of any other
 
@@ -54,7 +51,8 @@ def plan_of(program: Program, ramp: Ramp) -> Plan | None:
     given = [part for level in program.projections for part in level.parts]
     shared = sum(p.sources.size * p.weights.shape[2] for p in given if isinstance(p, Convolution))
     delayed = any(getattr(part, "delays", None) is not None for part in given)
-    if not shared or delayed or ramp.levels.max() > ramp.largest_potential:
+    narrow = ramp.levels.dtype == np.int32 and ramp.levels.max() <= ramp.largest_potential
+    if not shared or delayed or not narrow:
         return None
     listed = sum(len(part.weights) for part in given if not _is_kernel(part))
     if listed > _LISTED_PER_NEURON * program.n_total + shared / WIDTH:
@@ -70,7 +68,8 @@ def plan_of(program: Program, ramp: Ramp) -> Plan | None:
         np.concatenate(sources),
         np.concatenate(weights, out=aligned(sum(map(len, weights)), kind)),
         np.concatenate(per_neuron),
-        program.inhibition.astype(kind),
+        np.pad(ramp.levels, (0, 2 * WIDTH), constant_values=1),
+        np.pad(program.inhibition[program.spiking].astype(kind), (0, 2 * WIDTH)),
         (int(neuron.input_transit) + 1, int(neuron.transit) + 1),
     )
 
@@ -88,10 +87,12 @@ def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tup
     if not _is_kernel(part):
         weights = np.pad(part.weights, (0, -len(part.weights) % WIDTH)).astype(kind)
         ends = np.column_stack([part.sources, part.sparse.targets % _TILE]).astype(np.uint32)
-        return (ends.ravel(), weights, part.sparse.starts.astype(kind)), (low, high, 0, 0, 0)
+        return (ends.ravel(), weights, part.sparse.starts.astype(kind)), (low, high, 0, 0, 0, 0)
     totals = part(np.append(np.ones(high), 0)[None])[0].astype(kind)
     if isinstance(part, Convolution):
-        sources, kernel = np.where(part.sources < 0, n_total, part.sources), part.weights
+        order = part.sources[(part.sources >= 0).sum(axis=(1, 2)).argmax(), 0].argsort()
+        sources = np.where(part.sources < 0, n_total, part.sources)[..., order]
+        kernel = part.weights[:, order]
     else:
         sources = np.flatnonzero(np.bincount(part.sources))
         kernel = np.zeros((1, len(sources), part.size), kind)
@@ -99,7 +100,16 @@ def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tup
     groups, taps, channels = kernel.shape
     padded = np.pad(kernel.astype(kind), ((0, 0), (0, 0), (0, -channels % WIDTH)))
     weights = padded.reshape(groups, taps, -1, WIDTH).swapaxes(1, 2).ravel()
-    return (sources.astype(np.uint32).ravel(), weights, totals), (low, high, groups, taps, channels)
+    shape = (low, high, groups, taps, channels, _run_length(sources.reshape(-1, taps), n_total))
+    return (sources.astype(np.uint32).ravel(), weights, totals), shape
+
+
+def _run_length(sources: Ints, padding: int) -> int:
+    """[patch, tap] come in runs of this length, each of adjacent neurons or all padding."""
+    before, after = sources[:, :-1], sources[:, 1:]
+    joined = np.where(before == padding, after == padding, after == before + 1).all(axis=0)
+    longest = np.gcd.reduce(np.flatnonzero(np.append(~joined, True)) + 1)
+    return max(length for length in range(1, WIDTH + 1) if longest % length == 0)
 
 
 class _Work(NamedTuple):
@@ -107,20 +117,18 @@ class _Work(NamedTuple):
     usual: Ints  # [part] the step in which most of its spikes do
     fed: Ints  # [step] the last level that gets a spike then
     table: Ints  # [step, `_ROW`] a tile's input
-    moves: Ints  # pairs of an arrival and a tap
-    state: Ints
+    fired: Ints  # the step in which each neuron of a tile did
     votes: Ints
 
 
 def run(inputs: Floats, ramp: Ramp, plan: Plan, results: Any, tracing: Any) -> None:
     """`results` are the arrays of `Spikes`. A sample that must be run again gets −1 overflows."""
     work = _Work(
-        np.empty(plan.bounds[-1, 0] + 1, np.uint32),
+        np.empty(plan.bounds[-1, 0] + WIDTH, np.uint32),
         np.empty(len(plan.parts), np.int64),
         np.full(ramp.steps, -1),
         aligned(ramp.steps * _ROW, ramp.levels.dtype),
-        np.empty(2 * plan.parts["taps"].max() + 2, np.uint32),
-        aligned(5 * _TILE, ramp.levels.dtype),
+        aligned(_TILE, ramp.levels.dtype),
         np.zeros(ramp.steps, np.uint8),
     )
     work.table.fill(0)
@@ -155,7 +163,7 @@ def _sample(
     ramp: Ramp, plan: Plan, work: _Work, times: Floats, counts: Ints, tracing: Any, before: int
 ) -> tuple[int, int]:
     """Returns its overflows and its active updates. Levels are marked from `before` on."""
-    bounds, state, overflows, active = plan.bounds, work.state, 0, 0
+    bounds, overflows, active = plan.bounds, 0, 0
     for level in range(len(bounds) - 1):
         start, last = ramp.steps, 0
         for k in range(bounds[level, 1], bounds[level + 1, 1]):
@@ -169,14 +177,14 @@ def _sample(
                     _add_kernel(plan, work, plan.parts[k], work.usual[k], offset, size)
                 else:
                     _add_list(plan, work, plan.parts[k], offset, size)
-            tile = (first - bounds[0, 0], size, start, last, before + level, plan.latencies[1])
-            lost, updated = _run_tile(ramp, work, plan.inhibition[first:], tile, tracing)
+            tile = (first - bounds[0, 0], size, (start, last, before + level))
+            lost, updated = _run_tile(ramp, plan, work, tile, tracing)
             if lost < 0:
                 return -1, 0
             overflows, active = overflows + lost, active + updated
             own_times, own_counts, arrivals = times[first:], counts[first:], work.arrivals[first:]
             for j in range(size):
-                spike = _spike(state[_FIRED + j], plan.latencies[1], ramp.steps)
+                spike = _spike(work.fired[j], plan.latencies[1], ramp.steps)
                 own_times[j], own_counts[j], arrivals[j] = spike
     return overflows, active
 
@@ -213,173 +221,155 @@ def _add_list(plan: Plan, work: _Work, part: Any, offset: int, size: int) -> Non
 @inner
 def _add_kernel(plan: Plan, work: _Work, part: Any, usual: int, offset: int, size: int) -> None:
     """A *patch* is one group at one position."""
-    arrivals, moves, taps, channels = work.arrivals, work.moves, part.taps, part.channels
-    arrivals[len(arrivals) - 1], vectors = usual, -(-channels // WIDTH)
+    arrivals, taps, channels = work.arrivals, part.taps, part.channels
+    store(arrivals, len(arrivals) - WIDTH, usual)
+    vectors = -(-channels // WIDTH)
     row, totals = work.table[usual * _ROW + WIDTH :], plan.per_neuron[part.per_neuron + offset :]
     for j in range(size):
         row[j] += totals[j]
-    group = offset // channels % part.groups
+    group, word = offset // channels % part.groups, 63 // part.run * part.run
     for patch in range(offset // channels, (offset + size - 1) // channels + 1):
-        sources, count = plan.sources[part.sources + patch * taps :], np.uint64(0)
-        for tap in range(taps):
-            arrival = arrivals[sources[tap]]
-            moves[np.uint64(2) * count], moves[np.uint64(2) * count + np.uint64(1)] = arrival, tap
-            count += np.uint64(arrival != usual)
-        first = patch * channels - offset
-        stop = min(vectors, -((first - size) // WIDTH)) if count else 0
-        for vector in range(max(-first, 0) // WIDTH, stop):
-            weights = part.weights + (group * vectors + vector) * taps * WIDTH
-            column = first + (vector + 1) * WIDTH
-            _move(work.table, plan.weights, moves, np.int64(count), column, usual, weights)
+        first, tap = patch * channels - offset, 0
+        stop = min(vectors, -((first - size) // WIDTH))
+        while tap < taps:
+            sources = part.sources + patch * taps + tap
+            bits = _unusual(plan, work, sources, min(word, taps - tap), part.run, usual)
+            for vector in range(max(-first, 0) // WIDTH, stop if bits else 0):
+                weights = part.weights + ((group * vectors + vector) * taps + tap) * WIDTH
+                _move(plan, work, (sources, weights), bits, first + (vector + 1) * WIDTH, usual)
+            tap += word
         group = 0 if group + 1 == part.groups else group + 1
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _move(
-    typing: Any,
-    table: Any,
-    weights: Any,
-    moves: Any,
-    count: Any,
-    column: Any,
-    usual: Any,
-    base: Any,
-) -> Any:
-    """For each move, add its tap's vector of weights, from `base` on, to its arrival's row.
-
-    Their sum, which stays in a register, is then taken off the `usual` row.
-    """
-
-    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        arrays = zip(signature.args[:3], given, strict=False)
-        sums, terms, pairs = (context.make_array(t)(context, builder, a).data for t, a in arrays)
-        count, column, usual, base = given[3:]
-        kind, whole = ir.VectorType(context.get_data_type(table.dtype), WIDTH), count.type
-
-        def load(data: Any, first: Any, row: Any, width: int) -> tuple[Any, Any]:
-            place = builder.gep(builder.gep(data, [first]), [builder.mul(row, whole(width))])
-            address = builder.bitcast(place, kind.as_pointer())
-            return address, builder.load(address, typ=kind, align=4)
-
-        moved = cgutils.alloca_once_value(builder, ir.Constant(kind, None))
-        with cgutils.for_range(builder, count) as loop:
-            pair = builder.gep(pairs, [builder.mul(loop.index, whole(2))])
-            arrival, tap = (
-                builder.zext(builder.load(builder.gep(pair, [whole(k)])), whole) for k in range(2)
-            )
-            (address, old), new = (
-                load(sums, column, arrival, _ROW),
-                load(terms, base, tap, WIDTH)[1],
-            )
-            builder.store(builder.add(old, new), address, align=4)
-            builder.store(builder.add(builder.load(moved), new), moved)
-        address, old = load(sums, column, usual, _ROW)
-        builder.store(builder.sub(old, builder.load(moved)), address, align=4)
-
-    return types.void(table, weights, moves, *[types.int64] * 4), build
+@inner
+def _unusual(plan: Plan, work: _Work, first: int, taps: int, run: int, usual: int) -> int:
+    """A bit for each tap that does not arrive in the `usual` step."""
+    bits, tap = 0, 0
+    while tap < taps:
+        heard = load(work.arrivals, entry(plan.sources, first + tap))
+        bits, tap = bits | (bits_of(heard ^ usual) & (1 << run) - 1) << tap, tap + run
+    return bits
 
 
 @inner
-def _clear(state: Ints, levels: Ints, inhibition: Ints, size: int) -> bool:
-    """Returns whether any neuron inhibits itself."""
-    inhibited = 0
-    for j in range(_TILE):
-        state[_U + j] = state[_V + j] = state[_INHIBITION + j] = 0
-        state[_FIRED + j], state[_LEVEL + j] = _SILENT, 1
-    for j in range(size):
-        state[_LEVEL + j], state[_INHIBITION + j] = levels[j], inhibition[j]
-        inhibited |= inhibition[j]
-    return inhibited != 0
+def _move(plan: Plan, work: _Work, firsts: Any, bits: int, column: int, usual: int) -> None:
+    """Move these taps' vectors of weights from the `usual` row to those of their arrivals."""
+    table, left = work.table, load(work.table, usual * _ROW + column)
+    while bits:
+        tap, bits = count_bits(~bits & bits - 1), bits & bits - 1
+        arrival = entry(work.arrivals, np.int64(entry(plan.sources, firsts[0] + tap)))
+        place, moved = arrival * _ROW + column, load(plan.weights, firsts[1] + tap * WIDTH)
+        store(table, place, load(table, place) + moved)
+        left = left - moved
+    store(table, usual * _ROW + column, left)
 
 
 @inner
-def _run_tile(
-    ramp: Ramp, work: _Work, inhibition: Ints, tile: Any, tracing: Any
-) -> tuple[int, int]:
+def _run_tile(ramp: Ramp, plan: Plan, work: _Work, tile: Any, tracing: Any) -> tuple[int, int]:
     """Returns its overflows, or −1, and its active updates. It leaves the table empty."""
-    (first, size, start, last, mark, latency), (traced, trace), state = tile, tracing, work.state
-    inhibited = _clear(state, ramp.levels[first:], inhibition, size)
-    overflows, active, failed, watched, calm = 0, 0, False, False, True
-    for k in range(len(traced)):
-        watched |= first <= traced[k] < first + size
-    for step in range(start, ramp.steps):
-        row = work.table[step * _ROW + WIDTH :]
-        # With constants for its last two arguments, each call is compiled into a shorter loop.
-        if work.fed[step] != mark and (calm or not inhibited):
-            updated, lowest, fires, beyond = _step(ramp, state, row, step, latency, False, False)
-        elif calm:
-            updated, lowest, fires, beyond = _step(ramp, state, row, step, latency, True, True)
-        else:
-            updated, lowest, fires, beyond = _step(ramp, state, row, step, latency, True, False)
-        active, failed, calm = active + updated, failed | beyond, calm & (not fires)
-        if lowest < ramp.least_potential:
-            overflows += _saturate(state, ramp.least_potential)
-        if watched:
-            for k in range(len(traced)):
-                if first <= traced[k] < first + size:
-                    trace[step, k] = min(state[_V + traced[k] - first], ramp.largest_potential)
-        elif step >= last:
-            charged = _charged(ramp, state, step, latency)
-            if charged >= 0:
-                active += charged * (ramp.steps - 1 - step)
-                break
+    (first, size, span), overflows, active, failed = tile, 0, 0, False
+    for at in range(0, size, 2 * WIDTH):
+        lost, updated = _run_pair(ramp, plan, work, first + at, at, span, tracing)
+        overflows, active, failed = overflows + lost, active + updated, failed | (lost < 0)
     return -1 if failed else overflows, active
 
 
 @inner
+def _run_pair(
+    ramp: Ramp, plan: Plan, work: _Work, first: int, at: int, span: Any, tracing: Any
+) -> tuple[int, int]:
+    """Two vectors of neurons stay in registers for all steps. One would wait on its own results."""
+    (start, last, mark), (traced, trace), latency = span, tracing, plan.latencies[1]
+    low, high = _at_rest(plan, first), _at_rest(plan, first + WIDTH)
+    inhibited, watched = bits_of(low[4] | high[4]) != 0, False
+    for k in range(len(traced)):
+        watched |= first <= traced[k] < first + 2 * WIDTH
+    start, low, high, totals = _calm(ramp, work.table, at, low, high, start, last * (not watched))
+    for step in range(start, ramp.steps):
+        place, now = step * _ROW + WIDTH + at, (step, latency, inhibited)
+        # With a constant for `fed`, each call is compiled into code of its own.
+        if inhibited or work.fed[step] == mark:
+            low, totals, shown = _step(ramp, low, totals, work.table, place, now, True)
+            high, totals, also = _step(ramp, high, totals, work.table, place + WIDTH, now, True)
+        else:
+            low, totals, shown = _step(ramp, low, totals, work.table, place, now, False)
+            high, totals, also = _step(ramp, high, totals, work.table, place, now, False)
+        if watched:
+            store(work.fired, at, shown)
+            store(work.fired, at + WIDTH, also)
+            for k in range(len(traced)):
+                if first <= traced[k] < first + 2 * WIDTH:
+                    trace[step, k] = min(work.fired[at + traced[k] - first], ramp.largest_potential)
+        elif step >= last and not _moving(ramp, low, now) | _moving(ramp, high, now):
+            break
+    charged = count_bits(bits_of(low[1])) + count_bits(bits_of(high[1]))
+    store(work.fired, at, low[2] - 1)
+    store(work.fired, at + WIDTH, high[2] - 1)
+    overflows, active, spikes, sums, currents = totals
+    failed = bits_of((sums > ramp.largest_sum) | (currents > ramp.largest_current)) != 0
+    failed |= spikes > count_bits(bits_of(low[2])) + count_bits(bits_of(high[2]))
+    return -1 if failed else overflows, active + (charged and charged * (ramp.steps - 1 - step))
+
+
+@inner
+def _at_rest(plan: Plan, first: int) -> Any:
+    """Currents, potentials, the steps after their spikes or 0, firing levels, and inhibition."""
+    levels = load(plan.levels, first)
+    return levels & 0, levels & 0, levels & 0, levels, load(plan.inhibition, first)
+
+
+@inner
+def _calm(ramp: Ramp, table: Ints, at: int, low: Any, high: Any, step: int, stop: int) -> Any:
+    """The steps before any neuron fires or saturates, in which they only add up their input."""
+    u, v, high_u, high_v, sums, currents, active = low[0], low[0], low[0], low[0], low[0], low[0], 0
+    while step < stop:
+        place = step * _ROW + WIDTH + at
+        arrived, also = load(table, place), load(table, place + WIDTH)
+        new_v, new_high_v = v + (u + arrived), high_v + (high_u + also)
+        sinks = at_most(new_v, new_high_v) <= ramp.least_potential - 1
+        if bits_of((low[3] <= new_v) | (high[3] <= new_high_v) | sinks):
+            break
+        store(table, place, 0)
+        store(table, place + WIDTH, 0)
+        active += count_bits(bits_of(v | arrived) | bits_of(high_v | also) << WIDTH)
+        u, v, high_u, high_v, step = u + arrived, new_v, high_u + also, new_high_v, step + 1
+        sums, currents = sums | _size(arrived) | _size(also), currents | _size(u) | _size(high_u)
+    return step, (u, v, *low[2:]), (high_u, high_v, *high[2:]), (0, active, 0, sums, currents)
+
+
+@inner
 def _step(
-    ramp: Ramp, state: Ints, row: Ints, step: int, latency: int, fed: bool, calm: bool
-) -> tuple[int, int, bool, bool]:
-    """Returns active updates, the lowest potential, whether any fires, and whether the loop fails.
-
-    There is no input unless it is `fed`, and nothing has fired while it is `calm`. A potential
-    that fires is zeroed as the next step reads it, so that a trace can show it.
-    """
-    kind = state.dtype.type
-    now, zero = kind(step), kind(0)
-    # A spike from step `recent` on keeps its neuron at rest. One of step `echo` comes back to it.
-    recent = kind(max(step - ramp.refractory, 0))
-    echo = kind(step - latency if step >= latency else _SILENT - 1)
-    sum_bits, current_bits = kind(~ramp.largest_sum), kind(~ramp.largest_current)
-    active = lowest = failed = repeats = zero
-    latest = kind(_SILENT)
-    for j in range(_TILE):
-        fired, level, old_v = state[_FIRED + j], state[_LEVEL + j], state[_V + j]
-        u, arrived, inhibition = state[_U + j], zero, state[_INHIBITION + j]
-        if fed:
-            arrived = kind(row[j] - (inhibition if (fired == echo) & (not calm) else zero))
-            u = kind(u + arrived)
-            row[j], state[_U + j] = zero, u
-            failed = kind(failed | (kind(abs(arrived)) & sum_bits) | (kind(abs(u)) & current_bits))
-        old_v = old_v if calm | (old_v < level) else zero
-        active = kind(active + (kind(arrived | old_v) != zero))
-        v = kind(old_v + u) if calm | (fired < recent) else zero
-        state[_V + j], lowest = v, min(lowest, v)
-        if not calm:
-            repeats = kind(repeats + ((v >= level) & (fired >= zero)))
-        fired = now if v >= level else fired
-        state[_FIRED + j], latest = fired, max(latest, fired)
-    return active, lowest, latest >= zero, (failed | repeats) != zero
+    ramp: Ramp, neurons: Any, totals: Any, table: Ints, place: int, now: Any, fed: bool
+) -> Any:
+    """Returns the new `neurons` and `totals`, and the potentials before their reset."""
+    (u, v, after, levels, inhibition), (step, latency, inhibited) = neurons, now
+    (overflows, active, spikes, sums, currents), touched = totals, v
+    if fed:
+        arrived = load(table, place)
+        store(table, place, 0)
+        if inhibited and step >= latency:
+            arrived = arrived - (inhibition & equal(after, step - latency + 1))
+        u, touched = u + arrived, v | arrived
+        sums, currents = sums | _size(arrived), currents | _size(u)
+    v = (v + u) & (after <= max(step - ramp.refractory, 0))
+    # A potential above its register fires, which makes up for that.
+    if bits_of(v <= ramp.least_potential - 1):
+        overflows += count_bits(bits_of((v <= ramp.least_potential - 1) & (after <= 0)))
+        v = at_least(v, ramp.least_potential)
+    fires = levels <= v
+    active, spikes = active + count_bits(bits_of(touched)), spikes + count_bits(bits_of(fires))
+    neurons = (u, v & (levels > v), after | (fires & step + 1), levels, inhibition)
+    return neurons, (overflows, active, spikes, sums, currents), v
 
 
 @inner
-def _saturate(state: Ints, least: int) -> int:
-    """Returns the overflows. A potential above its register fires, which makes up for that."""
-    overflows = 0
-    for j in range(_TILE):
-        overflows += (state[_V + j] < least) & (state[_FIRED + j] < 0)
-        state[_V + j] = max(state[_V + j], least)
-    return overflows
+def _size(values: Any) -> Any:
+    return at_least(values, (values & 0) - values)
 
 
 @inner
-def _charged(ramp: Ramp, state: Ints, step: int, latency: int) -> int:
-    """The potentials that are not 0, or −1 if any of them can still change without input."""
-    moving, count = 0, 0
-    for j in range(_TILE):
-        fired, v = state[_FIRED + j], state[_V + j]
-        rests = (fired >= 0) & (fired + ramp.refractory + 1 >= ramp.steps)
-        awaited = (fired >= 0) & (fired + latency > step) & (state[_INHIBITION + j] != 0)
-        moving += ((state[_U + j] != 0) & (not rests)) | awaited
-        count += (v != 0) & (v < state[_LEVEL + j])
-    return -1 if moving else count
+def _moving(ramp: Ramp, neurons: Any, now: Any) -> int:
+    """The bits of those whose potential can still change without input."""
+    (u, _, after, _, inhibition), (step, latency, _) = neurons, now
+    wakes = after <= max(ramp.steps - ramp.refractory - 1, 0)
+    return bits_of((u & wakes) | (inhibition & (after > max(step - latency + 1, 0))))  # type: ignore[no-any-return]

@@ -40,8 +40,13 @@ def random_level(random, earlier):
     def kernel():
         taps, low = random.integers(1, 7), random.integers(earlier)
         sources = random.integers(low, earlier, (positions, groups, taps))
-        sources[random.random(sources.shape) < 0.2] = -1
-        return Convolution(sources, random.integers(-4, 6, (groups, taps, channels)))
+        # As in an image, taps may come in runs of adjacent neurons.
+        run, padded = random.choice([1, 1, 5, 32]), random.random(sources.shape) < 0.2
+        sources = np.minimum(sources, earlier - run)[..., None] + np.arange(run)
+        sources[padded] = -1
+        weights = random.integers(-4, 6, (groups, taps * run, channels))
+        weights *= random.random(weights.shape) < 2 / run
+        return Convolution(sources.reshape(positions, groups, -1), weights)
 
     sources = random.integers(0, random.choice([3, earlier]), size)
     listed = Sparse(np.arange(size + 1), sources, random.choice([-2, 1, 3], size))
