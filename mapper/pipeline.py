@@ -85,7 +85,7 @@ class Mapper(ABC):
         passes = (*found.passes, "a longer step")
         return replace(found, deployment=deployment.changed(profile=profile), passes=passes)
 
-    def _read(self, deployment: Deployment, samples: Floats) -> Floats:
+    def _read(self, deployment: Deployment, samples: Any) -> Floats:
         """What the decoder gets."""
         size = max(16, _SPIKES_PER_RUN // deployment.program.n_total)
         size = _SAMPLES_PER_INSTANCE if self.profile.noise.random else size

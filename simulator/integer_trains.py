@@ -24,7 +24,7 @@ _LARGEST = 2**29  # three values below this still add up within a lane
 _MOST_SYNAPSES = 20_000_000  # all are listed for a moment, which a large convolution cannot be
 _MOST_NEURONS = 2**15 * WIDTH  # a block's number and its bits share a lane
 _FEW = 4  # blocks
-_FIRST_LOG = 1 << 17  # spikes
+_LOGGED_PER_INPUT = 6  # spikes, before the log must grow
 # [byte, k] the place of that byte's k-th set bit
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(WIDTH) & 1, kind="stable")
 
@@ -103,8 +103,9 @@ class TrainLoop:
         layout = (steps, self.width, self.program.n_inputs, _SET_BITS.astype(np.int8).ravel())
         events = (inputs.starts, inputs.neurons, inputs.steps, inputs.counts)
         rule, results = (self.thresholds, self.limits), tuple(vars(spikes).values())
-        log, ends = np.empty(_FIRST_LOG + spare, np.int32), np.zeros(len(inputs) * steps + 1, int)
-        task: Any = (events, layout, self.synapses, rule, self.leaks, state, results, ends)
+        log = np.empty(_LOGGED_PER_INPUT * len(inputs.steps) + spare, np.int32)
+        ends = np.zeros(len(inputs) * steps + 1, int)
+        task = (events, layout, self.synapses, rule, self.leaks, state, results, ends)
         place = np.zeros(3, np.int64)
         while not _run(*task, place, log):
             log = np.concatenate([log, np.empty_like(log)])
@@ -170,7 +171,7 @@ def _listed(bits: int, first: int, set_bits: Ints, into: Ints, count: int) -> in
     low, high = bits & 255, bits >> 8
     store(into, count, load(set_bits, low * WIDTH) + first)
     store(into, count + count_bits(low), load(set_bits, high * WIDTH) + (first + 8))
-    return count + count_bits(bits)  # type: ignore[no-any-return]
+    return count + count_bits(bits)
 
 
 @inner

@@ -77,7 +77,8 @@ def plan_of(program: Program, ramp: Ramp) -> Plan | None:
 def _is_kernel(part: Part) -> bool:
     if isinstance(part, Convolution):
         return True
-    return len(part.weights) > _DENSE_FILL * part.size * np.count_nonzero(np.bincount(part.sources))
+    heard = int(np.count_nonzero(np.bincount(part.sources)))
+    return len(part.weights) > _DENSE_FILL * part.size * heard
 
 
 def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tuple[int, ...]]:
@@ -190,7 +191,7 @@ def _sample(
 
 
 @inner
-def _survey(arrivals: Ints, work: _Work, mark: int) -> tuple[int, int, int]:
+def _survey(arrivals: Ints, work: _Work, mark: int) -> tuple[Any, Any, Any]:
     """The earliest, the latest and the usual one. A wrong guess of that only costs time."""
     earlier, latest, usual, votes = np.uint32(2**31), np.uint32(0), np.uint32(_LOST), work.votes
     for k in range(len(arrivals)):
@@ -372,4 +373,4 @@ def _moving(ramp: Ramp, neurons: Any, now: Any) -> int:
     """The bits of those whose potential can still change without input."""
     (u, _, after, _, inhibition), (step, latency, _) = neurons, now
     wakes = after <= max(ramp.steps - ramp.refractory - 1, 0)
-    return bits_of((u & wakes) | (inhibition & (after > max(step - latency + 1, 0))))  # type: ignore[no-any-return]
+    return bits_of((u & wakes) | (inhibition & (after > max(step - latency + 1, 0))))

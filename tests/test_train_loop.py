@@ -52,7 +52,7 @@ def random_case(seed):
 
 
 def test_random_programs_agree_in_spikes_overflows_and_updates(monkeypatch):
-    monkeypatch.setattr(integer_trains, "_FIRST_LOG", 2)  # so that runs are resumed
+    monkeypatch.setattr(integer_trains, "_LOGGED_PER_INPUT", 0)  # so that runs are resumed
     overflows = set()
     for seed in range(60):
         program, inputs = random_case(seed)

@@ -77,7 +77,7 @@ class Chain:
 
 def common_gain(wanted: Floats, found: Floats) -> float:
     """The one positive factor that brings `found` closest."""
-    return float(max(np.vdot(wanted, found), 0) / (np.vdot(found, found) or 1)) or 1.0
+    return max(float(np.vdot(wanted, found)), 0) / float(np.vdot(found, found) or 1) or 1.0
 
 
 class Search:

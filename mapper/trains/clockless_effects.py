@@ -32,7 +32,7 @@ class ClocklessEffects(TrainsEffects):
                 replace(part, sources=np.where(part.sources < 0, -1, part.sources + offset))
                 for part in synapses.parts
             )
-            gains = dict.fromkeys(("current_gain", "potential_gain"), np.ones(synapses.size))
+            gains: Any = dict.fromkeys(("current_gain", "potential_gain"), np.ones(synapses.size))
             stepped[index] = replace(stepped[index], threshold=threshold, floor=-threshold, **gains)
         return model.altered(levels=tuple(levels), stepped=tuple(stepped))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -123,13 +124,13 @@ def _check_memories(needs: dict[str, tuple[int, int]], layers: Layers, chip: str
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
     held = np.column_stack([layers.weights, layers.neurons])
-    fits = (np.array(list(needs.values()))[:, None] <= held).all(axis=2)
+    fits: Any = (np.array(list(needs.values()))[:, None] <= held).all(axis=2)
     places = maximum_bipartite_matching(csr_array(fits), perm_type="column")
-    for (name, (weights, neurons)), place, own in zip(needs.items(), places, fits, strict=True):
+    for (name, (weights, neurons)), place, row in zip(needs.items(), places, fits, strict=True):
         if place < 0:
             sizes, counts = np.unique(held, axis=0, return_counts=True)
             kinds = (f"{k} of {w:,} and {n:,}" for (w, n), k in zip(sizes, counts, strict=True))
-            why = "others take all that are so large" if own.any() else "none is so large"
+            why = "others take all that are so large" if row.any() else "none is so large"
             raise DoesNotFitError(
                 f"{name!r} needs memory for {weights:,} weights and {neurons:,} neurons, with its "
                 f"sizes rounded up to powers of two. Of the layers of {chip}, {why}: it has "

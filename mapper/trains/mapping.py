@@ -82,10 +82,10 @@ class TrainsMapper(Mapper):
         activity = network.run(fitted)
         wanted = activity[layers.on_chip[-1]].totals()
         settings = Search(layers, imported.encode(fitted)[1], wanted).best()
-        own = self._chained(layers.levels(settings), layers.on_chip, samples.steps)
-        gain = common_gain(network.read_out(activity), self._read(own, fitted))
-        own = own.changed(decoder=Affine(gain * network.decoder.weight, network.decoder.bias))
-        tried = [plain, Mapping(own, (CALIBRATED,))][: 1 + bool(np.any(settings))]
+        moved = self._chained(layers.levels(settings), layers.on_chip, samples.steps)
+        gain = common_gain(network.read_out(activity), self._read(moved, fitted))
+        moved = moved.changed(decoder=Affine(gain * network.decoder.weight, network.decoder.bias))
+        tried = [plain, Mapping(moved, (CALIBRATED,))][: 1 + bool(np.any(settings))]
         return replace(self._best(iter(tried), judged), fit_samples=len(samples))
 
     def _chained(self, levels: list[ChipLevel], on_chip: range, steps: int) -> Deployment:
