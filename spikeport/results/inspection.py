@@ -62,7 +62,7 @@ class LevelSummary(Record):
     def _cells(self) -> list[str]:
         counts = map(number, (self.neurons, self.synapses, self.fan_in))
         return [
-            f"{self.level} {(self.name or '')[-32:]}".strip(),
+            f"{self.level}: {self.name[-32:]}" if self.name else str(self.level),
             *counts,
             _span(self.weights),
             _span(self.delays),
