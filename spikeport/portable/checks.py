@@ -119,22 +119,27 @@ class Checks:
             self.clipped_features += int((excess > 1e-6 * (high - low)).sum())
             self._mark("clipped", numbers, excess @ effect > _MUCH_CLIPPED)
 
-    def add_spikes(self, numbers: Any, times: Any, counts: Any, overflows: Any = 0) -> None:
-        """`times` are in windows from the start of each neuron's own, and `inf` past its end."""
+    def add_spikes(self, numbers: Any, times_of: Any, counts: Any, overflows: Any = 0) -> None:
+        """`times_of(neurons)` are in windows from the start of each one's own, and `inf` past its
+        end. They are asked for only where a check needs them, since they take time to work out."""
+        expected = self.expected
+        self.runs += len(numbers)
+        if len(expected.clippable) + len(expected.clippable_below) + len(expected.punctual):
+            self._add_times(numbers, times_of(slice(None)))
+        if len(expected.needed):
+            self._mark("silent", numbers, np.isinf(times_of(expected.needed)).any(axis=1))
+        self._mark("repeated", numbers, _among(counts > 1, expected.single) > 0)
+        self._mark("overflowed", numbers, np.broadcast_to(overflows, len(numbers)) > 0)
+
+    def _add_times(self, numbers: Any, times: Any) -> None:
         expected = self.expected
         clipped = _among(times < -_ROUNDING, expected.clippable)
         if len(expected.clippable_below):
             clipped += _among(times > 1 - _LAST_PULSE, expected.clippable_below)
-        late = _among(missed := np.isinf(times), expected.punctual)
-        self.runs, self.clipped_neurons = (
-            self.runs + len(times),
-            self.clipped_neurons + clipped.sum(),
-        )
+        self.clipped_neurons += clipped.sum()
         self._mark("clipped", numbers, clipped > expected.most_clipped)
+        late = _among(np.isinf(times), expected.punctual)
         self._mark("late", numbers, late > _MANY_LATE * times.shape[1])
-        self._mark("silent", numbers, missed[:, expected.needed].any(axis=1))
-        self._mark("repeated", numbers, _among(counts > 1, expected.single) > 0)
-        self._mark("overflowed", numbers, np.broadcast_to(overflows, len(times)) > 0)
 
     def add_outputs(self, numbers: Any, outputs: Any) -> None:
         if rule := self.expected.rule:

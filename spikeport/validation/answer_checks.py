@@ -1,6 +1,7 @@
 """Set the shared checks up for a model or a deployment, and run them beside any answer."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,8 @@ class AnswerChecks(Checks):
 
     def add_recording(self, numbers: Ints, recording: Recording, load: CoreLoad | None) -> None:
         program, coding = recording.deployment.program, recording.deployment.coding
-        times = coding.model_times(recording.chip_times, program.spiking)
-        if coding.window != 1:
-            times /= coding.window
-        self.add_spikes(numbers, times, recording.counts[:, program.spiking], recording.overflows)
+        counts = recording.counts[:, program.spiking]
+        self.add_spikes(numbers, partial(_in_windows, recording), counts, recording.overflows)
         self.add_outputs(numbers, recording.outputs)
         if recording.uncleared is not None:
             self._mark("uncleared", numbers, recording.uncleared > 0)
@@ -126,6 +125,14 @@ class AnswerChecks(Checks):
                 f"largest buffer that it can be given holds {self.packet_budget:,}, so the chip "
                 "may lose spikes that we simulate. Use narrower layers, or choose another chip."
             )
+
+
+def _in_windows(recording: Recording, neurons: Ints | slice) -> Floats:
+    """The times of these spiking neurons, or for a slice those of all."""
+    program, coding = recording.deployment.program, recording.deployment.coding
+    chosen = program.spiking if isinstance(neurons, slice) else neurons + program.n_inputs
+    times = coding.model_times(recording.chip_times, chosen)
+    return times if coding.window == 1 else np.divide(times, coding.window, out=times)
 
 
 def _peak_inputs(recording: Recording) -> int:

@@ -171,6 +171,10 @@ def check_output(out: Path, inputs: list[Path]) -> None:
         raise InputError(f"{out} cannot be written; name a file in a folder that can be.")
 
 
+def _columns(values: Any, chosen: Any) -> Any:
+    return values[:, chosen]
+
+
 def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks: Any) -> Any:
     """The output neurons' times, the outputs, and every neuron's spike count."""
     parts: list[tuple[Any, ...]] = []
@@ -180,7 +184,8 @@ def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks:
         fired, counts, *overflows = simulate(sent)
         times, outputs = decode(shift, fired)
         checks.add_samples(numbers[part], x[part])
-        checks.add_spikes(numbers[part], model_times(fired) / p.window, counts, *overflows)
+        times_of = partial(_columns, model_times(fired) / p.window)
+        checks.add_spikes(numbers[part], times_of, counts, *overflows)
         checks.add_outputs(numbers[part], outputs)
         parts.append((times, outputs, counts))
         if SAVES_SPIKES:

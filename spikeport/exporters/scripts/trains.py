@@ -132,7 +132,7 @@ def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks:
         counts = np.zeros((len(part), N_NEURONS), np.int64)
         np.add.at(counts, (spikes[:, 0], spikes[:, 2] - N_INPUTS), spikes[:, 3])
         checks.add_samples(numbers[part], x[part].mean(axis=1, dtype=float))
-        checks.add_spikes(numbers[part], np.zeros(counts.shape), counts, overflows)
+        checks.add_spikes(numbers[part], None, counts, overflows)
         checks.add_outputs(numbers[part], outputs)
         spikes[:, 0] += part[0]
         parts.append((outputs, counts, spikes))
