@@ -69,7 +69,7 @@ def place(program: Program) -> Ints:
     while again:
         placed, known = np.full(program.n_total, -1), needs.axons.sum()
         use, _, count, _ = _fill(needs, order, placed, limits)
-        again = program.recurrent and count == len(order) and needs.axons.sum() > known
+        again = program.recurrent and count == len(order) and bool(needs.axons.sum() > known)
     for level in range(len(program.projections), 0, -1):
         neurons, name = program.level_slices[level], names[level]
         _check_synapses(program, cores, needs, neurons, name)

@@ -152,7 +152,7 @@ class Runner:
         """Each sample's inputs follow those of the one before, and nothing is cleared."""
         inputs, coding, count = encoded[1], self.deployment.coding, len(encoded[0])
         steps, lags = int(coding.window), coding.lags.astype(np.int64)
-        program = replace(self.deployment.program, latency=count * steps + lags.max())
+        program = replace(self.deployment.program, latency=count * steps + int(lags.max()))
         batch = Batch(inputs.joined(steps), Circuits(program), record=True)
         run = prepare(program, self.engine_name).run(batch, whole := Spikes.blank(program, 1))
         assert run is not None

@@ -52,8 +52,8 @@ class TrainLoop:
         self.width = 1 << (max(self.blocks, WIDTH) - 1).bit_length()
         sources, targets, weights, delays = program.synapses()
         neuron, targets = program.neuron, targets - program.n_inputs
-        late = np.where(sources < program.n_inputs, neuron.input_transit, neuron.transit) + delays
-        late = np.minimum(late, program.latency).astype(np.int64)
+        transit = np.where(sources < program.n_inputs, neuron.input_transit, neuron.transit)
+        late = np.minimum(transit + delays, program.latency).astype(np.int64)
         self.slots = self.width << int(late.max(initial=0)).bit_length()
         self.heaviest = np.bincount(targets, np.abs(weights)).max(initial=0)
         places = late * self.width * WIDTH + targets

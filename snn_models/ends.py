@@ -101,7 +101,8 @@ class SparseAffine(Value):
         """Each output is one of the `features`, by default its own, times a scale."""
         features = np.arange(len(scales)) if features is None else features
         entries = Sparse(np.arange(len(scales) + 1), features, scales)
-        return cls(entries.keeping(entries.weights != 0, entries.weights), bias, features.max() + 1)
+        kept = entries.keeping(entries.weights != 0, entries.weights)
+        return cls(kept, bias, int(features.max()) + 1)
 
     @classmethod
     def of_spikes(cls, count: int) -> "SparseAffine":

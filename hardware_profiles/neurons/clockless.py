@@ -30,7 +30,7 @@ class ClocklessNeuron(Neuron):
         return None
 
     def holds(self, values: Floats) -> bool:
-        return not (values % 1).any() and abs(values).max(initial=0) <= 2**48
+        return not (values % 1).any() and bool(abs(values).max(initial=0) <= 2**48)
 
     def reset_time(self, longest_delay: float, largest_rise: float) -> None:
         return None

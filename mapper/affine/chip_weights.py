@@ -93,7 +93,7 @@ def threshold_factors(program: Program, chip_times: Floats, recorded: Mask) -> F
     factors = np.full(program.n_total, np.nan)
     nominal = program.thresholds * (1 + program.profile.noise.threshold_bias)
     for level, neurons in program.spiking_levels:
-        for j in np.flatnonzero(recorded[neurons]):
+        for j in np.flatnonzero(recorded[neurons]).tolist():
             neuron, row = neurons.start + j, level.row(j)
             times = chip_times[np.isfinite(chip_times[:, neuron])]
             if len(times) >= _FEWEST_SPIKES:

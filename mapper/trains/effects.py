@@ -210,7 +210,7 @@ class TrainsEffects(Effects):
 
 
 def _largest(level: Projection) -> Floats:
-    return np.max([part.largest() for part in level.parts], axis=0)
+    return np.stack([part.largest() for part in level.parts]).max(axis=0)
 
 
 def _span(values: Floats) -> str:

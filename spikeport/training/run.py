@@ -80,7 +80,7 @@ def _with_near_horizon(network: Network, samples: Samples) -> Network:
     free = replace(network, horizon=None)
     longest = max(spans(free, rows).max() for _, rows in samples.chunks(chunk_size(network)))
     sparse = any((level.fan_in < level.fan_in.max()).any() for level in network.levels)
-    sparse |= network.levels[0].fan_in.max() < network.n_inputs
+    sparse |= bool(network.levels[0].fan_in.max() < network.n_inputs)
     # With sparse wiring single neurons stay silent, and training relied on what is read for them.
     return network if sparse else replace(network, horizon=min(longest, network.horizon))
 

@@ -142,7 +142,8 @@ def _peak_inputs(recording: Recording) -> int:
     if trains is None:
         sent = np.isfinite(times := recording.chip_times[:, :n_inputs])
         samples = np.repeat(np.arange(len(sent)), sent.sum(axis=1, dtype=np.int32))
-        steps, counts = times[sent], None
+        steps: Any = times[sent]
+        counts = None
     else:
         sent = trains.neurons < n_inputs
         samples, steps, counts = trains.samples[sent], trains.steps[sent], trains.counts[sent]

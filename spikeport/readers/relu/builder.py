@@ -235,4 +235,4 @@ def _shared_order(values: Expression) -> tuple[Ints, tuple[Shared, ...]]:
 
 def _folded(term: Shared, order: Ints) -> Convolution:
     convolution = term.convolution
-    return convolution.scaled(np.ones(max(convolution.sources.max(), 0) + 1), term.scales[order])
+    return convolution.scaled(np.ones(convolution.sources.max(initial=0) + 1), term.scales[order])

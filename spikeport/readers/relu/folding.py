@@ -26,7 +26,7 @@ def stays_apart(values: Expression, patches: Ints, channels: int, merging: bool)
     taps = patches[np.unravel_index(paths.argmax(), paths.shape)]
     taps = taps[taps >= 0]
     fan_in = _folded_fan_in(values, taps, merging)
-    if fan_in > _MOST_INPUTS >= max(own.max(), len(taps)):
+    if fan_in > _MOST_INPUTS >= own.max(initial=len(taps)):
         return True
     folded = channels * fan_in * paths.sum() / max(paths.max(), 1)
     apart = own.sum() + _NEURON_SYNAPSES * np.count_nonzero(own) + channels * (patches >= 0).sum()

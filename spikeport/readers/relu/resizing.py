@@ -123,7 +123,7 @@ def spread_windows(elements: Ints, kernel: tuple[int, ...], attributes: Mapping[
         shape[axis], shape[rank + axis] = count, taps
         index.append(source.reshape(shape))
     padded = np.pad(elements.astype(np.int32), [(0, 0)] + [(0, 1)] * rank, constant_values=-1)
-    found = padded[(slice(None), *index)]  # type: ignore[arg-type]
+    found = padded[(slice(None), *index)]  # type: ignore[arg-type, unused-ignore]
     return found.reshape(*found.shape[: rank + 1], -1)
 
 

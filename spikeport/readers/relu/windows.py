@@ -32,7 +32,7 @@ def windows(elements: Ints, kernel: Sequence[int], attributes: Mapping[str, Any]
     padded = np.pad(elements.astype(np.int32), stated, constant_values=PADDING)
     padded = np.pad(padded, np.maximum(extra, 0), constant_values=BEYOND)
     padded = padded[tuple(slice(min(last, 0) or None) for _, last in extra)]
-    view = sliding_window_view(padded, tuple(spans), axis=tuple(range(1, rank + 1)))  # type: ignore[call-overload]
+    view = sliding_window_view(padded, tuple(spans), axis=tuple(range(1, rank + 1)))  # type: ignore[call-overload, unused-ignore]
     found = view[tuple(slice(None, None, step) for step in (1, *strides, *dilations))]
     return found.reshape(*found.shape[: rank + 1], -1)
 
