@@ -40,10 +40,10 @@ class _Vectors(NamedTuple):
 
 
 def wiring_of(program: Program, signs_apart: bool = False) -> Wiring:
-    first, n_total, neuron = program.n_inputs, program.n_total, program.neuron
+    first, n_total = program.n_inputs, program.n_total
     width, groups = -(-(n_total - first) // WIDTH) * WIDTH, _groups(program)
     negative, width = width * signs_apart, width * (1 + signs_apart)
-    latencies = np.where(np.arange(n_total) < first, neuron.input_transit, neuron.transit) + 1
+    latencies = program.transits + 1
     sources, targets, weights, delays = program.synapses(kernels=False)
     # Whatever takes longer than the run never arrives.
     steps = np.minimum(delays + latencies[sources], program.latency).astype(np.int64)

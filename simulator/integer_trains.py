@@ -51,9 +51,8 @@ class TrainLoop:
         # Both sizes are powers of two, so that a mask wraps a slot around the ring.
         self.width = 1 << (max(self.blocks, WIDTH) - 1).bit_length()
         sources, targets, weights, delays = program.synapses()
-        neuron, targets = program.neuron, targets - program.n_inputs
-        transit = np.where(sources < program.n_inputs, neuron.input_transit, neuron.transit)
-        late = np.minimum(transit + delays, program.latency).astype(np.int64)
+        targets = targets - program.n_inputs
+        late = np.minimum(program.transits[sources] + delays, program.latency).astype(np.int64)
         self.slots = self.width << int(late.max(initial=0)).bit_length()
         self.heaviest = np.bincount(targets, np.abs(weights)).max(initial=0)
         places = late * self.width * WIDTH + targets

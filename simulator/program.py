@@ -270,6 +270,12 @@ class Program(Value):
         """For each neuron of the model, its number on the chip."""
         return np.setdiff1d(np.arange(self.n_total), self.relays)
 
+    @property
+    def transits(self) -> Floats:
+        """[neuron] the time from its spike to the start of a ramp, without the synapse's delay."""
+        is_input = np.arange(self.n_total) < self.n_inputs
+        return np.where(is_input, self.neuron.input_transit, self.neuron.transit)
+
     @cached_property
     def fan_out(self) -> Ints:
         """The synapses that each neuron's spike reaches, its self-inhibition among them."""

@@ -59,6 +59,10 @@ class Projection(Value, ABC):
         """[sample, neuron] weighted sums of [sample, source] values, whose last column is 0."""
         return reduce(np.add, (part(values) for part in self.parts))
 
+    def largest(self) -> Floats:
+        """[neuron] the size of its largest weight."""
+        return reduce(np.maximum, (part.largest() for part in self.parts))
+
     def total_sizes(self) -> Floats:
         """[neuron] the sum of its weights' sizes."""
         ones = np.append(np.ones(latest_source(self) + 1), 0)
@@ -83,7 +87,7 @@ class Part(Projection):
 
     @abstractmethod
     def largest(self) -> Floats:
-        """[neuron] the size of its largest weight."""
+        """Each form finds it in its own array."""
 
     @abstractmethod
     def rows(self) -> tuple[Ints, Ints, Ints]:

@@ -154,7 +154,7 @@ class Lowering:
         """Each neuron's slope, which is also its scale, and a threshold far above its sums."""
         deepest = self.seen.depths(neurons, self.ranges.lows[neurons]) / self.ranges.sizes[neurons]
         depth = np.maximum.reduce([deepest, -bias, 2 * bias, np.ones(len(bias))])
-        largest = np.max([part.largest() for part in shares.parts], axis=0)
+        largest = shares.largest()
         slopes = np.ones(len(bias))
         if self.largest < math.inf:
             slopes = self.largest / np.maximum(largest, 1 / self.largest)

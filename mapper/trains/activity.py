@@ -62,7 +62,7 @@ class Activity:
             potentials += currents[1] + level.bias
             np.maximum(peaks, [arriving[0], currents[0], np.abs(potentials)], out=peaks)
         # A neuron that was quiet here still needs room to fire, and for each of its weights.
-        least = np.max([part.largest() for part in parts], axis=0)
+        least = level.synapses.largest()
         least = np.array([least, least, np.nan_to_num(level.thresholds, posinf=0)])
         return np.maximum(peaks.max(axis=1), least)
 

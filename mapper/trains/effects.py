@@ -111,8 +111,8 @@ class TrainsEffects(Effects):
 
         def change(index: int, level: Projection) -> Projection:
             k = index - self.real.levels_on_chip.start
-            whole = _largest(program.projections[k]) / program.weight_units[k]
-            factors = (whole + 0.5 * bool(truncated)).clip(0.49) / _largest(level).clip(1e-30)
+            whole = program.projections[k].largest() / program.weight_units[k]
+            factors = (whole + 0.5 * bool(truncated)).clip(0.49) / level.largest().clip(1e-30)
             rounded = scaled(
                 level, factors, self.network.n_total, np.trunc if truncated else np.rint
             )
@@ -207,10 +207,6 @@ class TrainsEffects(Effects):
             ),
             OVERFLOW: f"clamp currents and potentials to ±{held}",
         }
-
-
-def _largest(level: Projection) -> Floats:
-    return np.stack([part.largest() for part in level.parts]).max(axis=0)
 
 
 def _span(values: Floats) -> str:

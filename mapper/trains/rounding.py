@@ -73,7 +73,7 @@ class Rounding:
 
     def _filling(self, level: RealLevel) -> Floats:
         """[neuron] the factor with which its largest weight is the chip's."""
-        largest = np.max([part.largest() for part in level.synapses.parts], axis=0)
+        largest = level.synapses.largest()
         return self._largest_weight / np.where(largest > 0, largest, largest.max() or 1)
 
     def _settable(self, level: RealLevel) -> Floats:

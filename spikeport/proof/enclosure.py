@@ -145,8 +145,7 @@ class Prover:
         )
         self.step, self.padding = neuron.step, PADDING * program.clock.window
         self.jitter = CUTOFF_SIGMAS * jitter_spreads(program)
-        self.transits = np.full(program.n_total, neuron.transit)
-        self.transits[: program.n_inputs] = neuron.input_transit
+        self.transits = program.transits
         heard, gaps = program.fan_out - (program.inhibition > 0) > 0, self.envelope.repeat_gap
         self.repeat_gap = np.where(heard & (gaps < program.latency - 1), gaps, np.inf)
         self.reach = cast(AffineCoding, deployment.coding).encoder.reach(self.radius)
