@@ -10,8 +10,9 @@ import numpy as np
 
 from simulator.chip import Batch
 from simulator.delivery import Wiring, send, wiring_of
-from simulator.integer_engine import Rule, integrate, note_trace, rule_of, take_input
+from simulator.integer_engine import note_trace, take_input
 from simulator.integer_ramp import list_firing, ramp_of
+from simulator.integer_rule import Rule, integrate, rule_of
 from simulator.program import Program, Spikes
 from simulator.vectors import WIDTH
 from snn_base.compiled import aligned, compiled, inner
