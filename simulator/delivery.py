@@ -68,7 +68,7 @@ def wiring_of(program: Program, signs_apart: bool = False) -> Wiring:
         vector_weights,
         groups,
         reach,
-        int(max(steps.max(initial=0), row_steps.max(initial=0))) + 1,
+        max(int(steps.max(initial=0)), int(row_steps.max(initial=0))) + 1,
         width,
         negative,
     )
