@@ -112,6 +112,9 @@ FLAGS = {
         str, "The least and largest weight that their code allows, as b,B.", _AUTHORS
     ),
     "max_delay": _flag(float, "What their code clamps delays to.", _AUTHORS),
+    "last_spike": _flag(
+        float, "Signed networks: the time at which a silent neuron counts as firing.", _AUTHORS
+    ),
     "framework": _flag(
         str, "Where it was trained: nir, snntorch, norse, sinabs, spyx or rockpool.", _TRAINS
     ),
@@ -125,6 +128,11 @@ FLAGS = {
     ),
     "bin": _flag(float, "The seconds of DATA's events per step, if not --dt.", _TRAINS),
     "carry_over": _switch("--carry-over", "Keep the state from one sample to the next.", _TRAINS),
+    "duration": _flag(float, "The seconds that each sample of events lasts.", _TRAINS),
+    "time_origin": _flag(str, "Where a sample's steps begin: zero, first-event or tonic.", _TRAINS),
+    "input": _flag(
+        str, "Whether whole numbers are spikes for the chip, or currents for the host.", _TRAINS
+    ),
     "input_spikes": _flag(Path, "Write the spikes to play into the chip: .csv, .npz or .nir."),
     "input_data": _flag(
         str, "DATA for --input-spikes or --recorded (default: the test split of --calibration)."

@@ -53,6 +53,7 @@ def compare(
     stream: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    last_spike: float | None = None,
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
@@ -60,6 +61,9 @@ def compare(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    duration: float | None = None,
+    time_origin: str | None = None,
+    input: str | None = None,
     output_name: str | None = None,
     classes: Classes = None,
     threshold: float | None = None,
@@ -77,8 +81,7 @@ def compare(
     apply to the chips that can take them. With `min_agreement`, each chip is first tuned to its
     cheapest setting that keeps this share of the labels, plus `margin`, on calibration data.
     """
-    flags = (framework, dt, reset, convention, readout, bin, carry_over)
-    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    reading = Reading.of(locals())
     task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     samples, spikes = (

@@ -31,6 +31,7 @@ def inspect(
     samples: int | None = None,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    last_spike: float | None = None,
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
@@ -43,8 +44,7 @@ def inspect(
     threshold: float | None = None,
 ) -> Inspection:
     """Describe a model or a deployment, with the papers' bounds for `samples` training samples."""
-    flags = (framework, dt, reset, convention, readout, bin, carry_over)
-    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    reading = Reading.of(locals())
     given = warned_if_outdated(as_model(model, reading))
     return described(given, None if as_network(given).no_proof else paper.of(given, samples))
 

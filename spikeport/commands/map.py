@@ -47,6 +47,7 @@ def map(
     stream: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    last_spike: float | None = None,
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
@@ -54,6 +55,9 @@ def map(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    duration: float | None = None,
+    time_origin: str | None = None,
+    input: str | None = None,
     output_name: str | None = None,
     classes: Classes = None,
     threshold: float | None = None,
@@ -75,8 +79,7 @@ def map(
     `recorded`, it is the deployment that gave those spikes for `input_data`, and it is mapped
     again for that very chip.
     """
-    flags = (framework, dt, reset, convention, readout, bin, carry_over)
-    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    reading = Reading.of(locals())
     task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     check_deployment_path(output)

@@ -36,6 +36,7 @@ def predict(
     seed: int = 0,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    last_spike: float | None = None,
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
@@ -43,6 +44,9 @@ def predict(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    duration: float | None = None,
+    time_origin: str | None = None,
+    input: str | None = None,
     output_name: str | None = None,
     classes: Classes = None,
     threshold: float | None = None,
@@ -52,8 +56,7 @@ def predict(
     They are also written as CSV if `output` is given. `seed` draws an analog chip's instance.
     The result's `doubts` mark the samples that a warning concerns.
     """
-    flags = (framework, dt, reset, convention, readout, bin, carry_over)
-    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    reading = Reading.of(locals())
     task = reading.task(task)
     InputFiles(model, data).check_outputs(output)
     wanted = DataOptions(data, None, target, task, limit, layout)

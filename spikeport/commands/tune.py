@@ -58,6 +58,7 @@ def tune(
     stream: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    last_spike: float | None = None,
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
@@ -65,6 +66,9 @@ def tune(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    duration: float | None = None,
+    time_origin: str | None = None,
+    input: str | None = None,
     output_name: str | None = None,
     classes: Classes = None,
     threshold: float | None = None,
@@ -82,8 +86,7 @@ def tune(
     is also saved if `output` is given. Raises `ToleranceError`, which carries the result, if no
     setting meets the target or the held-out data refutes it.
     """
-    flags = (framework, dt, reset, convention, readout, bin, carry_over)
-    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    reading = Reading.of(locals())
     task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     samples, spikes = (

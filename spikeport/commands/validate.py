@@ -65,6 +65,7 @@ def validate(
     stream: bool = False,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    last_spike: float | None = None,
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
@@ -72,6 +73,9 @@ def validate(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    duration: float | None = None,
+    time_origin: str | None = None,
+    input: str | None = None,
     output_name: str | None = None,
     classes: Classes = None,
     threshold: float | None = None,
@@ -100,8 +104,7 @@ def validate(
     `recorded` takes the place of the simulation. `output` gets the deployment that was scored.
     Raises `ToleranceError` or `CrossCheckError`, which carry the report, after `out` is written.
     """
-    flags = (framework, dt, reset, convention, readout, bin, carry_over)
-    reading = Reading(weight_bounds, max_delay, *flags, output_name, classes, threshold)
+    reading = Reading.of(locals())
     task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     samples = DataOptions(data, calibration, target, task, limit, layout)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +38,7 @@ class Reading:
 
     weight_bounds: Bounds = None
     max_delay: float | None = None
+    last_spike: float | None = None
     framework: str | None = None
     dt: float | None = None
     reset: str | None = None
@@ -45,10 +46,17 @@ class Reading:
     readout: str | None = None
     bin: float | None = None
     carry_over: bool | None = False
+    duration: float | None = None
+    time_origin: str | None = None
+    input: str | None = None
     output_name: str | None = None
     classes: Classes = None
     threshold: float | None = None
     optional: bool = False  # the bounds have another use as well, so other files may ignore them
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Reading":
+        return cls(**{one.name: keywords[one.name] for one in fields(cls) if one.name in keywords})
 
     @property
     def clamps(self) -> Clamps:
@@ -91,6 +99,7 @@ def load(
     *,
     weight_bounds: Bounds = None,
     max_delay: float | None = None,
+    last_spike: float | None = None,
     framework: str | None = None,
     dt: float | None = None,
     reset: str | None = None,
@@ -98,6 +107,9 @@ def load(
     readout: str | None = None,
     bin: float | None = None,
     carry_over: bool = False,
+    duration: float | None = None,
+    time_origin: str | None = None,
+    input: str | None = None,
     output_name: str | None = None,
     classes: Classes = None,
     threshold: float | None = None,
@@ -107,20 +119,9 @@ def load(
     A checkpoint in the style of the paper's authors needs the bounds that its code clamps to. A NIR
     file or `nir.NIRGraph` of spike trains needs its `framework`, and often `dt` and `reset`.
     """
-    flags = (
-        framework,
-        dt,
-        reset,
-        convention,
-        readout,
-        bin,
-        carry_over,
-        output_name,
-        classes,
-        threshold,
-    )
+    flags = Reading.of(locals())
     source = path if _is_graph(path) else Path(path)
-    return warned_if_outdated(as_model(source, Reading(weight_bounds, max_delay, *flags)))
+    return warned_if_outdated(as_model(source, flags))
 
 
 def warned_if_outdated(model: Loaded) -> Loaded:
