@@ -15,6 +15,7 @@ from spikeport.access import write
 from spikeport.reports.canvas import render
 
 FASHION = "fashion-784-200.npz"
+REPEATS = 4  # of every timed run, ours and the other simulators' alike; the best one counts
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -43,7 +44,7 @@ def with_delays(network: Any) -> Any:
     return replace(network, levels=tuple(levels))
 
 
-def best_seconds(work: Callable[[], Any], repeats: int = 3) -> float:
+def best_seconds(work: Callable[[], Any], repeats: int = REPEATS) -> float:
     """The fastest of several runs, so that compiling and other processes do not count."""
     times = []
     for _ in range(repeats):

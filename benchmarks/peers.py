@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.common import REPEATS
 from mapper import Deployment
 from snn_base.values import Floats
 from tests.peers.launch import first_steps, run_script
@@ -130,7 +131,18 @@ def brian_batch(
         start, rows = time.perf_counter(), inputs[: len(inputs) // copies * copies]
         times = _Brian(b2, deployment, copies).run(rows)
         seconds = b2.get_device()._last_run_time
-    return Run(times, time.perf_counter() - start - seconds, seconds)
+        build_s = time.perf_counter() - start - seconds
+        return Run(times, build_s, best_of_standalone(b2, folder) if standalone else seconds)
+
+
+def best_of_standalone(b2: Any, folder: str) -> float:
+    """The seconds of a program that was built in `folder`, and has run once."""
+    device = b2.get_device()
+    seconds = [device._last_run_time]
+    for _ in range(REPEATS - 1):
+        device.run(folder, with_output=False)
+        seconds.append(device._last_run_time)
+    return min(seconds)
 
 
 def nest_precise(deployment: Deployment, inputs: Floats) -> Run:

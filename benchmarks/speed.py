@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import spikeport
 from benchmarks import peers
-from benchmarks.common import FASHION, best_seconds, header, parser, row, with_delays
+from benchmarks.common import FASHION, REPEATS, best_seconds, header, parser, row, with_delays
 from hardware_profiles.loading import overridden
 from mapper import Runner
 from snn_base.values import Floats
@@ -50,7 +50,7 @@ def case(name: str, given: Any) -> tuple[Any, Any]:
 
 def on_threads(count: int, work: Callable[[], Any]) -> float:
     with patch.dict(os.environ, SPIKEPORT_THREADS=str(count)), threadpool_limits(count):
-        return best_seconds(work, 4)
+        return best_seconds(work)
 
 
 def apart(peer: Callable[..., peers.Run], *arguments: Any) -> peers.Run:
@@ -85,9 +85,12 @@ class Table:
         gap = np.abs(np.subtract(*np.minimum(found, deployment.duration))).max()
         return f"{gap / deployment.chip_window:.0e}" if gap else "0"
 
-    def peer(self, name: str, peer: Any, samples: int, *setups: tuple[Any, ...]) -> None:
+    def peer(
+        self, name: str, peer: Any, samples: int, *setups: tuple[Any, ...], builds: int = REPEATS
+    ) -> None:
         """The fastest of the `setups` counts."""
-        runs = [apart(peer, self.deployment, self.inputs[:samples], *setup) for setup in setups]
+        inputs = self.inputs[:samples]
+        runs = [apart(peer, self.deployment, inputs, *setup) for setup in setups * builds]
         run = min(runs, key=lambda run: run.run_s / len(run.times))
         rate = 1 / (run.run_s / len(run.times) + self.encode_s)
         self.line(name, run.build_s, [rate], self.error(run.times))
@@ -98,10 +101,10 @@ class Table:
         return rates[0]
 
     def standalone(self, samples: int) -> None:
-        setups = dict.fromkeys([1, peers.copies_that_fit(self.deployment) // 4 + 1])
-        self.peer(
-            "Brian2, C++ standalone", peers.brian_batch, samples, *((n, True) for n in setups)
-        )
+        """One build serves, since its program is run again for each repeat."""
+        many = peers.copies_that_fit(self.deployment)
+        setups = ((copies, True) for copies in sorted({1, many // 16 + 1, many // 4 + 1}))
+        self.peer("Brian2, C++ standalone", peers.brian_batch, samples, *setups, builds=1)
 
     def our_brian2(self) -> None:
         spikeport.simulate(self.deployment, self.x[:1000], engine="brian2")  # compiles
@@ -114,13 +117,13 @@ class Table:
         self.line("Our Brian2 engine, with its build", None, [rate], error)
 
 
-def continuous(name: str, network: Any, data: Any, x: Floats) -> None:
+def continuous(name: str, network: Any, data: Any, x: Floats, all_peers: bool) -> None:
     # Leak compensation changes no speed, and takes long.
     table = Table(f"{name}, on `lif`", spikeport.map(network, "lif", data, plain=True), x)
     table.ours("Analytic pass", lambda: network(x))
     if name != "large":
         table.standalone(1000)
-    if name not in ("large", "direct"):
+    if name not in ("large", "direct") and all_peers:
         many = peers.copies_that_fit(table.deployment)
         table.peer(
             "Brian2, batched Cython", peers.brian_batch, 10 * many, (many,), (many // 4 + 1,)
@@ -131,15 +134,16 @@ def continuous(name: str, network: Any, data: Any, x: Floats) -> None:
     print()
 
 
-def stepped(name: str, network: Any, data: Any, x: Floats) -> None:
+def stepped(name: str, network: Any, data: Any, x: Floats, all_peers: bool) -> None:
     # `brian2-loihi` needs an object for each threshold and delay: one threshold suits it best.
     profile = overridden(spikeport.profiles("loihi1"), {"cores.thresholds": 1}, "the benchmark")
     options = {"steps": 16} if name == "lenet" else {"plain": name == "large"}
     table = Table(f"{name}, on `loihi1`", spikeport.map(network, profile, data, **options), x)
     if name == "lenet":
         table.ours("Analytic pass", lambda: network(x))
-        table.standalone(1000)
     if name != "large":
+        table.standalone(1000)
+    if name != "large" and all_peers:
         # Cython gains it nothing on deeper networks, and compiles for minutes per level.
         targets = [("numpy",), ("cython",)] if name == "shallow" else [("numpy",)]
         copies = max(peers.copies_that_fit(table.deployment), 10)
@@ -174,6 +178,12 @@ def main() -> None:
         "--direct", type=Path, help="a Fashion-MNIST model with a direct encoder"
     )
     arguments.add_argument("--lenet", type=Path, help="the LeNet, as .onnx")
+    arguments.add_argument(
+        "--profiles", nargs="+", choices=("lif", "loihi1"), default=("lif", "loihi1")
+    )
+    arguments.add_argument(
+        "--all-peers", action="store_true", help="also those slower than Brian2's standalone mode"
+    )
     given = arguments.parse_args()
     for name in given.only:
         network, data = case(name, given)
@@ -181,11 +191,11 @@ def main() -> None:
         x = np.resize(data.test.rows(), (samples, network.n_features))
         if name == "large":
             data = data.train.rows(slice(200))
-        if name != "lenet":
-            continuous(name, network, data, x)
-        if name != "direct":
-            stepped(name, network, data, x)
-        if name == "shallow":
+        if name != "lenet" and "lif" in given.profiles:
+            continuous(name, network, data, x, given.all_peers)
+        if name != "direct" and "loihi1" in given.profiles:
+            stepped(name, network, data, x, given.all_peers)
+        if name == "shallow" and given.all_peers:
             torch_layer(network, x)
 
 

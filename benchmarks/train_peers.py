@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.peers import _tiled
+from benchmarks.common import REPEATS
+from benchmarks.peers import _tiled, best_of_standalone
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
 from tests.peers.launch import run_peer
@@ -48,11 +49,8 @@ def brian_standalone(deployment: Any, rows: Sequences, copies: int) -> Run:
             network.add(synapses)
         network.schedule = ["start", "groups", "thresholds", "resets", "synapses", "end"]
         network.run(rounds * period * b2.second, namespace={})
-        (device := b2.get_device()).build(folder, with_output=False)
-        seconds = device._last_run_time
-        for _ in range(2):
-            device.run(folder, with_output=False)
-            seconds = min(seconds, device._last_run_time)
+        b2.get_device().build(folder, with_output=False)
+        seconds = best_of_standalone(b2, folder)
         turn, step = np.divmod(np.rint(monitor.t_[:]).astype(int), period)
         copy, neuron = np.divmod(monitor.i[:], size)
     counts, lags = np.zeros((rounds * copies, size)), deployment.coding.lags[program.spiking]
@@ -185,14 +183,14 @@ def _layer(node: Any) -> Any:
 
 
 def _in_batches(counted: Any, rows: Sequences, batch: int, laid_out: Any) -> Run:
-    """The best of three runs, of which the first warms up."""
+    """The best of several runs, of which the first warms up."""
     import torch
 
     torch.set_num_threads(1)
     parts = (rows[start : start + batch] for start in range(0, len(rows) - batch + 1, batch))
     batches, seconds = [laid_out(torch.tensor(x.dense(), dtype=torch.float32)) for x in parts], []
     with torch.no_grad():
-        for _ in range(3):
+        for _ in range(REPEATS):
             start = time.process_time()
             counts = [counted(x) for x in batches]
             seconds.append(time.process_time() - start)

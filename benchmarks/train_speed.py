@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import spikeport
 from benchmarks import train_peers as peers
-from benchmarks.common import header, parser, row
+from benchmarks.common import REPEATS, header, parser, row
 from benchmarks.speed import apart
 from mapper import Runner
 from snn_base.sequences import Sequences
@@ -32,7 +32,7 @@ CASES = {
 }
 
 
-def cpu_seconds(work: Callable[[], Any], repeats: int) -> float:
+def cpu_seconds(work: Callable[[], Any], repeats: int = REPEATS) -> float:
     times = []
     for _ in range(repeats):
         start = time.process_time()
@@ -56,7 +56,7 @@ def set_ups(name: str, graph: Any, deployment: Any, rows: Sequences) -> Iterator
         if python := os.environ.get("SPIKEPORT_XYLOSIM_PYTHON"):
             xylo = spikeport.map(network, "xylo-audio2", rows[-200:].dense(), plain=True)
             wanted = Runner(xylo).run(few[:1000]).decoder_inputs
-            yield "xylosim", wanted, [partial(peers.xylosim, xylo, few[:1000], python)]
+            yield "xylosim", wanted, [partial(peers.xylosim, xylo, few[:1000], python)] * REPEATS
         return
     run = partial(apart, peers.snntorch_cnn, graph, few)
     yield "snnTorch", chip, [partial(run, batch) for batch in (32, 64)]
@@ -67,8 +67,8 @@ def set_ups(name: str, graph: Any, deployment: Any, rows: Sequences) -> Iterator
 
 def against_peers(name: str, graph: Any, deployment: Any, rows: Sequences) -> None:
     runner = Runner(deployment)
-    ours = len(rows) / cpu_seconds(lambda: runner.run(rows).outputs, 20)
-    listed = len(rows) / cpu_seconds(lambda: runner.run(rows).trains.steps, 10)
+    ours = len(rows) / cpu_seconds(lambda: runner.run(rows).outputs)
+    listed = len(rows) / cpu_seconds(lambda: runner.run(rows).trains.steps)
     row([f"`{name}`", "Spikeport", f"{ours:,.0f}", "", "", ""])
     row(["", "Spikeport, with every spike listed", f"{listed:,.0f}", "", "", ""])
     for peer, wanted, runs in set_ups(name, graph, deployment, rows):
