@@ -17,6 +17,7 @@ import torch
 import spikeport
 from hardware_profiles.loading import to_toml
 from spikeport.store.layered import to_layered
+from spikeport.store.own_format import checksum
 from tests.support import inputs, layered
 
 CASES = int(os.environ.get("SPIKEPORT_FUZZ_CASES", 40))
@@ -157,6 +158,7 @@ def test_our_own_files_with_wrong_contents(profile, tmp_path):
             parts = arrays, metadata | {"header": json.dumps(damaged_tree(random, header))}
         else:
             parts = damaged_arrays(random, arrays), metadata
+        parts[1]["sha256"] = checksum(*parts)  # as a forger would
         path.write_bytes(safetensors.numpy.save(*parts))
 
     assert survives(path, damage, use_model)

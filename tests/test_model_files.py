@@ -8,6 +8,7 @@ import safetensors.numpy
 import torch
 
 import spikeport
+from spikeport.store.own_format import checksum
 from tests.support import HERE, PROFILES, inputs, layered, random_graph
 
 
@@ -133,6 +134,7 @@ def test_a_cycle_in_a_file_gets_one_line(run):
         metadata = file.metadata()
     arrays = safetensors.numpy.load_file("cycle.safetensors")
     arrays["levels.0.sources"] = np.array([0, 3, 0, 2], np.int32)
+    metadata["sha256"] = checksum(arrays, metadata)
     safetensors.numpy.save_file(arrays, "cycle.safetensors", metadata)
     run("inspect", "cycle.safetensors").refused("cycle.safetensors", "no cycle")
 

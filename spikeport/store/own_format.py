@@ -31,8 +31,8 @@ from spikeport.errors import InputError, first_line
 from spikeport.store.programs import level_arrays, program_fields, program_parts, stored_level
 from spikeport.store.trains import trains_network, trains_parts
 
-VERSION = 3
-_READABLE = ("1", "2", "3")
+VERSION = 4
+_READABLE = ("1", "2", "3", "4")
 _MODEL, _DEPLOYMENT = "spikeport-model", "spikeport-deployment"
 _NONE = np.zeros(0, np.int64)
 _FITS = ("fit_samples", "weight_fit_samples")
@@ -60,10 +60,21 @@ def digest(network: Model) -> str:
     arrays, header = _network_parts(network, "")
     arrays = {key: array for key, array in arrays.items() if key not in _NOT_COMPUTED_WITH}
     header = {key: entry for key, entry in header.items() if key not in _NOT_COMPUTED_WITH}
-    found = hashlib.sha256(json.dumps(header).encode())
+    return _sha256(header, arrays)
+
+
+def checksum(arrays: Arrays, metadata: dict[str, str]) -> str:
+    """Over all that a file holds, apart from the checksum itself."""
+    entries = sorted(entry for entry in metadata.items() if entry[0] != "sha256")
+    types = sorted((name, array.dtype.name) for name, array in arrays.items())
+    return _sha256([entries, types], arrays)
+
+
+def _sha256(plain: Any, arrays: Arrays) -> str:
+    found = hashlib.sha256(json.dumps(plain).encode())
     for name, array in sorted(arrays.items()):
         found.update(f"{name}{array.shape}".encode())
-        found.update(array.data)
+        found.update(np.ascontiguousarray(array).data)
     return found.hexdigest()
 
 
@@ -71,7 +82,10 @@ def to_bytes(value: Model | Deployment) -> bytes:
     is_model = isinstance(value, Model)
     arrays, header = _network_parts(value, "") if isinstance(value, Model) else _parts(value)
     kind = _MODEL if is_model else _DEPLOYMENT
-    return save(arrays, {"format": kind, "version": str(VERSION), "header": json.dumps(header)})
+    metadata = {"format": kind, "version": str(VERSION), "header": json.dumps(header)}
+    # safetensors copies an array's memory as it lies, whatever its strides.
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    return save(arrays, metadata | {"sha256": checksum(arrays, metadata)})
 
 
 def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
@@ -112,6 +126,11 @@ def from_parts(arrays: Arrays, metadata: dict[str, str], origin: str) -> Model |
     kind, version = metadata["format"], metadata.get("version")
     if kind == "spikeport-checkpoint":
         raise InputError(f"{origin} is an unfinished run; repeat its train command to finish it.")
+    sealed = "sha256" in metadata or version == str(VERSION)
+    if sealed and version in _READABLE and metadata.get("sha256") != checksum(arrays, metadata):
+        raise InputError(
+            f"{origin} is damaged (its contents do not match its checksum). Save or copy it again."
+        )
     if version not in _READABLE or kind not in (_MODEL, _DEPLOYMENT):
         raise InputError(
             f"{origin} is a {kind} file of version {version}; this Spikeport reads models and "
