@@ -297,6 +297,8 @@ class Noise(Section):
     threshold_spread: Spread = 0.0
     weight_spread: Spread = 0.0
     tau_spread: Spread = 0.0
+    # Of the logarithm of one factor on all of a neuron's input, a product of many circuits' errors.
+    gain_spread: float = Field(default=0.0, ge=0, le=0.5, strict=True)
     trial_threshold_spread: Spread = 0.0
     jitter: SecondsOrZero = 0.0
     relay_jitter: SecondsOrZero = 0.0

@@ -38,6 +38,8 @@ class Circuits:
         if self.chip is not None:
             fixed = self.chip.random(0)
             self.thresholds *= _factors(fixed, noise.threshold_spread, noise.threshold_bias, size)
+            if noise.gain_spread:  # a linear neuron with twice the gain has half the threshold
+                self.thresholds /= np.exp(noise.gain_spread * _gaussian(self.chip.random(2), size))
             rates = rates / (1 + noise.tau_spread * _gaussian(fixed, 2, size))
             if spread := noise.weight_spread:
                 self.projections = tuple(_mismatched(s, fixed, spread) for s in program.levels)

@@ -91,7 +91,8 @@ class ContinuousNeuron(Neuron):
         ends = (
             mean * _ends(noise.threshold_spread / mean) * _ends(noise.trial_threshold_spread / mean)
         )
-        weights = _ends(noise.weight_spread) * (1 - tolerance, 1 + tolerance)
+        gains = np.exp(CUTOFF_SIGMAS * noise.gain_spread * np.array([-1, 1]))
+        weights = gains * _ends(noise.weight_spread) * (1 - tolerance, 1 + tolerance)
         early, late = np.outer(ends / weights[::-1], thresholds)
         return Envelope(
             early=early,

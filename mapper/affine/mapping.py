@@ -112,7 +112,8 @@ class AffineMapper(Mapper):
 
     def _read(self, deployment: Deployment, samples: Floats) -> Floats:
         if self.threshold_factors is not None:  # these errors are known, and no longer random
-            noise = self.profile.noise.model_copy(update={"threshold_spread": 0.0})
+            known = {"threshold_spread": 0.0, "gain_spread": 0.0}  # a gain acts as a threshold
+            noise = self.profile.noise.model_copy(update=known)
             deployment = deployment.changed(
                 profile=self.profile.model_copy(update={"noise": noise}),
                 thresholds=deployment.thresholds * self.threshold_factors,

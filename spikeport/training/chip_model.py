@@ -87,6 +87,8 @@ class ChipModel:
         noise, (sent, spikes) = self.profile.noise, clean
         spread = math.hypot(noise.threshold_spread, noise.trial_threshold_spread)
         threshold = _mismatch(spikes, spread / (1 + noise.threshold_bias))
+        if noise.gain_spread:
+            threshold = threshold / torch.exp(noise.gain_spread * torch.randn_like(spikes))
         if self.neuron.leaks:
             # Leak costs the rates times the area under the potential: here, the midpoint rule's.
             area = spikes - spike_times(sent, 2 * layer.weight, layer.delay)
