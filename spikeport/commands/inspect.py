@@ -84,7 +84,7 @@ def _deployment(deployment: Deployment) -> DeploymentSummary:
     return DeploymentSummary(
         profile=deployment.profile.name,
         window=deployment.window,
-        timing=timing(deployment.program),
+        timing=timing(deployment),
         mapping=mapping_summary(deployment),
         placement=placement(deployment.program),
     )

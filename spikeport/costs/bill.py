@@ -20,6 +20,7 @@ from spikeport.costs.energy import (
     slow_reset_seconds,
 )
 from spikeport.costs.events import Activity, EventCounter
+from spikeport.costs.schedule import Schedule
 from spikeport.results.measurements import (
     Counts,
     EarlyStop,
@@ -44,7 +45,8 @@ def cost_fields(
     """`compared` and `levels` are what validation adds to the counts, and to each level."""
     program, once = deployment.program, not deployment.coding.whole_trains
     samples, macs = activity.samples, deployment.host.macs
-    counter = EventCounter(program, activity)
+    schedule = Schedule.of(deployment)
+    counter = EventCounter(program, activity, schedule)
     events, early = counter.events(), counter.events(early=True)
     counts = Counts(
         input_spikes=activity.spikes[: program.n_inputs].sum() / samples,
@@ -67,13 +69,15 @@ def cost_fields(
         time_saved=1 - counter.time(early=True) / counter.time(),
         synaptic_events=early.synaptic_events,
         neuron_updates=early.neuron_updates,
-        energy=estimate(program, early, counter.time(early=True), host, macs),
+        energy=estimate(
+            program, early, schedule._replace(run=counter.time(early=True)), host, macs
+        ),
     )
     on_chip, billed = deployment.levels_on_chip, _levels(counter, once)
     return {
         "counts": counts,
-        "timing": timing(program, counter.time(early=True)),
-        "energy": estimate(program, events, counter.time(), host, macs),
+        "timing": timing(deployment, counter.time(early=True)),
+        "energy": estimate(program, events, schedule, host, macs),
         "price_bases": _price_bases(program),
         "early_stop": early_stop if once and not program.stream_period else None,
         "levels": tuple(
@@ -92,13 +96,16 @@ def _price_bases(program: Program) -> tuple[str, ...]:
     return tuple(sorted({figure.basis for figure in prices}))
 
 
-def timing(program: Program, latency: float | None = None) -> Timing:
-    reset, period = program.reset_time, program.period
+def timing(deployment: Deployment, latency: float | None = None) -> Timing:
+    program, schedule = deployment.program, Schedule.of(deployment)
+    reset, period = schedule.reset, schedule.period
+    run = schedule.run if deployment.coding.carry_over else program.latency
     period_s = None if period is None else seconds(program, period)
-    wait_s = slow_reset_seconds(program, program.latency)
+    wait_s = slow_reset_seconds(program, schedule)
     rates = (1 / (period_s + wait_s), 1 / period_s) if period_s and wait_s else None
     return Timing(
         streamed=bool(program.stream_period),
+        carried_over=deployment.coding.carry_over,
         period_steps=None if period is None else program.neuron.counted(int(period)),
         period_seconds=period_s,
         range_samples_per_second=rates,
@@ -106,8 +113,8 @@ def timing(program: Program, latency: float | None = None) -> Timing:
         reset_seconds=None if reset is None else seconds(program, reset),
         samples_per_second=period_s and 1 / period_s,
         steps=program.neuron.counted(program.steps),
-        run_steps=program.neuron.counted(int(program.latency)),
-        run_seconds=seconds(program, program.latency),
+        run_steps=program.neuron.counted(int(run)),
+        run_seconds=seconds(program, run),
         latency_seconds=None if latency is None else seconds(program, latency),
     )
 

@@ -4,6 +4,7 @@ from hardware_profiles.host_profiles import HostProfile
 from hardware_profiles.schema import Energy as Figures
 from simulator import Program
 from spikeport.costs.events import Events
+from spikeport.costs.schedule import Schedule
 from spikeport.results.measurements import Energy
 
 Parts = dict[str, float | None]
@@ -20,10 +21,10 @@ def chips_used(program: Program) -> int:
 
 
 def estimate(
-    program: Program, events: Events, chip_time: float, host: HostProfile, host_macs: int
+    program: Program, events: Events, schedule: Schedule, host: HostProfile, host_macs: int
 ) -> Energy:
     """A reset that the profile does not describe is left out, and makes the system's unknown."""
-    figures, reset = program.profile.energy, program.reset_time
+    figures = program.profile.energy
     used_w, whole_w = _static_watts(program, figures)
     energy = Energy(
         static_watts=used_w,
@@ -32,39 +33,39 @@ def estimate(
         multiply_add_joules=host.multiply_add,
         host_joules=host_macs * host.multiply_add,
     )
-    energy = with_parts(energy, _parts(program, figures, events, chip_time))
+    energy = with_parts(energy, _parts(program, figures, events, schedule))
     if energy.joules is None:
         return energy
-    idle = _cost(seconds(program, chip_time + (reset or 0)), (whole_w or 0) - (used_w or 0))
-    changes = {"range_joules": _range(program, events, chip_time)}
+    idle = _cost(seconds(program, schedule.period or schedule.run), (whole_w or 0) - (used_w or 0))
+    changes = {"range_joules": _range(program, events, schedule)}
     return energy.model_copy(update={**changes, "whole_chip_joules": energy.joules + (idle or 0)})
 
 
-def slow_reset_seconds(program: Program, chip_time: float) -> float:
+def slow_reset_seconds(program: Program, schedule: Schedule) -> float:
     """What a sample would wait on top of its run and reset, by the profile's measured period."""
     measured_s = program.profile.reset.measured_period
-    billed_s = seconds(program, chip_time + (program.reset_time or 0))
-    if program.stream_period or measured_s is None or billed_s is None:
+    billed_s = seconds(program, schedule.period or schedule.run)
+    if not schedule.host_resets or measured_s is None or billed_s is None:
         return 0.0
     return max(measured_s - billed_s, 0.0)
 
 
-def _range(program: Program, events: Events, chip_time: float) -> tuple[float, float] | None:
+def _range(program: Program, events: Events, schedule: Schedule) -> tuple[float, float] | None:
     """By each source's prices, with the reset as billed and as slow as it was measured."""
-    totals, wait_s = [], slow_reset_seconds(program, chip_time)
+    totals, wait_s = [], slow_reset_seconds(program, schedule)
     for figures in (program.profile.energy, *program.profile.energy_variants()):
-        if total := known_sum(_parts(program, figures, events, chip_time)):
+        if total := known_sum(_parts(program, figures, events, schedule)):
             totals += [total, total + wait_s * (_static_watts(program, figures)[0] or 0)]
     return (min(totals), max(totals)) if len(set(totals)) > 1 else None
 
 
-def _parts(program: Program, figures: Figures, events: Events, chip_time: float) -> Parts:
+def _parts(program: Program, figures: Figures, events: Events, schedule: Schedule) -> Parts:
     power_w = _static_watts(program, figures)[0]
     parts = event_parts(figures, events) | _io_parts(figures, events)
     name = "static" if figures.model == "events" else "power × time"
-    parts[name] = _cost(seconds(program, chip_time), power_w)
-    if program.reset_time is not None:
-        parts["reset"] = _reset_joules(program, figures, program.reset_time, power_w)
+    parts[name] = _cost(seconds(program, schedule.run), power_w)
+    if schedule.reset is not None:
+        parts["reset"] = _reset_joules(program, figures, schedule.reset, power_w)
     if events.chip_crossings and not _priced_as_packets(figures, events):
         parts["between chips"] = None  # no source gives a figure for the links
     return parts

@@ -12,6 +12,7 @@ from mapper.placement import Layout, layout
 from simulator import Program
 from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
+from spikeport.costs.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -96,14 +97,14 @@ class _Links(NamedTuple):
 class EventCounter:
     """What a program's activity makes its chip do."""
 
-    def __init__(self, program: Program, activity: Activity) -> None:
-        self.program, self.activity = program, activity
+    def __init__(self, program: Program, activity: Activity, schedule: Schedule) -> None:
+        self.program, self.activity, self.schedule = program, activity, schedule
 
     def time(self, early: bool = False) -> float:
         """The chip time that a mean sample is billed for, apart from a reset by the host."""
         if early:
             return self.activity.early_time / self.activity.samples
-        return self.program.stream_period or self.program.latency
+        return self.schedule.run
 
     def events(self, levels: range | None = None, early: bool = False) -> Events:
         """Of the chip's `levels`, or all. Events belong to the level that sends a spike, but
@@ -122,6 +123,7 @@ class EventCounter:
         # The engine counts active updates for the whole run; parts get their share.
         share = updates / ((program.n_total - program.n_inputs) * self.time())
         active = active / self.activity.samples * (1 if everything and not early else share)
+        active = min(active, updates)  # the engine also counts the lag that ends a carried run
         return Events(
             rates[spiking].sum(),
             float(rates @ reached + loops),

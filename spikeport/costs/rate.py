@@ -47,7 +47,10 @@ def _dynamic_joules(energy: Energy, timing: Timing) -> float | None:
 def _keeps_up(timing: Timing, rate: float) -> bool | None:
     """With an unknown reset, only a run that is too long by itself settles it."""
     if timing.samples_per_second is not None:
-        return rate <= timing.samples_per_second
+        most = (
+            timing.samples_per_second
+        )  # which rounding may leave a hair below the data's own rate
+        return rate <= most or math.isclose(rate, most)
     too_long = not timing.streamed and timing.run_seconds and rate * timing.run_seconds > 1
     return False if too_long else None
 

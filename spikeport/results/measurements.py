@@ -220,6 +220,7 @@ class Timing(Record):
     reset_seconds: float | None
     samples_per_second: float | None
     streamed: bool = False
+    carried_over: bool = False
     period_steps: int | None = None
     period_seconds: float | None = None
     range_samples_per_second: tuple[float, float] | None = None  # down to a measured slow reset

@@ -216,6 +216,8 @@ def _times(report: Measurements) -> Iterator[str]:
         yield "no step time (none is known)"
     if timing.streamed:
         yield f"a sample every {timing.period_steps:,} steps with no reset by the host"
+    elif timing.carried_over:
+        yield "no reset (the state carries over)"
     elif timing.reset_steps or timing.reset_seconds is not None:
         steps = timing.reset_steps and counted(timing.reset_steps, "step")
         text = f"a reset of {steps or quantity(timing.reset_seconds, 's')}"

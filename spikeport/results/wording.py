@@ -256,6 +256,8 @@ def _speed(timing: Timing) -> str:
         parts.append(f"the last output spike comes after {quantity(timing.latency_seconds, 's')}")
     if timing.streamed:
         parts.append(f"samples stream, one every {timing.period_steps:,} steps")
+    elif timing.carried_over:
+        parts.append("the state carries over, so there is no reset")
     elif timing.reset_steps or timing.reset_seconds is not None:
         steps = timing.reset_steps and counted(timing.reset_steps, "step")
         parts.append(f"a reset takes {steps or quantity(timing.reset_seconds, 's')}")
