@@ -53,7 +53,8 @@ class Head:
     """The last step gives the outputs. Without any step, they are the decoder's values.
 
     A sample has a label for each row of `rivals`: the place in that row of the largest output or,
-    with `thresholds`, whether the row's last output is above its own. All fields are JSON values.
+    with `thresholds`, whether the row's last output is above its own. A `table` then turns that
+    number into a class. All fields are JSON values.
     """
 
     steps: tuple[Step, ...] = ()
@@ -61,6 +62,11 @@ class Head:
     thresholds: Any = None  # by default none, but 0 for a single output
     classes: tuple[str, ...] | None = None  # with several thresholds, a name for each
     classifies: bool = False  # the file or the user says that the outputs stand for labels
+    ties_go_up: bool = False  # the last of equal rivals wins, and a threshold itself says yes
+    table: Any = None
+    # Several probabilities may each say yes or no, or compete, and only the targets show which.
+    open_to_targets: bool = False
+    competing: bool = False
 
     @classmethod
     def of_softmax(cls, function: str | None, size: int) -> "Head":
@@ -96,10 +102,12 @@ class Head:
         return int(np.size(self.steps[-1].sources)) if self.steps else n_values
 
     def rule(self, n_outputs: int) -> "Rule":
-        rivals = np.arange(n_outputs)[None] if self.rivals is None else np.array(self.rivals)
-        if self.thresholds is None and rivals.shape[1] > 1:
-            return Rule(rivals, None)
-        return Rule(rivals, np.zeros(len(rivals)) + (self.thresholds or 0.0))
+        one_row = self.rivals is None or self.competing
+        rivals, cuts = np.arange(n_outputs)[None] if one_row else np.array(self.rivals), None
+        if rivals.shape[1] == 1 or not (self.thresholds is None or self.competing):
+            cuts = np.zeros(len(rivals)) + (self.thresholds or 0.0)
+        table = np.arange(max(rivals.shape[1], 2)) if self.table is None else np.array(self.table)
+        return Rule(rivals, cuts, table, self.ties_go_up)
 
     def fits(self, n_values: int) -> bool:
         """Whether it can follow a decoder with that many values."""
@@ -107,9 +115,10 @@ class Head:
             outputs = self(np.zeros((1, n_values)))
             rule = self.rule(outputs.shape[1])
             rule.labels(outputs)
+            sound = len(np.bincount(rule.table)) and len(rule.table) == max(rule.rivals.shape[1], 2)
         except (ValueError, IndexError, KeyError, TypeError):
             return False
-        return self.classes is None or len(self.classes) == rule.n_names
+        return bool(sound) and (self.classes is None or len(self.classes) == rule.n_names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +127,8 @@ class Rule:
 
     rivals: Any
     thresholds: Any
+    table: Any  # the class for each place in a row of rivals, or for no and yes
+    ties_go_up: bool
 
     @property
     def n_labels(self) -> int:
@@ -126,7 +137,7 @@ class Rule:
     @property
     def n_classes(self) -> int:
         """That each label can name."""
-        return max(int(self.rivals.shape[1]), 2)
+        return max(int(self.table.max()) + 1, 2)
 
     @property
     def multi_label(self) -> bool:
@@ -148,21 +159,28 @@ class Rule:
         return self.n_labels if self.multi_label else self.n_classes
 
     def labels(self, outputs: Any) -> Any:
-        if self.thresholds is None:
-            return outputs[:, self.rivals].argmax(axis=2)
-        return (self.scores(outputs) > self.thresholds).astype(np.int64)
+        rows = outputs[:, self.rivals]
+        if self.thresholds is not None:
+            above = np.greater_equal if self.ties_go_up else np.greater
+            return self.table[above(rows[..., -1], self.thresholds).astype(np.int64)]
+        order = slice(None, None, -1 if self.ties_go_up else 1)
+        return self.table[order][rows[..., order].argmax(axis=2)]
 
     def scores(self, outputs: Any) -> Any:
         """[sample, label] how much speaks for the second of two classes."""
-        last = outputs[:, self.rivals[:, -1]]
-        return last - outputs[:, self.rivals[:, 0]] if self.thresholds is None else last
+        rows = outputs[:, self.rivals].astype(float)
+        if self.thresholds is not None:
+            return rows[..., -1] * (self.table[1] - self.table[0])
+        no, yes = (rows.max(axis=2, where=self.table == k, initial=-np.inf) for k in (0, 1))
+        return yes - no
 
     def tied(self, outputs: Any) -> Any:
-        """[sample] whether several rivals share the largest output."""
+        """[sample] whether rivals of several classes share the largest output."""
         if self.thresholds is not None:
             return np.zeros(len(outputs), bool)
         rows = outputs[:, self.rivals]
-        return ((rows == rows.max(axis=2, keepdims=True)).sum(axis=2) > 1).any(axis=1)
+        losers = self.table != self.labels(outputs)[..., None]
+        return (losers & (rows == rows.max(axis=2, keepdims=True))).any(axis=(1, 2))
 
     def wanted(self, targets: Any) -> Any:
         """The labels that [sample, target] numbers of classes, or marks of 0 and 1, stand for."""
@@ -171,8 +189,10 @@ class Rule:
         if self.multi_label:
             return (targets == np.arange(self.n_labels)).astype(np.int64)
         if self.n_labels == 1:
-            return targets.argmax(axis=1)[:, None]
-        return targets[:, self.rivals].argmax(axis=2)
+            places = targets.argmax(axis=1)[:, None]
+            marks_outputs = self.n_classes != targets.shape[1] == len(self.table)
+            return self.table[places] if marks_outputs else places
+        return self.table[targets[:, self.rivals].argmax(axis=2)]
 
     def alike(self, labels: Any, others: Any) -> Any:
         """[sample] 1 if all labels are the same, else 0; with positions, the share that is."""

@@ -202,3 +202,109 @@ def test_a_sum_of_heads_is_refused(tmp_path):
     tail = (op("Sigmoid", "z", "s"), op("Tanh", "z", "t"), op("Add", "s t"))
     with pytest.raises(InputError, match="summed"):
         spikeport.load(write(tmp_path, 3, *tail))
+
+
+ARGMAX = op("ArgMax", "z", "k", axis=1, keepdims=0)
+STEPS = op("QuantizeLinear", "z step naught", "q"), op("DequantizeLinear", "q step naught", "s")
+CONSTANTS = {
+    "step": np.float32(0.8),
+    "naught": np.int8(0),
+    "twice": [0, 0, 1, 1],
+    "mixed": [7, 3, 7, -1],
+    "words": ["b", "a", "b", "c"],
+    "cube": [-1, 2, 2],
+    "two": [2],
+    "five": 5,
+    "nine": 9,
+}
+LABELS = {
+    "a table with repeats": (4, ARGMAX, op("Gather", "twice k")),
+    "a table of other numbers": (4, ARGMAX, op("Gather", "mixed k")),
+    "a table of words": (4, ARGMAX, op("Gather", "words k")),
+    "counted from 5": (4, ARGMAX, op("Add", "k five")),
+    "one against the rest": (7, ARGMAX, op("Equal", "k five")),
+    "a table at each position": (
+        *(4, op("Reshape", "z cube", "c"), op("ArgMax", "c", "k", axis=1)),
+        op("Gather", "mixed k"),
+    ),
+    "the last of equals": (4, *STEPS, op("ArgMax", "s", axis=1, select_last_index=1)),
+    **{
+        f"{kind} of {operands}": (1, *STEPS, op(kind, operands))
+        for kind in ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+        for operands in ("s cut", "cut s")
+    },
+    "several below": (3, *STEPS, op("Less", "s cut")),
+    "a choice": (1, op("Greater", "z cut", "g"), op("Where", "g five nine")),
+}
+
+
+@pytest.mark.parametrize("name", LABELS)
+def test_a_files_own_labels_are_ours_also_when_stored(name, tmp_path):
+    path = write(tmp_path, *LABELS[name], **CONSTANTS)
+    spikeport.save(spikeport.load(path), saved := tmp_path / "m.safetensors")
+    network, wanted = spikeport.load(saved), theirs(path)
+    found = network.rule.labels(network(X))
+    found = np.array(network.class_names)[found] if network.class_names else found
+    wanted = wanted.astype(int) if wanted.dtype == bool else wanted
+    assert len(np.unique(wanted)) > 1
+    assert found.astype(str).ravel().tolist() == wanted.astype(str).ravel().tolist()
+
+
+def test_outputs_of_one_class_are_scored_and_exported_together(tmp_path):
+    path = write(tmp_path, *LABELS["a table with repeats"], **CONSTANTS)
+    deployment = spikeport.map(path, "ideal", X)
+    report = spikeport.validate(deployment, (X, theirs(path)), cross_check=0)
+    assert (report.accuracy.analytic, report.roc_auc.analytic) == (1, 1)
+    spikeport.export(deployment, "nest", tmp_path / "out")
+    head = runpy.run_path(str(tmp_path / "out/head.py"))["Head"]
+    stored = head.from_json(str(np.load(tmp_path / "out/parameters.npz")["head"]))
+    assert stored.rule(4).predictions(np.eye(4), []).tolist() == [0, 0, 1, 1]
+
+
+def test_labels_that_we_would_misread_are_refused(tmp_path):
+    with pytest.raises(InputError, match="its labels differs from onnxruntime"):
+        spikeport.load(write(tmp_path, 4, ARGMAX, op("Cast", "k", to=TensorProto.BOOL)))
+
+
+def test_the_best_of_a_ranking_is_the_label(tmp_path):
+    tail = op("Reshape", "z cube", "c"), helper.make_node("TopK", ["c", "two"], ["v", "y"], axis=1)
+    network = spikeport.load(path := write(tmp_path, 6, *tail, cube=[-1, 3, 2], two=[2]))
+    assert np.array_equal(network.rule.labels(network(X)), theirs(path)[:, 0])
+
+
+@pytest.mark.parametrize(
+    "tail", [(2, op("LogSoftmax", "z")), (1, op("Sigmoid", "z", "s"), op("Log", "s"))]
+)
+def test_the_threshold_of_a_log_probability_is_a_probability(tail, tmp_path):
+    wanted = np.exp(theirs(path := write(tmp_path, *tail))[:, -1]) > 0.3
+    for threshold in (0.3, np.log(0.3)):
+        assert np.array_equal(spikeport.predict(path, X, threshold=threshold).prediction, wanted)
+    with pytest.raises(InputError, match="give 0 to 1"):
+        spikeport.load(path, threshold=2)
+
+
+def test_one_of_two_logits_has_no_threshold(tmp_path):
+    with pytest.raises(InputError, match="needs a probability"):
+        spikeport.load(write(tmp_path, 2, op("ArgMax", "z", axis=1)), threshold=0.3)
+
+
+@pytest.mark.parametrize(
+    "tail", [[op("HardSigmoid", "z")], [op("Clip", "z zero cut", "c"), op("Div", "c cut")]]
+)
+def test_an_output_from_0_to_1_says_yes_above_a_half(tail, tmp_path):
+    path = write(tmp_path, 1, *tail, zero=np.float32(0))
+    wanted = theirs(path)[:, 0] > 0.5
+    assert np.array_equal(spikeport.predict(path, X, task="classify").prediction, wanted)
+
+
+def test_sigmoids_compete_if_each_sample_has_one_class(tmp_path):
+    odds = theirs(path := write(tmp_path, 3, op("Sigmoid", "z")))
+    best = odds.argmax(axis=1)
+    deployment = spikeport.map(path, "ideal", (X, best))
+    assert np.array_equal(spikeport.predict(deployment, X).prediction, best)
+    report = spikeport.validate(path, (X, np.eye(3)[best]), profile="ideal", **QUICK)
+    assert (report.accuracy.analytic, report.decision.rule) == (1, "largest output")
+    marks = spikeport.validate(deployment, (X, odds > 0.5), cross_check=0)
+    assert (marks.accuracy.analytic, marks.decision.rule) == (1, "multi-label")
+    stated = spikeport.validate(deployment, (X, np.eye(3)[best]), threshold=0.5, cross_check=0)
+    assert stated.accuracy.analytic == np.mean((odds > 0.5).sum(axis=1) == 1)

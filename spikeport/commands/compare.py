@@ -94,7 +94,7 @@ def compare(
     hosting = HostOptions(host, baseline, baseline_energy, rate)
     inputs = InputFiles(model, data, calibration, host, baseline, *listed)
     inputs.check_outputs(*planned_files("compare", out))
-    network = as_network(model, reading, samples.example)
+    network = samples.settled(as_network(model, reading, samples.example))
     chosen = [load_profile(profile) for profile in listed]
     calibrating, scored = samples.split(network, options.seed)
     settled = task_of(network, scored, task)

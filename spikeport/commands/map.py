@@ -15,7 +15,7 @@ from snn_models.model import Model
 from spikeport.access import InputFiles, PathLike
 from spikeport.commands.integer_decoder import fitted_to
 from spikeport.commands.mismatch import for_that_chip, threshold_errors
-from spikeport.commands.options import check_unchanged, profile_for
+from spikeport.commands.options import check_unchanged, profile_for, with_settled_rule
 from spikeport.commands.save import check_deployment_path, save
 from spikeport.data.loading import Parsed, calibration_samples, example_samples, load_data
 from spikeport.data.samples import Samples
@@ -97,7 +97,7 @@ def map(
         chip = load_profile(Model.default_profile if profile is None else profile)
         model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
     example = None if calibration is None else partial(example_samples, parsed, target, True, False)
-    network = as_network(model, reading, example)
+    network = with_settled_rule(as_network(model, reading, example), [parsed], target, layout)
     given = model if isinstance(model, Deployment) else network
     checked_profile(network, chip := profile_for(network, profile), options)
     if integer_decoder is not None:

@@ -1,11 +1,12 @@
 """The values into which commands gather their keywords. Fields are named as the keywords are."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,11 +24,13 @@ from spikeport.data.loading import Parsed, calibration_samples, example_samples,
 from spikeport.data.samples import Data, Samples
 from spikeport.errors import InputError
 from spikeport.portable.columns import Columns
+from spikeport.readers.labelling import as_targets_mean
 from spikeport.readers.models import as_network
 from spikeport.validation.baselines import scored_baseline
 from spikeport.validation.scoring import Scoring
 
 MAX_CHIPS = 10_000
+Given = TypeVar("Given", bound=Model | Deployment)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ class DataOptions:
         if self.calibration is not None:
             return example_samples(self.parsed_calibration, self.target, True, test_only=False)
         return example_samples(self.parsed, self.target, predicting, test_only=predicting)
+
+    def settled(self, given: Given) -> Given:
+        return with_settled_rule(
+            given, (self.parsed, self.parsed_calibration), self.target, self.layout
+        )
 
     def scored(self, given: Model | Deployment, optional_target: bool = False) -> Samples:
         data = self._loaded(given, test_only=True, optional_target=optional_target)
@@ -91,6 +99,19 @@ class DataOptions:
                 "samples. Give them with --calibration DATA."
             )
         return calibrating, limited(test, self.limit)
+
+
+def with_settled_rule(
+    given: Given, sources: Sequence[Parsed], target: Columns, layout: str | None
+) -> Given:
+    """If a file leaves its rule for labels open, all the targets decide, whatever is scored."""
+    targets = []
+    for source in sources if given.head.open_to_targets else ():
+        with suppress(InputError):  # there is no such data, or loading it later says what is wrong
+            data = load_data(source, target, network=given, layout=layout)
+            found = (split.y for split in (data.test, data.train) if split)
+            targets += [y.reshape(len(y), -1) for y in found if y is not None]
+    return as_targets_mean(given, targets)
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def predict(
     task = reading.task(task)
     InputFiles(model, data).check_outputs(output)
     wanted = DataOptions(data, None, target, task, limit, layout)
-    given = as_model(model, reading, partial(wanted.example, True))
+    given = wanted.settled(as_model(model, reading, partial(wanted.example, True)))
     network, chip = as_network(given), Chip(in_range("--seed", seed, *SEEDS))
     samples, training = wanted.scored(given, optional_target=True), network.training
     settled = task_of(given, samples, task, check_targets=False)
@@ -90,4 +90,5 @@ def predict(
 def _output_names(network: Model) -> Sequence[Any]:
     """A lone output speaks for the second class. Outputs for positions keep their numbers."""
     names, count = network.class_names, network.n_outputs
-    return names[-count:] if names and len(names) >= count else range(count)
+    own = names and len(names) >= count and network.head.table is None
+    return names[-count:] if names and own else range(count)

@@ -102,7 +102,7 @@ def tune(
     check_deployment_path(output)
     inputs = InputFiles(model, data, calibration, profile, host, baseline)
     inputs.check_outputs(output, *planned_files("tune", out))
-    network = as_network(model, reading, samples.example)
+    network = samples.settled(as_network(model, reading, samples.example))
     checked_profile(network, chip := profile_for(network, profile), options)
     varied = knobs(vary, network, chip, options)
     calibrating, scored = samples.split(network, options.seed)

@@ -118,7 +118,7 @@ def validate(
     inputs = InputFiles(model, data, calibration, profile, expect, recorded, host, baseline)
     inputs.check_outputs(output, *planned_files("validate", out, save_spikes))
 
-    given = as_model(model, reading, samples.example)
+    given = samples.settled(as_model(model, reading, samples.example))
     network, chip = as_network(given), _profile(given, profile, options, recorded is not None)
     calibrating, hold_out = None, isinstance(given, Model) or calibrate_per_chip
     if hold_out or explain:

@@ -31,9 +31,15 @@ def decision(rule: Rule, label_agreement: float | None = None) -> Decision:
         name = "multi-label" if rule.multi_label else "per position"
     return Decision(
         rule=name,
-        threshold=None if cuts is None or np.ptp(cuts) else cuts[0],
+        threshold=None if cuts is None or np.ptp(cuts) else _as_written(cuts[0]),
         label_agreement=label_agreement if rule.multi_label else None,
     )
+
+
+def _as_written(threshold: float) -> float:
+    """A file's 0.8 is a little more in single precision."""
+    single = np.float32(np.clip(threshold, -1e38, 1e38))
+    return float(str(single)) if float(single) == threshold else threshold
 
 
 def guesses(network: Model, targets: Floats | None = None) -> Iterator[str]:
@@ -44,9 +50,15 @@ def guesses(network: Model, targets: Floats | None = None) -> Iterator[str]:
             "1. If it was fitted to the values 0 and 1, give --threshold 0.5 or --task regress; "
             "--threshold 0 ends this warning."
         )
+    if network.head.competing:
+        yield (
+            "Each output is a probability of its own, but the targets give each sample one class, "
+            "so the largest output was taken as the label. If each output should say yes or no by "
+            "itself, give --threshold 0.5."
+        )
     if network.rule.multi_label and targets is not None and targets.shape[1] == 1:
         yield (
             "Each output says yes or no by itself, but the data has one class per sample, so a "
             "sample is right only if that output alone says yes. To take the largest output, "
-            "give --output-name with the tensor before the sigmoid, or leave out --threshold."
+            "leave out --threshold, or give a file that ends before its comparison."
         )

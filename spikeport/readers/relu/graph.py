@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,8 +19,8 @@ from spikeport.errors import InputError, first_line
 from spikeport.readers.relu.builder import Builder
 from spikeport.readers.relu.dispatch import computed
 from spikeport.readers.relu.heads import Tail
+from spikeport.readers.relu.labels import Labelling
 from spikeport.readers.relu.node import WAY_OUT, Node, UnsupportedError
-from spikeport.readers.relu.outputs import Labelling
 from spikeport.readers.relu.sizes import Sizes
 from spikeport.readers.relu.tensor import Tensor
 
@@ -174,4 +175,6 @@ def _finished(
         raise NetworkError("Its output is a constant.")
     decoded, head = tail.finished(result.built)
     shape = result.shape if result.whole else (1, *result.shape)
-    return builder.finish(decoded, labelling.applied(head, shape) if labelling else head)
+    network = builder.finish(decoded, head)
+    head = head if head.steps else tail.of_bounded_outputs(network)
+    return replace(network, head=labelling.applied(head, shape) if labelling else head)

@@ -9,6 +9,7 @@ import numpy as np
 
 from snn_base.head import Head, Step
 from snn_base.values import Ints, NetworkError
+from snn_models.relu.network import ReluNetwork
 from spikeport.readers.relu.builder import Builder
 from spikeport.readers.relu.dispatch import built
 from spikeport.readers.relu.expression import Expression
@@ -56,6 +57,8 @@ class Tail:
         self.tensors, self.output = _host_tensors(model.graph), model.graph.output[0].name
         opsets = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
         self.flattens = max(opsets, default=13) < 13  # a softmax then covers all later axes too
+        last = (node.op_type for node in model.graph.node[::-1] if node.op_type not in _FOLLOWING)
+        self.hard_sigmoid = next(last, None) == "HardSigmoid"
         self.decoded: dict[str, tuple[Expression, Ints]] = {}  # with their numbers on the host
         self.steps: list[Step] = []
         # For each value: the softmax row that it stems from, and what it is at even odds.
@@ -149,10 +152,31 @@ class Tail:
         if odds and len(outputs) == 2 and np.ptp(last.sources) == 0:  # 1 − p and p
             return {"rivals": [[0, 1]], "classifies": True}
         if odds or (len(outputs) == 1 and np.isfinite(middles[0])):
-            rivals = np.arange(len(outputs))[:, None]
-            thresholds = _plain(middles.round(12))
-            return {"rivals": rivals.tolist(), "thresholds": thresholds, "classifies": odds}
+            return _yes_or_no(len(outputs), _plain(middles.round(12)), classifies=odds)
         return {}
+
+    def of_bounded_outputs(self, network: ReluNetwork) -> Head:
+        """Outputs that the layers hold between 0 and 1 are probabilities, and no logits."""
+        limits = np.full((2, network.n_total), np.nan)
+        for layer, neurons in zip(network.layers, network.level_slices[1:], strict=True):
+            if np.isfinite(cap := getattr(layer, "cap", np.inf)):
+                limits[:, neurons] = [[getattr(layer, "floor", 0.0)], [cap]]
+        if np.isnan(limits := limits[:, network.outputs]).any():
+            return Head()
+        terms = limits[:, None] * network.readout.weight
+        ends = np.sort(terms, axis=0).sum(axis=2) + network.readout.bias
+        if not np.allclose(ends, [[0], [1]], atol=1e-4):
+            return Head()
+        return Head(**_yes_or_no(network.n_outputs, 0.5, classifies=self.hard_sigmoid))
+
+
+def _yes_or_no(count: int, thresholds: Any, classifies: bool) -> dict[str, Any]:
+    return {
+        "rivals": [[output] for output in range(count)],
+        "thresholds": thresholds,
+        "classifies": classifies,
+        "open_to_targets": count > 1,
+    }
 
 
 def _plain(values: Any) -> Any:

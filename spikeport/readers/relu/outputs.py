@@ -1,8 +1,11 @@
 """Choose a file's one tensor of scores. Its label outputs only say how to read those."""
 
 import ast
+import copy
+import operator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,54 +13,15 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from snn_base.head import Head
-from snn_base.values import NetworkError
 from spikeport.access import check_size
 from spikeport.errors import InputError, listed
+from spikeport.readers.relu.labels import Labelling, texts
 
 _KEEP_LABELS = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _KEEP_ORDER = ("Identity", "Cast", "Softmax", "LogSoftmax", "Sigmoid", "Tanh")
 _NAMES_IN_METADATA = ("classes", "class_names", "labels", "names")
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """What an output makes of the tensor `scores`. With none of the rest, it is that tensor."""
-
-    scores: str
-    axis: int | None = None  # of an ArgMax
-    threshold: Any = None
-    classes: tuple[str, ...] | None = None
-    optional: bool = False  # the user asked for the scores, and not for these labels
-
-    def applied(self, head: Head, shape: tuple[int, ...]) -> Head:
-        """`shape` is that of the scores in the file, for a batch of one sample."""
-        places = np.arange(np.prod(shape, dtype=int)).reshape(shape)
-        if self.axis is not None and shape[self.axis] > 1:
-            rivals = np.moveaxis(places, self.axis, -1).reshape(-1, shape[self.axis])
-            head = replace(head, rivals=rivals.tolist(), thresholds=None, classifies=True)
-        elif self.axis is not None and not self.optional:
-            raise NetworkError(
-                f"Its labels are taken along axis {self.axis}, on which a sample has one value. "
-                f"Mend that axis, or give --output-name {self.scores}."
-            )
-        elif self.threshold is not None:
-            rivals, cuts = places.reshape(-1, 1), self._thresholds(shape)
-            head = replace(head, rivals=rivals.tolist(), thresholds=cuts.tolist(), classifies=True)
-        names = self.classes or ()
-        counted = names == tuple(map(str, range(len(names))))
-        if len(names) == head.rule(places.size).n_names and not counted:
-            return replace(head, classes=names, classifies=True)
-        return head
-
-    def _thresholds(self, shape: tuple[int, ...]) -> Any:
-        try:
-            return np.broadcast_to(self.threshold, shape).ravel()
-        except ValueError:
-            raise NetworkError(
-                f"Its thresholds have shape {np.shape(self.threshold)}, which does not fit one "
-                f"sample's scores of shape {shape}. Give --output-name {self.scores}."
-            ) from None
+_COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+_ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Equal": operator.eq}
 
 
 def output_names(path: str) -> list[str]:
@@ -79,7 +43,7 @@ def one_output(model: Any, wanted: str | None, origin: str) -> Labelling:
         )
     found = [graph.labelling(name) for name in names]
     # A label that is taken from the logits is also the label of their softmax.
-    offered = [each for each in found if each.axis is None and each.threshold is None] or found
+    offered = [each for each in found if each.labels is None] or found
     if not offered:
         raise InputError(f"{origin} has no output. Export it with one.")
     chosen = offered[0] if wanted is None else graph.labelling(wanted)
@@ -89,12 +53,21 @@ def one_output(model: Any, wanted: str | None, origin: str) -> Labelling:
             f"{origin} has {len(names)} outputs ({listed(names)}), and one can be mapped. Choose "
             f"it with --output-name, as in --output-name {names[0]}."
         )
-    deciding = next((e for e in akin if e.axis is not None or e.threshold is not None), chosen)
+    deciding = max(
+        akin, key=lambda each: (each.labels is not None, each.labels == wanted, len(each.lookups))
+    )
     classes = next((each.classes for each in akin if each.classes), _in_metadata(model))
+    if deciding.labels is not None:
+        deciding = replace(deciding, judge=copy.deepcopy(model))
+        _cut(deciding.judge.graph, deciding.labels)
     if names != [chosen.scores]:
         _cut(model.graph, chosen.scores)
     return replace(
-        deciding, scores=chosen.scores, classes=classes, optional=wanted == chosen.scores
+        deciding,
+        scores=chosen.scores,
+        classes=classes,
+        optional=wanted == chosen.scores,
+        indirect=deciding.scores != chosen.scores,
     )
 
 
@@ -106,36 +79,80 @@ class _Graph:
 
     def labelling(self, output: str) -> Labelling:
         """Follow an output back to where scores become labels, if they do."""
-        name, classes = output, None
+        name = output
+        lookups: tuple[Callable[[Any], Any], ...] = ()
         while node := self.makers.get(name):
             given = {a.name: helper.get_attribute_value(a) for a in node.attribute}
-            operator, name = node.op_type, node.input[0] if node.input else ""
-            if operator == "ReduceMax" and name in self.labelled:  # the label's confidence
-                return self.labelling(self.labelled[name])
-            if operator == "TopK" and given.get("largest", 1):
-                return Labelling(name, axis=given.get("axis", -1), classes=classes)
-            if operator == "ArgMax":
-                return Labelling(name, axis=given.get("axis", 0), classes=classes)
-            if operator == "ZipMap":
-                return Labelling(name, classes=_texts(next(iter(given.values()), ())))
-            if (threshold := self._threshold(node, given)) is not None:
-                return Labelling(name, threshold=threshold, classes=classes)
-            if operator in ("ArrayFeatureExtractor", "Gather") and classes is None:
-                if (table := self._constant(name)) is None or table.ndim != 1:
-                    break
-                name, classes = node.input[1], _texts(table.tolist())
-            elif operator not in _KEEP_LABELS:
+            first = node.input[0] if node.input else ""
+            if node.op_type == "ReduceMax" and first in self.labelled and not lookups:
+                return self.labelling(self.labelled[first])  # the label's confidence
+            if node.op_type == "ZipMap":
+                return Labelling(first, classes=texts(next(iter(given.values()), ())))
+            if found := self._decision(node, given):
+                if node.op_type == "TopK" and name == node.output[0]:  # the largest values
+                    return Labelling(output) if lookups else replace(found, labels=node.output[1])
+                return replace(found, labels=output, lookups=found.lookups + lookups)
+            if node.op_type in _KEEP_LABELS:
+                name = first
+            elif step := self._lookup(node, given):
+                name, lookups = step[0], (step[1], *lookups)
+            else:
                 break
         return Labelling(output)
 
-    def _threshold(self, node: Any, given: dict[str, Any]) -> Any:
-        if node.op_type in ("Greater", "GreaterOrEqual"):
-            cut = self._constant(node.input[1])
-            return None if cut is None else cut.astype(str).astype(float).tolist()
-        if node.op_type == "Round":
-            before = self.makers.get(node.input[0])
-            return 0.5 if before and before.op_type == "Sigmoid" else None
-        return given.get("threshold", 0.0) if node.op_type == "Binarizer" else None
+    def _decision(self, node: Any, given: dict[str, Any]) -> Labelling | None:
+        """If the node turns scores into a place among them, or into yes and no."""
+        kind, first = node.op_type, node.input[0] if node.input else ""
+        if kind == "TopK" and given.get("largest", 1):
+            return Labelling(first, axis=given.get("axis", -1), ranked=True)
+        if kind == "ArgMax":
+            last = bool(given.get("select_last_index"))
+            return Labelling(first, axis=given.get("axis", 0), ties_go_up=last)
+        if kind == "Binarizer":
+            return Labelling(first, threshold=given.get("threshold", 0.0))
+        if kind == "Round" and (before := self.makers.get(first)) and "Sigmoid" in before.op_type:
+            return Labelling(first, threshold=0.5)
+        if kind in _COMPARISONS and (operands := self._operands(node)):
+            scores, cut, swapped = operands
+            below = kind.startswith("Less") != swapped  # and "below" is "not at or above"
+            return Labelling(
+                scores,
+                threshold=cut.astype(float).tolist(),
+                ties_go_up=kind.endswith("Equal") != below,
+                lookups=(np.logical_not,) * below,
+            )
+        return None
+
+    def _lookup(self, node: Any, given: dict[str, Any]) -> tuple[str, Callable[[Any], Any]] | None:
+        """If the node could rename labels: the tensor that it renames, and how."""
+        kind = node.op_type
+        if kind == "Not":
+            return node.input[0], np.logical_not
+        if kind == "LabelEncoder":
+            parts = {key.split("_")[0]: value for key, value in given.items()}
+            if isinstance(parts.get("keys"), list) and isinstance(parts.get("values"), list):
+                pairs = dict(zip(texts(parts["keys"]), parts["values"], strict=False))
+                return node.input[0], lambda k: np.array([pairs[key] for key in texts(k)])
+        if kind in ("ArrayFeatureExtractor", "Gather"):
+            table = self._constant(node.input[0])
+            if table is not None and table.size in table.shape:
+                return node.input[1], lambda k: table.ravel()[k.astype(int)]
+        if kind == "Where":
+            yes, no = map(self._constant, node.input[1:])
+            if yes is not None and no is not None and yes.size == no.size == 1:
+                return node.input[0], lambda k: np.where(k, yes.item(), no.item())
+        if kind in _ARITHMETIC and (operands := self._operands(node)) and operands[1].size == 1:
+            name, value, swapped = operands
+            order = slice(None, None, -1 if swapped else 1)
+            return name, lambda k: _ARITHMETIC[kind](*(k, value.item())[order])
+        return None
+
+    def _operands(self, node: Any) -> tuple[str, Any, bool] | None:
+        """Of two inputs: the one with data, the constant, and whether the constant comes first."""
+        for place, name in enumerate(node.input[::-1]):
+            if (value := self._constant(name)) is not None:
+                return node.input[place], value, bool(place)
+        return None
 
     def _constant(self, name: str) -> Any:
         tensor, node = self.tensors.get(name), self.makers.get(name)
@@ -156,11 +173,6 @@ class _Graph:
         return name
 
 
-def _texts(names: Any) -> tuple[str, ...]:
-    texts = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in names)
-    return tuple(f"{x:.15g}" if isinstance(x, float) else str(x) for x in texts)
-
-
 def _in_metadata(model: Any) -> tuple[str, ...] | None:
     """A list of names, or a dict from each class's number to its name."""
     for entry in (e for e in model.metadata_props if e.key.lower() in _NAMES_IN_METADATA):
@@ -168,7 +180,7 @@ def _in_metadata(model: Any) -> tuple[str, ...] | None:
             if isinstance(names := ast.literal_eval(entry.value), dict):
                 names = {int(number): name for number, name in names.items()}
             if isinstance(names, dict | list):
-                return _texts([names[number] for number in range(len(names))])
+                return texts([names[number] for number in range(len(names))])
     return None
 
 

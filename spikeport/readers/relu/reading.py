@@ -20,8 +20,9 @@ from spikeport.errors import InputError, first_line, warn
 from spikeport.readers.relu.files import whole_model
 from spikeport.readers.relu.graph import data_input, reduced, reference_outputs
 from spikeport.readers.relu.inputs import Form, forms, with_batch_axis
+from spikeport.readers.relu.labels import Labelling
 from spikeport.readers.relu.node import BatchAxisError
-from spikeport.readers.relu.outputs import Labelling, one_output
+from spikeport.readers.relu.outputs import one_output
 from spikeport.readers.relu.quantised import is_quantised, unrounded, with_file
 
 # They compute in single precision, and we in double. It is a share of the largest output.
@@ -72,7 +73,21 @@ def _checked(
     batches = np.resize(rows, (-(-len(rows) // batch), batch, *shape))
     theirs, judge = _run_onnx(path, model, given.name, batches)
     _compare(network, groups, theirs, str(path), judge)
+    if labelling.decides:
+        scores = quantised(rows) if quantised else theirs[: len(rows)].astype(float)
+        labels, judge = _own_labels(path, labelling.judge, form, rows)
+        labelling.check(network.head, scores, labels, str(path), judge)
     return with_file(network, quantised, samples) if quantised else network
+
+
+def _own_labels(path: Path, model: Any, form: Form, rows: Any) -> tuple[Any, str]:
+    """Each sample fills a batch, since a quantised file's scales may follow the batch."""
+    if form.batch is None:
+        model = with_batch_axis(model, data_input(model, str(path)).name, form.shape)
+    size = form.batch or 1
+    batches = [np.resize(row, (size, *form.shape)) for row in rows]
+    labels, judge = _run_onnx(path, model, data_input(model, str(path)).name, batches)
+    return labels[::size], judge
 
 
 def _run_onnx(path: Path, model: Any, name: str, batches: Any) -> tuple[Floats, str]:
@@ -97,7 +112,7 @@ def _run_onnx(path: Path, model: Any, name: str, batches: Any) -> tuple[Floats, 
                 f"ONNX's reference evaluator ({first_line(error)}) runs it, and so our reading "
                 "cannot be checked. Export it in a form that onnxruntime runs."
             ) from None
-    return np.concatenate([np.reshape(y, (batches.shape[1], -1)) for y in outputs]), judge
+    return np.concatenate([np.reshape(y, (len(batches[0]), -1)) for y in outputs]), judge
 
 
 def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
