@@ -3,19 +3,23 @@
 import io
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spikeport.errors import InputError, first_line
+from spikeport.file_kinds import kind_of
 
 PathLike = str | os.PathLike[str]
 
 # No file may unpack to more than this.
 MAX_BYTES = 8 << 30
+# The keywords of commands that name what is written. Any other may name a file that is read.
+WRITTEN = ("output", "input_spikes", "integer_decoder", "out")
 
 
 @contextmanager
@@ -29,10 +33,20 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(
-            f"{path} cannot be read as {kind} ({first_line(error)}). "
-            "It may be truncated or of another kind; save or copy it again."
-        ) from None
+        raise unreadable(path, kind, first_line(error)) from None
+
+
+def unreadable(path: Path, kind: str, reason: str) -> InputError:
+    """Only a file that we cannot recognise as sound is suspected of being cut short."""
+    found = kind_of(path)
+    if found and not (found.mark and found.mark in kind):
+        return InputError(f"{path} is {found.what}, not {kind}. {found.advice}.")
+    advice = "Check what it holds, and save it again."
+    if not found:
+        advice = (
+            "It is truncated, damaged, or of a kind that we do not know; save or copy it again."
+        )
+    return InputError(f"{path} cannot be read as {kind} ({reason}). {advice}")
 
 
 def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
@@ -52,9 +66,23 @@ class InputFiles:
         Of a folder, the IDX files count, and with an ONNX model, so do its files of weights.
         """
         paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+        paths = [path for path in paths if os.path.exists(path)]  # noqa: PTH110 (it may be too long)
         paths += [file for path in paths if path.is_dir() for file in path.glob("*[uU][bB][yY]*")]
         paths += [file for path in paths if is_onnx(path) for file in _side_files(path)]
         self._files = [path for path in paths if path.is_file()]
+
+    @classmethod
+    def of(cls, command: Callable[..., Any], arguments: Mapping[str, Any]) -> "InputFiles":
+        """From all of a command's `arguments`, apart from its outputs and its plain words."""
+        sources: list[Any] = []
+        for name, parameter in signature(command).parameters.items():
+            if name not in WRITTEN and parameter.annotation not in (str, str | None):
+                sources.append(value := arguments[name])
+                if isinstance(value, str):
+                    sources += [part.strip() for part in value.split(",")]
+                elif isinstance(value, list | tuple):
+                    sources += value
+        return cls(*sources)
 
     def __contains__(self, path: Path) -> bool:
         return path.is_file() and any(map(path.samefile, self._files))
@@ -114,23 +142,35 @@ def write(path: PathLike, content: bytes | str) -> None:
     check_writable(path)
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+        write_new(draft, content)
         draft.replace(path)
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written ({first_line(error)}); any earlier version is untouched. "
-            "Free some space or choose another path."
-        ) from None
+        raise unwritten(path, error) from None
     finally:
         with suppress(OSError):
             draft.unlink()
 
 
+def write_new(path: Path, content: bytes | str) -> None:
+    """Returns once the disk has it all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def unwritten(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"{path} cannot be written ({first_line(error)}); any earlier version is untouched. "
+        "Free some space or choose another path."
+    )
+
+
+def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
 def write_npz(path: PathLike, arrays: Mapping[str, Any]) -> None:
-    buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
-    write(path, buffer.getvalue())
+    write(path, npz_bytes(arrays))

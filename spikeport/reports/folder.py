@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from spikeport.access import InputFiles, PathLike, check_writable, write, write_npz
+from spikeport.access import InputFiles, PathLike, check_writable, npz_bytes
+from spikeport.folders import replace_files
 from spikeport.reports.canvas import render
 from spikeport.reports.figures import figures
 from spikeport.results import findings, tables, wording
@@ -58,14 +59,12 @@ def write_report(report: Report, out: PathLike, inputs: InputFiles) -> None:
         "tables": {t.name: t for t in shown},
     }
     files |= _page("report", wording.headline(report), figures(report), context)
-    _write_all(folder, files | {"report.json": report.to_json()})
     stale = [name for name in _OPTIONAL if name not in files]
     if report.spikes:
-        write_npz(folder / _SPIKES, report.spikes)
+        files[_SPIKES] = npz_bytes(report.spikes)
     elif folder / _SPIKES not in inputs and _holds_our_spikes(folder / _SPIKES):
         stale.append(_SPIKES)
-    for name in stale if earlier_run else ():
-        (folder / name).unlink(missing_ok=True)
+    replace_files(folder, files | {"report.json": report.to_json()}, stale * earlier_run)
 
 
 def _holds_our_spikes(path: Path) -> bool:
@@ -81,16 +80,15 @@ def write_comparison(comparison: Comparison, out: PathLike) -> None:
     files = _page("compare", "Comparison of profiles", figures(comparison), context)
     files["compare.csv"] = comparison_csv(comparison)
     files["compare.tex"] = _PREAMBLE + "\n\\medskip\n".join(table.to_latex() for table in shown)
-    _write_all(Path(out), files | {"compare.json": comparison.to_json()})
+    replace_files(Path(out), files | {"compare.json": comparison.to_json()})
 
 
 def write_tuning(tuning: Tuning, out: PathLike) -> None:
     context = {"tuning": tuning, "tables": tuning_tables(tuning), "lines": tuning_lines(tuning)}
     files = _page("tune", f"Tuning for {tuning.profile}", figures(tuning), context)
     files["tune.csv"] = trials_table(tuning, for_csv=True).to_csv()
-    if "tune-energy.pdf" not in files and (Path(out) / "tune.json").exists():
-        (Path(out) / "tune-energy.pdf").unlink(missing_ok=True)  # an earlier run's
-    _write_all(Path(out), files | {"tune.json": tuning.to_json()})
+    stale = _FILES["tune"] if (Path(out) / "tune.json").exists() else ()
+    replace_files(Path(out), files | {"tune.json": tuning.to_json()}, stale)
 
 
 def _page(
@@ -113,8 +111,3 @@ def _page(
     return {f"{name}.html": page} | {
         f"{key}.pdf": render(figure, "pdf") for key, figure in drawn.items()
     }
-
-
-def _write_all(folder: Path, files: Mapping[str, bytes | str]) -> None:
-    for name, content in files.items():
-        write(folder / name, content)
