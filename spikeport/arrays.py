@@ -35,25 +35,17 @@ def read_model_file(path: Path) -> tuple[Arrays, dict[str, str] | None]:
         with path.open("rb") as file:
             start = file.read(9)
         if start.startswith(b"PK"):
-            is_torch = any(name.endswith("data.pkl") for name in _check_unpacked_size(path))
-            return _read_torch(path) if is_torch else read_npz(path), None
+            names = _check_unpacked_size(path)
+            if any(name.endswith("data.pkl") for name in names):
+                return _read_torch(path), None
+            if not any(name.endswith(".npy") for name in names):
+                raise ValueError("it holds no arrays")
+            return read_npz(path), None
         if start.startswith(b"\x80") and start[8:] != b"{":
             return _read_torch(path), None
-        if start[8:] != b"{" and len(start) > 8:
-            raise InputError(
-                f"{path} is {_kind(start)}, not a model or deployment. Give a .safetensors, .npz, "
-                ".onnx or .nir file, or a torch state dict; the model comes before the data."
-            )
+        if start[8:] != b"{":
+            raise ValueError("it does not begin as such files do")
         return _read_safetensors(path)
-
-
-def _kind(start: bytes) -> str:
-    if start.startswith(b"\x93NUMPY"):
-        return "a single NumPy array"
-    if start.startswith(b"\x08"):
-        return "probably an ONNX file that lacks the ending .onnx"
-    is_text = start.decode(errors="ignore").lstrip("\ufeff").replace("\n", "").isprintable()
-    return "a text file, such as a table" if is_text else "a file of another kind"
 
 
 def as_arrays(tensors: Mapping[Any, Any], origin: str) -> Arrays:

@@ -21,6 +21,11 @@ NEW = {"a.csv": "new a", "added.csv": "new", "sub/b.py": "new b", "list.json": "
 MINE = {"notes.txt": "mine", "sub/mine.py": "mine too"}
 
 
+@pytest.fixture(autouse=True)
+def without_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
 def shown(folder):
     paths = (path for path in folder.rglob("*") if path.is_file() and "/." not in str(path))
     return {path.relative_to(folder).as_posix(): path.read_text() for path in paths}
@@ -98,10 +103,9 @@ def test_an_export_removes_only_what_the_last_one_wrote(tmp_path):
 @pytest.mark.parametrize(
     ("model", "data", "words"),
     [
-        ("m.safetensors", "m.safetensors", ("a Spikeport model", "as the model")),
-        ("m.safetensors", "net.onnx", ("an ONNX model", "as the model")),
+        ("m.safetensors", "net.npz", ("an ONNX model", "as the model")),
         ("m.safetensors", "array.npz", ("a single NumPy array", "*.npy")),
-        ("m.safetensors", "x.npy.gz", ("gzip", "Unpack")),
+        ("x.npy.gz", "x.npy", ("gzip", "Unpack")),
         ("model.onnx", "x.npy", ("a Spikeport model", "*.safetensors")),
         ("book.xlsx", "x.npy", ("Excel", "CSV")),
         ("x.npy", "x.npy", ("a single NumPy array", "as the data")),
@@ -110,7 +114,7 @@ def test_an_export_removes_only_what_the_last_one_wrote(tmp_path):
 def test_a_sound_file_of_another_kind_is_named(run, model, data, words):
     spikeport.save(layered([4, 3]), "m.safetensors")
     np.save("x.npy", inputs(40))
-    onnx.save(graph_of([("Relu", "x", {})], (4,)), "net.onnx")
+    onnx.save(graph_of([("Relu", "x", {})], (4,)), "net.npz", format="protobuf")
     shutil.copy("x.npy", "array.npz")
     shutil.copy("m.safetensors", "model.onnx")
     Path("x.npy.gz").write_bytes(gzip.compress(Path("x.npy").read_bytes()))

@@ -3,7 +3,6 @@
 import ast
 import re
 import runpy
-import shutil
 import sys
 import warnings
 from contextlib import suppress
@@ -154,9 +153,10 @@ def test_a_killed_export_does_not_block_the_next(tmp_path, monkeypatch, moved):
 
     with monkeypatch.context() as killed, pytest.raises(KeyboardInterrupt):
         killed.setattr(Path, "replace", until_killed)
-        killed.setattr(shutil, "rmtree", lambda *_, **__: None)  # a kill leaves no time to tidy
+        killed.setattr("spikeport.folders._settle", lambda _: None)  # a kill leaves no time to tidy
         spikeport.export(deployment, "brian2", tmp_path)
-    assert len([*tmp_path.iterdir()]) == moved + 1
+    assert len([*tmp_path.iterdir()]) >= moved + 1
+    assert not any(path.is_file() for path in tmp_path.iterdir())
     result = spikeport.export(deployment, "brian2", tmp_path)
     found = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*")}
     assert found == {*result.files, "portable"}

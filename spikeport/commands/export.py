@@ -11,7 +11,7 @@ from mapper import Deployment, Options
 from mapper.affine.mapping import AffineMapper
 from mapper.kinds import checked_profile
 from snn_models import Network
-from spikeport.access import InputFiles, PathLike, write
+from spikeport.access import InputFiles, PathLike
 from spikeport.commands.options import limited
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import settle_task, task_of
@@ -19,6 +19,7 @@ from spikeport.errors import CrossCheckError, InputError, one_of, warn
 from spikeport.exporters import targets
 from spikeport.exporters.result import Export
 from spikeport.exporters.verification import as_given, compared, run_export
+from spikeport.folders import replace_files
 from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network
 from spikeport.validation.cautions import mapping_cautions
@@ -52,7 +53,7 @@ def export(
     backend = backend and _choice("--backend", backend, ("nest", "brian2"))
     _check_flags(to, reader, verify is not None, python, backend)
     targets.check_folder(folder, force)
-    inputs, deployment = InputFiles(deployment, verify), as_deployment(deployment, "export")
+    inputs, deployment = InputFiles.of(export, locals()), as_deployment(deployment, "export")
     samples, task = None, task or deployment.task
     if verify is not None:
         samples = limited(samples_to_run(deployment, verify, target, layout=layout), limit)
@@ -70,8 +71,7 @@ def export(
     found = run_export(command, as_given(samples), draft.target, result.install or "")
     verification = compared(found, deployment, draft, samples, task == "classify")
     result = result.model_copy(update={"verification": verification})
-    for name, text in targets.descriptions(draft, result).items():
-        write(folder / name, text)
+    replace_files(folder, targets.descriptions(draft, result))
     if verification.passed is False:
         way_out = "Map with more --steps, or use another target."
         if deployment.coding.whole_trains:

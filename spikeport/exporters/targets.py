@@ -1,9 +1,6 @@
 """The targets, and how a draft for one becomes a folder."""
 
 import io
-import re
-import secrets
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,13 +12,14 @@ from mapper import Deployment, lava_neuron
 from snn_base import head
 from snn_models.origin import Task
 from spikeport import portable
-from spikeport.access import InputFiles, check_writable, write
-from spikeport.errors import InputError, first_line
+from spikeport.access import InputFiles, check_writable
+from spikeport.errors import InputError
 from spikeport.exporters import lava, simulators, spynnaker, xylo
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
 from spikeport.exporters.parameters import on_samples, parameters
 from spikeport.exporters.read_me import MARK, read_me
 from spikeport.exporters.result import Export
+from spikeport.folders import WORK, replace_files
 
 MANIFEST, READ_MES = "export.json", ("README.md", "SPIKEPORT.md")
 _BRIAN2 = 'brian2 "numpy<2.4"'
@@ -50,21 +48,6 @@ _FILLERS = {
 _FOR_TRAINS = ("brian2", "lava", "spynnaker", "xylo", "nir")
 _FOR_STREAMS = ("brian2", "lava")
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool", "sinabs")
-_OUR_FILES = (
-    "run.py",
-    "host.py",
-    "head.py",
-    "trains.py",
-    "equations.py",
-    "parameters.npz",
-    "model.nir",
-    "spinnaker_core.py",
-    "specification.npz",
-    MANIFEST,
-)
-# Where the files wait inside a folder that exists. If it is found there, an export was killed.
-_ASIDE = ".export.part"
-_UNFINISHED = re.compile(r"\.\w+\.part")
 
 
 @dataclass(frozen=True)
@@ -191,7 +174,7 @@ def summary(draft: Draft, to: str, reader: str | None, profile: str, folder: Pat
 def descriptions(draft: Draft, export: Export) -> dict[str, str]:
     """The files that change once it is verified."""
     name = next(name for name in READ_MES if name in export.files)
-    return {MANIFEST: export.to_json(), name: read_me(draft, export)}
+    return {name: read_me(draft, export), MANIFEST: export.to_json()}
 
 
 def _read_me_name(folder: Path) -> str:
@@ -202,9 +185,8 @@ def _read_me_name(folder: Path) -> str:
 
 def check_folder(folder: Path, force: bool) -> None:
     check_writable(folder, folder=True)
-    names = {path.name for path in folder.glob("*") if not _UNFINISHED.fullmatch(path.name)}
-    if (folder / _ASIDE).is_dir():  # some files of the killed export may be in place already
-        names -= {*_OUR_FILES, *READ_MES, "portable"}
+    names = {path.name for path in folder.glob("*") if path.name != WORK}
+    names -= {path.name for path in (folder / WORK / "new").glob("*")}  # of a killed export
     if names and not force:
         raise InputError(
             f"{folder} is not empty. Choose another folder, or pass --force to replace the "
@@ -213,26 +195,19 @@ def check_folder(folder: Path, force: bool) -> None:
 
 
 def publish(files: Mapping[str, bytes | str], folder: Path, inputs: InputFiles) -> None:
-    """Write everything aside first. The user's own files in the folder stay."""
+    """In place of any earlier export. The user's own files in the folder stay."""
     inputs.check_outputs(*(folder / name for name in files))
-    exists = folder.is_dir()
-    aside = folder / _ASIDE if exists else folder.parent / f".{secrets.token_hex(8)}.part"
+    earlier = (name for name in _listed_in(folder) if folder / name not in inputs)
+    replace_files(folder, files, [name for name in earlier if name not in READ_MES])
+
+
+def _listed_in(folder: Path) -> list[str]:
+    """The files of the export that is there now."""
     try:
-        for name in _OUR_FILES if exists else ():
-            check_writable(folder / name)
-        for name, content in files.items():
-            write(aside / name, content)
-        if not exists:
-            aside.rename(folder)
-            return
-        earlier_export = (folder / MANIFEST).exists()
-        for name in files:
-            (folder / name).parent.mkdir(exist_ok=True)
-            (aside / name).replace(folder / name)
-        for name in _OUR_FILES if earlier_export else ():
-            if name not in files and folder / name not in inputs:
-                (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written ({first_line(error)}).") from None
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)
+        names = Export.model_validate_json((folder / MANIFEST).read_bytes()).files
+        inside = (
+            name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())
+        )
+        return [name for name in inside if (folder / name).is_file()]
+    except (OSError, ValueError):
+        return []
