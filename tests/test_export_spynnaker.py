@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -52,6 +53,43 @@ def test_a_slowed_down_deployment_sets_the_time_scale(tmp_path):
 def test_pynn_sends_a_spinnaker_deployment_to_this_export(tmp_path):
     with pytest.raises(spikeport.InputError, match=r"xport to .*spynnaker"):
         spikeport.export(affine(), "pynn", tmp_path)
+
+
+def packed_job(folder, x, *flags):
+    """The job's script where EBRAINS's client puts it, with nothing else of the export."""
+    np.save(folder / "x.npy", x)
+    command = [sys.executable, "pack_job.py", "x.npy", "job", *flags]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    (remote := folder.parent / "remote" / "source_code").mkdir(parents=True)
+    (folder / "job" / "run.py").rename(remote / "run.py")
+    folder.rename(folder.with_name("elsewhere"))
+    return remote / "run.py"
+
+
+_NO_BOARD = """
+import sys, host, numpy
+numpy.savez(sys.argv[2], x=numpy.load(sys.argv[1]), weights=host.p.weights, flags=sys.argv[3:])
+sys.exit(7)
+"""
+
+
+def test_a_job_for_ebrains_needs_only_its_python_file(tmp_path):
+    spikeport.export(affine(), "spynnaker", folder := tmp_path / "export")
+    (folder / "run.py").write_text(_NO_BOARD)
+    weights = np.load(folder / "parameters.npz")["weights"]
+    job = packed_job(folder, inputs(3), "--target", "größe {0}'")
+    assert subprocess.run([sys.executable, job, "spiNNaker"], cwd=tmp_path).returncode == 7
+    seen = np.load(tmp_path / "out.npz")
+    assert np.array_equal(seen["x"], inputs(3))
+    assert np.array_equal(seen["weights"], weights)
+    assert seen["flags"].tolist() == ["--machine", "board", "--target", "größe {0}'"]
+
+
+def test_a_job_does_not_replace_another_script(tmp_path):
+    spikeport.export(affine(), "spynnaker", tmp_path)
+    before, command = (tmp_path / "run.py").read_bytes(), ["pack_job.py", "parameters.npz", "."]
+    refused = subprocess.run([sys.executable, *command], cwd=tmp_path, capture_output=True)
+    assert (refused.returncode, (tmp_path / "run.py").read_bytes()) == (2, before)
 
 
 @pytest.fixture
@@ -149,3 +187,45 @@ def test_the_users_settings_count_only_on_a_board(python, tmp_path):
 def test_samples_without_a_spike_run(python, tmp_path):
     result = spikeport.export(trains(), "spynnaker", tmp_path, verify=0 * X, python=python)
     assert result.verification.same_spike_counts
+
+
+_BUFFERS = """
+import numpy as np, run
+from spinn_front_end_common.interface.buffer_management.buffer_manager import BufferManager
+inputs, loaded = np.load("inputs.npy"), []
+with run.virtual_board():
+    network = run.Network(inputs)
+    for counts in inputs:
+        network.play(counts, len(counts) + 2)
+        keys = 0
+        for core in network.source._vertex.machine_vertices:
+            for region in list(core.send_buffers):  # as sPyNNaker fills a board's memory
+                room = core.get_region_buffer_size(region)
+                while room > 16 and core.is_next_timestamp(region):
+                    message = BufferManager._create_message_to_send(None, 256, core, region)
+                    room, keys = room - len(message.bytestring), keys + message.n_elements
+                core.rewind(region)
+        loaded.append(keys)
+        run.sim.reset()
+    run.sim.end()
+np.save("loaded.npy", loaded)
+"""
+
+
+@pytest.mark.peer
+def test_the_input_buffer_holds_each_sample_after_a_silent_one(python, tmp_path):
+    spikeport.export(affine(sizes=(300, 4)), "spynnaker", tmp_path)
+    counts = np.zeros((3, 5, 300), np.int32)
+    counts[1], counts[2, 4, -1] = np.random.default_rng(0).integers(4, size=(5, 300)), 1
+    np.save(tmp_path / "inputs.npy", counts)
+    subprocess.run([python, "-c", _BUFFERS], cwd=tmp_path, check=True, timeout=600)
+    assert np.array_equal(np.load(tmp_path / "loaded.npy"), counts.sum(axis=(1, 2)))
+
+
+@pytest.mark.peer
+def test_a_job_for_ebrains_gets_as_far_as_the_board(python, tmp_path):
+    spikeport.export(affine(), "spynnaker", folder := tmp_path / "export")
+    (tmp_path / ".spynnaker.cfg").write_text("[Machine]\nvirtual_board = True\nversion = 5\n")
+    command, env = [python, packed_job(folder, inputs(2))], os.environ | {"HOME": str(tmp_path)}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert "gives no spikes" in done.stderr

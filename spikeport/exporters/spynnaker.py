@@ -27,8 +27,10 @@ _STEPS = [
     "Run `python run.py x.npy out.npz --machine board`. Without that flag no chip runs, and no "
     "machine is contacted. The script sets the time scale, the weights' shift and the packet "
     "buffers, and resets the chip after each sample.",
-    "For an EBRAINS job, put `x.npy` in this folder, submit the whole folder to SpiNNaker, and "
-    "give `run.py x.npy out.npz --machine board` as the command. It asks no questions.",
+    "For an EBRAINS job, run `python pack_job.py x.npy job` instead. EBRAINS's client uploads only "
+    "Python files, so this packs the network and the samples into the one script `job/run.py`. "
+    'Submit it with `nmpi.Client(USER).submit_job("job", "SpiNNaker", COLLAB)`. Pack it again '
+    "after any change to this folder.",
     "Read sPyNNaker's warnings in the log. If it reports lost or late packets, raise `TIME_SCALE` "
     "or `PACKET_BUFFER` in `run.py`.",
     "Fetch `out.spikes.npz`, which is the recording, ready to be scored as below.",
@@ -51,7 +53,8 @@ def to_spynnaker(draft: Draft) -> None:
     draft.held = "sPyNNaker's IF_curr_exp has the same integer rule."
     draft.checked = "sPyNNaker's virtual board, and its compiled neuron in an ARM emulator"
     draft.steps = _STEPS
-    draft.files["spinnaker_core.py"] = (SCRIPTS / "spinnaker_core.py").read_bytes()
+    for name in ("spinnaker_core.py", "pack_job.py"):
+        draft.files[name] = (SCRIPTS / name).read_bytes()
     draft.runs("spynnaker")
 
 

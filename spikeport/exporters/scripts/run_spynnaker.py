@@ -43,10 +43,9 @@ class Network:
 
     def __init__(self, inputs: Any) -> None:
         sim.setup(timestep=1.0, min_delay=1.0, time_scale_factor=TIME_SCALE)
-        # sPyNNaker sizes the source's memory once, so it starts with the most that a step needs.
-        most = inputs.max(axis=0)
-        most[0, 0] += 1  # it cannot start without a spike
-        source = sim.SpikeSourceArray(spike_times=[t.tolist() for t in steps_of(most)])
+        self.most = inputs.max(axis=(0, 1)) + 1  # more than any step has, of each input
+        # It cannot start without a spike. `play` replaces this one.
+        source = sim.SpikeSourceArray(spike_times=[[0]] + [[]] * (N_INPUTS - 1))
         self.source = sim.Population(N_INPUTS, source, label="inputs")
         self.populations = [population(k, neurons) for k, neurons in enumerate(GROUPS)]
         self.projections = list(self._connected())
@@ -72,8 +71,12 @@ class Network:
 
     def play(self, counts: Any, duration: int) -> None:
         """One sample's [step, input] spikes."""
+        # sPyNNaker sizes each core's input buffer once, by the fullest step that the first run
+        # lists, and drops what does not fit later. So each run lists a step that is fuller than
+        # any sample's. It lies past the run's end, and is never sent.
+        listed = np.vstack([np.pad(counts, ((0, duration - len(counts)), (0, 0))), self.most])
         # In sPyNNaker 7.4.1, `set(spike_times=...)` raises for lists that differ by neuron.
-        self.source._vertex.send_buffer_times = steps_of(counts)
+        self.source._vertex.send_buffer_times = steps_of(listed)
         sim.run(duration)
 
 
