@@ -74,6 +74,8 @@ def _checked(
     theirs, judge = _run_onnx(path, model, given.name, batches)
     _compare(network, groups, theirs, str(path), judge)
     if labelling.decides:
+        if quantised and (kind := quantised.input_type).kind in "iu":
+            rows = np.rint(rows).clip(np.iinfo(kind).min, np.iinfo(kind).max).astype(kind)
         scores = quantised(rows) if quantised else theirs[: len(rows)].astype(float)
         labels, judge = _own_labels(path, labelling.judge, form, rows)
         labelling.check(network.head, scores, labels, str(path), judge)
