@@ -175,6 +175,13 @@ class Coding(Value, ABC):
     def expectations(self, network: Any) -> dict[str, Any]:
         """What every answer is checked against. A deployment may lack its `network`."""
 
+    def decoder_inputs(self, shift: Floats, spikes: Spikes) -> Floats:
+        return self.read(spikes) + shift[:, None]
+
+    def silence_since(self, shift: Floats) -> Any:
+        """What is read for a silent neuron: one value for all, or a row for each sample."""
+        return self.silence
+
     def output_spikes(self, run: Analytic | Spikes) -> Any:
         """Of a model or a chip, in the form that `deviation` takes."""
         return run.read if isinstance(run, Analytic) else self.read(run)

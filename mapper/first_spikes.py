@@ -22,6 +22,7 @@ class FirstSpikeCoding(Coding):
     # The input neurons that are neither sent nor taken for the shift.
     unused_inputs: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     horizon: float | None = None  # the latest time that the decoder reads, if not the window's end
+    last_spike: float | None = None  # the absolute time that it reads for a silent neuron instead
     absolute: bool = False  # time has no shift
 
     def __post_init__(self) -> None:
@@ -84,6 +85,33 @@ class FirstSpikeCoding(Coding):
     def read(self, spikes: Spikes) -> Floats:
         return self.as_read(self.model_times(spikes.chip_times, self.outputs))
 
+    def decoder_inputs(self, shift: Floats, spikes: Spikes) -> Floats:
+        if self.last_spike is None:
+            return super().decoder_inputs(shift, spikes)
+        times = self.model_times(spikes.chip_times, self.outputs) + shift[:, None]
+        return np.where(np.isinf(times), self.last_spike, times)
+
+    def silence_since(self, shift: Floats) -> Any:
+        return self.silence if self.last_spike is None else self.last_spike - shift[:, None]
+
+    def output_spikes(self, run: Analytic | Spikes) -> Floats:
+        """With `last_spike`, silence stays `inf`, since runs with other windows are compared."""
+        if self.last_spike is None:
+            return super().output_spikes(run)
+        if isinstance(run, Analytic):
+            return self._fired(run)
+        return self.model_times(run.chip_times, self.outputs)
+
+    def deviation(self, wanted: Floats, found: Floats) -> Floats:
+        ends = (np.where(np.isinf(times), self.silence, times) for times in (wanted, found))
+        return super().deviation(*ends)
+
+    def _fired(self, analytic: Analytic) -> Floats:
+        """The model's output spikes, with `inf` for those that `last_spike` stood in for."""
+        if self.last_spike is None:
+            return analytic.read
+        return np.where(analytic.read == self.silence_since(analytic.shift), np.inf, analytic.read)
+
     def as_read(self, times: Floats) -> Floats:
         read = np.where(np.isinf(times), self.silence, times)
         return read if self.horizon is None else read.clip(max=self.horizon)
@@ -93,6 +121,8 @@ class FirstSpikeCoding(Coding):
         wanted = analytic.activity[:, self.encoder.n_out :] / self.window
         deployed = self.model_times(spikes.chip_times, neurons) / self.window
         hidden = ~np.isin(neurons, self.outputs)
+        if self.last_spike is not None:  # as on the chip, silence is timed at the window's end
+            wanted[np.isinf(wanted) & ~hidden] = 1.0
         silent, outside = np.isinf(deployed), wanted > 1 + self.rounding
         errors = np.where(silent, 1.0, deployed)
         if self.horizon is not None:
@@ -103,7 +133,7 @@ class FirstSpikeCoding(Coding):
 
     def saved(self, analytic: Analytic, shift: Floats, spikes: Spikes) -> dict[str, Any]:
         return {
-            "analytic_times": analytic.read + analytic.shift[:, None],
+            "analytic_times": self._fired(analytic) + analytic.shift[:, None],
             "deployed_times": self.model_times(spikes.chip_times, self.outputs) + shift[:, None],
         }
 

@@ -41,7 +41,7 @@ class Host(Value):
         return self.coding.macs + self.decoder.by_structure().macs
 
     def decoder_inputs(self, shift: Floats, spikes: Spikes) -> Floats:
-        return self.coding.read(spikes) + shift[:, None]
+        return self.coding.decoder_inputs(shift, spikes)
 
     def decode(self, read: Floats, *, original: bool = False) -> Floats:
         decoder = self.original_decoder if original else self.decoder
@@ -49,8 +49,8 @@ class Host(Value):
 
     def decode_silence(self, shift: Floats) -> Floats:
         """The outputs if no neuron fires: what the host knows without the chip."""
-        ends = np.repeat(shift[:, None] + self.coding.silence, self.decoder.n_in, axis=1)
-        return self._finished(self.decoder(ends))
+        ends = shift[:, None] + self.coding.silence_since(shift)
+        return self._finished(self.decoder(np.repeat(ends, self.decoder.n_in, axis=1)))
 
     def _finished(self, outputs: Floats) -> Floats:
         return self.head(clipped(outputs, self.clip))

@@ -129,9 +129,10 @@ def test_a_deployment_holds_the_users_model_unchanged():
     signed = spikeport.SignedNetwork.from_layers(
         (np.eye(4), None), [[[2, -1, 1, 1], [1, 1, -3, 1]]], (np.eye(2), None)
     )
+    signed = replace(signed, last_spike=9.0)
     deployment = spikeport.map(signed, "ideal", inputs(50))
     assert deployment.source.network is signed
-    assert (signed.horizon, deployment.horizon) == (None, deployment.window)
+    assert (signed.horizon, deployment.horizon, deployment.last_spike) == (None, None, 9)
 
 
 @pytest.mark.parametrize("command", ["validate", "map", "predict"])

@@ -75,7 +75,9 @@ def test_silence_by_hand():
     for engine in ("native", "brian2"):
         found = spikeport.simulate(deployment, x, engine=engine).outputs
         assert found == pytest.approx(wanted, abs=1e-3)
-    assert spikeport.simulate(spikeport.map(network, "ideal", x), x).outputs[2, 0] == 1.1 * 1.5
+    deployment = spikeport.map(network, "ideal", x, last_spike=20)
+    wanted = np.array([[5.75, 6.5], [6, 20], [20, 20]])
+    assert spikeport.simulate(deployment, x).outputs == pytest.approx(wanted)
 
 
 def test_training_keeps_the_unit_of_the_data(network):

@@ -1,5 +1,8 @@
 """The calibration of an affine spiking network, which chooses its window."""
 
+from dataclasses import replace
+from typing import cast
+
 import numpy as np
 
 from mapper.affine.effects import AffineEffects
@@ -45,7 +48,7 @@ class AffineCalibration(Calibration):
     @classmethod
     def to_fit(cls, deployment: Deployment, rows: Floats) -> Mask:
         """All, unless the window was chosen to leave some out."""
-        within = deployment.analytic(rows).read.max(axis=1) <= deployment.window
+        within = spans(cast(Network, deployment.known_source.network), rows) <= deployment.window
         leaves_out = (
             len(deployment.known_source.samples_outside) and within.sum() >= MIN_FIT_SAMPLES
         )
@@ -63,6 +66,25 @@ class AffineCalibration(Calibration):
         return min(self.windows, key=error) if len(self.windows) > 1 else self.windows[0]
 
     def _notes(self, deployment: Deployment) -> tuple[str, ...]:
+        return self._on_hidden_silence() + self._on_early_inputs(deployment)
+
+    def _on_hidden_silence(self) -> tuple[str, ...]:
+        network, rows = self.network, self.rows[:_WINDOW_SAMPLES]
+        if network.last_spike is None or len(network.levels) == 1:
+            return ()
+        own, on_chip = (
+            each.relative_times(rows)[1][:, network.outputs]
+            for each in (network, replace(network, last_spike=None))
+        )
+        changed = int((~np.isclose(own, on_chip, rtol=1e-9, atol=0)).any(axis=1).sum())
+        note = (
+            f"In the model, a silent hidden neuron sends a spike at {network.last_spike:g}, and "
+            f"on a chip it sends none. That alone moves output spikes in {changed} of {len(rows)} "
+            "calibration samples. Train the network so that its hidden neurons fire."
+        )
+        return (note,) if changed else ()
+
+    def _on_early_inputs(self, deployment: Deployment) -> tuple[str, ...]:
         if self.network.signed or not deployment.program.neuron.tick:
             return ()
         early = inputs_far_ahead(self.network, self.rows[:_EARLY_INPUT_SAMPLES])

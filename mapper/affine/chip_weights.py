@@ -22,6 +22,8 @@ from snn_models.affine.signed_network import LeakyNetwork, SignedNetwork
 
 _FEWEST_SPIKES = 10
 
+_FADED = 100  # time constants, for a chip that can run for any time
+
 
 def nominal_network(layers: Sequence[Any], profile: Profile, unit_s: float) -> LeakyNetwork:
     """What the weights mean on the chip without its faults, with times in units of `unit_s`.
@@ -43,8 +45,10 @@ def nominal_network(layers: Sequence[Any], profile: Profile, unit_s: float) -> L
             )
     gain = unit_s / rule.fastest_rise / largest
     levels = tuple(replace(level, weights=level.weights * gain) for level in whole.levels)
+    # Silence must rank behind every spike that the chip can give, whatever the window.
+    end = min(neuron_of(profile).longest_run, _FADED * max(rule.tau_mem, rule.tau_syn)) / unit_s
     taus = {"tau_mem": rule.tau_mem / unit_s, "tau_syn": rule.tau_syn / unit_s}
-    return LeakyNetwork(whole.encoder, levels, whole.outputs, whole.decoder, **taus)  # type: ignore[arg-type]
+    return LeakyNetwork(whole.encoder, levels, whole.outputs, whole.decoder, last_spike=end, **taus)  # type: ignore[arg-type]
 
 
 def unmapped(

@@ -40,12 +40,11 @@ class AffineCoding(FirstSpikeCoding):
 
     def analytic(self, network: Network, rows: Floats) -> Analytic:
         shift, times = network.relative_times(rows, self.unused_inputs)
-        read = times[:, network.outputs]
-        if self.horizon is not None:
-            times[:, network.outputs] = read = read.clip(max=self.horizon)
+        read = network.read_times(shift, times)
         return Analytic(network.decode(read + shift[:, None]), shift, read, times)
 
     def expectations(self, network: Network | None) -> dict[str, Any]:
         found: dict[str, Any] = {"spike_times": self.encoder.takes_spikes}
         found["shifted"] = self.encoder.takes_spikes and not self.absolute
-        return found | ({"needed": self.outputs - self.n_inputs} if self.horizon is None else {})
+        needed = self.horizon is None and self.last_spike is None
+        return found | ({"needed": self.outputs - self.n_inputs} if needed else {})

@@ -121,7 +121,6 @@ class AffineMapper(Mapper):
         return super()._read(deployment, samples)
 
     def host(self, window: float, clock: Clock, lags: Floats, outputs: Ints) -> Host:
-        """Where a neuron may rightly stay silent, the model too is read at the window's end."""
         network = self.network
         coding = AffineCoding(
             encoder=network.encoder,
@@ -130,7 +129,8 @@ class AffineMapper(Mapper):
             clock=clock,
             lags=lags,
             outputs=outputs,
-            horizon=network.horizon or (window if network.may_stay_silent else None),
+            horizon=network.horizon,
+            last_spike=network.last_spike,
             absolute=network.absolute_times,
         )
         decoder = network.decoder

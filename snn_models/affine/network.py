@@ -23,13 +23,15 @@ class Network(Structure, Model):
     """Affine encoder, single-spike neurons with positive weights, affine decoder.
 
     For an output neuron that is silent `horizon` after the sample's earliest input, the decoder
-    reads that time. If neurons can stay silent, a deployment takes the window's end by default.
+    reads that time. With `last_spike` instead, a neuron that never fires counts as firing at that
+    absolute time, for the neurons that it feeds too. With neither, a silent output is an error.
     """
 
     LEVEL: ClassVar[type[Sparse]] = Block
     absolute_times: ClassVar[bool] = False  # if not, shifting all inputs shifts all spikes
 
     horizon: float | None = field(default=None, kw_only=True)
+    last_spike: float | None = field(default=None, kw_only=True)
     head: Head = field(default_factory=Head, kw_only=True)
     training: TrainingRecord | None = field(default=None, compare=False, kw_only=True)
     clamping: Clamping | None = field(default=None, compare=False, kw_only=True)
@@ -39,6 +41,11 @@ class Network(Structure, Model):
         super().__post_init__()
         if self.horizon is not None and not 0 < self.horizon < np.inf:
             raise NetworkError(f"horizon is {self.horizon}; it must be positive and finite.")
+        if self.last_spike is not None and (self.horizon or not abs(self.last_spike) < 1e100):
+            raise NetworkError(
+                f"last_spike is {self.last_spike}; it must be finite, and the network must not "
+                "have a horizon too."
+            )
         if self.training and not self.training.describes(self.n_features, self.decoder.n_out):
             self._set(training=None)  # it was given another encoder or decoder since
 
@@ -102,14 +109,14 @@ class Network(Structure, Model):
 
         given = {"encoder": encoder, "decoder": decoder, "inputs": inputs, "outputs": outputs}
         parts = from_graph(graph, {**given, "clip": clip}).parts
-        return cls(*parts, horizon=graph.graph.get("horizon"))
+        return cls(*parts, **{name: graph.graph.get(name) for name in ("horizon", "last_spike")})
 
     def to_networkx(self) -> Any:
         """A `DiGraph` on the neurons' numbers, from which `from_networkx` rebuilds the network."""
         from snn_models.affine.graph import to_graph
 
         graph = to_graph(self)
-        graph.graph["horizon"] = self.horizon
+        graph.graph |= {"horizon": self.horizon, "last_spike": self.last_spike}
         return graph
 
     def relative_times(self, rows: Floats, ignored: Ints | None = None) -> tuple[Floats, Floats]:
@@ -133,7 +140,16 @@ class Network(Structure, Model):
 
     def _outputs(self, rows: Floats) -> Floats:
         shift, times = self.relative_times(rows)
-        return self.decode(times[:, self.outputs] + shift[:, None])
+        return self.decode(self.read_times(shift, times) + shift[:, None])
+
+    def read_times(self, shift: Floats, times: Floats) -> Floats:
+        """What the decoder reads of the `relative_times`, since each sample's shift."""
+        return self._with_last_spikes(times[:, self.outputs], shift)
+
+    def _with_last_spikes(self, times: Floats, shift: Floats) -> Floats:
+        if self.last_spike is None:
+            return times
+        return np.where(np.isinf(times), self.last_spike - shift[:, None], times)
 
     def _fill_times(self, rows: Floats, ignored: Ints | None, times: Floats) -> Floats:
         """Fill in the [sample, neuron] times since each sample's shift, and return the shifts."""
@@ -142,8 +158,12 @@ class Network(Structure, Model):
         shift = earliest(np.delete(inputs, ignored, 1) if len(ignored) else inputs)
         shift = np.zeros(len(rows)) if self.absolute_times else shift
         times[:, : self.n_inputs] = inputs - shift[:, None]
+        # A chip's own weights describe that chip, on which a silent neuron sends nothing.
+        heard = times if self.last_spike is None or self.absolute_times else times.copy()
         for block, neurons in self.spiking_levels:
-            times[:, neurons] = self._level_times(block, times)
+            times[:, neurons] = self._level_times(block, heard)
+            if heard is not times:
+                heard[:, neurons] = self._with_last_spikes(times[:, neurons], shift)
         if self.horizon is not None:
             times[:, self.outputs] = times[:, self.outputs].clip(max=self.horizon)
         return shift
@@ -151,9 +171,10 @@ class Network(Structure, Model):
     def decode(self, values: Floats) -> Floats:
         if self.may_stay_silent and np.isinf(values).any():
             raise NetworkError(
-                "An output neuron never fires, so its output is undefined. Map the model to the "
-                "profile ideal and use that deployment, or say what the decoder reads for it with "
-                "dataclasses.replace(network, horizon=...)."
+                "An output neuron never fires for some samples, and the model does not say what "
+                "its decoder then reads. Give --last-spike T (last_spike= in Python), the time at "
+                "which a silent neuron counted as firing in training. If that was a fixed time "
+                "after the earliest input, use dataclasses.replace(network, horizon=...)."
             )
         return super().decode(values)
 

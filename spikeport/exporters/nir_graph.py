@@ -24,6 +24,7 @@ _ON_A_GRID = "a NIR reader's time grid can turn a near miss of the threshold int
 _HOST = (
     *("encoder_bias", "unused_inputs", "references", "input_limits", "absolute"),
     *("decoder_weight", "decoder_bias", "clip", "outputs", "horizon", "softmax", "head"),
+    "last_spike",
 )
 
 

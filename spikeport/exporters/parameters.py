@@ -77,6 +77,7 @@ def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
         "softmax": host.softmax or "",  # for those who decode a NIR graph themselves
         "horizon": coding.horizon or np.inf,
         "silence": coding.silence,
+        "last_spike": np.nan if coding.last_spike is None else coding.last_spike,
         "steps": program.steps,
         "duration": program.span / step,
         "period": program.stream_period or 0,

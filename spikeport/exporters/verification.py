@@ -151,7 +151,7 @@ def _of_first_spikes(
         passed = fired_alike and (from_engine.max or 0) <= tolerance
     return {
         "from_engine": from_engine,
-        "from_analytic": errors_of((read - analytic.read) / deployment.window),
+        "from_analytic": errors_of(coding.deviation(coding.output_spikes(analytic), read)),
         "repeated_spikes": repeated,
         "tolerance": tolerance,
         "passed": passed,

@@ -102,12 +102,11 @@ class Enclosure:
         """Centres and radii of what the decoder reads, which is the window's end for silence."""
         (lower, upper), coding = self.relative_times, self.coding
         slack = 0.0 if self.slack is None else self.slack[:, None]
-        latest = max(
-            coding.window + (coding.clock.tick or 0) / 2 / coding.time_scale, coding.silence
-        )
-        low = np.where(np.isinf(upper), np.minimum(lower, coding.silence), lower)
-        high = np.where(np.isinf(upper), latest + slack, upper)
-        high = np.where(np.isinf(lower), coding.silence, high)
+        silence = coding.silence_since(self.shift)
+        end = coding.window + (coding.clock.tick or 0) / 2 / coding.time_scale
+        low = np.where(np.isinf(upper), np.minimum(lower, silence), lower)
+        high = np.where(np.isinf(upper), np.maximum(end, silence) + slack, upper)
+        high = np.where(np.isinf(lower), silence, high)
         if coding.horizon is not None:
             low, high = np.minimum(low, coding.horizon), np.minimum(high, coding.horizon + slack)
         return (low + high) / 2 + self.shift[:, None], (high - low) / 2 + PADDING * coding.window

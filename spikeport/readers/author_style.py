@@ -2,7 +2,8 @@
 
 An `nn.Linear`; for each spiking layer `w.weight` [in, out], an unused `mask`, and optionally
 `input_delay` [in] and `output_delay` [out]; an `nn.Linear`. Their forward pass clamps weights and
-delays, and the file does not say to what.
+delays, and the file does not say to what. With signed weights it clamps only the delays, and gives
+a silent neuron a time that the file does not hold either.
 """
 
 import logging
@@ -17,7 +18,7 @@ import numpy as np
 
 from mapper.options import in_range
 from snn_base.values import Floats, frozen_floats
-from snn_models import Network
+from snn_models import Affine, Network
 from snn_models.origin import Clamping
 from spikeport.arrays import Arrays
 from spikeport.errors import InputError
@@ -36,11 +37,12 @@ class MissingFlagsError(InputError):
 
 @dataclass(frozen=True)
 class Clamps:
-    """The user's `--weight-bounds` and `--max-delay`."""
+    """The user's `--weight-bounds` and `--max-delay`, and `--last-spike` in place of bounds."""
 
     weight_bounds: Bounds = None
     max_delay: float | None = None
     optional: bool = False  # they have another use as well, so other files may ignore them
+    last_spike: float | None = None
 
     def refuse_if_given(self, origin: str) -> None:
         if not self.optional and (self.weight_bounds is not None or self.max_delay is not None):
@@ -94,20 +96,30 @@ def from_author_style(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool
     told = [f"encoder {encoder}weight"]
     for part, name in (("encoder", encoder), ("decoder", decoder)):
         plain |= {f"{part}.{k}": arrays[name + k] for k in ("weight", "bias") if name + k in arrays}
+    signed, carried = clamps.weight_bounds is None, np.zeros(len(weights[0]))
     for index, (name, weight) in enumerate(zip(layers, weights, strict=True)):
         plain[f"layers.{index}.weight"] = effective = weight.T.clip(*bounds)
-        plain[f"layers.{index}.delay"] = _delays(arrays, name, weight.shape, max_delay, origin)
+        before, after = _delays(arrays, name, weight.shape, max_delay, origin)
+        # Delaying a spike is the same as delaying all its neuron's inputs, unless there is no
+        # spike. The stand-in for one is delayed too, so then the delay goes to those who hear it.
+        own = np.zeros(len(after)) if signed else after
+        plain[f"layers.{index}.delay"], carried = before + carried + own[:, None], after - own
         moved = np.mean(effective != weight.T)
-        told.append(
-            f"{name}w.weight, {weight.shape[0]} → {weight.shape[1]} ({100 * moved:.0f} % clamped)"
-        )
+        share = "" if signed else f" ({100 * moved:.0f} % clamped)"
+        told.append(f"{name}w.weight, {weight.shape[0]} → {weight.shape[1]}{share}")
+    clamped = "not clamped" if signed else f"clamped to [{bounds[0]:g}, {bounds[1]:g}]"
     delays = f"delays clamped to [0, {max_delay:g}]" if has_delays else "no delays"
     _log.info(
         "Read %s as a checkpoint in the style of Neuman, Dold and Petersen: %s; decoder %sweight. "
-        "Spiking weights were transposed and clamped to [%g, %g]; %s; masks ignored.",
-        *(origin, "; ".join(told), decoder, *bounds, delays),
+        "Spiking weights were transposed and %s; %s; masks ignored.",
+        *(origin, "; ".join(told), decoder, clamped, delays),
     )
-    return replace(from_layered(plain, origin), clamping=_clamping(weights, bounds))
+    network = from_layered(plain, origin)
+    if signed:
+        return replace(
+            network, decoder=Affine(network.decoder.weight, network.decoder(carried[None])[0])
+        )
+    return replace(network, clamping=_clamping(weights, bounds))
 
 
 def _clamping(layers: list[Floats], bounds: tuple[float, float]) -> Clamping:
@@ -121,14 +133,17 @@ def _clamping(layers: list[Floats], bounds: tuple[float, float]) -> Clamping:
 
 
 def _checked(clamps: Clamps, has_delays: bool, origin: str) -> tuple[tuple[float, float], float]:
-    if clamps.weight_bounds is None or (has_delays and clamps.max_delay is None):
+    signed = clamps.last_spike is not None
+    if signed == (clamps.weight_bounds is not None) or (has_delays and clamps.max_delay is None):
+        delays = " and --max-delay D" * has_delays
         raise MissingFlagsError(
             f"{origin} is in the style of Neuman, Dold and Petersen, whose code stores weights and "
-            "delays unclamped. Give the limits that its forward pass used: --weight-bounds b,B"
-            + (" and --max-delay D." if has_delays else ".")
+            "delays unclamped. If it was trained with positive weights, give the limits that its "
+            f"forward pass used: --weight-bounds b,B{delays}. If it was trained with weights of "
+            f"both signs, give --last-spike T{delays}, and no --weight-bounds."
         )
     max_delay = in_range("--max-delay", clamps.max_delay or 0, float, 0, math.inf)
-    return checked_bounds(clamps.weight_bounds), max_delay
+    return (-math.inf, math.inf) if signed else checked_bounds(clamps.weight_bounds), max_delay
 
 
 def _by_number(names: list[str], origin: str) -> list[str]:
@@ -166,11 +181,11 @@ def _linears(
 
 
 def _delays(arrays: Arrays, name: str, shape: tuple[int, ...], most: float, origin: str) -> Any:
-    """[out, in]; delaying a neuron's spike is the same as delaying all its inputs."""
+    """Those of the layer's inputs, and those of its outputs."""
     parts = []
     for key, size in zip((f"{name}input_delay", f"{name}output_delay"), shape, strict=True):
         delay = frozen_floats(np.ravel(arrays.get(key, np.zeros(size))), f"{origin}: {key}", 1)
         if len(delay) != size:
             raise InputError(f"{origin}: {key} has {len(delay)} entries; its layer needs {size}.")
         parts.append(delay.clip(0, most))
-    return parts[0][None, :] + parts[1][:, None]
+    return parts

@@ -22,6 +22,7 @@ from spikeport.readers.author_style import (
     is_author_style,
 )
 from spikeport.readers.labelling import Classes, relabelled
+from spikeport.readers.silence import with_last_spike
 from spikeport.store import nir_models, own_format
 from spikeport.store.layered import from_layered, spiking_layers
 
@@ -60,7 +61,7 @@ class Reading:
 
     @property
     def clamps(self) -> Clamps:
-        return Clamps(self.weight_bounds, self.max_delay, self.optional)
+        return Clamps(self.weight_bounds, self.max_delay, self.optional, self.last_spike)
 
     @property
     def for_trains(self) -> dict[str, Any]:
@@ -116,8 +117,9 @@ def load(
 ) -> Model | Deployment:
     """Open a model or a deployment. Loading never runs code from the file.
 
-    A checkpoint in the style of the paper's authors needs the bounds that its code clamps to. A NIR
-    file or `nir.NIRGraph` of spike trains needs its `framework`, and often `dt` and `reset`.
+    A checkpoint in the style of the paper's authors needs the bounds that its code clamps to or, if
+    its weights are signed, `last_spike`. A NIR file or
+    `nir.NIRGraph` of spike trains needs its `framework`, and often `dt` and `reset`.
     """
     flags = Reading.of(locals())
     source = path if _is_graph(path) else Path(path)
@@ -166,7 +168,8 @@ def as_model(
             "--output-name picks an output of an .onnx file. This model is none, or was already "
             "read with one output. Leave it out."
         )
-    return relabelled(_read(source, flags, example), flags.classes, flags.threshold)
+    given = with_last_spike(_read(source, flags, example), flags.last_spike)
+    return relabelled(given, flags.classes, flags.threshold)
 
 
 def _read(source: Any, flags: Reading, example: Example) -> Model | Deployment:

@@ -63,10 +63,12 @@ def spiking_layers(arrays: Arrays, origin: str) -> list[Any]:
 
 def to_layered(network: Model, *, whole: bool = True) -> Arrays:
     """The matrices of a chain of layers. If they must be the `whole` network, no more may exist."""
-    if not isinstance(network, Network) or (whole and (network.horizon or network.takes_spikes)):
+    if not isinstance(network, Network) or (
+        whole and (network.horizon or network.last_spike is not None or network.takes_spikes)
+    ):
         raise InputError(
-            "The plain layered form cannot hold a ReLU network, a horizon, or silent inputs. "
-            "Use a .safetensors file."
+            "The plain layered form cannot hold a ReLU network, a horizon, --last-spike, or "
+            "silent inputs. Use a .safetensors file."
         )
     slices = network.level_slices
     if (

@@ -198,6 +198,8 @@ def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]
         header["time_constants"] = {"tau_mem": network.tau_mem, "tau_syn": network.tau_syn}
     if isinstance(network, Network) and network.horizon:
         header["model_horizon"] = network.horizon
+    if isinstance(network, Network) and network.last_spike is not None:
+        header["model_last_spike"] = network.last_spike
     if network.training:
         header["training"] = vars(network.training).copy()
         arrays[f"{prefix}training.sample_hashes"] = header["training"].pop("sample_hashes")
@@ -236,6 +238,7 @@ def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
     if stored := header.get("clamping"):
         parts["clamping"] = Clamping(**stored)
     parts["head"] = _head(header, parts["decoder"])
+    parts["last_spike"] = header.get("model_last_spike")
     return kind(**parts, horizon=header.get("model_horizon"), notes=notes)
 
 

@@ -71,6 +71,8 @@ def decode(shift: Any, fired: Any) -> tuple[Any, Any]:
     times = model_times(fired)[:, p.outputs - N_INPUTS]
     silent = np.isinf(times)
     read = np.minimum(np.where(silent, p.silence, times), p.horizon) + shift
+    if not np.isnan(p.last_spike):  # the model's own time for a silent neuron
+        read[silent] = p.last_spike
     outputs = np.clip(read @ p.decoder_weight.T + p.decoder_bias, *p.clip)
     return times + shift, HEAD(outputs)
 
