@@ -31,6 +31,7 @@ def folder(run):
     np.savez("out/parameters.npz", x=x)
     Path("link.toml").symlink_to("p.toml")
     shutil.copy("m.safetensors", "new.checkpoint")
+    Path("out/report.html").write_text("yes\nno\nperhaps")
     Path("idx").mkdir()
     Path("idx/train-images-idx3-ubyte").write_text("pixels")
 
@@ -52,6 +53,10 @@ def contents():
         "map m.safetensors --calibration x.npy --profile p.toml -o p.toml",
         "map m.safetensors --calibration x.npy -o a --input-data out/tune.csv"
         " --input-spikes b.csv --integer-decoder out/tune.csv",
+        "predict m.safetensors x.npy --classes out/report.html -o out/report.html",
+        "validate m.safetensors x.npy --classes out/report.html --out out",
+        "map m.safetensors --calibration x.npy --classes out/report.html -o out/report.html",
+        "compare m.safetensors x.npy --profiles lif,out/compare.csv --out out",
         "train idx -o idx/train-images-idx3-ubyte",
         "train x.npy --for p.toml -o p.toml",
         "train x.npy --init new.checkpoint -o new --restart",
@@ -62,6 +67,13 @@ def test_an_output_that_is_an_input_is_refused(run, folder, command):
     before = contents()
     run(*command.split()).refused("also an input")
     assert contents() == before
+
+
+def test_a_plain_word_is_no_input(run, folder):
+    Path("regress").write_text("an earlier result")
+    assert (
+        run("predict", "m.safetensors", "x.npy", "--task", "regress", "-o", "regress").status == 0
+    )
 
 
 def test_two_outputs_cannot_share_a_file(run, folder):

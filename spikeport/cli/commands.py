@@ -28,9 +28,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "demo": {"out": Path("demo-output")},
     "train": {"output": Parameter.empty},
     "predict": {"output": Parameter.empty},
-    "map": {"output": Parameter.empty, "calibration": Parameter.empty},
 }
-_WRITTEN = ("output", "input_spikes", "integer_decoder", "out")
 _PYTHON_ONLY = ("executor", "on_report")
 _EXIT_STATUS = (
     "Exit status: 0 fine, 1 a tolerance is broken, 2 bad input, 3 the network does not fit, "
@@ -69,6 +67,8 @@ def _root(
 
 
 def _command(name: str) -> Callable[..., None]:
+    from spikeport.access import WRITTEN
+
     keywords = signature(getattr(spikeport, name)).parameters
     defaults = {key: keywords[key].default for key in keywords if key not in _PYTHON_ONLY}
     defaults |= {"demo": {}, "profiles": {"toml": False}}.get(name, {"json": False})
@@ -82,7 +82,7 @@ def _command(name: str) -> Callable[..., None]:
             if error.report is not None:
                 _show(error.report, json, [arguments.get("out")])
             raise
-        _show(result, json, [arguments.get(key) for key in _WRITTEN])
+        _show(result, json, [arguments.get(key) for key in WRITTEN])
 
     parameters = [Parameter(k, kind, default=v, annotation=flags[k]) for k, v in defaults.items()]
     vars(command)["__signature__"] = Signature(parameters)
@@ -92,8 +92,11 @@ def _command(name: str) -> Callable[..., None]:
 
 def _call(name: str, arguments: dict[str, Any]) -> Any:
     """What the command prints, which for some is not what their function returns."""
+    from spikeport.access import WRITTEN
     from spikeport.commands.inspect import described
 
+    if name == "map" and not any(map(arguments.get, WRITTEN)):
+        raise InputError("map needs a file to write to; add -o DEPLOYMENT, or --input-spikes FILE.")
     if arguments.get("save_spikes") and arguments["out"] is None:
         raise InputError("--save-spikes needs a folder to write to; add --out DIR.")
     if name == "profiles":

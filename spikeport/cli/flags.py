@@ -186,6 +186,7 @@ MEANINGS = {
         "max_delay": _flag(float, "The longest delay (default: 1)."),
     },
     "map": {
+        "model": _MODEL_OR_DEPLOYMENT,
         "calibration": _flag(str, "DATA to calibrate on: its training split, or all."),
         "recorded": _flag(
             Path, "Spikes that the deployment MODEL gave: map it again for that chip.", _RECORDING

@@ -13,7 +13,7 @@ from mapper import Deployment, DoesNotFitError, Options
 from mapper.calibration import Calibration
 from snn_base.progress import progress
 from spikeport.access import InputFiles, PathLike
-from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions
+from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions, unmapped_model
 from spikeport.data.samples import Samples
 from spikeport.data.tasks import calibrated, task_of
 from spikeport.errors import InputError, warn
@@ -21,7 +21,7 @@ from spikeport.parallel import executor_for, in_order
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
 from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_network
+from spikeport.readers.models import Choices, Reading, as_model
 from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row, comparison_verdict, leader
 from spikeport.tuning.knobs import energy_knob
@@ -92,9 +92,9 @@ def compare(
     if margin and not goal.given:
         raise InputError("--margin is added to a target; give one with --min-agreement.")
     hosting = HostOptions(host, baseline, baseline_energy, rate)
-    inputs = InputFiles(model, data, calibration, host, baseline, *listed)
+    inputs = InputFiles.of(compare, locals())
     inputs.check_outputs(*planned_files("compare", out))
-    network = samples.settled(as_network(model, reading, samples.example))
+    network = samples.settled(unmapped_model(as_model(model, reading, samples.example), "compare"))
     chosen = [load_profile(profile) for profile in listed]
     calibrating, scored = samples.split(network, options.seed)
     settled = task_of(network, scored, task)

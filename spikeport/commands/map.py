@@ -25,9 +25,21 @@ from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
 from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_deployment, as_layers, as_network
+from spikeport.readers.models import (
+    Choices,
+    Reading,
+    as_deployment,
+    as_layers,
+    as_model,
+    as_network,
+)
 from spikeport.validation.answer_checks import checked_outputs
 from spikeport.validation.cautions import mapping_cautions
+
+_UNUSED = (
+    "This is a deployment, so it was kept as it is, and --calibration was not used. Give the model "
+    "to map it anew."
+)
 
 
 def map(
@@ -73,7 +85,8 @@ def map(
 
     The deployment is also saved if `output` is given. `input_spikes` gets the spikes to play into
     the chip for `input_data`, by default the samples that `validate` would score in `calibration`.
-    `integer_decoder` gets the result of `spikeport.integer_decoder`.
+    `integer_decoder` gets the result of `spikeport.integer_decoder`. A deployment that is given as
+    the model is used as it is.
 
     With `chip_weights`, the model is the chip's own whole weights, which are kept. With
     `recorded`, it is the deployment that gave those spikes for `input_data`, and it is mapped
@@ -83,7 +96,7 @@ def map(
     task = reading.task(task)
     options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
     check_deployment_path(output)
-    inputs = InputFiles(model, profile, calibration, input_data, recorded)
+    inputs = InputFiles.of(map, locals())
     inputs.check_outputs(output, input_spikes, integer_decoder)
     _check_flags(input_spikes, input_data, chip_weights, recorded, time_unit)
     parsed = Parsed(calibration)
@@ -97,16 +110,23 @@ def map(
         chip = load_profile(Model.default_profile if profile is None else profile)
         model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
     example = None if calibration is None else partial(example_samples, parsed, target, True, False)
-    network = with_settled_rule(as_network(model, reading, example), [parsed], target, layout)
-    given = model if isinstance(model, Deployment) else network
-    checked_profile(network, chip := profile_for(network, profile), options)
+    given = as_model(model, reading, example)
     if integer_decoder is not None:
-        check_classifier(network)
-    samples, played = calibration_samples(parsed, given, target, layout), None
-    if input_spikes is not None:
-        how: Any = {"optional_target": True, "layout": layout, "columns": samples.columns}
-        played = load_data(to_play, target, network=given, **how).test
-        played = played.for_features(network.n_features)
+        check_classifier(as_network(given))
+    if isinstance(given, Deployment) and recorded is None:
+        _check_as_it_is(given, profile, options, task)
+        samples = None
+        if calibration is not None or integer_decoder is not None:
+            samples = calibration_samples(parsed, given, target, layout)
+        played = None if input_spikes is None else _played(to_play, given, samples, target, layout)
+        unused = samples is not None and integer_decoder is None and played is None
+        _deliver(given, samples, played, [_UNUSED] * unused, output, input_spikes, integer_decoder)
+        return given
+    network = with_settled_rule(as_network(given), [parsed], target, layout)
+    given = given if isinstance(given, Deployment) else network
+    checked_profile(network, chip := profile_for(network, profile), options)
+    samples = calibration_samples(parsed, given, target, layout)
+    played = None if input_spikes is None else _played(to_play, given, samples, target, layout)
     stated = task_of(given, samples, task, check_targets=False) if task else known_task(given, None)
     prepared = calibrated(network, samples, options, stated)
     if chip_weights:
@@ -119,19 +139,51 @@ def map(
         deployment = for_that_chip(model, errors, prepared)
     else:
         deployment = prepared.deploy(chip, options)
-    notes = (*samples.notes, *(played.notes if played else ()))
     doubts = _doubts(deployment, prepared.tried(deployment), "calibration samples")
-    doubts += _doubts(deployment, played, "samples to play") if played else []
+    _deliver(deployment, samples, played, doubts, output, input_spikes, integer_decoder)
+    return deployment
+
+
+def _check_as_it_is(given: Deployment, profile: Any, options: Options, task: str | None) -> None:
+    check_unchanged(given, profile, options)
+    if task not in (None, given.task):
+        raise InputError("--task applies to mapping, but this is a deployment. Leave it out.")
+
+
+def _played(
+    source: Parsed,
+    given: Model | Deployment,
+    calibrating: Samples | None,
+    target: Columns,
+    layout: str | None,
+) -> Samples:
+    if source.source is None:
+        raise InputError("--input-spikes needs samples to play; add --input-data DATA.")
+    how: Any = {"layout": layout, "columns": calibrating.columns if calibrating else None}
+    samples = load_data(source, target, network=given, optional_target=True, **how).test
+    return samples.for_features(as_network(given).n_features)
+
+
+def _deliver(
+    deployment: Deployment,
+    calibrating: Samples | None,
+    played: Samples | None,
+    doubts: list[str],
+    output: PathLike | None,
+    input_spikes: PathLike | None,
+    integer_decoder: PathLike | None,
+) -> None:
+    notes = [note for samples in (calibrating, played) if samples for note in samples.notes]
+    doubts = doubts + (_doubts(deployment, played, "samples to play") if played else [])
     warn(dict.fromkeys((*notes, *mapping_cautions(deployment), *doubts)))
     if output is not None:
         save(deployment, output)
     if input_spikes is not None and played is not None:
         write_spikes(input_spikes, SpikeList.of_inputs(deployment, played), deployment.program)
-    if integer_decoder is not None:
-        decoder = fitted_to(deployment, samples)
+    if integer_decoder is not None and calibrating is not None:
+        decoder = fitted_to(deployment, calibrating)
         save(decoder, integer_decoder)
         logging.getLogger("spikeport").info("%s", decoder)
-    return deployment
 
 
 def _doubts(deployment: Deployment, samples: Samples, noun: str) -> list[str]:

@@ -174,6 +174,17 @@ def check_unchanged(deployment: Deployment | None, profile: Any, options: Option
         raise InputError(f"{flag(chosen[0])} applies to mapping, but {reason}.")
 
 
+def unmapped_model(given: Model | Deployment, command: str) -> Model:
+    """For commands that make mappings of their own, which would lack a deployment's corrections."""
+    if isinstance(given, Deployment):
+        raise InputError(
+            f"{command} maps a model anew, and this is a deployment, mapped to "
+            f"{given.profile.name}. Score it with validate, or give the model, which in Python is "
+            "spikeport.load(DEPLOYMENT).source.network."
+        )
+    return given
+
+
 def limited(samples: Samples, limit: int | None) -> Samples:
     if limit is None:
         return samples

@@ -58,7 +58,7 @@ def predict(
     """
     reading = Reading.of(locals())
     task = reading.task(task)
-    InputFiles(model, data).check_outputs(output)
+    InputFiles.of(predict, locals()).check_outputs(output)
     wanted = DataOptions(data, None, target, task, limit, layout)
     given = wanted.settled(as_model(model, reading, partial(wanted.example, True)))
     network, chip = as_network(given), Chip(in_range("--seed", seed, *SEEDS))

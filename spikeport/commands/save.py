@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from hardware_profiles import Profile
-from hardware_profiles.loading import to_toml
+from hardware_profiles.loading import from_tree, to_toml
 from mapper import Deployment, Recording
 from mapper.affine.integer_decoder import IntegerDecoder
 from snn_models.model import Model
-from spikeport.access import PathLike, write, write_npz
+from spikeport.access import PathLike, is_onnx, write, write_npz
 from spikeport.data.spike_lists import SpikeList, write_spikes
 from spikeport.errors import InputError, warn
 from spikeport.readers.models import as_model
 from spikeport.store import own_format
-from spikeport.store.layered import to_layered
+from spikeport.store.layered import from_layered, to_layered
 
 _RECORD_LOST = (
     "{} holds the matrices alone, so the model forgets its column names and training samples, and "
@@ -32,13 +32,14 @@ def save(value: Model | Deployment | Profile | Recording | IntegerDecoder, path:
         write_npz(path, vars(value))
         return
     if isinstance(value, Profile):
+        from_tree(value.tree, f"{path} was not saved, since it would not open")
         write(path, to_toml(value))
         return
     value = as_model(value)
-    if isinstance(value, Deployment):
-        check_deployment_path(path)
+    (check_deployment_path if isinstance(value, Deployment) else check_model_path)(path)
     if isinstance(value, Model) and Path(path).suffix.lower() == ".npz":
-        write_npz(path, to_layered(value))
+        from_layered(arrays := to_layered(value), f"{path} was not saved, since it would not open")
+        write_npz(path, arrays)
         if value.head.classifies:
             warn([f"{path} cannot hold classes or a threshold. Name it .safetensors to keep them."])
         if value.training:
@@ -47,6 +48,12 @@ def save(value: Model | Deployment | Profile | Recording | IntegerDecoder, path:
         write(path, own_format.to_bytes(value))
 
 
+def check_model_path(path: PathLike | None) -> None:
+    if path is not None and is_onnx(Path(path)):
+        raise InputError(f"{path}: Spikeport does not write ONNX files; name it .safetensors.")
+
+
 def check_deployment_path(path: PathLike | None) -> None:
+    check_model_path(path)
     if path is not None and Path(path).suffix.lower() == ".npz":
         raise InputError(f"{path}: an .npz file cannot hold a deployment; name it .safetensors.")

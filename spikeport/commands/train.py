@@ -10,7 +10,7 @@ from hardware_profiles.corrections import outdated_figures
 from mapper import Options
 from snn_models import Affine, Network
 from spikeport.access import InputFiles, PathLike
-from spikeport.commands.save import save
+from spikeport.commands.save import check_model_path, save
 from spikeport.data.loading import load_data
 from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
@@ -88,7 +88,8 @@ def train(
     )
     chip = _chip(profile, Options(steps=steps, weight_bits=weight_bits))
     checkpoint = None if output is None else Path(f"{output}.checkpoint")
-    InputFiles(data, init, profile).check_outputs(output, checkpoint)
+    check_model_path(output)
+    InputFiles.of(train, locals()).check_outputs(output, checkpoint)
     given = (
         None if init is None else as_network(init, Reading(weight_bounds, max_delay, optional=True))
     )

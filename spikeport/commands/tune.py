@@ -11,7 +11,13 @@ from mapper import Deployment, Options
 from mapper.kinds import checked_profile
 from mapper.options import flag
 from spikeport.access import InputFiles, PathLike
-from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions, profile_for
+from spikeport.commands.options import (
+    DataOptions,
+    HostOptions,
+    SpikeOptions,
+    profile_for,
+    unmapped_model,
+)
 from spikeport.commands.save import check_deployment_path, save
 from spikeport.costs.host_alone import spared_joules
 from spikeport.data.tasks import task_of
@@ -20,7 +26,7 @@ from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds
 from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_network
+from spikeport.readers.models import Choices, Reading, as_model
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
@@ -100,9 +106,9 @@ def tune(
         )
     hosting = HostOptions(host, baseline, baseline_energy, rate)
     check_deployment_path(output)
-    inputs = InputFiles(model, data, calibration, profile, host, baseline)
+    inputs = InputFiles.of(tune, locals())
     inputs.check_outputs(output, *planned_files("tune", out))
-    network = samples.settled(as_network(model, reading, samples.example))
+    network = samples.settled(unmapped_model(as_model(model, reading, samples.example), "tune"))
     checked_profile(network, chip := profile_for(network, profile), options)
     varied = knobs(vary, network, chip, options)
     calibrating, scored = samples.split(network, options.seed)

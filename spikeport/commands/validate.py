@@ -115,7 +115,7 @@ def validate(
     margins = Margins(weight_tolerance, input_radius)
     hosting = HostOptions(host, baseline, baseline_energy, rate)
     check_deployment_path(output)
-    inputs = InputFiles(model, data, calibration, profile, expect, recorded, host, baseline)
+    inputs = InputFiles.of(validate, locals())
     inputs.check_outputs(output, *planned_files("validate", out, save_spikes))
 
     given = samples.settled(as_model(model, reading, samples.example))
