@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.chip import Batch
+from simulator.populations import Population
 from simulator.program import Program, SimulationError, Spikes
 from simulator.trains import Trains
 from snn_base.compiled import compiled
@@ -30,15 +31,17 @@ class Layer(NamedTuple):
     weights: Ints
     size: int
     threshold: int
+    floor: int
     subtracts: bool
 
     @staticmethod
-    def of(synapses: Projection, heard: slice, threshold: float, subtracts: bool) -> "Layer":
+    def of(synapses: Projection, heard: slice, threshold: float, population: Population) -> "Layer":
         matrix = synapses.sparse.matrix(heard.stop).tocsc()
         matrix.eliminate_zeros()
         starts, targets = matrix.indptr[heard.start :].astype(np.int64), matrix.indices
         arrays = (starts, targets.astype(np.int32), matrix.data.astype(np.int64))
-        return Layer(*arrays, synapses.size, int(threshold), subtracts)
+        floor = -threshold if population.floor is None else population.floor[0]
+        return Layer(*arrays, synapses.size, int(threshold), int(floor), population.reset != "zero")
 
     def fired(self, events: Ints) -> Ints:
         """From one sample's events to the layer's own. Both are int32 rows of (neuron, step)."""
@@ -69,7 +72,7 @@ class ClocklessEngine:
         self.program, slices = program, program.level_slices
         levels = zip(program.projections, program.populations, slices, slices[1:], strict=False)
         self.layers = [
-            Layer.of(synapses, heard, program.thresholds[own.start], population.reset != "zero")
+            Layer.of(synapses, heard, program.thresholds[own.start], population)
             for synapses, population, heard, own in levels
         ]
 
@@ -95,7 +98,7 @@ class ClocklessEngine:
 @compiled
 def _in_order(layer: Layer, events: Any, potentials: Ints, found: Any) -> int:
     """Returns the number of rows of `found` that it filled, or −1 if there are too few."""
-    starts, targets, weights, size, threshold, subtracts = layer
+    starts, targets, weights, size, threshold, floor, subtracts = layer
     count = 0
     for event in range(len(events)):
         if count + size > len(found):
@@ -104,7 +107,7 @@ def _in_order(layer: Layer, events: Any, potentials: Ints, found: Any) -> int:
         # Unsigned indices spare the test for negative ones.
         for k in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
             target = np.uint32(targets[k])
-            potential = max(potentials[target] + weights[k], -threshold)
+            potential = max(potentials[target] + weights[k], floor)
             if potential >= threshold:
                 potential = potential - threshold if subtracts else 0
                 found[count, 0], found[count, 1] = target, events[event, 1]

@@ -24,9 +24,11 @@ class ClocklessReference:
         order = order[weights[order] != 0]
         ends = np.searchsorted(sources[order], np.arange(1, program.n_total))
         self.targets, self.weights = np.split(targets[order], ends), np.split(weights[order], ends)
-        self.to_zero = np.zeros(program.n_total, bool)
+        self.to_zero, self.floors = np.zeros(program.n_total, bool), -program.thresholds
         for population, own in zip(program.populations, program.level_slices[1:], strict=True):
             self.to_zero[own] = population.reset == "zero"
+            if population.floor is not None:
+                self.floors[own] = population.floor
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
         inputs, rows = batch.input_trains(), []
@@ -49,7 +51,7 @@ class ClocklessReference:
         sent[neuron, step] += 1
         reached = self.targets[neuron]
         thresholds = self.program.thresholds[reached]
-        v[reached] = np.maximum(v[reached] + self.weights[neuron], -thresholds)
+        v[reached] = np.maximum(v[reached] + self.weights[neuron], self.floors[reached])
         for fired in reached[v[reached] >= thresholds].tolist():
             v[fired] = 0 if self.to_zero[fired] else v[fired] - self.program.thresholds[fired]
             self._send(fired, step, v, sent)

@@ -87,10 +87,12 @@ class Program(Value):
             self.populations[k - 1].check(self.neuron, level.size, k)
             delayed = any(getattr(part, "delays", None) is not None for part in level.parts)
             others = np.delete(level.fan_out(self.n_total), heard).any()
-            if delayed or others or np.ptp(self.thresholds[slices[k]]):
+            floor = self.populations[k - 1].floor
+            floors = floor is not None and np.ptp(floor)
+            if delayed or others or floors or np.ptp(self.thresholds[slices[k]]):
                 raise SimulationError(
-                    f"On {chip}, level {k} must have one threshold, and hear only the level before "
-                    "it, without delays."
+                    f"On {chip}, level {k} must have one threshold and one floor, and hear only "
+                    "the level before it, without delays."
                 )
 
     def _check_populations(self) -> None:

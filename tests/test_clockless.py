@@ -11,7 +11,7 @@ import pytest
 import spikeport
 from mapper import DoesNotFitError, Runner
 from mapper.trains.layers import memory
-from simulator import clockless_engine
+from simulator import Population, clockless_engine
 from simulator.engines import REFERENCE
 from snn_base.sequences import Sequences
 from snn_models.trains.geometry import Geometry
@@ -90,6 +90,23 @@ def one_neuron(weights, **flags):
 def test_the_rule_by_hand(engine, weights, reset, order, spikes):
     run = Runner(one_neuron(weights, reset=reset), engine).run(in_order(order, [1]))
     assert run.trains.to_counts(1)[0, 0, 2] == spikes
+
+
+@pytest.mark.parametrize("engine", ["native", REFERENCE])
+@pytest.mark.parametrize(("down", "up", "spikes"), [(3, 7, 0), (3, 8, 1), (300, 514, 1)])
+def test_without_a_floor_the_potential_falls_as_far_as_its_bits_allow(engine, down, up, spikes):
+    """The threshold is 128, so 16 bits end 256 thresholds below zero."""
+    deployment = one_neuron([0.5, -1.0], convention="floor=none")
+    run = Runner(deployment, engine).run(in_order([1] * down, [0] * up))
+    assert run.counts[0, 2] == spikes
+
+
+@pytest.mark.parametrize("engine", ["native", REFERENCE])
+def test_a_program_that_sets_no_floor_stops_at_minus_the_threshold(engine):
+    """As do those that version 0.3 stored."""
+    deployment = one_neuron([0.5, -1.0], convention="floor=none")
+    stored = deployment.changed(populations=[Population(reset="subtract")])
+    assert Runner(stored, engine).run(in_order([1] * 3, [0] * 4)).counts[0, 2] == 1
 
 
 def test_the_importer_fills_eight_bits_with_one_scale():
@@ -193,6 +210,9 @@ REFUSED = {
     "1,025 channels": lambda: graph_of((1025,), dense(1025, 2), fire(2)),
     "image of 65 × 65": lambda: graph_of((1, 65, 65), conv(1, 1, 65), fire(1, 65, 65), *tail(256)),
     "input of 136": lambda: graph_of((1, 136, 136), conv(1, 1, 136, 1, 8, 0), fire(1, 17, 17)),
+    "132 × 132.*before any pool": lambda: graph_of(
+        (1, 132, 132), pool(4), conv(1, 1, 33, 1, 8, 0), fire(1, 5, 5)
+    ),
     "17 × 17, its whole input": lambda: graph_of((1, 17, 17), dense(289, 2), fire(2)),
     "stride of 3": lambda: graph_of(SHAPE, conv(2, 1, 8, stride=3), fire(1, 3, 3)),
     "padding of 8": lambda: graph_of(SHAPE, conv(2, 1, 8, padding=8), fire(1, 22, 22)),
@@ -264,6 +284,8 @@ def test_a_program_must_be_a_chain_with_one_threshold_a_level():
     program = spikeport.map(sinabs(deep(2)), "speck", np.ones((2, 2, 4))).program
     with pytest.raises(ValueError, match="one threshold"):
         replace(program, thresholds=np.arange(12.0))
+    with pytest.raises(ValueError, match="one floor"):
+        replace(program, populations=[Population(floor=-np.arange(4.0))] * 2)
 
 
 def test_sinabs_runs_the_whole_weights(tmp_path):

@@ -2,6 +2,8 @@
 
 from typing import Any, NoReturn
 
+import numpy as np
+
 from hardware_profiles.neurons.base import Neuron
 from hardware_profiles.schema import Profile, ProfileError
 from snn_base.values import Floats
@@ -25,6 +27,12 @@ class ClocklessNeuron(Neuron):
         self.weight_range = (-largest - 1, largest)
         # A neuron just below its threshold must still have room for the largest weight.
         self.threshold_max = 2 ** (profile.clockless.potential_bits - 1) - largest
+        self.floor_min = -(2 ** (profile.clockless.potential_bits - 1))
+
+    def nearest(self, setting: str, wanted: Any) -> Floats:
+        if setting != "floor":
+            return super().nearest(setting, wanted)
+        return np.rint(np.clip(wanted, self.floor_min, 0), dtype=float)
 
     def updates(self, count: Any) -> None:
         return None

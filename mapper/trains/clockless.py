@@ -61,7 +61,9 @@ class Chain:
         offset, parts = chip_offset(network, self.on_chip), list[Any](whole.parts)
         moved = (replace(part, sources=np.maximum(part.sources - offset, -1)) for part in parts)
         thresholds = np.full(whole.size, max(np.rint(scale * raised), 1))
-        population = Population(reset=network.convention.reset)
+        # The floor keeps its place beside the threshold. A layer has one, so the lowest serves all.
+        floor = self.neuron.nearest("floor", np.min(model.floor / model.threshold) * thresholds[:1])
+        population = Population(reset=network.convention.reset, floor=floor)
         return ChipLevel(bundled(moved), thresholds, 1.0, population=population)
 
     def _rounded(self, weights: Floats) -> Floats:
@@ -70,9 +72,9 @@ class Chain:
     def layer(self, place: int, setting: Setting) -> Layer:
         index, offset = self.on_chip[place], chip_offset(self.network, self.on_chip)
         level, heard = self._level(index, setting), self.network.level_slices[index]
-        subtracts = self.network.convention.reset == "subtract"
+        assert level.population is not None
         heard = slice(heard.start - offset, heard.stop - offset)
-        return Layer.of(level.synapses, heard, level.thresholds[0], subtracts)
+        return Layer.of(level.synapses, heard, level.thresholds[0], level.population)
 
 
 def common_gain(wanted: Floats, found: Floats) -> float:

@@ -14,7 +14,7 @@ from mapper.trains.effects import TrainsEffects
 from mapper.trains.wiring import bundled
 from snn_models.trains.network import SpikeTrainNetwork
 
-_RESET = {"reset_delay": False, "second_reset": False, "floor": "all", "fires": ">="}
+_RESET = {"reset_delay": False, "second_reset": False, "fires": ">="}
 
 
 class ClocklessEffects(TrainsEffects):
@@ -22,32 +22,33 @@ class ClocklessEffects(TrainsEffects):
         makers = {ORDER: self._order, RESET: self._reset, BURSTS: self._bursts}
         return makers | {WEIGHTS: self._rounding, THRESHOLDS: self._thresholds}
 
-    def _in_steps(self, projections: Any, thresholds: Any) -> SpikeTrainNetwork:
-        """With these weights and thresholds and the chip's reset, but adding up each step."""
+    def _in_steps(self, projections: Any, thresholds: Any, populations: Any) -> SpikeTrainNetwork:
+        """With these weights, thresholds and floors and the chip's reset, but step by step."""
         model = replace(self._under(spikes_per_step=None, **_RESET), decoder=self.real.host.decoder)
         levels, stepped, on_chip = list(model.levels), list(model.stepped), self.real.levels_on_chip
         offset = chip_offset(model, on_chip)
-        for index, synapses, threshold in zip(on_chip, projections, thresholds, strict=True):
+        given = zip(on_chip, projections, thresholds, populations, strict=True)
+        for index, synapses, threshold, population in given:
             levels[index] = bundled(
                 replace(part, sources=np.where(part.sources < 0, -1, part.sources + offset))
                 for part in synapses.parts
             )
             gains: Any = dict.fromkeys(("current_gain", "potential_gain"), np.ones(synapses.size))
-            stepped[index] = replace(stepped[index], threshold=threshold, floor=-threshold, **gains)
+            floor = -threshold if population.floor is None else population.floor + 0 * threshold
+            stepped[index] = replace(stepped[index], threshold=threshold, floor=floor, **gains)
         return model.altered(levels=tuple(levels), stepped=tuple(stepped))
 
     @cached_property
     def _as_mapped(self) -> SpikeTrainNetwork:
         program = self.real.program
         thresholds = [program.thresholds[own] for own in program.level_slices[1:]]
-        return self._in_steps(program.projections, thresholds)
+        return self._in_steps(program.projections, thresholds, program.populations)
 
     @cached_property
     def _as_imported(self) -> SpikeTrainNetwork:
         levels = Chain(self.network, self.real.levels_on_chip, self.neuron).levels()  # type: ignore[arg-type]
-        found = self._in_steps(
-            *zip(*((each.synapses, each.thresholds) for each in levels), strict=True)
-        )
+        parts = ((each.synapses, each.thresholds, each.population) for each in levels)
+        found = self._in_steps(*zip(*parts, strict=True))
         return found.altered(
             levels=found.levels, stepped=found.stepped, decoder=self.network.decoder
         )
@@ -57,9 +58,7 @@ class ClocklessEffects(TrainsEffects):
 
     def _reset(self) -> Variant | None:
         model = self._under(**_RESET)
-        floored = all(self.network.stepped[k].floor.max() > -np.inf for k in self._populations)
-        same = floored and model.convention == replace(self.network.convention, floor="all")
-        return None if same else Variant(model)
+        return None if model.convention == self.network.convention else Variant(model)
 
     def _bursts(self) -> Variant | None:
         limited = (
@@ -90,7 +89,7 @@ class ClocklessEffects(TrainsEffects):
                 "keep weights small beside the threshold, and penalise synaptic events, so that "
                 "few events of opposite sign meet in a step"
             ),
-            RESET: "reset in the step of the spike, and stop the potential at minus the threshold",
+            RESET: "reset once, in the step of the spike",
             BURSTS: "let a neuron fire any number of times per step",
             WEIGHTS: f"round each layer's weights to whole numbers up to ±{largest}",
         }

@@ -32,7 +32,7 @@ def check_layers(network: SpikeTrainNetwork, on_chip: range, profile: Profile) -
             raise DoesNotFitError(f"{node.name!r} {fault}. Train {remedy}, {_OTHER_CHIP}.")
         assert node.geometry is not None
         channels = node.synapses.size // math.prod(node.geometry.sides)
-        for found, allowed in _of_shape(node.geometry, channels, layers, not index):
+        for found, allowed in _of_shape(node.geometry, channels, layers, index == on_chip.start):
             raise DoesNotFitError(
                 f"{node.name!r} has {found}; {chip} allows {allowed}. Train it so, {_OTHER_CHIP}."
             )
@@ -101,8 +101,8 @@ def _of_shape(
 
     if (most := max(channels, shape.source[0])) > layers.channels:
         yield f"{most:,} channels or flat neurons, in it or before it", f"{layers.channels:,}"
-    if max(shape.pooled) > layers.input_side:
-        yield f"an input of {sized(shape.pooled)}", f"sides up to {layers.input_side}"
+    if max(sides := shape.source[1:]) > layers.input_side:
+        yield f"an input of {sized(sides)}", f"sides up to {layers.input_side}, before any pool"
     if max(shape.sides) > layers.output_side:
         yield f"an image of {sized(shape.sides)}", f"sides up to {layers.output_side}"
     if max(shape.kernel) > layers.kernel_side or np.ptp(shape.kernel):

@@ -35,7 +35,8 @@ def layers_graph(draft: Draft, reader: str | None) -> Any:
     # What the run of a reader needs to find our neurons in the graph's.
     places = np.concatenate([each.ravel() for each in numbers]).argsort()
     draft.extra_parameters |= {"graph_places": places, "graph_input": numbers[0].shape}
-    _describe(draft, reader)
+    draft.extra_parameters["graph_floors"] = floors = _floors(deployment)
+    _describe(draft, reader, floors)
     return graph
 
 
@@ -68,6 +69,15 @@ def _numbers(deployment: Deployment) -> list[Ints]:
     return [each.ravel() if all(dense[k:]) else each for k, each in enumerate(found)]
 
 
+def _floors(deployment: Deployment) -> list[int]:
+    """Where each level's potential stops, which NIR cannot say."""
+    program = deployment.program
+    return [
+        int(-program.thresholds[own.start] if population.floor is None else population.floor[0])
+        for population, own in zip(program.populations, program.level_slices[1:], strict=True)
+    ]
+
+
 def _is_dense(shape: Geometry) -> bool:
     return shape.kernel == shape.pooled and not any(shape.padding)
 
@@ -95,7 +105,7 @@ def _linear(kernel: Any, shape: Geometry, heard_axes: int, own_axes: int) -> dic
     return nodes | {"weights": nir.Affine(kernel.reshape(len(kernel), -1), bias)}
 
 
-def _describe(draft: Draft, reader: str | None) -> None:
+def _describe(draft: Draft, reader: str | None, floors: list[int]) -> None:
     draft.changed = bool(reader)
     draft.differences.append(
         "The graph has the chip's whole weights and thresholds. A simulator adds up the events of "
@@ -103,9 +113,10 @@ def _describe(draft: Draft, reader: str | None) -> None:
         "other spikes."
     )
     draft.steps += [
-        "Load model.nir with `sinabs.nir.from_nir`, which stops each potential at minus the "
-        "threshold. Give each layer its one threshold and that floor as single numbers, and build "
-        "the `DynapcnnNetwork` with `discretize=False`, since all are whole already.",
+        "Load model.nir with `sinabs.nir.from_nir`. Give each layer its one threshold as a single "
+        "number, and its floor, which NIR cannot hold, as `min_v_mem`: in the layers' order, "
+        f"{', '.join(map(str, floors))}. Build the `DynapcnnNetwork` with `discretize=False`, "
+        "since all are whole already.",
         "The graph holds only the levels that the chip runs. The host runs the others, and the "
         "readout with its factor, as trains.py does.",
     ]

@@ -61,8 +61,10 @@ def spikes_in_sinabs(inputs: Any, duration: int) -> tuple[Any, Any]:
     from sinabs.nir import from_nir
 
     module, seen = from_nir(nir.read(FOLDER / "model.nir"), batch_size=len(inputs)), list[Any]()
-    for level in range(1, p.levels[-1] + 1):
-        module.get_submodule(f"level{level}").register_forward_hook(partial(keep_spikes, seen))
+    for level, floor in enumerate(p.graph_floors, start=1):
+        neurons = module.get_submodule(f"level{level}")
+        neurons.min_v_mem.fill_(float(floor))  # a NIR file cannot say this
+        neurons.register_forward_hook(partial(keep_spikes, seen))
     frames = inputs[:, :, p.graph_places[:N_INPUTS].argsort()].reshape(-1, *p.graph_input)
     module(torch.from_numpy(frames).float())
     fired = torch.cat([each.reshape(len(inputs), duration, -1) for each in seen], dim=2).numpy()
