@@ -117,7 +117,7 @@ def _update(
             overflowed = exact and whole > spikes
     if own.reset_delay:
         owed = spikes
-    elif spikes or owed:
+    elif (spikes or owed) and not own.no_reset:
         left = _rounded(v - (spikes - owed) * threshold, single)
         v = left if own.subtracts else own.reset_potential
         owed = own.second_reset if v > threshold else 0.0

@@ -19,6 +19,7 @@ TERMS = {"current_gain": 1.0, "potential_gain": 1.0, "floor": -1e38} | dict.from
         "reset_potential",
         "reset_delay",
         "second_reset",
+        "no_reset",
     ),
     0.0,
 )
@@ -45,6 +46,7 @@ class Population(Value):
     reset_potential: Any = None  # in place of zero
     reset_delay: Any = None  # 1 if the reset follows the next step's update
     second_reset: Any = None  # 1 if a potential left above the threshold is reset again
+    no_reset: Any = None  # 1 if a spike leaves the potential as it is
 
     def __post_init__(self) -> None:
         for name in ARRAYS:

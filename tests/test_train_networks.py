@@ -351,7 +351,7 @@ TWICE = chain((8,), {"d": nir.Delay(np.full(8, DT)), "n": LOOP.nodes["n"]}, [("i
         (changed(), NIR | {"convention": "delay=1"}, ["'delay'", "reset_delay"]),
         (changed(), NIR | {"convention": "decay=slow"}, ["decay is 'slow'", "exponential"]),
         (changed(), NIR | {"max_delay": 1}, ["--max-delay"]),
-        (changed(lif2=nir.Threshold(np.ones(4))), {}, ["Threshold node 'lif2'", "CubaLIF"]),
+        (changed(lif2=nir.Threshold(np.ones(5))), NIR, ["'lif2'", "(5,)", "(4,)"]),
         (changed(fc2=nir.Linear(np.ones((4, 5)))), NIR, ["'fc2'", "(4, 5)", "(16,)"]),
         (changed(fc2=nir.Linear(np.full((4, 16), np.nan))), NIR, ["'fc2'", "nan"]),
         (changed(rec1=nir.Delay(np.full(16, DT / 2))), NIR, ["'lif1'", "0.5 steps"]),

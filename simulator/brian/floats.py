@@ -66,7 +66,7 @@ def update(program: Program) -> str:
     wanted = go * int(next_v {rule.fires} theta) * clip({whole}, 1, inf)
     burst = clip(wanted, 0, most)
     overflows += int(wanted > most and most > 1) * {int(rule.exact)}
-    at_once = 1 - own_reset_delay
+    at_once = (1 - own_reset_delay) * (1 - own_no_reset)
     next_v -= own_subtracts * at_once * (burst - owed) * theta
     {_set_potential("at_once > 0 and burst > 0")}
     again = own_second_reset * int(burst + owed > 0 and next_v > theta)

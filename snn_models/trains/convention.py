@@ -12,21 +12,24 @@ _SWITCH = (False, True)
 CHOICES: dict[str, tuple[Any, ...]] = {
     "fires": (">", ">="),
     "spikes_per_step": (1, None),
-    "reset_delay": _SWITCH,
+    "reset_delay": (*_SWITCH, "no-current"),
     "second_reset": _SWITCH,
     "decay": ("euler", "exponential"),
     "input_decays": _SWITCH,
     "current_gain": _GAINS,
     "potential_gain": _GAINS,
+    "li_gain": ("same", *_GAINS),
+    "if_gain": ("r", "euler"),
     "tau_unit": ("seconds", "steps"),
     "clamp_decays": _SWITCH,
     "floor": ("none", "if", "all"),
-    "start": ("zero", "leak"),
+    "start": ("zero", "leak", "reset"),
     "late_recurrent_bias": _SWITCH,
     "forward_delay": _SWITCH,
     "late_spikes": _SWITCH,
 }
-_FURTHER = {"spikes_per_step": range(2, 256)}  # allowed too, but not tried as rivals
+_FURTHER = {"spikes_per_step": range(2, 256)}  # allowed too, but not all tried as rivals
+_XYLO_SPIKES = 31  # Rockpool's networks for Xylo fire at most so often in a step
 RESETS = ("zero", "subtract")
 _BURSTING = {
     "reset": "subtract",
@@ -43,6 +46,7 @@ FRAMEWORKS: dict[str, dict[str, Any]] = {
     "sinabs": _BURSTING | {"floor": "if"},
     "spyx": {"reset": "subtract", "forward_delay": True, "late_spikes": True},
     "rockpool": _BURSTING,
+    "spikingjelly": {"reset": "zero", "fires": ">=", "if_gain": "euler", "start": "reset"},
 }
 
 
@@ -55,16 +59,19 @@ class Convention:
     reset: str  # "zero" sets the potential to the node's `v_reset`
     fires: str = ">"
     spikes_per_step: int | None = 1
-    reset_delay: bool = False  # the reset follows the next step's update
+    # The reset follows the next step's update; with "no-current", only in LIF and IF nodes.
+    reset_delay: bool | str = False
     second_reset: bool = False  # what a subtraction leaves above θ is reset again, or refunded
     decay: str = "euler"
     input_decays: bool = False  # a current decays before the potential first sees it
     current_gain: str = "euler"  # w_in times dt/τ or times 1 − exp(−dt/τ); or just 1
     potential_gain: str = "euler"  # the same, with r
+    li_gain: str = "same"  # in place of `potential_gain`, for the nodes that never fire
+    if_gain: str = "r"  # the factor on the input of a node without a leak: r, or r times dt
     tau_unit: str = "seconds"
     clamp_decays: bool = False  # a decay outside 0 to 1 is clamped, and not refused
     floor: str = "none"  # the nodes whose potential stops at −θ
-    start: str = "zero"  # a sample's first potential: 0, or the node's `v_leak`
+    start: str = "zero"  # a sample's first potential: 0, or the node's `v_leak` or `v_reset`
     late_recurrent_bias: bool = False  # the bias of an edge that closes a cycle misses step 0
     forward_delay: bool = False  # a forward edge between two neuron nodes takes a step
     late_spikes: bool = False  # a spike is recorded and read out in the step after it is fired
@@ -93,6 +100,7 @@ class Convention:
     def others(self) -> list["Convention"]:
         """The same with each single choice changed."""
         choices: dict[str, Any] = {"reset": RESETS} | CHOICES
+        choices["spikes_per_step"] += (_XYLO_SPIKES,)
         changed = (replace(self, **{key: one}) for key in choices for one in choices[key])
         return [other for other in changed if other != self]
 

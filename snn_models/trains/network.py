@@ -57,10 +57,11 @@ class SpikeTrainNetwork(Model):
         if self.readout not in READOUTS:
             raise NetworkError(f"--readout is {self.readout!r}; give one of {', '.join(READOUTS)}.")
         self._set(bin_s=seconds("--bin", self.bin_s))
-        if not self.nodes or max(map(latest_source, self.levels)) >= self.n_total:
+        sources = [latest_source(node.synapses) for node in self.nodes]
+        if not self.nodes or max(sources) >= self.level_slices[-1].stop:
             raise NetworkError("The network needs neurons, and synapses that start at them.")
         check_outputs(self.outputs, self.decoder, self.n_inputs, self.n_total)
-        _ = self.stepped  # which refuses parameters that the convention cannot run
+        _ = self.levels, self.stepped  # which refuse parameters that the convention cannot run
 
     @property
     def n_inputs(self) -> int:
@@ -72,10 +73,11 @@ class SpikeTrainNetwork(Model):
 
     @cached_property
     def levels(self) -> tuple[Projection, ...]:  # type: ignore[override]
-        return tuple(
-            node.projection(self.convention, range(self.n_inputs, neurons.start))
-            for node, neurons in zip(self.nodes, self.level_slices[1:], strict=True)
-        )
+        forward, found = np.zeros(self.level_slices[-1].stop, bool), []
+        for node, neurons in zip(self.nodes, self.level_slices[1:], strict=True):
+            found.append(node.projection(self.convention, forward))
+            forward[neurons] = node.resets  # a `Threshold` answers within its step
+        return tuple(found)
 
     @cached_property
     def stepped(self) -> tuple[SteppedLevel, ...]:
@@ -151,9 +153,13 @@ class SpikeTrainNetwork(Model):
             )
         return self._steppers[first, last]
 
+    def recorded_late(self, level: int) -> bool:
+        node = self.nodes[level]
+        return self.convention.late_spikes and node.threshold is not None and node.resets
+
     def as_recorded(self, activity: Sequences, level: int) -> Sequences:
         """A level's activity at the steps at which the framework shows it."""
-        if not self.convention.late_spikes or self.nodes[level].threshold is None:
+        if not self.recorded_late(level):
             return activity
         samples, steps, neurons, counts = activity.events()
         steps = steps + 1

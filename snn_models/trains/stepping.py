@@ -15,8 +15,9 @@ from snn_models.trains.neurons import SteppedLevel
 
 _NUMBERS = (
     *("current_decay", "current_gain", "potential_decay", "potential_gain", "drive"),
-    *("bias", "recurrent_bias", "threshold", "reset_potential", "floor", "start"),
+    *("bias", "recurrent_bias", "threshold", "reset_potential", "floor", "start", "bias_onset"),
 )
+_AT_ONCE, _LATE, _NEVER = range(3)  # when a level is reset
 
 
 class Stepper:
@@ -52,13 +53,12 @@ class Stepper:
         weights = np.concatenate([level.weights for level in listed])
         self.outgoing = _parts(coo_array((weights, (sources, places)), (n_total, self.ring)))
         self.numbers = np.hstack([[getattr(one, key) for key in _NUMBERS] for one in stepped])
-        self.late_resets = np.array([level.reset_delay for level in stepped])
+        self.resets = np.array([_reset_time(level) for level in stepped])
         self.rules = (
             rules.reset == "subtract",
             rules.fires == ">=",
             float(rules.spikes_per_step or np.inf),
             bool(rules.second_reset and rules.reset == "subtract"),
-            bool(rules.late_recurrent_bias),
         )
 
     def activity(self, known: Sequences, carry_over: bool) -> Sequences:
@@ -81,7 +81,7 @@ class Stepper:
 
     def _run(self, known: Sequences, carry_over: bool, potentials: Floats) -> Any:
         period = max(len(known), 1) * known.steps if carry_over else known.steps
-        layout = (self.bounds, self.late_resets, self.first, self.ring)
+        layout = (self.bounds, self.resets, self.first, self.ring)
         return _steps(
             _parts(known.matrix),
             period,
@@ -91,6 +91,10 @@ class Stepper:
             self.rules,
             potentials,
         )
+
+
+def _reset_time(level: SteppedLevel) -> int:
+    return _LATE if level.reset_delay else _AT_ONCE if level.resets else _NEVER
 
 
 def _parts(matrix: Any) -> tuple[Any, Any, Any]:
@@ -114,11 +118,12 @@ def _send(outgoing: Any, source: int, value: float, pending: Any, now: int) -> N
 
 
 @inner
-def _integrate(state: Any, arrived: Floats, numbers: Any, share: float, start: int) -> None:
+def _integrate(state: Any, arrived: Floats, numbers: Any, step: int, start: int) -> None:
     """The currents and potentials of the neurons from `start`, in a loop that vectorises."""
     for k in range(len(arrived)):
         j = np.uint64(start + k)
-        heard, arrived[k] = arrived[k] + numbers[5, j] + share * numbers[6, j], 0.0
+        late_bias = numbers[6, j] * (step >= numbers[11, j])
+        heard, arrived[k] = arrived[k] + numbers[5, j] + late_bias, 0.0
         state[0, j] = i = (1 - numbers[0, j]) * state[0, j] + numbers[1, j] * heard
         state[1, j] = (1 - numbers[2, j]) * state[1, j] + numbers[3, j] * i + numbers[4, j]
 
@@ -146,16 +151,18 @@ def _fired(v: float, threshold: float, at_threshold: bool, most: float) -> float
 
 
 @inner
-def _fire(state: Any, j: int, numbers: Any, rules: Any, late_reset: bool) -> tuple[float, float]:
+def _fire(state: Any, j: int, numbers: Any, rules: Any, reset: int) -> tuple[float, float]:
     """The rest of one neuron's step. Gives its activity, and its potential before the reset."""
-    subtract, at_threshold, most, second_reset, _ = rules
+    subtract, at_threshold, most, second_reset = rules
     v, threshold, owed = state[1, j], numbers[7, j], state[2, j]
     if threshold == np.inf:
         return v, v
+    if reset == _NEVER:
+        return _fired(v, threshold, at_threshold, 1.0), v
     if owed:
         v = v - owed * threshold if subtract else numbers[8, j]
     spikes, before = _fired(v, threshold, at_threshold, most), v
-    if late_reset:
+    if reset == _LATE:
         state[2, j] = spikes
     elif spikes or owed:
         v = v - (spikes - owed) * threshold if subtract else numbers[8, j]
@@ -169,7 +176,7 @@ def _steps(
     known: Any, period: int, outgoing: Any, layout: Any, numbers: Any, rules: Any, potentials: Any
 ) -> Any:
     """The state is cleared every `period` rows. If `potentials` has rows, nothing is sent on."""
-    (bounds, late_resets, first, ring), rows = layout, len(known[0]) - 1
+    (bounds, resets, first, ring), rows = layout, len(known[0]) - 1
     size, count, watching = bounds[-1], 0, len(potentials) > 0
     pending, state = np.zeros(ring), np.zeros((3, size))  # current, potential, resets owed
     starts, neurons, values = np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0)
@@ -183,17 +190,17 @@ def _steps(
         if count + size > len(values):
             neurons = np.concatenate((neurons, np.empty(count + size, np.int32)))
             values = np.concatenate((values, np.empty(count + size)))
-        now, share = step * size % ring, 0.0 if step == 0 and rules[4] else 1.0
+        now = step * size % ring
         for k in range(known[0][row], known[0][row + 1]):
             _send(outgoing, known[1][k], known[2][k], pending, now)
-        for level in range(len(late_resets)):
+        for level in range(len(resets)):
             before, start, stop = count, bounds[level], bounds[level + 1]
-            _integrate(state, pending[now + start : now + stop], numbers, share, start)
+            _integrate(state, pending[now + start : now + stop], numbers, step, start)
             for j in range(start, stop if watching else start):
                 potentials[row, j] = state[1, j]
             for k in range(_eventful(state, numbers, start, stop, listed)):
                 j = listed[k]
-                value, potential = _fire(state, j, numbers, rules, late_resets[level])
+                value, potential = _fire(state, j, numbers, rules, resets[level])
                 if watching:
                     potentials[row, j] = potential
                 elif value:

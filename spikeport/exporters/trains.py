@@ -10,7 +10,8 @@ from mapper import Deployment
 def host_parameters(deployment: Deployment) -> dict[str, Any]:
     coding: Any = deployment.coding
     network, rules = coding.network, coding.network.convention
-    fires = np.isfinite(np.concatenate([level.threshold for level in network.stepped]))
+    sizes = [level.size for level in network.levels]
+    late = np.repeat([network.recorded_late(level) for level in range(len(sizes))], sizes)
     arrays = {
         "features": network.n_features,
         "references": coding.references,
@@ -20,12 +21,11 @@ def host_parameters(deployment: Deployment) -> dict[str, Any]:
         "model_outputs": network.outputs,
         "readout": network.readout,
         "carry_over": network.carry_over,
-        "read_late": fires[network.outputs - network.n_inputs] & rules.late_spikes,
+        "read_late": late[network.outputs - network.n_inputs],
         "subtracts": rules.reset == "subtract",
         "fires_at_threshold": rules.fires == ">=",
         "most_spikes": rules.spikes_per_step or np.inf,
         "second_reset": rules.second_reset and rules.reset == "subtract",
-        "late_recurrent_bias": rules.late_recurrent_bias,
     }
     for level in (*range(coding.first_level), *range(coding.stop_level, len(network.levels))):
         arrays |= {f"host{level}_{key}": value for key, value in _level(network, level).items()}

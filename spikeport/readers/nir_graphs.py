@@ -19,7 +19,7 @@ from snn_models.affine.signed_network import SignedNetwork
 from snn_models.ends import SparseAffine
 from snn_models.model import Model
 from spikeport.errors import InputError, first_line
-from spikeport.readers.trains.graph import FlatGraph, stored_graph
+from spikeport.readers.trains.graph import FlatGraph, as_numbered, stored_graph
 from spikeport.readers.trains.reading import checked_graph, network_of
 
 _SPIKING = ("IF", "CubaLIF")
@@ -124,7 +124,7 @@ class _Reader:
         self.loops: dict[str, Floats] = {}  # each neuron's self-synapse
         self.levels: list[Sparse] = []
         self.n_inputs = self.n_total = 0
-        self.outputs: list[Ints] = []
+        self.outputs: dict[str, Ints] = {}
 
     def kind(self, name: str) -> str:
         return type(self.nodes[name]).__name__
@@ -133,14 +133,19 @@ class _Reader:
         while not nx.is_directed_acyclic_graph(self.graph):
             self._take_out_loop([edge[0] for edge in nx.find_cycle(self.graph)])
         signals: dict[str, Any] = {}
-        for name in nx.topological_sort(self.graph):
+        inputs = sorted(
+            (name for name in self.graph if self.kind(name) == "Input"), key=as_numbered
+        )
+        for name in dict.fromkeys([*inputs, *nx.topological_sort(self.graph)]):
             self.name, heard = name, [signals[other] for other in self.graph.predecessors(name)]
             signals[self.name] = self._apply(sum(heard[1:], heard[0]) if heard else None)
         if not self.outputs:
             raise NetworkError("it has no Output node")
         signed = any((level.weights < 0).any() for level in self.levels)
         levels = self.levels if signed else [Block(**vars(level)) for level in self.levels]
-        outputs = np.concatenate(self.outputs)
+        outputs = np.concatenate(
+            [self.outputs[name] for name in sorted(self.outputs, key=as_numbered)]
+        )
         decoder = Affine(-np.eye(len(outputs)), np.zeros(len(outputs)))
         parts = (SparseAffine.of_spikes(self.n_inputs), tuple(levels), outputs, decoder)
         return SignedNetwork(*parts) if signed else Network(*parts)
@@ -163,11 +168,12 @@ class _Reader:
 
     def _apply(self, signal: _Signal | None) -> _Signal | None:
         node, kind = self.nodes[self.name], self.kind(self.name)
-        if (kind == "Input") != (signal is None) or (kind == "Input" and self.n_inputs):
-            raise _NodeError("has no input, or is a second Input")
+        if (kind == "Input") != (signal is None):
+            raise _NodeError("has no input" if signal is None else "has an edge that ends on it")
         if signal is None:
-            self.n_inputs = self.n_total = int(np.prod(node.input_type["input"]))
-            return _Signal.of_neurons(0, self.n_inputs)
+            count = int(np.prod(node.input_type["input"]))
+            self.n_inputs = self.n_total = self.n_inputs + count
+            return _Signal.of_neurons(self.n_inputs - count, count)
         if kind in _LINEAR:
             return replace(signal, matrix=_matrix(node) @ signal.matrix)
         if kind == "Delay":
@@ -180,7 +186,7 @@ class _Reader:
             return self._add_level(node, signal)
         if {self.kind(name) for name in self.graph.predecessors(self.name)} - {*_SPIKING}:
             raise _NodeError("does not read spiking neurons directly")
-        self.outputs.append(signal.sources)
+        self.outputs[self.name] = signal.sources
         return None
 
     def _add_level(self, node: Any, signal: _Signal) -> _Signal:

@@ -11,7 +11,7 @@ from spikeport.arrays import Arrays
 from spikeport.store.programs import level_arrays, stored_level
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
-_NODE_PLAIN = ("name", "shape", "stateless", "geometry")
+_NODE_PLAIN = ("name", "shape", "stateless", "resets", "geometry")
 _NODE_ARRAYS = ("order", *ALWAYS, *OPTIONAL)
 
 

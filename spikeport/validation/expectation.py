@@ -21,6 +21,9 @@ from spikeport.results.measurements import Expectation
 # The user's code probably ran in single precision: allow a hundred of its roundings in the
 # terms that the decoder adds up.
 _TOLERANCE = 100 * float(np.finfo(np.float32).eps)
+# What single precision typically does to a potential. Far more noise moves many spikes, and would
+# hide a wrong convention among them.
+_TYPICAL = 8 * float(np.finfo(np.float32).eps)
 _DRAWS, _FIRST_LOOK = 12, 8
 _RIVAL_SAMPLES, _NEARLY_ALL = 200, 0.9
 
@@ -52,10 +55,11 @@ class Mismatches(Sums):
         if deployment.head.steps:  # it mixes and moves the decoder's values
             terms = np.maximum(terms.max(axis=1, keepdims=True), np.abs(analytic.outputs))
         differences = np.abs(expected - analytic.outputs)
-        differing = np.flatnonzero((differences > _TOLERANCE * terms).any(axis=1))
+        margins = np.broadcast_to(_TOLERANCE * terms, expected.shape)
+        differing = np.flatnonzero((differences > margins).any(axis=1))
         self.largest = max(self.largest, differences.max())
         parts = np.split(differing, [_FIRST_LOOK])
-        if all(_by_rounding(deployment, rows, part, differences) for part in parts if len(part)):
+        if all(_by_rounding(deployment, rows, k, expected[k], margins[k]) for k in parts if len(k)):
             self.unstable += len(differing)
         else:
             self.differing += len(differing)
@@ -70,22 +74,30 @@ class Mismatches(Sums):
         )
 
 
-def _by_rounding(deployment: Deployment, rows: Any, some: Ints, differences: Floats) -> bool:
-    """Whether noise of the size of rounding changes each of these samples, and about as much.
+def _by_rounding(
+    deployment: Deployment, rows: Any, some: Ints, expected: Floats, margins: Floats
+) -> bool:
+    """Whether rounding explains the `expected` outputs of each of these samples.
 
-    A potential that ends within rounding of its threshold fires in one precision only.
+    A potential that ends within rounding of its threshold fires in one precision only. So typical
+    noise must change the sample about as much, or larger noise must give exactly those outputs.
     """
     network, coding = deployment.known_source.network, deployment.coding
+    rows, kept = (rows, some) if coding.carry_over else (rows[some], slice(None))
     noisy = [
-        coding.noisy(network, _TOLERANCE, seed) or network.rounded_otherwise(_TOLERANCE, seed)
+        coding.noisy(network, _TYPICAL, seed) or network.rounded_otherwise(_TOLERANCE, seed)
         for seed in range(_DRAWS)
     ]
     if noisy[0] is None:
         return False
-    rows, kept = (rows, some) if coding.carry_over else (rows[some], slice(None))
     outputs = np.array([each(rows)[kept] for each in (network, *noisy) if each])
     spread = np.ptp(outputs, axis=0).max(axis=1)
-    return bool((2 * spread >= differences[some].max(axis=1)).all())
+    explained = 2 * spread >= np.abs(expected - outputs[0]).max(axis=1)
+    for seed, share in enumerate(np.geomspace(_TYPICAL, _TOLERANCE, 2 * _DRAWS), _DRAWS):
+        if explained.all() or not (other := coding.noisy(network, share, seed)):
+            break
+        explained |= (np.abs(other(rows)[kept] - expected) <= margins).all(axis=1)
+    return bool(explained.all())
 
 
 def matching_readings(network: Model, samples: Samples, expected: Samples) -> tuple[str, ...]:

@@ -53,7 +53,7 @@ def run_levels(activity: Any, levels: range) -> None:
             sent = activity[:, np.maximum(step - level.delays, 0), level.sources]
             terms = sent * (level.weights * (level.delays <= step))
             summed = np.bincount(level.targets, terms.ravel(), level.v.size).reshape(count, -1)
-            recurrent_bias = 0 if step == 0 and p.late_recurrent_bias else level.recurrent_bias
+            recurrent_bias = level.recurrent_bias * (step >= level.bias_onset)
             activity[:, step, level.neurons] = _advance(level, summed + level.bias + recurrent_bias)
 
 
@@ -80,6 +80,8 @@ def _advance(level: SimpleNamespace, heard: Any) -> Any:
 
     v = reset(level.v, level.owed)  # the resets that the last step left to this one
     spikes = 1.0 * (v >= threshold if p.fires_at_threshold else v > threshold)
+    if not level.resets:
+        return spikes
     if p.most_spikes > 1:
         whole = np.floor(v / threshold) if p.fires_at_threshold else np.ceil(v / threshold) - 1
         spikes *= whole.clip(1, p.most_spikes)

@@ -57,7 +57,10 @@ def _tiles(node: Any) -> bool:
 def _convolution(node: Any, found: Geometry) -> Geometry | None:
     kernel, padding = np.shape(node["weight"])[2:], node["padding"]
     if isinstance(padding, str | bytes):
-        padding = (np.array(kernel) - 1) / 2 * (padding in ("same", b"same"))
+        same = padding in ("same", b"same")
+        if same and whole(node, "stride", 2) != [1, 1]:
+            return None
+        padding = (np.array(kernel) - 1) / 2 * same
     if whole(node, "dilation", 2) != [1, 1] or np.any(np.mod(padding, 1)):
         return None
     sizes: Any = (kernel, whole(node, "stride", 2), whole({"padding": padding}, "padding", 2, 0))

@@ -1,5 +1,6 @@
 """A NIR graph as plain values, without nesting. Files of every NIR release have this form."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,7 +32,7 @@ class FlatGraph:
         return self.nodes[name]["type"]
 
     def named(self, *kinds: str) -> list[str]:
-        return sorted(name for name in self.nodes if self.kind(name) in kinds)
+        return sorted((name for name in self.nodes if self.kind(name) in kinds), key=as_numbered)
 
     def __str__(self) -> str:
         kinds = Counter(node["type"] for node in self.nodes.values() if node["type"] != "Identity")
@@ -80,6 +81,12 @@ class FlatGraph:
             f"{prefix + right!r}, the only node there without an edge."
         )
         return [[right if name == wrong else name for name in edge] for edge in edges]
+
+
+def as_numbered(name: str) -> tuple[list[Any], str]:
+    """A key that sorts `out2` before `out10`. A file keeps no order of its nodes."""
+    parts = re.split("([0-9]+)", name)
+    return [float(part) if k % 2 else part for k, part in enumerate(parts)], name
 
 
 def stored_graph(path: Path) -> Node | None:

@@ -33,10 +33,12 @@ NEURONS = {
     "LI": _LEAKY,
     "CubaLI": _WITH_CURRENT,
     "I": {"r": "r"},
+    "Threshold": {"threshold": "threshold"},
 }
 READ = (*NEURONS, *LINEAR, "Delay")
 _IN_EARLY_RELEASES = {"w_in": 1.0, "v_reset": 0.0}
 _NO_LEAK_S = 1e30
+_BIAS = -1  # the source of a tap that is 1 from its delay on
 _NEURON_BYTES = 300  # while its level is built
 
 
@@ -53,12 +55,8 @@ class Levels:
         self.values: dict[str, Expression] = {}  # what each node gives
         self.heard: dict[str, Expression] = {}  # what each level takes
         order = self._order()
-        with self._naming(order[0]):
-            self.input_shape = tuple(
-                int(n) for n in numbers(graph.nodes[order[0]], "shape").ravel()
-            )
-            self.values[order[0]] = self._new_neurons(self.input_shape)
-        self._spread(order[1:])
+        self.input_shape = self._inputs()
+        self._spread(name for name in order if graph.kind(name) != "Input")
         self.forward_bias = {name: heard.constant for name, heard in self.heard.items()}
         if not nx.is_directed_acyclic_graph(graph.edges):
             self._close_cycles()
@@ -70,16 +68,31 @@ class Levels:
         except (ValueError, TypeError) as error:
             raise NetworkError(f"in the {self.graph.kind(name)} node {name!r}, {error}") from None
 
+    def _inputs(self) -> tuple[int, ...]:
+        """The shape of a step of data, in which several inputs lie flat and side by side."""
+        for name in self.graph.named("Input"):
+            with self._naming(name):
+                shape = tuple(int(n) for n in numbers(self.graph.nodes[name], "shape").ravel())
+                self.values[name] = self._new_neurons(shape)
+        for kind in ("Input", "Output"):
+            if len(names := self.graph.named(kind)) > 1:
+                self.notes.append(
+                    f"The file gives its {kind} nodes no order. They lie side by side in the "
+                    f"order of their names: {', '.join(names)}."
+                )
+        return shape if len(self.values) == 1 else (self.n_total,)
+
     def _order(self) -> list[str]:
         """From the input on. The edges that run against this order are those that close cycles."""
         inputs, edges = self.graph.named("Input"), self.graph.edges
-        if len(inputs) != 1 or not self.graph.named("Output") or not self.graph.named(*NEURONS):
-            raise NetworkError("it must have one Input node, a neuron node and an Output node")
+        if not inputs or not self.graph.named("Output") or not self.graph.named(*NEURONS):
+            raise NetworkError("it must have an Input node, a neuron node and an Output node")
         by_name = nx.DiGraph(sorted(edges.edges))
-        by_name.add_node(inputs[0])
-        order = list(nx.dfs_postorder_nodes(by_name, inputs[0]))[::-1]
-        if edges.in_degree(inputs[0]):
-            raise NetworkError(f"an edge ends on the Input node {inputs[0]!r}")
+        root = object()
+        by_name.add_edges_from((root, name) for name in inputs)
+        order = list(nx.dfs_postorder_nodes(by_name, root))[-2::-1]
+        if entered := [name for name in inputs if edges.in_degree(name)]:
+            raise NetworkError(f"an edge ends on the Input node {entered[0]!r}")
         if unreached := set(edges) - set(order):
             raise NetworkError(f"no path leads from the input to {min(unreached)!r}")
         for cycle in nx.strongly_connected_components(edges):
@@ -149,8 +162,10 @@ class Levels:
         delays = per_element(numbers(self.graph.nodes[name], "delay"), values.shape, "delay")
         if delays.min() < 0:
             raise NetworkError(f"a delay is {delays.min():g}; it must be at least 0")
-        if (values.constant * delays).any():
-            self.notes.append(f"A bias acts from step 0, so {name!r} delays only the spikes.")
+        if (held := values.constant * (delays > 0)).any():
+            one = Expression.of_neurons(self._new_taps(np.array([_BIAS]), np.zeros(1)))
+            flat = replace(values, shape=held.shape, constant=values.constant - held)
+            values = replace(flat + one * held, shape=values.shape)
         entries = values.expanded().listed.tocoo()
         waits = self.delays[entries.col] + delays[entries.row]
         taps = self._new_taps(self.sources[entries.col], waits)
@@ -199,18 +214,23 @@ class Levels:
 
     def _nodes(self) -> tuple[tuple[NeuronNode, ...], Ints]:
         """The levels, and our number of each tap's neuron."""
-        built = {name: synapses_of(heard) for name, heard in self.heard.items()}
+        built, delayed_biases = {}, {}
+        for name, heard in self.heard.items():
+            with self._naming(name):
+                spikes, delayed_biases[name] = self._without_delayed_bias(heard)
+            built[name] = synapses_of(spikes)
         ours = np.arange(self.n_total)
         for name, (order, _) in built.items():
             own = self.sources[self.values[name].listed.indices]
             ours[own[order]] = own
         ours, nodes = ours[self.sources], []
         shapes = {name: value.shape for name, value in self.values.items()}
-        before = dict(zip(built, [*self.graph.named("Input"), *built], strict=False))
+        before = dict(zip(built, [self.graph.named("Input")[0], *built], strict=False))
+        chained = len(self.graph.named("Input")) == 1
         for name, (order, parts) in built.items():
             shape, forward = self.values[name].shape, self.forward_bias[name]
             with self._naming(name):
-                arrays = _parameters(self.graph.nodes[name], shape)
+                arrays = _parameters(self.graph.nodes[name], shape) | delayed_biases[name]
                 arrays |= {"bias": forward, "recurrent_bias": self.heard[name].constant - forward}
                 nodes.append(
                     NeuronNode(
@@ -218,13 +238,43 @@ class Levels:
                         shape=shape,
                         order=np.argsort(order),
                         synapses=self._renumbered(parts, ours),
-                        stateless=self.graph.kind(name) == "Output",
-                        geometry=geometry(self.graph, before[name], name, shapes),
+                        stateless=self.graph.kind(name) in ("Output", "Threshold"),
+                        resets=bool(self.graph.nodes[name].get("resets", True)),
+                        geometry=geometry(self.graph, before[name], name, shapes)
+                        if chained
+                        else None,
                         **{key: array[order] for key, array in arrays.items()},
                     )
                 )
         check_counts(self.n_total, sum(int(node.synapses.fan_in.sum()) for node in nodes))
         return tuple(nodes), ours
+
+    def _without_delayed_bias(self, heard: Expression) -> tuple[Expression, dict[str, Floats]]:
+        """What a level hears of neurons, and each neuron's delayed bias with its delay."""
+        if not (self.sources == _BIAS).any():
+            return heard, {}
+        listed = heard.expanded().listed
+        entries, size = listed.tocoo(), len(heard.constant)
+        if not (biases := self.sources[entries.col] == _BIAS).any():
+            return heard, {}
+        targets, delays, onsets = (
+            entries.row[biases],
+            self.delays[entries.col[biases]],
+            np.zeros(size),
+        )
+        onsets[targets] = delays
+        if not np.allclose(delays, onsets[targets], 1e-6, 0):
+            raise NetworkError(
+                "biases reach one neuron by paths of different delays; put the bias after the "
+                "Delay nodes, or give those paths one delay"
+            )
+        bias = np.bincount(targets, entries.data[biases], size)
+        listed.data[self.sources[listed.indices] == _BIAS] = 0
+        listed.eliminate_zeros()
+        return replace(heard, listed=listed, shared=()), {
+            "delayed_bias": bias,
+            "bias_delay_s": onsets,
+        }
 
     def _renumbered(self, parts: list[Part], ours: Ints) -> Projection:
         if any(self.delays[part.sources[part.sources >= 0]].any() for part in parts):

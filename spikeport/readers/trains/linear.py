@@ -53,6 +53,8 @@ def _scale(node: Node, values: Expression) -> Expression:
 
 
 def _flatten(node: Node, values: Expression) -> Expression:
+    if node.get("channels_last") and len(values.shape) == 3:
+        values = values.take(np.moveaxis(values.elements, 0, -1))
     shape = values.shape
     start, end = (int(node.get(key, 0)) % len(shape) for key in ("start_dim", "end_dim"))
     merged = math.prod(shape[start : max(start, end) + 1])
@@ -80,7 +82,9 @@ def _windows(node: Node, values: Expression, kernel: list[int]) -> Any:
     strides, dilations = whole(node, "stride", rank), whole(node, "dilation", rank)
     reach = [(size - 1) * dilation for size, dilation in zip(kernel, dilations, strict=True)]
     if isinstance(padding, str) and padding in ("same", "valid"):
-        total = np.array(reach) * (padding == "same")
+        # Strided windows need less, if the last one starts before the last element.
+        spare = (np.array(elements.shape[1:]) - 1) % strides
+        total = np.maximum(reach - spare, 0) * (padding == "same")
     else:
         total = 2 * np.array(whole(node, "padding", rank, 0))
     padded = total + elements.shape[1:]

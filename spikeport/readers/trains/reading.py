@@ -5,12 +5,13 @@ from typing import Any
 
 from snn_base.values import NetworkError
 from snn_models.trains.convention import FRAMEWORKS, parsed, seconds
-from snn_models.trains.frameworks import convention_for
+from snn_models.trains.frameworks import convention_for, exported_step
 from snn_models.trains.network import SpikeTrainNetwork
 from spikeport.errors import InputError
 from spikeport.readers.author_style import MissingFlagsError
 from spikeport.readers.trains.graph import FlatGraph
 from spikeport.readers.trains.levels import READ, Levels
+from spikeport.readers.trains.rewrites import as_run
 
 _ASK = {
     "framework": f"--framework {'|'.join(FRAMEWORKS)}",
@@ -47,14 +48,15 @@ def network_of(
     graph: FlatGraph, origin: str, flags: Mapping[str, Any], why: str = ""
 ) -> SpikeTrainNetwork:
     """`flags` are those that the user gave. `why` says why the graph needs them."""
+    name = str(flags.get("framework", "nir")).lower()
     try:
-        levels = Levels(graph)
+        levels = Levels(as_run(graph, name))
         parts = levels.finished(flags.get("readout"))
     except NetworkError as error:
         raise _refusal(origin, graph, error) from None
     try:
-        chosen = parsed(flags.get("convention", "")) | _settled(parts["nodes"], flags)
-        if (name := str(flags.get("framework", "nir")).lower()) not in FRAMEWORKS:
+        chosen = parsed(flags.get("convention", "")) | _settled(parts["nodes"], name, flags)
+        if name not in FRAMEWORKS:
             raise InputError(f"--framework is {name!r}; give one of {', '.join(FRAMEWORKS)}.")
         missing = [key for key in ("dt_s", "reset") if key not in FRAMEWORKS[name] | chosen]
         if missing:
@@ -76,7 +78,7 @@ def network_of(
         raise InputError(str(error)) from None
 
 
-def _settled(nodes: Any, flags: Mapping[str, Any]) -> dict[str, Any]:
+def _settled(nodes: Any, framework: str, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The time step and the reset, where the flags or the graph itself settle them."""
     found: dict[str, Any] = {}
     timeless = all(
@@ -84,10 +86,12 @@ def _settled(nodes: Any, flags: Mapping[str, Any]) -> dict[str, Any]:
     )
     if "dt" in flags:
         found["dt_s"] = flags["dt"]
+    elif framework == "spikingjelly" and (step_s := exported_step(nodes)):
+        found["dt_s"] = step_s
     elif timeless and "bin" in flags:
         found["dt_s"] = seconds("--bin", flags["bin"])
-    own = FRAMEWORKS.get(str(flags.get("framework")).lower(), {})
-    firing = [node for node in nodes if node.threshold is not None]
+    own = FRAMEWORKS.get(framework, {})
+    firing = [node for node in nodes if node.threshold is not None and node.resets]
     if "reset" in flags:
         found["reset"] = flags["reset"]
     elif "reset" not in own and (not firing or any(node.v_reset.any() for node in firing)):
