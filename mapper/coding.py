@@ -49,6 +49,8 @@ class Differences(NamedTuple):
     analytic: Any
     deployed: Any
     analytic_counts: Floats | None = None  # if a neuron may fire any number of times
+    # If a readout pools them: the model's and the chip's `Sequences` of the output neurons.
+    unpooled: tuple[Any, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -187,16 +187,24 @@ class TrainsCoding(Coding):
 
     def compare(self, analytic: Analytic, spikes: Any, neurons: Ints) -> Differences:
         """A neuron that is silent in both has nothing to compare."""
-        wanted, found = (
-            self._spikes_of(each) for each in (analytic.activity, self._activity(spikes))
-        )
+        both = analytic.activity, self._activity(spikes)
+        wanted, found = map(self._spikes_of, both)
+        unpooled = self._output_steps(both[0]), self._output_steps(both[1])
         counts = wanted.totals(), found.totals()
         errors = self.deviation(wanted, found)
         samples, steps, channels, _ = wanted.events()
         last = np.zeros(errors.shape)
         last[samples, channels] = (steps + 1) / self.window  # later events overwrite earlier ones
         silent, outside = (counts[1] == 0) & (counts[0] > 0), np.zeros(errors.shape, bool)
-        return Differences(last, errors, silent, outside, wanted, found, counts[0])
+        return Differences(last, errors, silent, outside, wanted, found, counts[0], unpooled)
+
+    def _output_steps(self, activity: list[Sequences]) -> Sequences:
+        """[sample, step, output neuron] what the readout pools."""
+        network = self.network
+        starts = [level.start for level in network.level_slices[1:]]
+        first = int(np.searchsorted(starts, network.outputs.min(), "right")) - 1
+        read = [network.as_recorded(activity[level], level) for level in range(first, len(starts))]
+        return _side_by_side(read).channels(network.outputs - starts[first])
 
     def output_spikes(self, run: Any) -> Sequences:
         activity = run.activity if isinstance(run, Analytic) else self._activity(run)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.results.comparison import Comparison, Row
+from spikeport.results.measurements import Spread
 from spikeport.results.report import Report
 
 if TYPE_CHECKING:
@@ -14,11 +15,12 @@ _MARKERS = "osD^vP<Xph"
 
 def overview(comparison: Comparison) -> "Figure":
     rows = comparison.rows
-    figure, (quality, deviation, energy) = new_figure(1.5 + 0.32 * len(rows), 3, sharey=True)
+    figure, (quality, deviation, energy) = new_figure(1.8 + 0.32 * len(rows), 3, sharey=True)
     quality.set_yticks(range(len(rows)), [row.profile[:40] for row in rows], parse_math=False)
     quality.set_ylim(len(rows) - 0.5, -0.5)
     for place, row in enumerate(rows):
         _comparison_row(place, row, quality, deviation, energy)
+    figure.suptitle(_origin(comparison), fontsize="medium")
     quality.set(xlabel="Agreement (%)" if comparison.task == "classify" else "RMS output error")
     deviation.set(xlabel="RMS deviation (windows)")
     energy.set(xlabel="Chip energy per sample (J)\n▷ is only a lower bound")
@@ -28,6 +30,11 @@ def overview(comparison: Comparison) -> "Figure":
         axes.grid(axis="y", color="#e4e4e4")
         axes.margins(x=0.1)
     return figure
+
+
+def _origin(comparison: Comparison) -> str:
+    lines = f"; lines span {comparison.instances} chip instances" * (comparison.instances > 1)
+    return f"Simulated, with estimated energy{lines}"
 
 
 def _comparison_row(place: int, row: Row, quality: Any, deviation: Any, energy: Any) -> None:
@@ -63,13 +70,17 @@ def tradeoff(comparison: Comparison) -> "Figure":
     for index, report in enumerate(r for r in reports if r.energy.lower_bound_joules):
         known, marker = report.energy.system_joules is not None, _MARKERS[index % len(_MARKERS)]
         name = report.profile[:40].replace("$", r"\$").lstrip("_") + " (lower bound)" * (not known)
-        point = report.energy.system_lower_bound_joules, _quality(report)[1]
-        axes.plot(*point, marker, fillstyle="full" if known else "none", markersize=8, label=name)
+        joules, (_, scale, mean, spread) = report.energy.system_lower_bound_joules, _quality(report)
+        style = {"fillstyle": "full" if known else "none", "markersize": 8, "label": name}
+        (point,) = axes.plot(joules, scale * (mean or 0), marker, **style)
+        if spread:
+            axes.vlines(joules, scale * spread.min, scale * spread.max, point.get_color())
     if baseline := comparison.baseline:
         score = baseline.mse if baseline.accuracy is None else 100 * baseline.accuracy
         axes.axvline(baseline.joules, color=GREY, linestyle="--", label="host alone")
         axes.plot([baseline.joules] * (score is not None), [] if score is None else [score], "k*")
     axes.set(xlabel=f"Energy of chip and host per sample (J), with {comparison.host}", ylabel=title)
+    axes.set_title(_origin(comparison), loc="left")
     axes.xaxis.label.set_parse_math(False)
     axes.margins(0.1)
     if axes.lines:
@@ -78,11 +89,13 @@ def tradeoff(comparison: Comparison) -> "Figure":
     return figure
 
 
-def _quality(report: Report) -> tuple[str, float | None]:
+def _quality(report: Report) -> tuple[str, int, float | None, Spread | None]:
+    """Its title, the factor to that title's unit, its mean, and its spread over the instances."""
+    chips = report.chips
     if report.accuracy.deployed is not None:
-        return "Accuracy (%)", 100 * report.accuracy.deployed
+        return "Accuracy (%)", 100, report.accuracy.deployed, chips.accuracy if chips else None
     if report.agreement is not None:
-        return "Agreement (%)", 100 * report.agreement
+        return "Agreement (%)", 100, report.agreement, chips.agreement if chips else None
     if report.mse.deployed is not None:
-        return "Mean squared error", report.mse.deployed
-    return "RMS output error", report.output_error.rms
+        return "Mean squared error", 1, report.mse.deployed, chips.mse if chips else None
+    return "RMS output error", 1, report.output_error.rms, chips.output_error_rms if chips else None

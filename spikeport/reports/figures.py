@@ -31,16 +31,20 @@ def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
             drawn["tune-energy"] = energy_against_labels(result)
         return drawn
     trains = isinstance(result.example, TrainsExample)
-    drawn = {"raster": (_trains if trains else _raster)(result.example)}
-    drawn["deviation"] = _distribution(result.histogram)
+    shown, covered = f"Sample {result.example.sample}", "All samples"
+    if result.instances > 1:
+        shown += f" on chip instance {result.example.chip}"
+        covered += f" on all {result.instances} chip instances"
+    drawn = {"raster": (_trains if trains else _raster)(result.example, shown)}
+    drawn["deviation"] = _distribution(result.histogram, covered)
     if not (trains or result.recorded):  # neither holds potentials
-        drawn["traces"] = _traces(result.example)
+        drawn["traces"] = _traces(result.example, shown)
     if result.budget and result.budget.largest:
         drawn["budget"] = _budget(result.budget)
     return drawn
 
 
-def _raster(example: Example) -> "Figure":
+def _raster(example: Example, shown: str) -> "Figure":
     figure, (times, gaps) = new_figure(4.2, 2, sharey=True, width_ratios=[2.4, 1])
     neurons = example.first_neuron + np.arange(len(example.analytic))
     inside, fired = example.analytic <= 1, np.isfinite(example.deployed)
@@ -73,11 +77,11 @@ def _raster(example: Example) -> "Figure":
     gaps.ticklabel_format(axis="x", scilimits=(-2, 2))
     gaps.xaxis.labelpad = 14
     figure.legend(loc="outside upper right", ncols=4, frameon=False)
-    times.set_title(f"Sample {example.sample}, which deviates most", loc="left")
+    times.set_title(f"{shown}, which deviates most", loc="left")
     return figure
 
 
-def _trains(example: TrainsExample) -> "Figure":
+def _trains(example: TrainsExample, shown: str) -> "Figure":
     """A panel for each level that fires, with the model's spikes over the chip's."""
     from matplotlib.ticker import MaxNLocator
 
@@ -106,11 +110,11 @@ def _trains(example: TrainsExample) -> "Figure":
     figure.legend(
         *handles, loc="outside upper right", ncols=2, frameon=False, markerscale=1 / scale
     )
-    panels[0, 0].set_title(f"Sample {example.sample}, which deviates most", loc="left")
+    panels[0, 0].set_title(f"{shown}, which deviates most", loc="left")
     return figure
 
 
-def _traces(example: Example) -> "Figure":
+def _traces(example: Example, shown: str) -> "Figure":
     figure, axes = new_figure(3.4)
     for column, neuron in enumerate(example.trace_neurons):
         times = example.trace_times[:, column]
@@ -124,14 +128,12 @@ def _traces(example: Example) -> "Figure":
     axes.axhline(1, color=GREY, linewidth=0.8, linestyle="--")
     axes.set(xlabel="Time since the window began (windows)", ylabel="Potential / threshold")
     axes.set(xlim=(0, None), ylim=(-0.03, 1.25))
-    axes.set_title(
-        f"Sample {example.sample}: output neurons; circles mark analytic spikes", loc="left"
-    )
+    axes.set_title(f"{shown}: output neurons; circles mark analytic spikes", loc="left")
     figure.legend(loc="outside right center", frameon=False)
     return figure
 
 
-def _distribution(histogram: Histogram) -> "Figure":
+def _distribution(histogram: Histogram, covered: str) -> "Figure":
     figure, axes = new_figure(3.0)
     used = np.flatnonzero(histogram.early + histogram.late)
     if len(used):
@@ -142,7 +144,7 @@ def _distribution(histogram: Histogram) -> "Figure":
         axes.legend(frameon=False)
     axes.set(xlabel="Size of the deviation (windows)", ylabel="Output spikes")
     exact = f"; {histogram.exact:,} more are exact" if histogram.exact else ""
-    axes.set_title(f"All samples{exact}", loc="left")
+    axes.set_title(f"{covered}{exact}", loc="left")
     return figure
 
 
@@ -177,7 +179,7 @@ def _trials(tuning: Tuning) -> "Figure":
             _trial_points(axes, [t for t in fitting if t.stream == stream], measure, tuning)
         target = 100 * (1 - limit) if measure == "min_agreement" else limit
         axes.axhline(target, color=GREY, linewidth=0.8, linestyle="--", label="target")
-    panels[0, 0].set(ylabel=titles[measure])
+    panels[0, 0].set(ylabel=f"{titles[measure]}, simulated")
     panels[0, -1].legend(frameon=False)
     return figure
 
@@ -192,7 +194,7 @@ def _trial_points(axes: Any, trials: list[Trial], measure: str, tuning: Tuning) 
     ]
     flag = "--" + trials[0].setting.replace("_", "-")
     costs = [trial.energy.joules or 0 for trial in trials]
-    label = f"Chip energy per sample (J), by {flag}"
+    label = f"Estimated chip energy per sample (J), by {flag}"
     panel = [t for t in tuning.trials if t.setting == trials[0].setting and t.miss is not None]
     energies = [trial.energy.joules or 0 for trial in panel]
     if not 0 < 1.05 * min(energies) < max(energies):

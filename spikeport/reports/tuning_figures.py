@@ -19,8 +19,10 @@ def energy_against_labels(tuning: Tuning) -> "Figure":
     labelled = all(trial.agreement is not None for trial in priced)
     if (target := tuning.target.get("min_agreement")) is not None:
         axes.axvline(100 * target, color=GREY, linewidth=0.8, linestyle="--", label="target")
-    axes.set(xlabel="Labels kept (%)" if labelled else "Largest output error")
-    axes.set(ylabel="The chip's energy per sample (J)", yscale="log")
+    axes.set(
+        xlabel="Labels kept in simulation (%)" if labelled else "Largest simulated output error"
+    )
+    axes.set(ylabel="The chip's estimated energy per sample (J)", yscale="log")
     axes.margins(0.06)
     _hosts(axes, tuning.spared_joules)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)

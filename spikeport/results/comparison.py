@@ -1,15 +1,16 @@
 """One model's reports on several profiles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
-from spikeport.results.measurements import Baseline, Record, Task
+from spikeport.results.measurements import Baseline, Record, Spread, Task
 from spikeport.results.report import Report
 from spikeport.results.tables import YES_NO, Column, Table, costs
 from spikeport.results.terminal import lines, paragraph, table
 from spikeport.results.verdict import verdict
-from spikeport.results.wording import Line, counted, percent, quantity
+from spikeport.results.wording import Line, counted, listed, number, percent, quantity
 
 _UNTUNED = (
     "Each chip has its default settings, and tuning can change their order. Add --min-agreement to "
@@ -45,6 +46,11 @@ class Comparison(Record):
             for warning in row.report.warnings if row.report else ():
                 concerned.setdefault(warning, []).append(row.profile)
         return [f"{', '.join(names)}: {warning}" for warning, names in concerned.items()]
+
+    @property
+    def instances(self) -> int:
+        """Of each profile whose chips differ."""
+        return max((row.report.instances for row in self.rows if row.report), default=1)
 
     @property
     def baseline(self) -> Baseline | None:
@@ -127,37 +133,87 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     """What each chip keeps, and what it costs."""
     fitting = [row for row in comparison.rows if row.report]
     kept = f"{comparison.samples:,} samples of {comparison.data}; deviation in windows"
+    quality = [_with_spread(figure) for figure in _quality(comparison)]
     return [
         _table(
-            kept, [_FITS, *_quality(comparison), *_target(comparison), _EVIDENCE], comparison.rows
+            kept,
+            [_FITS, *quality, *_target(comparison), _EVIDENCE],
+            comparison.rows,
+            f"All figures are simulated, on {counted(comparison.samples, 'sample')}, and no chip "
+            f"was used.{_on_instances(comparison)}",
         ),
         _table(
             f"Cost per sample, with the host {comparison.host}",
             [*_SIZE, *_of_report(costs(False, comparison.rate)), *_SPEED],
             fitting,
+            "Energy and time per sample are estimated from simulated events and each profile's "
+            "figures. They were not measured.",
         ),
     ]
+
+
+def _on_instances(comparison: Comparison) -> str:
+    if comparison.instances > 1:
+        return (
+            f" A row with ± covers {comparison.instances} random chip instances, and ± is the "
+            "standard deviation between them."
+        )
+    drawn = [row.profile for row in comparison.rows if row.report and row.report.chips]
+    return f" One random chip instance stands for {listed(drawn)}." * bool(drawn)
 
 
 def comparison_csv(comparison: Comparison) -> str:
     energies = _of_report(costs(True, comparison.rate))
     columns = [_FITS, *_quality(comparison), *_SIZE, *energies, *_SPEED]
-    return _table("", [*columns, *_target(comparison), _EVIDENCE], comparison.rows).to_csv()
+    columns += [*_target(comparison), _EVIDENCE, *_of_report([Column("instances", "")])]
+    spreads = filter(None, (_SPREADS.get(figure.column.key) for figure in _quality(comparison)))
+    keys = [f"chips.{name}.{part}" for name in spreads for part in ("std", "min", "max")]
+    columns += _of_report([Column(key, "") for key in keys])
+    columns.append(_Figure(Column("origin", ""), lambda row: row.report and "simulated"))
+    return _table("", columns, comparison.rows).to_csv()
 
 
 class _Figure(NamedTuple):
     column: Column
-    path: str  # from the row
+    of: Callable[[Row], Any]
+
+
+def _at(path: str) -> Callable[[Row], Any]:
+    return lambda row: reduce(
+        lambda value, key: value and getattr(value, key), path.split("."), row
+    )
+
+
+# The figures that have a spread over chip instances, and its name.
+_SPREADS = {"accuracy.deployed": "accuracy", "agreement": "agreement"}
+_SPREADS |= {"mse.deployed": "mse", "output_error.rms": "output_error_rms"}
+
+
+def _with_spread(figure: _Figure) -> _Figure:
+    column = figure.column
+    if column.key not in _SPREADS:
+        return figure
+
+    def text(row: Row) -> str | None:
+        mean = figure.of(row)
+        spread: Spread | None = _at(f"report.chips.{_SPREADS[column.key]}")(row)
+        if spread is None or spread.std is None:
+            return None if mean is None else column.show(mean)
+        if column.show is percent:
+            return f"{percent(mean).removesuffix(' %')} ± {percent(spread.std)}"
+        return f"{number(mean)} ± {number(spread.std)}"
+
+    return _Figure(replace(column, show=str), text)
 
 
 def _of_report(columns: list[Column]) -> list[_Figure]:
-    return [_Figure(column, f"report.{column.key}") for column in columns]
+    return [_Figure(column, _at(f"report.{column.key}")) for column in columns]
 
 
-_FITS = _Figure(Column("fits", "Fits", YES_NO), "fits")
-_EVIDENCE = _Figure(Column("evidence", "Evidence", str), "evidence")
+_FITS = _Figure(Column("fits", "Fits", YES_NO), _at("fits"))
+_EVIDENCE = _Figure(Column("evidence", "Evidence", str), _at("evidence"))
 _SIZE = _of_report([Column("timing.steps", "Steps")])
-_SIZE.append(_Figure(Column("cores", "Cores"), "report.placement.cores"))
+_SIZE.append(_Figure(Column("cores", "Cores"), _at("report.placement.cores")))
 _SPEED = _of_report(
     [
         Column("timing.latency_seconds", "Latency", lambda seconds: quantity(seconds, "s")),
@@ -171,21 +227,22 @@ def _quality(comparison: Comparison) -> list[_Figure]:
     if comparison.task == "classify":
         columns = [Column("accuracy.deployed", "Accuracy", percent)]
         columns.append(Column("agreement", "Agreement", percent))
+    if any(row.report and row.report.step_error for row in comparison.rows):
+        columns.append(Column("step_error.rms", "Step error"))
     columns += [Column("deviation.rms", "RMS dev."), Column("deviation.max", "Max dev.")]
     return _of_report(columns)
 
 
 def _target(comparison: Comparison) -> list[_Figure]:
-    meets = _Figure(Column("meets", f"Keeps {percent(comparison.min_agreement)}", YES_NO), "meets")
-    streamed = _Figure(Column("streamed", "Streamed", YES_NO), "report.timing.streamed")
+    meets = _Figure(
+        Column("meets", f"Keeps {percent(comparison.min_agreement)}", YES_NO), _at("meets")
+    )
+    streamed = _Figure(Column("streamed", "Streamed", YES_NO), _at("report.timing.streamed"))
     streams = any(row.report and row.report.timing.streamed for row in comparison.rows)
     return [meets] * (comparison.min_agreement is not None) + [streamed] * streams
 
 
-def _table(title: str, figures: list[_Figure], rows: Sequence[Row]) -> Table:
-    def cell(row: Row, path: str) -> Any:
-        return reduce(lambda value, key: value and getattr(value, key), path.split("."), row)
-
-    cells = [[row.profile, *(cell(row, figure.path) for figure in figures)] for row in rows]
+def _table(title: str, figures: list[_Figure], rows: Sequence[Row], note: str = "") -> Table:
+    cells = [[row.profile, *(figure.of(row) for figure in figures)] for row in rows]
     columns = [Column("profile", "Profile", str), *(figure.column for figure in figures)]
-    return Table("compare", title, columns, cells)
+    return Table("compare", title, columns, cells, note)

@@ -77,12 +77,16 @@ class Change(Record):
     """Classes are given by the number of their output."""
 
     sample: int
+    chip: int = 0  # the instance, from 0
     label: int | None
     analytic: int
     deployed: int
 
 
 class Labels(Record):
+    """Each sample counts once for each chip instance."""
+
+    instances: int = 1
     changed: int
     changes: tuple[Change, ...]
     confusion: tuple[tuple[int, ...], ...] | None  # the columns are the deployed classes
@@ -264,6 +268,7 @@ class Chips(Record):
     calibrated_per_chip: bool
     agreement: Spread | None
     accuracy: Spread | None
+    mse: Spread | None = None
     output_error_rms: Spread
 
 
@@ -380,6 +385,7 @@ class Example:
     """One sample's spikes and potentials, in windows, for the figures."""
 
     sample: int
+    chip: int
     first_neuron: int  # the number of the first spiking neuron, from which the arrays count
     analytic: Floats
     deployed: Floats
@@ -396,6 +402,7 @@ class TrainsExample:
     """One sample's spikes, as a row of steps and a row of neurons."""
 
     sample: int
+    chip: int
     steps: int
     level_ends: tuple[int, ...]
     level_names: tuple[str | None, ...]
@@ -441,6 +448,7 @@ class Measurements(Record):
     labels: Labels | None
     deviation: Errors
     output_error: Errors
+    step_error: Errors | None = None  # of the outputs in each step, before a readout pools them
     mse: Mse
     unseen: Unseen | None
     guessing: Guessing
@@ -473,3 +481,8 @@ class Measurements(Record):
     example: Any = Field(None, exclude=True, repr=False)
     histogram: Any = Field(None, exclude=True, repr=False)
     neuron_deviations: Any = Field(None, exclude=True, repr=False)
+
+    @property
+    def instances(self) -> int:
+        """The chip instances that the figures cover."""
+        return self.chips.count if self.chips else 1

@@ -37,7 +37,7 @@ _CONTROLS = dict.fromkeys(range(32), " ")
 _LATEX = str.maketrans(
     LATEX_ESCAPE_RULES
     | {"|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-    | {"µ": r"$\mu$", "≥": r"$\geq$", UNKNOWN: "--"}
+    | {"µ": r"$\mu$", "≥": r"$\geq$", "±": r"$\pm$", UNKNOWN: "--"}
 )
 
 
@@ -54,6 +54,7 @@ class Table:
     title: str
     columns: Sequence[Column]
     rows: Sequence[Sequence[Any]]
+    note: str = ""  # what a reader of the figures must know, wherever the table is put
 
     @property
     def titles(self) -> list[str]:
@@ -74,7 +75,8 @@ class Table:
 
     def to_latex(self) -> str:
         rows = [[cell.translate(_LATEX) for cell in row] for row in (self.titles, *self.shown)]
-        return f"{_FITTED}\n{aligned(rows[1:], 'latex_raw', rows[0])}}}\n"
+        note = rf"\par\noindent{{\footnotesize {self.note.translate(_LATEX)}\par}}" + "\n"
+        return f"{_FITTED}\n{aligned(rows[1:], 'latex_raw', rows[0])}}}\n" + note * bool(self.note)
 
 
 def aligned(rows: Sequence[Sequence[str]], style: str, titles: Sequence[str] = ()) -> str:
@@ -207,6 +209,11 @@ def _labels(report: Measurements, labels: Labels) -> list[Table]:
     columns = [Column("sample", "Sample", str), *(Column(*pair, str) for pair in titles.items())]
     rows = [[change.sample, *(name(change[key]) for key in titles)] for change in labels.changes]
     title = f"{counted(labels.changed, 'sample')} changed their label"
+    over = f", summed over {labels.instances} chip instances" * (labels.instances > 1)
+    if over:
+        title = f"{counted(labels.changed, 'changed label')}{over}"
+        columns.append(Column("chip", "Chip instance"))
+        rows = [[*row, change.chip] for row, change in zip(rows, labels.changes, strict=True)]
     title += f"; the first {len(rows):,}" * (len(rows) < labels.changed)
     found = [Table("changed", title, columns, rows)]
     if labels.confusion:
@@ -214,9 +221,8 @@ def _labels(report: Measurements, labels: Labels) -> list[Table]:
         columns = [Column(labels.confusion_rows, titles[labels.confusion_rows], str)]
         columns += [Column(f"deployed_{each}", each) for each in names]
         rows = [[each, *row] for each, row in zip(names, labels.confusion, strict=True)]
-        found.append(
-            Table("confusion", "Confusion matrix: a column per deployed label", columns, rows)
-        )
+        title = f"Confusion matrix{over}: a column per deployed label"
+        found.append(Table("confusion", title, columns, rows))
     return found
 
 

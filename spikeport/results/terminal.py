@@ -47,7 +47,8 @@ def paragraph(text: str) -> str:
 
 
 def table(content: Table) -> str:
-    return f"{content.title}\n{grid([content.titles, *content.shown])}"
+    parts = [content.title, grid([content.titles, *content.shown]), paragraph(content.note)]
+    return "\n".join(filter(None, parts))
 
 
 def grid(rows: Sequence[Sequence[str]]) -> str:

@@ -65,7 +65,7 @@ def trials_table(tuning: Tuning, *, for_csv: bool = False) -> Table:
         Column("output_error.max", "Max output error"),
         *costs(for_csv, tuning.rate),
     ]
-    title = f"Trials, on {tuning.judged_samples:,} calibration samples that mapping did not see"
+    title = f"Simulated on {tuning.judged_samples:,} calibration samples that mapping did not see"
     return of_records("tune", title, columns, tuning.trials)
 
 

@@ -4,7 +4,7 @@ assumptions. The chip is called cheaper only if no figure in the report says oth
 from collections.abc import Iterator, Sequence
 
 from spikeport.results.measurements import ITSELF, Energy, Measurements
-from spikeport.results.wording import counted, listed, number, percent, quantity
+from spikeport.results.wording import counted, listed, number, percent, quantity, spread
 
 _PRICES = {
     "simulated": "come from the maker's simulation",
@@ -22,8 +22,8 @@ def verdict(report: Measurements, opening: str | None = None) -> str:
         if found := report.placement:
             opening += f", on {counted(found.cores, 'core')} of {counted(found.chips, 'chip')}"
     origin = "in the recording" if report.recorded else "in simulation"
-    sentences = [f"{opening}; {origin} {subject} {_kept(report)}", _bill(report)]
-    sentences += [_break_even(report), _assumed(report)]
+    sentences = [f"{opening}; {origin} {subject} {_kept(report)}{_qualified(report)}"]
+    sentences += [_bill(report), _break_even(report), _assumed(report)]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 
@@ -41,6 +41,19 @@ def _kept(report: Measurements) -> str:
         return f"{text}, and the data has no true labels to give an accuracy"
     both = f"{percent(accuracy.deployed)} against {percent(accuracy.analytic)}"
     return f"{text} and loses {_points(accuracy.analytic - accuracy.deployed)} ({both})"
+
+
+def _qualified(report: Measurements) -> str:
+    """What the headline figure hides by pooling chip instances, or steps."""
+    text = ""
+    if (chips := report.chips) and chips.count > 1:
+        text += f", over {chips.count} chip instances with {spread(chips)}"
+    if step := report.step_error:
+        text += (
+            f"; the readout pools the steps, and the error per step is at most "
+            f"{number(step.max)} (RMS {number(step.rms)})"
+        )
+    return text
 
 
 def _points(lost: float) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hardware_profiles.units import with_prefix
 from spikeport.results.measurements import (
+    Chips,
     CrossCheck,
     Decision,
     Energy,
@@ -12,7 +13,6 @@ from spikeport.results.measurements import (
     MappingSummary,
     Measurements,
     Placement,
-    Spread,
     Timing,
     Unseen,
 )
@@ -80,10 +80,11 @@ def main_lines(report: Measurements) -> list[Line]:
         *_answers(report),
         ("Deviation", f"{errors(report.deviation)} windows, over the output neurons"),
         ("Output error", errors(report.output_error)),
+        *_step_error(report.step_error),
         *_costs(report),
         *mapping_lines(report.mapping, report.timing, report.placement),
         ("Evidence", evidence(report)),
-        ("Cross-check", _cross_check(report.cross_check)),
+        ("Cross-check", _cross_check(report.cross_check, report.instances)),
         *_expected(report.expect),
     ]
 
@@ -98,6 +99,11 @@ def _expected(found: Expectation | None) -> Iterator[Line]:
         unstable = counted(found.samples_unstable, "sample")
         but = f", but for {unstable} that rounding alone changes" * bool(found.samples_unstable)
         yield "Expected", f"our analytic outputs match{but}"
+
+
+def _step_error(found: Errors | None) -> Iterator[Line]:
+    if found:
+        yield "Error per step", f"{errors(found)}, before the readout pools the steps"
 
 
 def errors(found: Errors) -> str:
@@ -125,6 +131,7 @@ def _answers(report: Measurements) -> Iterator[Line]:
             text += f" ({percent(report.agreement_original_decoder)} with the original decoder)"
         if report.agreement_plain is not None and not report.mapping.options["plain"]:
             text += f"; --plain keeps {percent(report.agreement_plain)}"
+            text += " on a chip without mismatch or noise" * bool(report.chips)
         if report.agreement_weight_noise is not None:
             kept = percent(report.agreement_weight_noise)
             text += f"; the model itself keeps {kept} under 0.1 % of noise on its weights"
@@ -149,8 +156,7 @@ def _answers(report: Measurements) -> Iterator[Line]:
         share = percent(report.clamped.weights_changed)
         yield "Clamped", f"{share} of the spiking weights were changed by --weight-bounds"
     if (chips := report.chips) and chips.count > 1:
-        spread = _spread(chips.agreement, chips.output_error_rms)
-        yield "Instances", f"means of {chips.count}; {spread}"
+        yield "Instances", f"means and largest values cover all {chips.count}; {spread(chips)}"
 
 
 def _unseen(unseen: Unseen) -> str:
@@ -163,7 +169,8 @@ def _unseen(unseen: Unseen) -> str:
     return text
 
 
-def _spread(agreement: Spread | None, error: Spread) -> str:
+def spread(chips: Chips) -> str:
+    agreement, error = chips.agreement, chips.output_error_rms
     if agreement:
         return f"agreement from {percent(agreement.min)} to {percent(agreement.max)}"
     return f"RMS output error from {number(error.min)} to {number(error.max)}"
@@ -301,8 +308,9 @@ def mapping_lines(
     ]
 
 
-def _cross_check(check: CrossCheck) -> str:
+def _cross_check(check: CrossCheck, instances: int) -> str:
     if check.verdict == "skipped":
         return "skipped"
     difference = f"largest difference {number(check.max_difference)} windows"
-    return f"{check.finding} on {counted(check.samples, 'sample')}, {difference}"
+    checked = counted(check.samples, "sample") + " on chip instance 0" * (instances > 1)
+    return f"{check.finding} on {checked}, {difference}"

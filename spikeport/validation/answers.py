@@ -1,7 +1,8 @@
 """Deployed against analytic outputs, and both against the targets."""
 
 import math
-from typing import Any
+from operator import attrgetter
+from typing import Any, Self
 
 import numpy as np
 
@@ -128,6 +129,7 @@ class Answers(Sums):
             calibrated_per_chip=calibrated_per_chip,
             agreement=_spread(self.agreed / self.samples) if self.classify else None,
             accuracy=_spread(self.scores[1] / self.samples) if scored else None,
+            mse=_spread(self.scores[1] / self.samples) if self.scored and not scored else None,
             output_error_rms=_spread(np.sqrt(self.errors.squares / self.errors.count)),
         )
 
@@ -140,7 +142,7 @@ def _spread(values: Floats) -> Spread:
 
 
 class Changes(Sums):
-    """Of the first chip instance, where a sample has one label."""
+    """Of all chip instances, where a sample has one label."""
 
     ADDED = ("count", "listed", "confusion", "labelled")
 
@@ -151,26 +153,36 @@ class Changes(Sums):
         self.confusion = np.zeros((classes * (classes <= _MOST_CLASSES),) * 2, np.int64)
 
     def add(
-        self, indices: Ints, targets: Floats | None, analytic: Floats, deployed: Floats
+        self, chip: int, indices: Ints, targets: Floats | None, analytic: Floats, deployed: Floats
     ) -> None:
         before, after = self.rule.labels(analytic)[:, 0], self.rule.labels(deployed)[:, 0]
         labels, changed = (
             None if targets is None else self.rule.wanted(targets)[:, 0],
             np.flatnonzero(before != after),
         )
-        self.count, self.labelled = len(changed), int(labels is not None)
+        self.count, self.labelled = self.count + len(changed), int(labels is not None)
         for k in changed[:_MOST_LISTED]:
             label = None if labels is None else labels[k]
-            self.listed.append(
-                Change(sample=indices[k], label=label, analytic=before[k], deployed=after[k])
-            )
+            answers = {"analytic": before[k], "deployed": after[k]}
+            self.listed.append(Change(sample=indices[k], chip=chip, label=label, **answers))
+        self._keep_the_first()
         if self.confusion.size:
             np.add.at(self.confusion, (before if labels is None else labels, after), 1)
 
-    def result(self) -> Labels:
+    def __iadd__(self, other: Self) -> Self:
+        super().__iadd__(other)
+        self._keep_the_first()
+        return self
+
+    def _keep_the_first(self) -> None:
+        self.listed.sort(key=attrgetter("sample", "chip"))
+        del self.listed[_MOST_LISTED:]
+
+    def result(self, instances: int) -> Labels:
         return Labels(
+            instances=instances,
             changed=self.count,
-            changes=tuple(self.listed[:_MOST_LISTED]),
+            changes=tuple(self.listed),
             confusion=tuple(map(tuple, self.confusion.tolist())) or None,
             confusion_rows="label" if self.labelled else "analytic",
         )

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from mapper.coding import Differences
+from mapper.host import Host
 from snn_base.compiled import compiled
 from snn_base.rows import Sums
+from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
 from spikeport.results.measurements import Errors, Histogram, WindowUse
 
 _EDGES = 10.0 ** (np.arange(-68, 3) / 4)
+_VALUES_AT_ONCE = 250_000
 
 
 class ErrorSums(Sums):
@@ -58,11 +61,20 @@ def _accumulate(
                 largest[column] = max(largest[column], abs(error))
 
 
+def step_errors(network: Model, host: Host, analytic: Sequences, deployed: Sequences) -> ErrorSums:
+    """Of the outputs in each step, whose errors a readout that pools the steps can cancel."""
+    sums, size = ErrorSums(1), 1 + _VALUES_AT_ONCE // max(analytic.shape[2], network.n_outputs)
+    for start in range(0, analytic.matrix.shape[0], size):
+        wanted, found = (one.matrix[start : start + size].toarray() for one in (analytic, deployed))
+        sums.add((host.decode(found) - network.decode(wanted)).reshape(-1, 1))
+    return sums
+
+
 class Deviations(Sums):
     """Of the model's spiking neurons, as the deployment's coding compares them."""
 
     ADDED = (
-        *("sums", "silent", "outside", "early", "late"),
+        *("sums", "step_errors", "silent", "outside", "early", "late"),
         *("samples", "samples_past", "use_total", "clipped", "analytic_spikes"),
     )
     LARGEST = ("use_max",)
@@ -70,16 +82,18 @@ class Deviations(Sums):
     def __init__(self, network: Model, outputs: Ints) -> None:
         self.network, self.outputs = network, outputs - network.n_inputs
         self.analytic_spikes: list[Floats] = []  # sums by neuron, if they fire any number of times
-        self.sums = ErrorSums(network.n_neurons)
+        self.sums, self.step_errors = ErrorSums(network.n_neurons), ErrorSums(1)
         self.silent, self.outside = np.zeros((2, network.n_neurons))
         self.early, self.late = np.zeros((2, len(_EDGES) - 1), dtype=np.int64)
         self.samples = self.samples_past = 0
         self.clipped: list[Ints] = []  # sums by level, the inputs first, if the coding clips
         self.use_total = self.use_max = 0.0
 
-    def add(self, found: Differences, clipped: Ints | None) -> Floats:
+    def add(self, found: Differences, clipped: Ints | None, host: Host) -> Floats:
         """Returns each sample's largest output deviation."""
         self.sums.add(found.errors)
+        if found.unpooled:
+            self.step_errors += step_errors(self.network, host, *found.unpooled)
         self.silent += found.silent.sum(axis=0)
         self.outside += found.outside.sum(axis=0)
         self.clipped += [] if clipped is None else [clipped.sum(axis=0)]

@@ -27,7 +27,8 @@ def example(
     level_ends = tuple(level.stop - network.n_inputs for level in network.level_slices[1:])
     if coding.whole_trains:
         spikes = (np.array(each.events()[1:3]) for each in (worst.analytic, worst.deployed))
-        return TrainsExample(sample, worst.analytic.steps, level_ends, network.level_names, *spikes)
+        levels = level_ends, network.level_names
+        return TrainsExample(sample, worst.chip, worst.analytic.steps, *levels, *spikes)
     inputs = coding.encode(samples.rows(slice(worst.position, worst.position + 1)))[1]
     by_time = outputs[np.argsort(worst.analytic[0, outputs])]
     shown = by_time[np.unique(np.linspace(0, len(by_time) - 1, _TRACES).astype(int))]
@@ -36,6 +37,7 @@ def example(
     at, potentials = native_engine(program).traces(batch, neurons)
     return Example(
         sample=sample,
+        chip=worst.chip,
         first_neuron=program.n_inputs,
         analytic=worst.analytic[0],
         deployed=worst.deployed[0],

@@ -185,9 +185,10 @@ class _Validation:
         deployment, scoring, sums = self.deployment, self.scoring, self.sums
         simulated_chips = deployment.profile.noise.random and not scoring.recorded
         per_chip = scoring.per_chip_rows is not None
-        chip = self.instances[0].chip
+        steps = sums.deviations.step_errors
         one_label = scoring.task == "classify" and self.setup.rule.n_labels == 1
         assert sums.worst is not None
+        chip = self.instances[sums.worst.chip].chip
         return Report(
             profile=deployment.profile.name,
             checked_against=deployment.profile.checked_against,
@@ -202,6 +203,7 @@ class _Validation:
             samples_seen_in_calibration=self.seen,
             window=deployment.window,
             deviation=sums.deviations.sums.summary(sums.deviations.outputs),
+            step_error=steps.summary() if steps.count.any() else None,
             window_use=sums.deviations.window_use(len(self.instances)),
             chips=sums.answers.chips(per_chip) if simulated_chips else None,
             proof=self._proof(),
@@ -215,7 +217,7 @@ class _Validation:
             example=example(deployment, self.samples, sums.worst, sums.deviations.outputs, chip),
             histogram=sums.deviations.histogram(),
             neuron_deviations=sums.deviations.sums,
-            labels=sums.changes.result() if one_label else None,
+            labels=sums.changes.result(len(self.instances)) if one_label else None,
             guessing=sums.baselines.guessing(),
             silent_chip=sums.baselines.silent_chip(),
             **self._origin_fields(),
@@ -264,4 +266,6 @@ class _Validation:
         if not (saved := self.sums.saved):
             return None
         arrays = {key: np.concatenate([part[key] for part in saved]) for key in saved[0]}
+        if len(self.instances) > 1:
+            arrays["chip_instance"] = np.array(self.instances[0].chip.index)
         return arrays | {"unit": np.array(self.deployment.program.neuron.time_unit)}

@@ -68,10 +68,11 @@ class Instance(NamedTuple):
 
 @dataclass(frozen=True, order=True)
 class Worst:
-    """The sample with the largest output deviation; its times are in windows."""
+    """The sample with the largest output deviation on any instance; its times are in windows."""
 
     deviation: float
     position: int = field(compare=False)
+    chip: int = field(compare=False)
     analytic: Any = field(compare=False)  # as `Differences` has them, for this one sample
     deployed: Any = field(compare=False)
     bounds: tuple[Floats, Floats] | None = field(compare=False)
@@ -157,9 +158,9 @@ class _ChunkScorer:
         program, coding = recording.deployment.program, recording.deployment.coding
         found = coding.compare(self.analytic, recording, program.model_neurons[program.n_inputs :])
         clipped = coding.clipped(self.setup.network, self.analytic)
-        largest = self.tally.deviations.add(found, clipped)
-        if chip.index == 0:
-            self._note_worst(int(largest.argmax()), float(largest.max()), found)
+        largest = self.tally.deviations.add(found, clipped, recording.deployment.host)
+        if self.tally.worst is None or largest.max() > self.tally.worst.deviation:
+            self._note_worst(chip, int(largest.argmax()), float(largest.max()), found)
 
     def _add_answers(self, chip: Chip, recording: Recording) -> None:
         sums, host = self.tally, recording.deployment.host
@@ -174,6 +175,8 @@ class _ChunkScorer:
         plain = host.decode(recording.decoder_inputs, original=True)
         targets, outputs = self.chunk.targets, (self.outputs, recording.outputs, plain)
         sums.answers.add(chip.index, targets, *outputs)
+        if self.setup.task == "classify" and self.setup.rule.n_labels == 1:
+            sums.changes.add(chip.index, self.chunk.numbers, targets, *outputs[:2])
         training = self.setup.network.training
         if training and (unseen := ~among(self.hashes, training.sample_hashes)).any():
             targets = None if targets is None else targets[unseen]
@@ -186,8 +189,6 @@ class _ChunkScorer:
         sums.hashes = self.hashes
         silent = recording.deployment.host.decode_silence(recording.shift)
         sums.baselines.add(self.outputs, silent, chunk.targets)
-        if self.setup.task == "classify" and self.setup.rule.n_labels == 1:
-            sums.changes.add(chunk.numbers, chunk.targets, self.outputs, recording.outputs)
         if self.enclosure:
             sums.proof.add(self.enclosure, self.outputs, self.setup.rule)
         if chunk.expected is not None:
@@ -197,7 +198,7 @@ class _ChunkScorer:
         if self.setup.save_spikes:
             sums.saved.append(self._saved(recording))
 
-    def _note_worst(self, row: int, deviation: float, found: Differences) -> None:
+    def _note_worst(self, chip: Chip, row: int, deviation: float, found: Differences) -> None:
         bounds = None
         if self.enclosure:
             window = self.setup.runner.deployment.window
@@ -205,7 +206,7 @@ class _ChunkScorer:
             lower, upper = (ends[row] / window - moved for ends in self.enclosure.relative_times)
             bounds = (lower, upper)
         spikes = (found.analytic[[row]], found.deployed[[row]])
-        self.tally.worst = Worst(deviation, self.chunk.first + row, *spikes, bounds)
+        self.tally.worst = Worst(deviation, self.chunk.first + row, chip.index, *spikes, bounds)
 
     def _saved(self, recording: Recording) -> dict[str, Any]:
         bounds = ("lower_times", "upper_times", "lower_outputs", "upper_outputs")
