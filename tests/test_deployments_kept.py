@@ -63,3 +63,13 @@ def test_a_flipped_bit_is_noticed_inside_a_nir_file(deployment):
     Path("e/model.nir").write_bytes(content)
     with pytest.raises(spikeport.InputError, match="checksum"):
         spikeport.load("e/model.nir")
+
+
+def test_a_value_whose_file_would_not_open_is_not_saved(deployment):
+    figures = deployment.profile.figures
+    figures["continuous.window"] = figures["continuous.window"].model_copy(update={"value": "?"})
+    before = Path("d.safetensors").read_bytes()
+    for value in (deployment, deployment.profile):
+        with pytest.raises(ValueError, match="would not open"):
+            spikeport.save(value, "d.safetensors")
+    assert Path("d.safetensors").read_bytes() == before

@@ -178,8 +178,8 @@ def unmapped_model(given: Model | Deployment, command: str) -> Model:
     """For commands that make mappings of their own, which would lack a deployment's corrections."""
     if isinstance(given, Deployment):
         raise InputError(
-            f"{command} maps a model anew, and this is a deployment, mapped to "
-            f"{given.profile.name}. Score it with validate, or give the model, which in Python is "
+            f"{command} takes a model, and a deployment, mapped to {given.profile.name}, cannot be "
+            "mapped anew. Score it with validate, or give the model, which in Python is "
             "spikeport.load(DEPLOYMENT).source.network."
         )
     return given

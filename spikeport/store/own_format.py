@@ -34,6 +34,7 @@ from spikeport.store.trains import trains_network, trains_parts
 VERSION = 4
 _READABLE = ("1", "2", "3", "4")
 _MODEL, _DEPLOYMENT = "spikeport-model", "spikeport-deployment"
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 _NONE = np.zeros(0, np.int64)
 _FITS = ("fit_samples", "weight_fit_samples")
 _SEEN = ("task", "columns", "score", "scored_samples", "most_clipped")
@@ -85,6 +86,13 @@ def to_bytes(value: Model | Deployment) -> bytes:
     metadata = {"format": kind, "version": str(VERSION), "header": json.dumps(header)}
     # safetensors copies an array's memory as it lies, whatever its strides.
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    try:
+        _value(arrays, metadata)
+    except _DAMAGE as error:
+        raise InputError(
+            f"This {kind.removeprefix('spikeport-')} was not saved, since its file would not open "
+            f"({_reason(error)}). If you did not change it by hand, please report this."
+        ) from None
     return save(arrays, metadata | {"sha256": checksum(arrays, metadata)})
 
 
@@ -137,13 +145,22 @@ def from_parts(arrays: Arrays, metadata: dict[str, str], origin: str) -> Model |
             f"deployments up to version {VERSION}. Upgrade Spikeport."
         )
     try:
-        header = json.loads(metadata["header"])
-        if kind == _MODEL:
-            return _network(arrays, header, "")
-        return _deployment(arrays, header)
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
-        raise InputError(f"{origin} is damaged ({reason}). Save or copy it again.") from None
+        return _value(arrays, metadata)
+    except _DAMAGE as error:
+        raise InputError(
+            f"{origin} is damaged ({_reason(error)}). Save or copy it again."
+        ) from None
+
+
+def _value(arrays: Arrays, metadata: dict[str, str]) -> Model | Deployment:
+    header = json.loads(metadata["header"])
+    if metadata["format"] == _MODEL:
+        return _network(arrays, header, "")
+    return _deployment(arrays, header)
+
+
+def _reason(error: Exception) -> str:
+    return f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
 
 
 def _affine_arrays(affine: Encoder, name: str) -> Arrays:
