@@ -116,7 +116,9 @@ FLAGS = {
         float, "Signed networks: the time at which a silent neuron counts as firing.", _AUTHORS
     ),
     "framework": _flag(
-        str, "Where it was trained: nir, snntorch, norse, sinabs, spyx or rockpool.", _TRAINS
+        str,
+        "Where it was trained: nir, snntorch, norse, spikingjelly, sinabs, spyx or rockpool.",
+        _TRAINS,
     ),
     "dt": _flag(float, "The seconds per step with which it was trained.", _TRAINS),
     "reset": _flag(str, "What a spike does to the potential: zero or subtract.", _TRAINS),
