@@ -31,6 +31,8 @@ class FirstSpikeCoding(Coding):
         self._set(encoder=self.encoder.by_structure())
         if not 0 < self.silence < 1e100:
             raise MappingError(f"The horizon is {self.horizon}; it must lie between 0 and 1e100.")
+        if not abs(0 if self.last_spike is None else self.last_spike) < 1e100:
+            raise MappingError(f"The last spike is at {self.last_spike}; it must be finite.")
 
     @property
     def n_features(self) -> int:

@@ -1,6 +1,8 @@
 """Networks to test on, and references that share no code with the product."""
 
 import os
+import runpy
+import sys
 from pathlib import Path
 
 import mpmath
@@ -121,3 +123,14 @@ def write_table(path, **columns):
     values = np.column_stack(list(columns.values()))
     np.savetxt(path, values, "%.17g", ",", header=",".join(columns), comments="")
     return path
+
+
+def exported_host(folder, monkeypatch):
+    """The names in an export's host.py. Its modules are not left imported for other tests."""
+    monkeypatch.syspath_prepend(folder)
+    before = set(sys.modules)
+    host = runpy.run_path(str(folder / "host.py"))
+    for name in set(sys.modules) - before:
+        if name.split(".")[0] in ("portable", "head"):
+            del sys.modules[name]
+    return host

@@ -1,7 +1,6 @@
 """Heads on the host, and the rule for labels. onnxruntime gives the references."""
 
 import runpy
-import sys
 from itertools import product
 
 import numpy as np
@@ -12,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import spikeport
 from spikeport import InputError, SpikeportWarning
+from tests.support import exported_host
 
 pytestmark = pytest.mark.filterwarnings("ignore::spikeport.SpikeportWarning")
 X = np.random.default_rng(0).normal(size=(160, 5)).astype(np.float32)
@@ -125,12 +125,7 @@ def test_several_sigmoids_are_multi_label_also_in_an_export(tmp_path, monkeypatc
     wanted = [";".join(names[row]) for row in marks]
     assert spikeport.predict(path, X, classes=names).prediction.tolist() == wanted
     spikeport.export(spikeport.map(path, "ideal", X, classes=names), "nest", tmp_path / "out")
-    monkeypatch.syspath_prepend(tmp_path / "out")
-    before = set(sys.modules)
-    host = runpy.run_path(str(tmp_path / "out/host.py"))
-    for name in set(sys.modules) - before:
-        if name.split(".")[0] in ("portable", "head"):
-            del sys.modules[name]
+    host = exported_host(tmp_path / "out", monkeypatch)
     assert host["predictions"](host["HEAD"](np.where(marks, 0.1, -0.1))).tolist() == wanted
 
 

@@ -1,7 +1,5 @@
 """What a silent neuron gives belongs to the model, and no flag of the mapping changes a model."""
 
-import runpy
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +9,7 @@ import torch
 
 import spikeport
 from spikeport import InputError, NetworkError
+from tests.support import exported_host
 
 pytestmark = pytest.mark.filterwarnings("ignore::spikeport.SpikeportWarning")
 X = np.random.default_rng(0).random((80, 3))
@@ -76,12 +75,7 @@ def test_it_is_stored_and_exported(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="cannot hold"):
         spikeport.save(deployment.source.network, tmp_path / "m.npz")
     spikeport.export(deployment, "brian2", tmp_path / "out")
-    monkeypatch.syspath_prepend(tmp_path / "out")
-    before = set(sys.modules)
-    host = runpy.run_path(str(tmp_path / "out/host.py"))
-    for name in set(sys.modules) - before:
-        if name.split(".")[0] in ("portable", "head"):
-            del sys.modules[name]
+    host = exported_host(tmp_path / "out", monkeypatch)
     assert host["decode"](np.array([[0.7]]), np.full((1, 2), np.inf))[1].tolist() == [[2, 2]]
 
 

@@ -57,9 +57,9 @@ def one_output(model: Any, wanted: str | None, origin: str) -> Labelling:
         akin, key=lambda each: (each.labels is not None, each.labels == wanted, len(each.lookups))
     )
     classes = next((each.classes for each in akin if each.classes), _in_metadata(model))
-    if deciding.labels is not None:
+    if labels := deciding.labels:
         deciding = replace(deciding, judge=copy.deepcopy(model))
-        _cut(deciding.judge.graph, deciding.labels)
+        _cut(deciding.judge.graph, labels)
     if names != [chosen.scores]:
         _cut(model.graph, chosen.scores)
     return replace(
