@@ -104,7 +104,8 @@ def test_spike_times_are_judged_by_each_samples_own_span():
         None, [np.ones((3, 4)) + np.eye(4)[:3]], (np.eye(3), None)
     )
     clock = 100.0 * np.arange(200)[:, None]
-    mapped, x = spikeport.map(network, "ideal", inputs(200) + clock), inputs(40, 2)
+    mapped = spikeport.map(network, "ideal", inputs(200) + clock, last_spike=3)
+    x = inputs(40, 2)
     assert not any("range" in text for text in everywhere(mapped, x + 1e7))
     assert all("unit" in text for text in everywhere(mapped, (x + clock[:40]) / 1000))
     x[3] = np.inf
