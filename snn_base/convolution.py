@@ -54,10 +54,12 @@ class Convolution(Part):
         return counts[1:].astype(np.int64)
 
     def __call__(self, values: Floats) -> Floats:
+        """Sums are taken in double precision: in single, they would differ by BLAS kernel."""
         sums, kernel = np.empty((len(values), self.size), values.dtype), self.weights
-        kernel, stride = kernel.astype(values.dtype), 1 + _GATHERED // self.sources.size
+        stride = 1 + _GATHERED // self.sources.size
         for start in range(0, len(values), stride):
             patches = values[start : start + stride].take(self.sources, axis=1)
+            patches = patches.astype(np.float64, copy=False)
             found = _by_group(patches.reshape(-1, *kernel.shape[:2]), kernel)
             sums[start : start + stride] = found.reshape(len(patches), -1)
         return sums

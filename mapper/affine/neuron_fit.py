@@ -2,9 +2,13 @@
 
 "The neuron fires at t" reads Σ w·K(t − a) = 1, which is linear in the weights. Divided by the
 slope, its residual is the timing error to first order. Times here are in windows.
+
+Responses are stored in single precision, but summed in double. Otherwise the order of a sum, which
+differs between machines, would decide how some weights are rounded.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,29 +34,39 @@ class NeuronFit:
     """Rows are calibration samples, each divided by the neuron's slope."""
 
     weights: Floats  # the model's own
-    responses: Singles  # [sample, synapse] K(t − a)
+    heard: Ints  # the synapses whose spikes ever come in time, the most telling last
+    responses: Singles  # [sample, heard synapse] K(t − a)
     goals: Floats  # [sample] the potential to reach
     deficits: Floats  # [sample] the potential lost when the current falls by 1 per window
     slopes: Floats
-    order: Ints  # the fitted synapses, the most telling last
-    fitted: Singles  # their responses
+    reached: Floats  # [sample] the potential that the model's weights give
+    order: Ints  # the fitted synapses, which are the last of those heard
     usage: Floats  # the diagonal of their Gram matrix
     damping: Floats  # what is added to that diagonal
 
+    @cached_property
+    def fitted(self) -> Singles:
+        return np.ascontiguousarray(self.responses[:, -MAX_FITTED:])
+
+    @cached_property
+    def _doubles(self) -> Floats:
+        return self.responses.astype(np.float64)
+
     def factor(self) -> Floats:
         """Its upper triangle is the Cholesky factor of the damped Gram matrix."""
-        gram = (self.fitted.T @ self.fitted).astype(np.float64)
+        rows = self._doubles[:, -MAX_FITTED:]
+        gram = rows.T @ rows
         gram[np.diag_indices_from(gram)] += self.damping
         return cholesky_in_place(gram)
 
     def reaching(self, wanted: Floats, factor: Floats | None) -> Floats:
         """The real weights that best give these potentials: all scaled alike, then each moved."""
-        reached = self.responses @ self.weights.astype(np.float32)
+        reached = self.reached
         scale = float(reached @ wanted / (reached @ reached)) if reached.any() else 1.0
         weights = scale * self.weights
-        pull = self.fitted.T @ (wanted - scale * reached).astype(np.float32)
+        pull = _gradient(self.fitted, np.zeros(len(self.order)), scale * reached - wanted)
         weights[self.order] += (
-            self._iterated(pull.astype(np.float64))
+            self._iterated(pull)
             if factor is None
             else scipy.linalg.cho_solve((factor.T, True), pull, check_finite=False)
         )
@@ -62,7 +76,7 @@ class NeuronFit:
         from scipy.sparse.linalg import LinearOperator, cg
 
         def gram(move: Floats) -> Floats:
-            return _gram_times(self.fitted, move.astype(np.float32)) + self.damping * move
+            return _gradient(self.fitted, move, np.zeros(len(self.goals))) + self.damping * move
 
         diagonal = self.usage + self.damping
         matrix, guess = (
@@ -92,9 +106,9 @@ class NeuronFit:
 
     def timing_errors(self, weights: Floats, losses: Floats) -> Floats:
         """Mean squared timing error of each candidate: a Newton step with its own slope."""
-        singles = weights.astype(np.float32)
-        misses = self.responses @ singles - self.goals[:, None] - np.outer(self.deficits, losses)
-        slopes = np.maximum(np.sign(self.responses) @ singles, 1.0)
+        weights = weights[self.heard]
+        misses = self._doubles @ weights - self.goals[:, None] - np.outer(self.deficits, losses)
+        slopes = np.maximum((self.responses > 0).astype(np.float64) @ weights, 1.0)
         return np.mean(np.minimum((misses * self.slopes[:, None] / slopes) ** 2, 1.0), axis=0)
 
 
@@ -103,24 +117,24 @@ def fit_neuron(
 ) -> NeuronFit:
     """Set up the problem for a neuron that should fire at `spikes`, given its sources' `times`."""
     responses = np.empty((len(times), len(sources)), np.float32)
-    goals, deficits, slopes = np.empty((3, len(times)))
-    found = (responses, goals, deficits, slopes, np.empty(len(sources)))
+    per_sample, (usage, ages) = np.empty((4, len(times))), np.zeros((2, len(sources)))
+    goals, deficits, slopes, reached = per_sample
+    found = (responses, goals, deficits, slopes, reached, usage, ages)
     _conditions(times, (sources, delays, weights), spikes, rates, found)
-    usage = np.einsum("ij,ij->j", responses, responses).astype(np.float64)
-    order = np.argsort(usage, kind="stable")[-MAX_FITTED:]
-    order = order[usage[order] > 0]
+    heard = np.argsort(usage, kind="stable")[np.count_nonzero(usage == 0) :]
+    order, responses = heard[-MAX_FITTED:], responses.take(heard, axis=1)
     # One imagined sample per synapse, in which it fires the neuron, holds the rarely used ones.
     prior = np.maximum(weights[order], np.median(slopes)) ** -4.0
-    chosen = (order, responses.take(order, axis=1), usage[order], _DAMPING * usage[order] + prior)
-    return NeuronFit(weights, responses, goals, deficits, slopes, *chosen)
+    chosen = (order, usage[order], _DAMPING * usage[order] + prior)
+    return NeuronFit(weights, heard, responses, goals, deficits, slopes, reached, *chosen)
 
 
 @compiled
-def _gram_times(rows: Singles, vector: Singles) -> Singles:
-    """rows.T @ (rows @ vector), in one pass over the rows, which do not fit in the cache."""
+def _gradient(rows: Singles, vector: Floats, goals: Floats) -> Floats:
+    """rows.T @ (rows @ vector − goals), in one pass over rows that do not fit in the cache."""
     total = np.zeros_like(vector)
     for sample in range(len(rows)):
-        row, dot = rows[sample], np.float32(0)
+        row, dot = rows[sample], -goals[sample]
         for k in range(len(row)):
             dot += row[k] * vector[k]
         for k in range(len(row)):
@@ -130,7 +144,8 @@ def _gram_times(rows: Singles, vector: Singles) -> Singles:
 
 @compiled
 def _conditions(times: Floats, synapses: Any, spikes: Floats, rates: Any, found: Any) -> None:
-    (sources, delays, weights), (responses, goals, deficits, slopes, ages) = synapses, found
+    (sources, delays, weights), (responses, goals, deficits, slopes) = synapses, found[:4]
+    reached, usage, ages = found[4:]
     slow, gap = min(rates[0], rates[1]), abs(rates[0] - rates[1])
     for sample in range(len(times)):
         row = responses[sample]
@@ -148,11 +163,13 @@ def _conditions(times: Floats, synapses: Any, spikes: Floats, rates: Any, found:
                 row[k] = propagators(slow, slow + gap, ages[k])[2] if ages[k] > 0.0 else 0.0
         # A neuron that fires within the window has at least this slope; the floor is for those
         # that are still below threshold at its end, whose goal is the potential that they reach.
-        slope = max(slope, 1.0)
+        slope, potential = max(slope, 1.0), 0.0
         for k in range(len(sources)):
             row[k] *= np.float32(1.0 / slope)
+            potential += row[k] * weights[k]
+            usage[k] += np.float64(row[k]) * row[k]
         goals[sample], deficits[sample] = goal / slope, longest * longest / 2 / slope
-        slopes[sample] = slope
+        slopes[sample], reached[sample] = slope, potential
 
 
 @inner

@@ -130,12 +130,12 @@ class Fit:
         )
         shared = (level.reset == "subtract", level.bursts, 2.0 if level.pinned else np.inf)
         given = (inputs, spikes, goals, np.column_stack(rules)[neurons], shared, self.softness)
-        rows, found = np.empty((goals.size, len(start) + 1), np.float32), start
+        rows, found = np.empty((goals.size, len(start) + 1)), start
         for _ in range(_ROUNDS):
             used = rows[: _conditions(*given, found, np.zeros((3, len(start))), rows)]
-            products = (used.T @ used).astype(np.float64)
+            products = used.T @ used  # in single precision, the BLAS kernel would change weights
             gram = products[:-1, :-1]
-            damping = _DAMPING + 1e-5 * np.diag(gram)  # also outweighs single precision's errors
+            damping = _DAMPING + 1e-5 * np.diag(gram)  # also keeps large sums well conditioned
             gram += np.diag(damping)
             found = found + np.linalg.solve(gram, products[:-1, -1] + damping * (start - found))
         return found, np.linalg.cholesky(gram).T
