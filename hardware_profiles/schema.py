@@ -228,6 +228,12 @@ class Stepped(Section):
         """With `signs_apart`, it holds the distance over which a membrane relaxes."""
         return max(self.current, self.potential, key=attrgetter("bits"))
 
+    @property
+    def orders_its_sums(self) -> bool:
+        """Whether it saturates after each weight, and is a rule for which we know their order."""
+        known = all(attrgetter(key)(self) == needed for key, needed in _WITH_EACH_SUM.items())
+        return self.saturates_each_sum and known
+
     def check_populations(self, chip: str) -> None:
         """Refuse what only programs without populations can run."""
         for key, needed in _WITH_EACH_SUM.items() if self.saturates_each_sum else ():
@@ -282,8 +288,8 @@ class Importer(Section):
     # The largest weight into a level, or into a neuron, becomes the chip's largest.
     scale: Literal["level", "neuron"] = "level"
     scale_max: Count | None = None  # but a weight of 1 becomes at most this
-    # Whether a neuron's gains multiply its weights before that, or divide its threshold.
-    gains: Literal["weights", "threshold"] = "weights"
+    # Whether a neuron's gains multiply its weights before that, divide its threshold, or are lost.
+    gains: Literal["weights", "threshold", "ignored"] = "weights"
     rounding: Literal["nearest", "truncate"] = "nearest"  # of weights and whole thresholds
     decays: Literal["nearest", "nearest-shift", "truncate"] = "nearest"  # see `imported_decay`
     # "steady": the potential gets from step 0 the current at which the bias would settle.
@@ -312,6 +318,7 @@ class Cores(Section):
     """Limits on what a core, a chip and a system hold."""
 
     neurons: Count
+    hidden_neurons: Count | None = None  # in the system, apart from the chip's own output neurons
     per_chip: Count
     chips: Count | None = None
     synapses_per_circuit: Count | None = None

@@ -17,6 +17,7 @@ _FEW_CHANNELS = (
     "and an output for each neuron that its last linear layer reads. Choose a chip without limits "
     "on those, such as loihi2 or spinnaker2."
 )
+HIDDEN = "hidden neurons, with the levels before it"
 # The peak memory of mapping, fitted to the measurements of benchmarks/memory.py.
 _NEURON_BYTES, _CLOCKED_NEURON_BYTES, _SOURCE_BYTES, _WEIGHT_BYTES = 450, 1200, 60, 35
 
@@ -96,4 +97,6 @@ def check_graph(
             require(name, fan_in, "inputs per neuron", limit, "a narrower layer before it")
         require(name, reach, "targets per neuron", cores.fan_out, "a narrower layer after it")
         used += int(circuits(block.fan_in, cores).sum())
+        if neurons != slices[-1]:  # which may become the chip's own output neurons
+            require(name, used, HIDDEN, cores.hidden_neurons, "a smaller network")
         require(name, used, "neurons, with the levels before it", room, "a smaller network")

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardware_profiles.schema import Cores
 from mapper.errors import DoesNotFitError
-from mapper.limits import circuits, level_names, refusal
+from mapper.limits import HIDDEN, circuits, level_names, refusal
 from mapper.synapse_formats import Formats, add_synapses, formats, memory_and_formats, no_axons
 from simulator import Program
 from snn_base.compiled import compiled
@@ -65,6 +65,10 @@ def place(program: Program) -> Ints:
     if cores is None:
         return np.full(program.n_total, -1)
     names, needs = level_names(program.level_slices, program.relays), _needs(program, cores)
+    hidden = int(needs.circuits[~program.readouts[program.spiking]].sum())
+    if cores.hidden_neurons and hidden > cores.hidden_neurons:
+        name, demand = names[-1 - program.uses_readouts], f"{hidden} {HIDDEN}"
+        raise refusal(program.profile, name, demand, cores.hidden_neurons, _REMEDY)
     limits, order, again = _limits(cores), _filling_order(program, needs), True
     while again:
         placed, known = np.full(program.n_total, -1), needs.axons.sum()

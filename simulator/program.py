@@ -188,7 +188,7 @@ class Program(Value):
     @property
     def saturates_each_sum(self) -> bool:
         rule = self.profile.stepped
-        return bool(rule and rule.saturates_each_sum and self.populations)
+        return bool(rule and rule.orders_its_sums and not self.stream_period)
 
     @property
     def exact(self) -> bool:

@@ -24,7 +24,7 @@ def uniform(*sizes, delays=None):
         ("xylo-audio2", lambda n: [n, 4, 2], 16, "Level 0.*17 input channels.*allows 16.*--inputs"),
         ("xylo-audio2", lambda n: [4, 4, n], 8, "Level 2 needs 9 output neurons.*allows 8"),
         ("xylo-audio2", lambda n: [4, 2, n, 2], 63, "Level 1 needs 65 targets.*allows 64"),
-        ("xylo-audio2", lambda n: [1, n, 1], 999, "Level 2 needs 1001 neurons.*allows 1000"),
+        ("xylo-audio2", lambda n: [1, n, 8], 1000, "Level 1 needs 1001 hidden.*allows 1000"),
         ("dynap-se2", lambda n: [n, 3], 64, "Level 1 needs 65 inputs per neuron.*allows 64"),
         ("dynap-se2", lambda n: [2, n], 1024, "Level 1 needs 1025 neurons.*allows 1024"),
         ("loihi1", lambda n: [n, 1], 4095, "4097 input axons.*allows 4096"),

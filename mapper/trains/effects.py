@@ -14,13 +14,15 @@ from hardware_profiles import neuron_of
 from hardware_profiles.schema import Register
 from mapper.deployment import Deployment
 from mapper.effects import BIAS, BURSTS, DECAYS, DELAY, OVERFLOW, RESET, WEIGHTS, Effects, Variant
-from mapper.trains.levels import chip_gain, overlap, scaled, steady_bias
+from mapper.trains.levels import chip_gain, imported_factor, overlap, scaled, steady_bias
+from mapper.trains.notes import firing_lesson
 from mapper.trains.wiring import Wiring
 from snn_base.projections import Projection
 from snn_base.values import Floats
 from snn_models.trains.network import SpikeTrainNetwork
 from snn_models.trains.neurons import SteppedLevel
 
+_MOST_LISTED = 8
 _AT_ONCE = {"reset_delay": False, "second_reset": False, "floor": "none", "start": "zero"}
 
 
@@ -60,6 +62,8 @@ class TrainsEffects(Effects):
         """Only a neuron that subtracts can fire twice in a step."""
         convention, bursts = self.network.convention, self._most_spikes > 1
         if bursts == (convention.spikes_per_step != 1 and convention.reset == "subtract"):
+            if bursts and self.real.program.uses_readouts:  # which fire once all the same
+                return Variant(self.real, self.real.changed(uses_readouts=False))
             return None
         if not bursts:
             return Variant(self._under(spikes_per_step=1))
@@ -81,8 +85,9 @@ class TrainsEffects(Effects):
     def _decays(self) -> Variant | None:
         def change(model: SteppedLevel, chip: Any) -> dict[str, Floats]:
             wanted, found = ((each.current_decay, each.potential_decay) for each in (model, chip))
-            if self.options.plain and self.real.profile.importer:
-                factor = chip_gain(self.neuron, *found)  # type: ignore[arg-type]
+            if self.options.plain and (importer := self.real.profile.importer):
+                gain = chip_gain(self.neuron, *found)  # type: ignore[arg-type]
+                factor = (gain * imported_factor(model, importer)).clip(1e-12)
             else:
                 factor = overlap(wanted, found, self.steps)
             kept = found[0] / wanted[0].clip(1e-12) / factor  # the bias settles where it did
@@ -172,7 +177,7 @@ class TrainsEffects(Effects):
         if not harmful:
             return None
         first = " Leave out --plain, so that the mapper makes up for what it can."
-        steps = "; ".join(self._lessons[effect] for effect in harmful)
+        steps = "; ".join(dict.fromkeys(self._lessons[effect] for effect in harmful))
         return (
             f"The largest effect is that of the {harmful[0]}.{first * self.options.plain} "
             f"So that {self.real.profile.name} keeps the network, train it as follows, the "
@@ -189,12 +194,13 @@ class TrainsEffects(Effects):
             f"{name} that lose {_span(np.asarray(values))} of their value per step"
             for name, values in zip(("currents", "potentials"), program.settings, strict=False)
         ]
-        spikes = f"up to {rule.spikes_per_step} spikes" if self._most_spikes > 1 else "one spike"
+        # Thresholds that hold back further spikes are the cause of the overflows, not the cure.
+        pinned = self._most_spikes == 1 < program.settings.spikes_per_step.max()
         held = f"{rule.potential.largest / program.settings.thresholds.min():.3g} thresholds"
         largest = 2 ** (self.real.profile.weights.bits or 0) - 1
         return {
             RESET: f"reset {reset} in the step of the spike, with no floor under the potential",
-            BURSTS: f"let a neuron fire {spikes} per step",
+            BURSTS: firing_lesson(program),
             DECAYS: f"use {' and '.join(decays)}",
             BIAS: "use no biases",
             WEIGHTS: (
@@ -205,9 +211,14 @@ class TrainsEffects(Effects):
                 f"keep cycles within one level, skip no level, and delay by {rule.delay_max} "
                 "steps at most"
             ),
-            OVERFLOW: f"clamp currents and potentials to ±{held}",
+            OVERFLOW: (
+                firing_lesson(program) if pinned else f"clamp currents and potentials to ±{held}"
+            ),
         }
 
 
 def _span(values: Floats) -> str:
-    return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (values.min(), values.max())))
+    """Few values are listed, since a coarse chip has none between them."""
+    if len(distinct := np.unique(values)) <= _MOST_LISTED:
+        return " or ".join(dict.fromkeys(f"{value:.4g}" for value in distinct))
+    return f"{distinct[0]:.4g} to {distinct[-1]:.4g}"

@@ -14,6 +14,7 @@ from mapper.trains.wiring import Wiring, bundled
 from snn_base.convolution import Convolution
 from snn_base.projections import Projection
 from snn_base.values import Floats
+from snn_models.trains.neurons import SteppedLevel
 
 _LONGEST_RESPONSE = 500  # steps over which two neurons' responses are compared
 
@@ -57,11 +58,33 @@ def converted(wiring: Wiring, index: int, neuron: SteppedNeuron, steps: int) -> 
 
 def imported(wiring: Wiring, index: int, neuron: SteppedNeuron, steps: int) -> RealLevel:
     """As the maker's importer has it. Where we know of none, the chip's gain is made up for."""
-    importer = neuron.profile.importer
-    decays = _decays(neuron, wiring.network.stepped[index], neuron.imported_decay)
+    importer, model = neuron.profile.importer, wiring.network.stepped[index]
+    decays = _decays(neuron, model, neuron.imported_decay)
+    if importer and importer.decays == "nearest-shift" and _has_both_leaks(model):
+        rules = wiring.network.convention
+        dt = rules.dt_s if rules.tau_unit == "seconds" else 1.0
+        current, potential = dt / np.array([model.tau_syn_s, model.tau_mem_s])
+        # Rockpool refuses a time constant of one step or less, so there is nothing to copy.
+        decays = (
+            np.where(current < 1, neuron.imported_decay("current_decay", current), decays[0]),
+            neuron.imported_decay("potential_decay", potential),
+        )
     gain = chip_gain(neuron, *decays)
-    factor = np.ones_like(gain) if importer else 1 / gain
+    factor = imported_factor(model, importer) if importer else 1 / gain
     return _level(wiring, index, neuron, decays, gain, factor, steps, importer or Importer())
+
+
+def imported_factor(model: SteppedLevel, importer: Importer) -> Floats:
+    """By how much the importer changes the effect of each neuron's weights."""
+    gains = model.current_gain * model.potential_gain
+    if importer.gains == "ignored" and _has_both_leaks(model):
+        return 1 / np.where(gains != 0, gains, 1)
+    return np.ones_like(gains)
+
+
+def _has_both_leaks(model: SteppedLevel) -> bool:
+    """Rockpool maps only such neurons to a chip. Of any other, we keep the model's own values."""
+    return model.tau_syn_s is not None and model.tau_mem_s is not None
 
 
 def _level(
@@ -88,7 +111,7 @@ def _level(
     gains = model.current_gain * model.potential_gain
     bias = steady_bias(model, steps) - model.potential_decay * origin
     factor = factor * gains
-    if (factor <= 0).any() or (importer and importer.gains == "weights"):
+    if (factor <= 0).any() or (importer and importer.gains != "threshold"):
         synapses, factor = _times(synapses, factor, network.n_total), np.ones_like(factor)
     return RealLevel(
         index=index,

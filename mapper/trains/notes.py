@@ -7,6 +7,7 @@ import numpy as np
 
 from mapper.deployment import Deployment
 from mapper.trains.wiring import Wiring
+from simulator import Program
 from snn_models.trains.network import SpikeTrainNetwork
 
 _RESETS = {"zero": "sets the potential back", "subtract": "subtracts the threshold"}
@@ -30,6 +31,15 @@ def differences(network: SpikeTrainNetwork, deployment: Deployment) -> Iterator[
             found.setdefault(note, []).append(str(network.level_names[index]))
     for note, names in found.items():
         yield f"In {', '.join(map(repr, names))}, " + note.format(chip=deployment.profile.name)
+
+
+def firing_lesson(program: Program) -> str:
+    """How a network should fire to suit the chip, for the warnings and the advice alike."""
+    if (most := int(program.settings.spikes_per_step.max())) <= 1:
+        return "let a neuron fire one spike per step"
+    if program.uses_readouts:
+        return f"let hidden neurons fire up to {most} spikes per step, and output neurons only one"
+    return f"let a neuron fire up to {most} spikes per step"
 
 
 def _of_the_gain(deployment: Deployment) -> Iterator[str]:
@@ -75,19 +85,20 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
     most = program.settings.spikes_per_step[neurons.start - program.n_inputs :][: len(model.bias)]
     held = rule.potential.largest // program.thresholds[neurons]
     bursts, allowed = int(np.minimum(most, held).max()), convention.spikes_per_step
+    lesson = f"In training, {firing_lesson(program)}."
     if allowed == 1 and bursts > 1:
         yield (
             f"{{chip}} fires up to {most.max():g} times a step, and the model once. The extra "
-            "spikes can ruin a recurrent network. Train with several spikes a step."
+            f"spikes can ruin a recurrent network. {lesson}"
         )
     elif allowed == 1 and most.max() > 1:
         yield (
             f"{{chip}} would fire up to {most.max():g} times a step, and the model fires once. "
             "The thresholds fill half of the registers to prevent that, so currents and "
-            "potentials saturate at two thresholds. Train with several spikes a step."
+            f"potentials saturate at two thresholds. {lesson}"
         )
     elif bursts == 1 and allowed != 1:
-        yield "{chip} fires once a step, and the model several times. Train with one a step."
+        yield f"{{chip}} fires once a step, and the model several times. {lesson}"
     elif allowed not in (1, None, bursts):
         yield f"{{chip}} fires up to {bursts} times a step, and the model up to {allowed} times."
     for name in ("current_decay", "potential_decay"):

@@ -99,7 +99,7 @@ def _update(rule: Stepped, own: dict[str, Any], once: bool, each_sum: bool) -> s
         rise = f"{loss('held_gap', 'potential_decay')} + {outer}"
     if each_sum:
         change = _held(f"u - {loss('v', 'potential_decay')}", rule.potential)
-        new_v = f"v + {_held(change + ' + own_bias', rule.potential)}"
+        new_v = "v + " + _held(f"{change} + {own['bias']}", rule.potential)
     currents, cleared = map("\n    ".join, (lines, [f"arriving{sign} = 0" for sign in signs]))
     return f"""
     running = int({_RUNNING})
@@ -246,7 +246,8 @@ class SteppedModel(Model):
 
     def start(self, step: int, samples: Ints, inputs: Floats) -> None:
         self.state(0, "due")[:] = np.where(np.isfinite(inputs), step + inputs, -1)
-        cleared = ("arriving", "u", "v", "rest", "fired", "first", "overflows", "active")
+        cleared: Any = ("arriving", "u", "v", "rest", "fired", "first", "overflows", "active")
+        cleared += ("added",) * self.program.saturates_each_sum
         for level in range(1, len(self.sizes)):
             for name in cleared + _NEGATIVE * self.rule.signs_apart:
                 self.state(level, name)[:] = 0
