@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.capacity import check_memory
 from snn_base.head import Head
 from snn_base.projections import Sparse
 from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, real_array
 
 _SPARSE_FILL = 0.1
+_SMALL_MATRIX = 1 << 20  # entries, up to which zeros cost too little to be left out
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,11 @@ class Affine(Value):
     @property
     def macs(self) -> int:
         return self.weight.size
+
+    @property
+    def matrix(self) -> Any:
+        """The weights as they are held, for arithmetic that a SciPy array can do as well."""
+        return self.weight
 
     def __call__(self, x: Floats) -> Floats:
         result = x @ self.weight.T
@@ -117,26 +124,42 @@ class SparseAffine(Value):
         return len(self.entries.weights)
 
     @property
+    def matrix(self) -> Any:
+        return self.entries.matrix(self.n_in)
+
+    @property
     def weight(self) -> Floats:
-        """The whole [out, in] matrix."""
-        return self.entries.matrix(self.n_in).toarray()
+        """The whole [out, in] matrix. Its users need room for a copy too."""
+        if (size := self.n_out * self.n_in) > _SMALL_MATRIX:
+            check_memory(f"The host's matrix of {self.n_out:,} × {self.n_in:,} weights", 16 * size)
+        return self.matrix.toarray()
 
     def __call__(self, x: Floats) -> Floats:
         if (self.entries.fan_in == 1).all():
             result = x.take(self.entries.sources, axis=-1) * self.entries.weights
         else:
-            result = np.ascontiguousarray((self.entries.matrix(self.n_in) @ x.T).T)
+            result = np.ascontiguousarray((self.matrix @ x.T).T)
         result += self.bias
         return result
 
     def reach(self, radius: float) -> Floats:
-        return radius * abs(self.entries.matrix(self.n_in)).sum(axis=1)
+        return radius * abs(self.matrix).sum(axis=1)
 
     def by_structure(self) -> "SparseAffine":
         return self
 
 
 Encoder = Affine | SparseAffine
+
+
+def decoder_of(matrix: Any, bias: Floats) -> Any:
+    """A wide level's SciPy array stays sparse, since the whole matrix would be its square."""
+    if isinstance(matrix, np.ndarray):
+        return Affine(matrix, bias)
+    size = matrix.shape[0] * matrix.shape[1]
+    if size > _SMALL_MATRIX and matrix.nnz <= _SPARSE_FILL * size:
+        return SparseAffine(Sparse.from_matrix(matrix), bias, matrix.shape[1])
+    return Affine(matrix.toarray(), bias)
 
 
 def earliest(times: Floats) -> Floats:
@@ -159,7 +182,7 @@ def check_outputs(outputs: Ints, decoder: Affine, first: int, stop: int) -> None
     """The decoder must read distinct spiking neurons, which lie from `first` up to `stop`."""
     if len(outputs) != decoder.n_in:
         raise NetworkError(
-            f"decoder.weight has shape {decoder.weight.shape}, but there are {len(outputs)} output "
+            f"decoder.weight has shape {decoder.matrix.shape}, but there are {len(outputs)} output "
             "neurons. Matrices are [out, in], as in torch.nn.Linear."
         )
     check_neurons(outputs, first, stop)

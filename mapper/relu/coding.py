@@ -121,7 +121,7 @@ def can_tie(network: ReluNetwork, ranges: Ranges, at_low: Mask) -> bool:
 
     `at_low` is [sample, output neuron].
     """
-    heard = (~at_low).astype(np.float32) @ (network.readout.weight != 0).T.astype(np.float32)
+    heard = (~at_low).astype(np.float32) @ (network.readout.matrix != 0).T.astype(np.float32)
     rests = network.readout(ranges.lows[None, network.outputs])[0, (heard == 0).any(axis=0)]
     return len(np.unique(rests)) < len(rests)
 

@@ -87,5 +87,5 @@ def _output_error(network: ReluNetwork, ranges: Ranges, steps: int, exact: Float
         found = values[:, neurons] if layer is None else layer(values)
         counts = np.rint((found - lows[neurons]) / grids[neurons]).clip(0, steps)
         values[:, neurons] = lows[neurons] + counts * grids[neurons]
-    errors = (values - exact)[:, network.outputs] @ network.readout.weight.T
+    errors = (values - exact)[:, network.outputs] @ network.readout.matrix.T
     return float(np.sqrt(errors.var(axis=0).mean()))

@@ -116,10 +116,10 @@ class ReluNetwork(Model):
     @property
     def size(self) -> int:
         """A shared weight counts once, and so does a bias that a channel shares."""
-        arrays = [self.readout.weight, self.readout.bias]
+        arrays = [self.readout.bias]
         for layer, _ in self.relu_layers:
             arrays += [np.unique(layer.bias), *(part.weights for part in layer.synapses.parts)]
-        return int(sum(map(np.count_nonzero, arrays)))
+        return int(sum(map(np.count_nonzero, arrays)) + (self.readout.matrix != 0).sum())
 
     @property
     def is_linear(self) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.results.comparison import Comparison, Row
 from spikeport.results.measurements import Spread
@@ -25,11 +27,20 @@ def overview(comparison: Comparison) -> "Figure":
     deviation.set(xlabel="RMS deviation (windows)")
     energy.set(xlabel="Chip energy per sample (J)\n▷ is only a lower bound")
     for axes in (deviation, energy):
-        axes.set(xscale="log" if axes.lines else "linear")
+        if axes.lines:
+            axes.set(xscale="log")
+            _widen_to_decades(axes)
     for axes in (quality, deviation, energy):
         axes.grid(axis="y", color="#e4e4e4")
         axes.margins(x=0.1)
     return figure
+
+
+def _widen_to_decades(axes: Any) -> None:
+    """Within less than a decade, the minor ticks would get labels, which overlap."""
+    low, high = np.log10(axes.get_xlim())
+    axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
 
 
 def _origin(comparison: Comparison) -> str:

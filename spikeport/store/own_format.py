@@ -20,7 +20,7 @@ from snn_base.head import Head
 from snn_base.projections import Projection, Sparse
 from snn_models import Affine, Network
 from snn_models.affine.signed_network import LeakyNetwork, SignedNetwork
-from snn_models.ends import Encoder, SparseAffine, check_head
+from snn_models.ends import check_head
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
 from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
@@ -28,7 +28,14 @@ from snn_models.relu.quantised_file import QuantisedFile
 from snn_models.trains.network import SpikeTrainNetwork
 from spikeport.arrays import Arrays
 from spikeport.errors import InputError, first_line
-from spikeport.store.programs import level_arrays, program_fields, program_parts, stored_level
+from spikeport.store.programs import (
+    affine_arrays,
+    level_arrays,
+    program_fields,
+    program_parts,
+    stored_affine,
+    stored_level,
+)
 from spikeport.store.trains import trains_network, trains_parts
 
 VERSION = 4
@@ -100,7 +107,7 @@ def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
     program, coding, source = deployment.program, deployment.coding, deployment.source
     arrays, header = _graph_parts(deployment.host, program.projections, "")
     on_chip = program_parts(program)
-    arrays |= on_chip[0] | _affine_arrays(deployment.host.original_decoder, "original_decoder")
+    arrays |= on_chip[0] | affine_arrays(deployment.host.original_decoder, "original_decoder")
     header |= _head_parts(deployment.host.head, deployment.host.decoder)
     header |= on_chip[1] | {
         "coding": coding.name,
@@ -163,27 +170,12 @@ def _reason(error: Exception) -> str:
     return f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
 
 
-def _affine_arrays(affine: Encoder, name: str) -> Arrays:
-    if isinstance(affine, Affine):
-        return {f"{name}.weight": affine.weight, f"{name}.bias": affine.bias}
-    sizes = {f"{name}.bias": affine.bias, f"{name}.n_in": np.array([affine.n_in])}
-    sizes[f"{name}.takes_spikes"] = np.array([affine.takes_spikes])
-    return level_arrays(affine.entries, name) | sizes
-
-
-def _affine(arrays: Arrays, name: str) -> Any:
-    if name.endswith("encoder") and f"{name}.n_in" in arrays:
-        n_in, takes_spikes = (arrays[f"{name}.{key}"].item() for key in ("n_in", "takes_spikes"))
-        return SparseAffine(stored_level(arrays, name), arrays[f"{name}.bias"], n_in, takes_spikes)
-    return Affine(arrays[f"{name}.weight"], arrays[f"{name}.bias"])
-
-
 def _graph_parts(
     ends: Any, levels: Sequence[Projection], prefix: str
 ) -> tuple[Arrays, dict[str, Any]]:
-    arrays = _affine_arrays(ends.decoder, "decoder") | {"outputs": ends.outputs}
+    arrays = affine_arrays(ends.decoder, "decoder") | {"outputs": ends.outputs}
     if hasattr(ends, "encoder"):  # spike trains go to the chip as they are
-        arrays |= _affine_arrays(ends.encoder, "encoder")
+        arrays |= affine_arrays(ends.encoder, "encoder")
     for index, level in enumerate(levels):
         arrays |= level_arrays(level, f"levels.{index}")
     header = {"levels": len(levels), "clip": ends.clip}
@@ -192,12 +184,12 @@ def _graph_parts(
 
 def _graph(arrays: Arrays, header: dict[str, Any], prefix: str, form: type) -> dict[str, Any]:
     encoded = "network" not in header
-    return ({"encoder": _affine(arrays, f"{prefix}encoder")} if encoded else {}) | {
+    return ({"encoder": stored_affine(arrays, f"{prefix}encoder")} if encoded else {}) | {
         "levels": tuple(
             stored_level(arrays, f"{prefix}levels.{k}", form) for k in range(header["levels"])
         ),
         "outputs": arrays[f"{prefix}outputs"],
-        "decoder": _affine(arrays, f"{prefix}decoder"),
+        "decoder": stored_affine(arrays, f"{prefix}decoder"),
         "clip": header["clip"],
     }
 
@@ -261,7 +253,7 @@ def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
 
 def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
     found: dict[str, Any] = {"outputs": network.outputs}
-    found |= _affine_arrays(network.readout, "readout")
+    found |= affine_arrays(network.readout, "readout")
     for index, layer in enumerate(network.layers):
         found |= level_arrays(layer.synapses, f"levels.{index}")
         found[f"biases.{index}"] = getattr(layer, "bias", None)  # a max-pool has none
@@ -295,7 +287,7 @@ def _relu_network(
         input_shape=header["input_shape"],
         layers=tuple(layer(index, **entry) for index, entry in enumerate(header["layers"])),
         outputs=arrays[f"{prefix}outputs"],
-        readout=(readout := _affine(arrays, f"{prefix}readout")),
+        readout=(readout := stored_affine(arrays, f"{prefix}readout")),
         macs=int(header["macs"]),
         head=_head(header, readout),
         notes=notes,
@@ -342,7 +334,7 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
     return Deployment(
         source=source,
         kind=kind,
-        original_decoder=_affine(arrays, "original_decoder"),
+        original_decoder=stored_affine(arrays, "original_decoder"),
         head=_head(header, parts["decoder"]),
         **parts | coded,
     )

@@ -1,4 +1,4 @@
-"""Programs and their projections as named arrays, for our own files."""
+"""Programs, projections and the host's maps as named arrays, for our own files."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from simulator.populations import ARRAYS, Population
 from simulator.program import PER_LEVEL
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Projection, Sparse
+from snn_models.ends import Affine, Encoder, SparseAffine
 from spikeport.arrays import Arrays
 
 _PROGRAM = ("weight_units", "thresholds", "inhibition", "relays", "cores")
@@ -65,3 +66,18 @@ def stored_level(arrays: Arrays, name: str, listed: type[Sparse] = Sparse) -> An
         return Bundle(tuple(parts))
     starts, sources, weights = (arrays[f"{name}.{key}"] for key in _LISTED)
     return listed(starts, sources, weights, arrays.get(f"{name}.delays"))
+
+
+def affine_arrays(affine: Encoder, name: str) -> Arrays:
+    if isinstance(affine, Affine):
+        return {f"{name}.weight": affine.weight, f"{name}.bias": affine.bias}
+    sizes = {f"{name}.bias": affine.bias, f"{name}.n_in": np.array([affine.n_in])}
+    sizes[f"{name}.takes_spikes"] = np.array([affine.takes_spikes])
+    return level_arrays(affine.entries, name) | sizes
+
+
+def stored_affine(arrays: Arrays, name: str) -> Any:
+    if f"{name}.n_in" in arrays:
+        n_in, takes_spikes = (arrays[f"{name}.{key}"].item() for key in ("n_in", "takes_spikes"))
+        return SparseAffine(stored_level(arrays, name), arrays[f"{name}.bias"], n_in, takes_spikes)
+    return Affine(arrays[f"{name}.weight"], arrays[f"{name}.bias"])

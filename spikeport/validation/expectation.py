@@ -51,7 +51,7 @@ class Mismatches(Sums):
     def add(self, expected: Floats, analytic: Analytic, deployment: Deployment, rows: Any) -> None:
         sizes = np.abs(analytic.read) + np.abs(analytic.shift)[:, None]
         decoder = deployment.host.original_decoder
-        terms = sizes @ np.abs(decoder.weight).T + np.abs(decoder.bias)
+        terms = sizes @ abs(decoder.matrix).T + np.abs(decoder.bias)
         if deployment.head.steps:  # it mixes and moves the decoder's values
             terms = np.maximum(terms.max(axis=1, keepdims=True), np.abs(analytic.outputs))
         differences = np.abs(expected - analytic.outputs)

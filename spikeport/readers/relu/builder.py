@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from snn_base.capacity import check_memory
 from snn_base.convolution import MAX_LISTED, Bundle, Convolution
 from snn_base.head import Head
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints, NetworkError
-from snn_models import Affine
+from snn_models.ends import decoder_of
 from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
 from spikeport.readers.relu.expression import Expression, Shared
 from spikeport.readers.relu.folding import stays_apart
@@ -142,9 +143,7 @@ class Builder:
         self.n_total += layer.synapses.size
         return self.n_total - layer.synapses.size
 
-    def _folded_back(
-        self, read: Ints, weights: Floats, bias: Floats
-    ) -> tuple[Ints, Floats, Floats]:
+    def _folded_back(self, read: Ints, weights: Any, bias: Floats) -> tuple[Ints, Any, Floats]:
         """Linear levels at the very end belong to the decoder, as far as it can hold them."""
         while self.layers and isinstance(last := self.layers[-1], ReluLayer):
             first, heard = self.n_total - len(last.bias), last.synapses.fan_out(self.n_total) > 0
@@ -154,6 +153,7 @@ class Builder:
             if not (linear and small and last.synapses.fan_in.sum() <= MAX_LISTED):
                 break
             check_memory("Its last linear map", _READOUT_BYTES * int(heard.sum()) * len(bias))
+            weights = weights.toarray() if sparse.issparse(weights) else weights
             sources, neurons = np.flatnonzero(heard), read[own] - first
             folded = weights[:, own] @ last.synapses.sparse.matrix(first)[neurons][:, sources]
             folded[:, np.searchsorted(sources, read[~own])] += weights[:, ~own]
@@ -165,7 +165,7 @@ class Builder:
     def finish(self, result: Expression, head: Head) -> ReluNetwork:
         read, weights, bias = self._folded_back(*_readout(result), result.constant)
         features = read[read < math.prod(self.input_shape)]
-        readout = Affine(weights, bias)
+        readout = decoder_of(weights, bias)
         if len(features):  # the decoder reads spiking neurons alone, so these are passed on
             read[: len(features)] = self._add_pools("inputs passed on", features[:, None])
         layers, shape = tuple(self.layers), self.input_shape
@@ -181,20 +181,22 @@ class Builder:
         )
 
 
-def _readout(result: Expression) -> tuple[Ints, Floats]:
+def _readout(result: Expression) -> tuple[Ints, Any]:
     """The neurons that the outputs depend on, and their [output, neuron] weights."""
     # After a global average, a dense layer has too many synapses to be listed one by one.
     dense = tuple(term for term in result.shared if term.convolution.sources.shape[:2] == (1, 1))
     listed = result.expanded(keep=dense).listed
     sources = [term.convolution.sources[0, 0] for term in dense]
     read = np.unique(np.concatenate([listed.indices, *sources])).astype(np.int64)
+    listed.resize(listed.shape[0], read.max(initial=0) + 1)
+    if listed.nnz and not dense:
+        return read, listed[:, read]
     if (entries := len(read) * listed.shape[0]) > _MAX_READOUT:
         raise NetworkError(
             f"Its last linear map has {entries:,} entries; the limit is {_MAX_READOUT:,}. "
             "End it with fewer outputs."
         )
     check_memory("Its last linear map", _READOUT_BYTES * entries)
-    listed.resize(listed.shape[0], read.max(initial=0) + 1)
     weights = listed[:, read].toarray()
     for term, neurons in zip(dense, sources, strict=True):
         columns = np.searchsorted(read, neurons)

@@ -161,11 +161,11 @@ class Tail:
         for layer, neurons in zip(network.layers, network.level_slices[1:], strict=True):
             if np.isfinite(cap := getattr(layer, "cap", np.inf)):
                 limits[:, neurons] = [[getattr(layer, "floor", 0.0)], [cap]]
-        if np.isnan(limits := limits[:, network.outputs]).any():
+        if not np.isfinite(limits := limits[:, network.outputs]).all():
             return Head()
-        terms = limits[:, None] * network.readout.weight
-        ends = np.sort(terms, axis=0).sum(axis=2) + network.readout.bias
-        if not np.allclose(ends, [[0], [1]], atol=1e-4):
+        centre = network.readout(limits.mean(axis=0))
+        reach = abs(network.readout.matrix) @ np.ptp(limits, axis=0) / 2
+        if not np.allclose([centre - reach, centre + reach], [[0], [1]], atol=1e-4):
             return Head()
         return Head(**_yes_or_no(network.n_outputs, 0.5, classifies=self.hard_sigmoid))
 

@@ -14,7 +14,7 @@ from snn_base.capacity import check_counts, check_memory
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part, Projection, Sparse
 from snn_base.values import Floats, Ints, NetworkError, real_array
-from snn_models.ends import Affine
+from snn_models.ends import Affine, decoder_of
 from snn_models.trains.convention import FRAMEWORKS
 from snn_models.trains.neurons import NeuronNode
 from spikeport.readers.relu.builder import synapses_of
@@ -167,8 +167,12 @@ class Levels:
             flat = replace(values, shape=held.shape, constant=values.constant - held)
             values = replace(flat + one * held, shape=values.shape)
         entries = values.expanded().listed.tocoo()
-        waits = self.delays[entries.col] + delays[entries.row]
-        taps = self._new_taps(self.sources[entries.col], waits)
+        sources, waits = self.sources[entries.col], self.delays[entries.col] + delays[entries.row]
+        # Paths that meet again share a tap, or each fork in the graph would double their number.
+        firsts, joined = _joined(
+            entries.row.astype(np.int64) * (self.n_total + 1) + (sources - _BIAS), waits
+        )
+        taps = self._new_taps(sources[firsts], waits[firsts])[joined]
         shape = (len(delays), len(self.sources))
         return Expression(
             values.shape,
@@ -189,9 +193,7 @@ class Levels:
             name = self.graph.named("Output")[0]
             self.heard[name], self.forward_bias[name] = result, result.constant
             result = self.values[name] = self._new_neurons(result.shape)
-            taps = result.listed.indices
         nodes, ours = self._nodes()
-        check_memory("Its last linear map", 24 * len(taps) * len(result.constant))
         return {
             "input_shape": self.input_shape,
             "nodes": nodes,
@@ -291,16 +293,22 @@ class Levels:
         """Paths that join the same two neurons become one synapse."""
         delays = self.delays[taps.sources]
         pairs = taps.targets * self.n_total + ours[taps.sources]
-        pairs, firsts, synapse = np.unique(pairs, return_index=True, return_inverse=True)
-        if not np.allclose(delays, delays[firsts][synapse], 1e-6, 0):
-            raise NetworkError(
-                "one neuron reaches another by paths of different delays; give each pair of "
-                "neurons one delay"
-            )
-        weights = np.bincount(synapse, taps.weights, len(pairs))
+        firsts, synapse = _joined(pairs, delays)
+        weights = np.bincount(synapse, taps.weights, len(firsts))
         return Sparse.from_edges(
-            taps.size, *np.divmod(pairs, self.n_total), weights, delays[firsts]
+            taps.size, *np.divmod(pairs[firsts], self.n_total), weights, delays[firsts]
         )
+
+
+def _joined(pairs: Ints, delays: Floats) -> tuple[Ints, Ints]:
+    """The first of the paths that join each pair, and the number of each path's pair."""
+    _, firsts, pair = np.unique(pairs, return_index=True, return_inverse=True)
+    if not np.allclose(delays, delays[firsts][pair], 1e-6, 0):
+        raise NetworkError(
+            "one neuron reaches another by paths of different delays, or a bias does; give each "
+            "pair of neurons one delay"
+        )
+    return firsts, pair
 
 
 def _shape(node: Node, heard: Expression) -> tuple[int, ...]:
@@ -338,5 +346,5 @@ def _ends(result: Expression, ours: Ints) -> tuple[Ints, Affine]:
     read, firsts, columns = np.unique(ours[entries.col], return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     shape = (len(result.constant), len(read))
-    weight = sparse.coo_array((entries.data, (entries.row, columns)), shape).toarray()
-    return read[order], Affine(weight[:, order], result.constant)
+    weight = sparse.csr_array((entries.data, (entries.row, columns)), shape)
+    return read[order], decoder_of(weight[:, order], result.constant)
