@@ -134,6 +134,10 @@ class Coding(Value, ABC):
         """The model's neurons that the headline deviation covers."""
         return network.outputs
 
+    def as_fed(self, network: Model) -> Model:
+        """The model, bound to what calibration chose about its input."""
+        return network
+
     def changes_for(self, rows: Any) -> dict[str, Any]:
         """What the deployment must change in order to take these samples."""
         return {}

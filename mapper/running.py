@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Recording(Spikes):
     shift: Floats  # [sample] the model time that the host took off the inputs
     trains: Trains | None = None  # of all neurons, where more than their first spikes matter
     uncleared: Ints | None = None  # [sample] in a stream, neurons that did not start it at rest
+    ends: Ints | None = None  # [sample] its steps, if some have fewer than the window
 
     def __post_init__(self) -> None:
         shape = (len(self.shift), self.deployment.program.n_total)
@@ -66,6 +67,11 @@ class Recording(Spikes):
         return Recording(
             deployment=deployment, shift=np.zeros(shape[0]), trains=trains, **vars(spikes)
         )
+
+    @property
+    def lengths(self) -> Any:
+        """[sample] the window that it was run for."""
+        return np.full(len(self.shift), self.deployment.window) if self.ends is None else self.ends
 
     @property
     def times(self) -> Floats:
@@ -121,6 +127,8 @@ class Runner:
             return Streamed(self, rows, advance).take(count)
         if deployment.coding.carry_over:
             return self._as_one_run(encoded or deployment.encode(rows[:count]), advance)
+        if deployment.coding.whole_trains and (cast(Any, rows).lengths != deployment.window).any():
+            return self._by_length(rows[:count], chip, advance, encoded)
         shift, spikes = np.empty(count), Spikes.blank(deployment.program, count)
         circuits, record = Circuits(deployment.program, chip), deployment.coding.whole_trains
 
@@ -145,6 +153,44 @@ class Runner:
             return lambda chunk, first: self.run(chunk, chip, first)
         stream = Streamed(self, rows)
         return lambda chunk, first: stream.take(len(chunk))
+
+    def _by_length(
+        self, rows: Any, chip: Chip | None, advance: Callable[[int], None], encoded: Any
+    ) -> Recording:
+        """Samples of one length run together, and stop at their own end."""
+        lengths, inputs = rows.lengths, (encoded or self.deployment.encode(rows))[1]
+        runner = self._suited_to(rows) if lengths.max() > self.deployment.window else self
+        order = np.argsort(lengths, kind="stable")
+        cuts = np.flatnonzero(np.diff(lengths[order])) + 1
+        groups = np.split(order, np.union1d(cuts, np.arange(0, len(order), _FEWEST_SAMPLES)[1:]))
+        spikes = Spikes.blank(runner.deployment.program, len(rows))
+
+        def work(part: slice) -> Any:
+            group = groups[part.start]
+            # Brian2 builds its network for one length.
+            own = runner if self.engine.threaded else self._suited_to(rows[group])
+            program, spared = own.deployment.program, own.deployment.window - lengths[group[0]]
+            batch = Batch(inputs[group], Circuits(program, chip), 0, advance, True, int(spared))
+            trains = own.engine.run(batch, found := Spikes.blank(program, len(group)))
+            for name, values in vars(found).items():
+                getattr(spikes, name)[group] = values
+            return trains
+
+        if self.engine.threaded:
+            parts = in_threads(work, len(groups), 1)
+        else:
+            parts = [work(slice(k, k + 1)) for k in range(len(groups))]
+        trains: Any = Trains.concatenate(parts)
+        return Recording(
+            deployment=runner.deployment,
+            shift=np.zeros(len(rows)),
+            trains=trains[np.argsort(order)],
+            ends=lengths,
+            **vars(spikes),
+        )
+
+    def _suited_to(self, rows: Any) -> "Runner":
+        return Runner(self.deployment.suited_to(rows), self.engine_name)
 
     def _as_one_run(
         self, encoded: tuple[Floats, Trains], advance: Callable[[int], None]

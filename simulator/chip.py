@@ -68,6 +68,7 @@ class Batch(NamedTuple):
     first_trial: int = 0
     advance: Callable[[int], None] = lambda samples: None  # hears how many more are done
     record: bool = False  # whether the run returns the spike trains of all neurons
+    steps_spared: int = 0  # by which a clocked run ends before the program's latency
 
     @property
     def single_spikes(self) -> bool:
@@ -105,7 +106,7 @@ class Batch(NamedTuple):
             raise SimulationError(
                 f"An input neuron has {most} spikes in one step; {program.profile.name} allows "
                 f"{rule.input_spikes_per_step}. Spread them over more steps, as a shorter --bin "
-                "does for events, or choose another chip."
+                "does for events, or map the model with --input currents."
             )
         return trains
 

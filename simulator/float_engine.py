@@ -46,7 +46,7 @@ class FloatEngine:
         for array, blank in zip(results, (np.inf, 0, 0, 0), strict=True):
             array[:] = blank
         events = (given.starts, given.neurons, given.steps, given.counts)
-        layout = (self.ring, int(self.program.latency))
+        layout = (self.ring, int(self.program.latency) - batch.steps_spared)
         log = _run(events, layout, self.wiring, self.neurons, self.rule, (traced, trace), results)
         return Trains.from_log(spikes.counts.shape, log.reshape(-1, 4))
 

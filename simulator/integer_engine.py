@@ -49,11 +49,11 @@ class IntegerEngine:
         if self.signs_apart and not wiring.negative:
             wiring = wiring_of(program, signs_apart=True)
         neurons = (whole(found.thresholds), whole(found.spikes_per_step))
-        return rule_of(program), wiring, *neurons, int(program.latency)
+        return rule_of(program), wiring, *neurons
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
         if self.train_loop and self.train_loop.holds(inputs := batch.input_trains()):
-            trains: Trains | None = self.train_loop.run(inputs, spikes)
+            trains: Trains | None = self.train_loop.run(inputs, spikes, batch.steps_spared)
         else:
             untraced = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
             trains = self._simulate(batch, spikes, *untraced)
@@ -97,7 +97,8 @@ class IntegerEngine:
             sources = np.tile(np.arange(first), len(left))
             events = (np.arange(len(left) + 1) * first, sources, inputs[left].ravel(), 1)
         longest, shape = int(np.diff(events[0]).max(initial=0)), (len(left), self.program.n_total)
-        task = (events, longest, batch.single_spikes or None, *self.prepared, traced, trace)
+        steps = int(self.program.latency) - batch.steps_spared
+        task = (events, longest, batch.single_spikes or None, *self.prepared, steps, traced, trace)
         log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
         while True:
             counters = np.zeros((2, len(left)), np.int64)

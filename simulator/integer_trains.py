@@ -93,8 +93,8 @@ class TrainLoop:
         """Whether a step's input fits a lane, even if all synapses of a neuron bring spikes."""
         return bool(self.heaviest * inputs.counts.max(initial=1) < _LARGEST)
 
-    def run(self, inputs: Trains, spikes: Spikes) -> Trains:
-        steps, spare = int(self.program.latency), (self.blocks + 1) * WIDTH
+    def run(self, inputs: Trains, spikes: Spikes, steps_spared: int = 0) -> Trains:
+        steps, spare = int(self.program.latency) - steps_spared, (self.blocks + 1) * WIDTH
         spikes.chip_times[:], spikes.counts[:] = np.inf, 0
         spikes.overflows[:] = spikes.active_updates[:] = 0
         ring = (_lanes((), self.slots * WIDTH), np.zeros(self.slots, np.int8))

@@ -30,7 +30,7 @@ def sequences_per_chunk(network: Any, steps: int, neurons: int = 0) -> int:
 
 def summary(rows: Floats | Sequences) -> Floats:
     """[sample, feature] the rows themselves, or each input's mean over the steps."""
-    return rows.totals() / rows.steps if isinstance(rows, Sequences) else rows
+    return rows.totals() / rows.lengths[:, None] if isinstance(rows, Sequences) else rows
 
 
 def extremes(rows: Floats | Sequences, axis: int = 1) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from snn_base.values import Floats, NetworkError
+from snn_base.values import Floats, Ints, NetworkError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,6 +18,7 @@ class Sequences:
     # If they came from a list of events: a CSR array like `matrix`, with an entry for each event
     # in the order of time. Read only its `indptr` and `indices`, since arithmetic would sort it.
     arrivals: Any = None
+    ends: Ints | None = None  # [sample] its own steps, if some are fewer; the rest is then empty
 
     @staticmethod
     def from_dense(values: Any) -> "Sequences":
@@ -71,7 +72,9 @@ class Sequences:
             None if any(each is None for each in arrays) else vstack(arrays, format="csr")
             for arrays in ([part.matrix for part in parts], [part.arrivals for part in parts])
         )
-        return Sequences(matrix, parts[0].steps, arrivals)
+        ragged = any(part.ends is not None for part in parts)
+        ends = np.concatenate([part.lengths for part in parts]) if ragged else None
+        return Sequences(matrix, parts[0].steps, arrivals, ends)
 
     def __len__(self) -> int:
         return self.matrix.shape[0] // self.steps
@@ -79,6 +82,31 @@ class Sequences:
     @property
     def shape(self) -> tuple[int, int, int]:
         return len(self), self.steps, self.matrix.shape[1]
+
+    @property
+    def lengths(self) -> Ints:
+        """[sample] its own steps."""
+        return np.full(len(self), self.steps) if self.ends is None else self.ends
+
+    def lasting(self, lengths: Any, steps: int | None = None) -> "Sequences":
+        """Each sample cut off at its length, or filled up to it with silence.
+
+        `lengths` is one number or one for each sample. `steps` is by default the largest.
+        """
+        lengths = np.broadcast_to(lengths, len(self))
+        steps = steps or int(lengths.max(initial=1))
+        ends = None if (lengths == steps).all() else lengths
+        if steps == self.steps and ends is None:
+            return self if self.ends is None else Sequences(self.matrix, steps, self.arrivals)
+        matrix, arrivals = (
+            None if each is None else _cut(each, self.steps, lengths, steps)
+            for each in (self.matrix, self.arrivals)
+        )
+        return Sequences(matrix, steps, arrivals, ends)
+
+    def as_long_as(self, other: "Sequences") -> "Sequences":
+        """Without what happened after the end of each of the `other` samples."""
+        return self if other.ends is None else self.lasting(other.ends, other.steps)
 
     def __getitem__(self, part: Any) -> "Sequences":
         """Some of the samples, by a slice, their numbers or a mask."""
@@ -90,10 +118,11 @@ class Sequences:
                 np.arange(len(self))[part][:, None] * self.steps + np.arange(self.steps)
             ).ravel()
         arrivals = None if self.arrivals is None else _rows(self.arrivals, rows)
-        return Sequences(_rows(self.matrix, rows), self.steps, arrivals)
+        ends = None if self.ends is None else self.ends[part]
+        return Sequences(_rows(self.matrix, rows), self.steps, arrivals, ends)
 
     def channels(self, part: Any) -> "Sequences":
-        return Sequences(self.matrix[:, part], self.steps)
+        return Sequences(self.matrix[:, part], self.steps, ends=self.ends)
 
     def events(self) -> tuple[Any, Any, Any, Floats]:
         """The sample, step, channel and value of each non-zero entry, in that order."""
@@ -118,6 +147,18 @@ class Sequences:
 
     def __repr__(self) -> str:
         return "Sequences({} samples, {} steps, {} channels)".format(*self.shape)
+
+
+def _cut(matrix: Any, steps: int, lengths: Ints, new_steps: int) -> Any:
+    """With `new_steps` rows for each sample, of which those past its length are empty."""
+    sizes = np.diff(matrix.indptr).reshape(-1, steps)
+    within = np.arange(steps) < lengths[:, None]
+    kept = np.repeat(within.ravel(), sizes.ravel())
+    new_sizes = np.zeros((len(sizes), new_steps), sizes.dtype)
+    new_sizes[:, :steps] = (sizes * within)[:, :new_steps]
+    starts = np.append(0, new_sizes.cumsum()).astype(sizes.dtype)
+    parts = matrix.data[kept], matrix.indices[kept], starts
+    return type(matrix)(parts, (new_sizes.size, matrix.shape[1]))
 
 
 def _rows(matrix: Any, rows: Any) -> Any:

@@ -114,28 +114,67 @@ def test_nir_event_data_keeps_its_length_and_its_silent_samples(flat, tmp_path):
 
 
 def test_splits_of_events_may_differ_in_steps(flat):
-    events = {"sample": [0, 1], "neuron": [1, 2], "time_ms": [8, 9], "y": [1, 0]}
+    events = {"sample": [0, 1], "neuron": [1, 2], "time_ms": [8, 19], "y": [1, 0]}
     data = load_data(events | {"neuron_train": [3], "t_train": [14_000]}, network=flat)
-    assert (data.test.steps, data.train.steps, data.test.y.tolist()) == (10, 15, [1, 0])
+    assert (data.test.steps, data.train.steps, data.test.y.tolist()) == (20, 15, [1, 0])
 
 
-def test_a_running_clock_is_taken_out_with_a_warning(camera):
+def test_a_running_clock_is_refused_until_the_origin_is_named(camera):
     recordings = [camera_events(seed, start=4_000_000_000 + 20_000 * seed) for seed in range(3)]
-    samples = load_data(recordings, network=camera).test
+    with pytest.raises(InputError, match="--time-origin"):
+        dense(recordings, camera)
     wanted = frames_of(recordings, lambda sample: 4_000_000_000 + 20_000 * sample)
-    assert np.array_equal(samples.rows().dense(), wanted.reshape(3, 20, -1))
-    assert "run on from sample to sample" in samples.notes[0]
+    found = dense(recordings, replace(camera, time_origin="first-event"))
+    assert np.array_equal(found, wanted.reshape(3, 20, -1))
+    as_tonic = dense(recordings, replace(camera, time_origin="tonic"))
+    assert np.array_equal(as_tonic, found[:, :19])  # it drops the window that is not whole
 
 
-def test_unequal_lengths_are_said(flat):
-    events = {"sample": [0, 1, 1], "neuron": [0, 1, 2], "time_ms": [4, 1, 19]}
-    assert "after 5 to 20 steps" in load_data(events, network=flat).test.notes[0]
+def test_windows_of_one_clock_need_their_starts(flat):
+    events = {"sample": [0, 1, 2], "neuron": [0, 1, 2], "time_ms": [3, 14, 25], "duration": 10}
+    with pytest.raises(InputError, match="named start"):
+        dense(events, flat)
+    found = dense(events | {"start": [0, 10, 20]}, flat)
+    assert (found.shape[1], np.argwhere(found).tolist()) == (10, [[0, 3, 0], [1, 4, 1], [2, 5, 2]])
+
+
+def test_late_bursts_keep_their_onsets(flat):
+    events = {"sample": [0, 0, 1, 1, 2, 2], "neuron": [0] * 6, "time_ms": [5, 8, 20, 23, 40, 43]}
+    assert np.nonzero(dense(events, flat))[1].tolist() == events["time_ms"]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"time": [float(f"3600.{123 + k}") for k in range(10)]},
+        {"time": np.float32([f"3600.{123 + k}" for k in range(10)])},
+        {"time": [float(f"1700000000.{123 + k}456") for k in range(9)] + [1700000000.133455]},
+        {"time_ns": 1_700_000_000_000_000_077 + np.append(np.arange(9) * 10**6, 10**7 - 1)},
+    ],
+)
+def test_large_times_fall_into_their_own_steps(flat, times):
+    found = dense(times | {"neuron": [0] * 10}, replace(flat, time_origin="first-event"))
+    assert found[0, :, 0].tolist() == [1] * 10
+
+
+def test_a_length_comes_from_the_flag_the_data_calibration_or_the_last_event(flat):
+    def lengths(source, **flags):
+        return load_data(source, network=replace(flat, **flags)).test.lengths.tolist()
+
+    events = {"sample": [0, 1, 1, 2], "neuron": [0, 1, 2, 0], "time_ms": [4, 1, 19, np.inf]}
+    training = {"neuron_train": [0], "time_ms_train": [11]}
+    assert lengths(events) == [5, 20, 1]
+    assert "for 1 to 20 steps" in load_data(events, network=flat).test.notes[0]
+    assert lengths(events | training) == [12, 20, 12]
+    assert lengths(events | training | {"duration": [6, 30, 7]}) == [6, 30, 7]
+    assert lengths(events | {"duration": [6, 30, 30, 7]}) == [6, 30, 7]
+    assert lengths(events | {"duration": 10}, duration_s=0.025) == [25] * 3
+    assert lengths([np.ones((3, 8)), np.ones((5, 8))]) == [3, 5]
     cut = load_data(events | {"duration": 10}, network=flat).test
     assert (cut.steps, cut.rows().totals().sum()) == (10, 2)
     assert "1 event(s)" in cut.notes[0]
-    padded = load_data([np.ones((3, 8)), np.ones((5, 8))], network=flat).test
-    assert padded.rows().totals()[:, 0].tolist() == [3, 5]
-    assert "3 to 5 steps" in padded.notes[0]
+    with pytest.raises(InputError, match="--carry-over needs one length"):
+        lengths(events, carry_over=True)
 
 
 def test_a_row_without_a_time_is_a_silent_sample_or_a_lost_event(flat, tmp_path):
@@ -162,6 +201,9 @@ def test_steps_first_without_labels_are_doubted(flat):
         ({"neuron": [0, -1], "t": [0, 9000]}, "neuron -1"),
         ({"neuron": [0, 1], "t": [0, -9000]}, "time -9000"),
         ({"neuron": [0, 1], "time": [0, 300_000]}, "300,000,001 steps"),
+        ({"neuron": [0, 1], "time": np.float32([1e5, 1e5 + 0.01])}, "too coarse"),
+        ({"neuron": [0, 1], "t": [0, 9000], "duration": [1, 2, 3, 0]}, "duration 0"),
+        ({"neuron": [0, 1], "t": [0, 9000], "start": [1, 2]}, "2 values of start"),
         ({"neuron": [0, 1], "t": [0.1, 0.3]}, "within 1 step"),
         ({"neuron": [0, 1], "t": [0, 9000, 1]}, "of one length"),
         ({"neuron": [0], "x": [0], "t": [9000]}, "either neuron or x"),

@@ -1,6 +1,6 @@
 """A neuron's spikes, step by step, stand for those of a spike-train network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from snn_models.trains.network import SpikeTrainNetwork
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TrainsCoding(Coding):
-    """The window is a sample's steps. The `activity` that it compares is each level's spikes.
+    """The window is the longest sample's steps, and the `activity` is each level's spikes.
 
     The host runs the levels of `network` before `first_level`, since no spike carries a real value,
     and those from `stop_level` on, since no spike carries a potential. A reference is one more
@@ -47,6 +47,7 @@ class TrainsCoding(Coding):
     first_level: int
     stop_level: int
     in_order: bool = False  # whether the chip takes the events of a step one at a time
+    one_length: bool = True  # whether all calibration samples lasted as long as the window
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -110,7 +111,21 @@ class TrainsCoding(Coding):
     def convention(self) -> str:
         network = self.network
         kept = "carried over" if self.carry_over else "cleared"
-        return f"{network.convention}; readout {network.readout}; state {kept} between samples"
+        return (
+            f"{network.convention}; input as {self.input}; readout {network.readout}; "
+            f"state {kept} between samples"
+        )
+
+    @property
+    def input(self) -> str:
+        return "currents" if self.first_level else "spikes"
+
+    def as_fed(self, network: Any) -> Any:
+        return replace(network, input=self.input)
+
+    @property
+    def shared_steps(self) -> int | None:
+        return int(self.window) if self.one_length else None
 
     @property
     def macs(self) -> int:
@@ -129,20 +144,22 @@ class TrainsCoding(Coding):
 
     def changes_for(self, rows: Any) -> dict[str, Any]:
         """The same neurons serve samples of any length."""
-        steps = rows.shape[1]
+        steps = int(rows.lengths.max())
         if steps == self.window:
             return {}
         return {"window": steps, "steps": max(steps, 2), "latency": steps + self.lags.max()}
 
     def encode(self, rows: Sequences) -> tuple[Floats, Trains]:
-        if rows.steps != self.window:
-            raise SimulationError(f"The samples have {rows.steps} steps, not {self.window:g}.")
+        if self.carry_over and (rows.lengths != self.window).any():
+            raise SimulationError(
+                f"With the state carried over, samples last {self.window:g} steps."
+            )
         if self.first_level:
             rows = _side_by_side(self.network.run(rows, stop=self.first_level))
         elif not rows.are_counts:
             raise MappingError(
                 "These samples hold real or negative values, which no spike carries, but the "
-                "deployment was calibrated on spikes. Map it on samples like these, so that the "
+                "deployment was calibrated on spikes. Map it with --input currents, so that the "
                 "host runs its first layer."
             )
         if self.in_order and rows.arrivals is not None:
@@ -152,23 +169,25 @@ class TrainsCoding(Coding):
 
     def aligned(self, spikes: Any) -> list[Sequences]:
         """The spikes of each of the chip's own levels, with its lag taken out."""
-        return self._levels(spikes.trains)[self.first_level + 1 :]
+        return self._levels(spikes)[self.first_level + 1 :]
 
-    def _levels(self, trains: Trains) -> list[Sequences]:
+    def _levels(self, spikes: Any) -> list[Sequences]:
         """The model's inputs and its levels up to the chip's last, as the chip had them."""
+        trains, lengths = spikes.trains, spikes.lengths.astype(np.int64)
         steps = trains.steps - self.lags[trains.neurons].astype(np.int64)
         passed = self.references * (trains.neurons >= self.n_inputs - self.references)
         steps[(passed > 0) & (trains.neurons < self.n_inputs)] = -1  # the model has no reference
         slices = self.network.level_slices[: self.stop_level + 1]
         shape, neurons = (
-            (len(trains), int(self.window), slices[-1].stop),
+            (len(trains), int(lengths.max(initial=1)), slices[-1].stop),
             trains.neurons + self._offset - passed,
         )
         whole = Sequences.from_events(shape, trains.samples, steps, neurons, trains.counts)
+        whole = whole.lasting(lengths)
         return [whole.channels(level) for level in slices]
 
     def _activity(self, spikes: Any) -> list[Sequences]:
-        inputs, *levels = self._levels(spikes.trains)
+        inputs, *levels = self._levels(spikes)
         return self.network.run(inputs, given=levels)
 
     def read(self, spikes: Any) -> Floats:
@@ -178,7 +197,8 @@ class TrainsCoding(Coding):
             # The engine's counts serve if they hold no spike from before or after the sample.
             lags, end = self.lags[outputs], spikes.deployment.program.latency
             if (lags + self.window >= end).all() and (spikes.chip_times[:, outputs] >= lags).all():
-                return spikes.counts[:, outputs] / (self.window if network.readout == "mean" else 1)
+                steps = spikes.lengths[:, None] if network.readout == "mean" else 1
+                return spikes.counts[:, outputs] / steps
         return network.read_out(self._activity(spikes))
 
     def analytic(self, network: SpikeTrainNetwork, rows: Sequences) -> Analytic:
@@ -194,7 +214,9 @@ class TrainsCoding(Coding):
         errors = self.deviation(wanted, found)
         samples, steps, channels, _ = wanted.events()
         last = np.zeros(errors.shape)
-        last[samples, channels] = (steps + 1) / self.window  # later events overwrite earlier ones
+        last[samples, channels] = (steps + 1) / wanted.lengths[
+            samples
+        ]  # later events overwrite earlier ones
         silent, outside = (counts[1] == 0) & (counts[0] > 0), np.zeros(errors.shape, bool)
         return Differences(last, errors, silent, outside, wanted, found, counts[0], unpooled)
 
@@ -214,7 +236,7 @@ class TrainsCoding(Coding):
     def deviation(self, wanted: Sequences, found: Sequences) -> Floats:
         spikes = np.maximum(wanted.totals(), found.totals())
         with np.errstate(invalid="ignore"):
-            return _displacement(wanted, found) / spikes / self.window
+            return _displacement(wanted, found) / spikes / wanted.lengths[:, None]
 
     def _spikes_of(self, activity: list[Sequences]) -> Sequences:
         """Of all levels. Those after the chip's have potentials, and no spike."""
@@ -304,7 +326,8 @@ def _in_order(rows: Sequences) -> Arrivals:
 def _side_by_side(levels: list[Sequences]) -> Sequences:
     from scipy.sparse import hstack
 
-    return Sequences(hstack([level.matrix for level in levels], format="csr"), levels[0].steps)
+    matrix = hstack([level.matrix for level in levels], format="csr")
+    return Sequences(matrix, levels[0].steps, ends=levels[0].ends)
 
 
 def _displacement(wanted: Sequences, found: Sequences) -> Floats:
@@ -320,6 +343,7 @@ def _displacement(wanted: Sequences, found: Sequences) -> Floats:
     opens = np.diff(trains, prepend=-1) != 0
     ahead = np.cumsum(surplus)
     ahead -= (ahead - surplus)[opens][np.cumsum(opens) - 1]
-    areas = ahead * (np.where(np.roll(opens, -1), steps, np.roll(step, -1)) - step)
+    ends = wanted.lengths[samples[order]]
+    areas = ahead * (np.where(np.roll(opens, -1), ends, np.roll(step, -1)) - step)
     size, balance = (np.bincount(trains, each, count * width) for each in (np.abs(areas), areas))
     return np.copysign(size, balance).reshape(count, width)

@@ -23,6 +23,7 @@ from snn_models.trains.neurons import NeuronNode, SteppedLevel
 from snn_models.trains.stepping import Stepper
 
 READOUTS = ("count", "mean", "max", "last")
+_CHOICES = {"time_origin": ("zero", "first-event", "tonic"), "input": ("spikes", "currents")}
 _UPDATES_PER_TASK = 4_000_000
 
 
@@ -42,6 +43,10 @@ class SpikeTrainNetwork(Model):
     readout: str
     bin_s: float  # the data's time per step
     carry_over: bool = False
+    # What the user said of the data. `None` leaves it to the data, and to calibration.
+    duration_s: float | None = None
+    time_origin: str | None = None
+    input: str | None = None
     head: Head = field(default_factory=Head)
     notes: tuple[str, ...] = ()
 
@@ -57,11 +62,20 @@ class SpikeTrainNetwork(Model):
         if self.readout not in READOUTS:
             raise NetworkError(f"--readout is {self.readout!r}; give one of {', '.join(READOUTS)}.")
         self._set(bin_s=seconds("--bin", self.bin_s))
+        self._check_data_flags()
         sources = [latest_source(node.synapses) for node in self.nodes]
         if not self.nodes or max(sources) >= self.level_slices[-1].stop:
             raise NetworkError("The network needs neurons, and synapses that start at them.")
         check_outputs(self.outputs, self.decoder, self.n_inputs, self.n_total)
         _ = self.levels, self.stepped  # which refuse parameters that the convention cannot run
+
+    def _check_data_flags(self) -> None:
+        if self.duration_s is not None:
+            self._set(duration_s=seconds("--duration", self.duration_s))
+        for name, allowed in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *allowed):
+                flag = "--" + name.replace("_", "-")
+                raise NetworkError(f"{flag} is {value!r}; give one of {', '.join(allowed)}.")
 
     @property
     def n_inputs(self) -> int:
@@ -134,7 +148,8 @@ class SpikeTrainNetwork(Model):
 
         grain = len(x) if self.carry_over else 1 + _UPDATES_PER_TASK // (stepper.size * x.steps)
         parts = in_threads(work, len(x), max(grain, 1)) or [work(slice(0))]
-        return [*given, *(Sequences.stacked(list(level)) for level in zip(*parts, strict=True))]
+        levels = (Sequences.stacked(list(level)) for level in zip(*parts, strict=True))
+        return [*given, *(level.as_long_as(x) for level in levels)]
 
     def potentials(self, x: Sequences, activity: Sequence[Sequences], level: int) -> Floats:
         """[sample, step, neuron] before each reset, when the level hears this `activity`."""
@@ -166,7 +181,8 @@ class SpikeTrainNetwork(Model):
         if self.carry_over:
             samples, steps = np.divmod(samples * activity.steps + steps, activity.steps)
             steps[samples == len(activity)] = -1
-        return Sequences.from_events(activity.shape, samples, steps, neurons, counts)
+        shown = Sequences.from_events(activity.shape, samples, steps, neurons, counts)
+        return shown.as_long_as(activity)
 
     def read_out(self, activity: Sequence[Sequences]) -> Floats:
         """[sample, output neuron] what the decoder reads."""
@@ -246,7 +262,8 @@ def _side_by_side(levels: Sequence[Sequences]) -> Sequences:
 
 def _over_steps(values: Sequences, readout: str) -> Floats:
     if readout == "max":
-        return values.dense().max(axis=1)
+        own = np.arange(values.steps)[:, None] < values.lengths[:, None, None]
+        return values.dense().max(axis=1, where=own, initial=-np.inf)
     if readout == "last":
-        return values.matrix[values.steps - 1 :: values.steps].toarray()
-    return values.totals() / (values.steps if readout == "mean" else 1)
+        return values.matrix[np.arange(len(values)) * values.steps + values.lengths - 1].toarray()
+    return values.totals() / (values.lengths[:, None] if readout == "mean" else 1)

@@ -33,7 +33,7 @@ def explain(
     report: Report,
 ) -> Budget:
     """Shares are of the mean squared deviation, in which independent errors add up."""
-    deployment = deployment.suited_to(samples.rows(slice(1)))
+    deployment = deployment.suited_to(samples)
     meter = _Meter(deployment, samples, scoring, report.deviation.rms or 0.0)
     causes = calibration.effects(deployment, report.window_use.max)
     makers, effects = causes.makers(), []

@@ -18,7 +18,7 @@ from spikeport.data.tasks import settle_task, task_of
 from spikeport.errors import CrossCheckError, InputError, one_of, warn
 from spikeport.exporters import targets
 from spikeport.exporters.result import Export
-from spikeport.exporters.verification import as_given, compared, run_export
+from spikeport.exporters.verification import as_given, compared, of_one_length, run_export
 from spikeport.folders import replace_files
 from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network
@@ -57,6 +57,7 @@ def export(
     samples, task = None, task or deployment.task
     if verify is not None:
         samples = limited(samples_to_run(deployment, verify, target, layout=layout), limit)
+        samples = of_one_length(samples)
         task = task_of(as_network(deployment), samples, task)
     task = settle_task(task, None, deployment.n_outputs, "The deployment", deployment.head)
     draft = targets.Drafter(_mapped_anew).drafted(deployment, to, reader, approximate, task)

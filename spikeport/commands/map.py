@@ -159,7 +159,7 @@ def _played(
 ) -> Samples:
     if source.source is None:
         raise InputError("--input-spikes needs samples to play; add --input-data DATA.")
-    how: Any = {"layout": layout, "columns": calibrating.columns if calibrating else None}
+    how: Any = {"layout": layout, "calibration": calibrating}
     samples = load_data(source, target, network=given, optional_target=True, **how).test
     return samples.for_features(as_network(given).n_features)
 

@@ -81,7 +81,7 @@ class DataOptions:
             calibrating = calibration_samples(
                 self.parsed_calibration, given, self.target, self.layout
             )
-        data = self._loaded(given, columns=calibrating.columns if calibrating else None)
+        data = self._loaded(given, calibration=calibrating)
         test = data.test.for_features(network.n_features)
         if calibrating is not None:
             test = replace(test, notes=test.notes + calibrating.notes)

@@ -10,7 +10,7 @@ from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
 from spikeport.proof.enclosure import Enclosure, Margins, Prover
-from spikeport.readers.models import as_deployment, warned_if_outdated
+from spikeport.readers.models import Reading, as_deployment, warned_if_outdated
 from spikeport.validation.answer_checks import checked_recording
 from spikeport.validation.cautions import mapping_cautions
 
@@ -23,14 +23,17 @@ def simulate(
     seed: int = 0,
     chip: int | None = 0,
     layout: str | None = None,
+    duration: float | None = None,
+    time_origin: str | None = None,
 ) -> Recording:
     """Run a deployment on all of `data` at once.
 
     On an analog profile, `seed` and `chip` name the instance; `chip=None` has no random faults.
     """
     deployment = as_deployment(deployment, "simulate")
+    deployment = Reading(duration=duration, time_origin=time_origin).applied(deployment)
     rows = samples_to_run(deployment, data, layout=layout)
-    deployment = deployment.suited_to(rows[:1])
+    deployment = deployment.suited_to(rows)
     seed = in_range("seed", seed, *SEEDS)
     instance = None if chip is None else Chip(seed, in_range("chip", chip, *SEEDS))
     with progress("Simulating", len(rows)) as advance:

@@ -44,8 +44,9 @@ def cost_fields(
 ) -> dict[str, Any]:
     """`compared` and `levels` are what validation adds to the counts, and to each level."""
     program, once = deployment.program, not deployment.coding.whole_trains
-    samples, macs = activity.samples, deployment.host.macs
-    schedule = Schedule.of(deployment)
+    samples, spared = activity.samples, activity.steps_spared / activity.samples
+    macs = deployment.host.macs - round(deployment.coding.macs * spared / deployment.window)
+    schedule = Schedule.of(deployment, spared)
     counter = EventCounter(program, activity, schedule)
     events, early = counter.events(), counter.events(early=True)
     counts = Counts(
@@ -76,7 +77,7 @@ def cost_fields(
     on_chip, billed = deployment.levels_on_chip, _levels(counter, once)
     return {
         "counts": counts,
-        "timing": timing(deployment, counter.time(early=True)),
+        "timing": timing(deployment, counter.time(early=True), spared),
         "energy": estimate(program, events, schedule, host, macs),
         "price_bases": _price_bases(program),
         "early_stop": early_stop if once and not program.stream_period else None,
@@ -96,24 +97,26 @@ def _price_bases(program: Program) -> tuple[str, ...]:
     return tuple(sorted({figure.basis for figure in prices}))
 
 
-def timing(deployment: Deployment, latency: float | None = None) -> Timing:
-    program, schedule = deployment.program, Schedule.of(deployment)
+def timing(
+    deployment: Deployment, latency: float | None = None, steps_spared: float = 0.0
+) -> Timing:
+    program, schedule = deployment.program, Schedule.of(deployment, steps_spared)
     reset, period = schedule.reset, schedule.period
-    run = schedule.run if deployment.coding.carry_over else program.latency
+    run = program.latency if program.stream_period else schedule.run
     period_s = None if period is None else seconds(program, period)
     wait_s = slow_reset_seconds(program, schedule)
     rates = (1 / (period_s + wait_s), 1 / period_s) if period_s and wait_s else None
     return Timing(
         streamed=bool(program.stream_period),
         carried_over=deployment.coding.carry_over,
-        period_steps=None if period is None else program.neuron.counted(int(period)),
+        period_steps=None if period is None else program.neuron.counted(round(period)),
         period_seconds=period_s,
         range_samples_per_second=rates,
         reset_steps=None if reset is None else program.neuron.counted(int(reset)),
         reset_seconds=None if reset is None else seconds(program, reset),
         samples_per_second=period_s and 1 / period_s,
         steps=program.neuron.counted(program.steps),
-        run_steps=program.neuron.counted(int(run)),
+        run_steps=program.neuron.counted(round(run)),
         run_seconds=seconds(program, run),
         latency_seconds=None if latency is None else seconds(program, latency),
     )
@@ -193,6 +196,7 @@ def _levels(counter: EventCounter, once: bool) -> Iterator[dict[str, Any]]:
             "neuron_updates": events.neuron_updates,
             "messages": events.messages,
             "hops": events.total_hops,
-            "latency": activity.last_spikes[last] / samples / program.clock.window,
+            "latency": activity.last_spikes[last]
+            / (samples * program.clock.window - activity.steps_spared),
             "energy_lower_bound_joules": known_sum(event_parts(program.profile.energy, events)),
         }

@@ -41,7 +41,7 @@ class Activity(Sums):
     ADDED = (
         *("spikes", "first_spikes", "early_spikes", "last_spikes"),
         *("samples", "early_time", "overflows", "active_updates", "output_spikes"),
-        "uncleared",
+        *("uncleared", "steps_spared"),
     )
 
     LARGEST = (
@@ -54,6 +54,7 @@ class Activity(Sums):
         self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, program.n_total))
         self.last_spikes = np.zeros(len(program.level_slices))
         self.peak_input_spikes = 0
+        self.steps_spared = 0.0  # by samples that are shorter than the window
         self.uncleared = 0.0  # NaN unless a simulated stream says
         self.samples = self.peak_core_events = self.peak_core_packets = 0
         self.early_time = self.overflows = self.active_updates = self.output_spikes = 0.0
@@ -67,7 +68,9 @@ class Activity(Sums):
             times = np.zeros(times.shape)
             times[trains.samples, trains.neurons] = trains.steps
         # Step k ends at time k + 1.
-        ends = np.minimum(last + program.neuron.step, program.latency)
+        spared = recording.deployment.window - recording.lengths
+        ends = np.minimum(last + program.neuron.step, program.latency - spared)
+        self.steps_spared += spared.sum()
         fired = recording.counts > 0
         self.samples += len(times)
         self.spikes += recording.counts.sum(axis=0)

@@ -13,13 +13,14 @@ class Schedule(NamedTuple):
     host_resets: bool
 
     @staticmethod
-    def of(deployment: Deployment) -> "Schedule":
+    def of(deployment: Deployment, steps_spared: float = 0.0) -> "Schedule":
+        """A mean sample ends `steps_spared` before the longest, which the deployment suits."""
         program, coding = deployment.program, deployment.coding
         if program.stream_period:
             return Schedule(float(program.stream_period), 0.0, host_resets=False)
         if coding.carry_over:  # a sample's lag passes while the next one is already coming in
             return Schedule(coding.clock.window, 0.0, host_resets=False)
-        return Schedule(program.latency, program.reset_time, host_resets=True)
+        return Schedule(program.latency - steps_spared, program.reset_time, host_resets=True)
 
     @property
     def period(self) -> float | None:

@@ -4,12 +4,14 @@ import logging
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from snn_base.sequences import Sequences
-from snn_base.values import Floats, Ints
+from snn_base.values import Floats, Ints, Mask
+from spikeport.data.event_times import EventTimes, lengths_in_steps
 from spikeport.data.sequences import SequenceSamples, check_steps
 from spikeport.data.spike_lists import SECONDS, SPELLINGS
 from spikeport.errors import InputError, listed
@@ -19,10 +21,7 @@ from spikeport.portable.text_cells import coded
 _log = logging.getLogger("spikeport")
 _ROLES = COLUMNS | {"x": "x", "y": "y", "p": "p|polarity"}
 _FEW_STEPS = 5
-_MUCH_SHORTER = 0.75
 _MOST_EVENTS = 1 << 28
-# A sample that begins this many steps and ten of its lengths after time 0 has a running clock.
-_FAR_STEPS = 1000
 _UNITS = "t is in microseconds and time in seconds, unless the name says otherwise, as time_ms does"
 
 
@@ -54,21 +53,23 @@ def binned(
     columns, unit = _columns(rest, name)
     notes: list[str] = []
     numbers, sample, labels = _samples(columns.pop("sample"), labels, count, name, notes)
+    start, duration = (
+        _of_each_sample(rest.pop(key, None), key, sample, numbers, name)
+        for key in ("start", "duration")
+    )
     fired = columns["time"] != np.inf
     if not fired.all():
         if lost := int(np.isin(sample[~fired], sample[fired]).sum()):
             notes.append(f"{lost:,} event(s) of {name} have no time, and were left out.")
         sample, columns = sample[fired], {role: each[fired] for role, each in columns.items()}
-    per_step = _units_per_step(unit, network.bin_s, name)
-    time, duration = columns["time"], _duration(rest.pop("duration", None), name)
-    if duration is None or time.max(initial=0) > duration[0]:
-        time = _from_own_start(time, sample, len(numbers), per_step, name, notes)
-    step = _in_steps(time, per_step, np.floor)
-    steps = _length(step, sample, duration, per_step, name, notes)
-    check_steps(name, len(numbers), steps, f"Check the unit ({_UNITS}), and --bin.")
-    _check_resolution(time, steps, network.bin_s, name, notes)
+    time, per_step = columns["time"], _units_per_step(unit, network.bin_s, name)
+    times = EventTimes(name, time, sample, len(numbers), per_step)
+    stated = _stated_lengths(duration, network, per_step, len(numbers))
+    step = times.steps(network.time_origin, start, stated)
+    lengths, kept = _within_samples(times, step, stated, network, notes)
+    steps = lengths.max()
     order = np.argsort(time, kind="stable")
-    order = order[step[order] < steps]
+    order = order[kept[order]]
     if "count" in columns:
         repeats = whole_numbers(columns["count"], name, "count", 0)
         if repeats.sum() > _MOST_EVENTS:
@@ -79,9 +80,33 @@ def binned(
     x = Sequences.from_arrivals(shape, *(each[order] for each in events))
     if rest:
         notes.append(f"{listed(list(rest))} of {name} went unused. Remove or rename them.")
-    _log.info("%s: its events were counted in %d steps of %g s.", name, steps, network.bin_s)
+    _log.info("%s: its events were counted in steps of %g s.", name, network.bin_s)
     y, classes = coded(labels, f"{name}: the labels")
-    return SequenceSamples(name, x, y, class_names=classes, notes=tuple(notes), numbers=numbers)
+    open_ended = stated is None and network.time_origin != "tonic"
+    found = SequenceSamples(name, x, y, class_names=classes, notes=tuple(notes), numbers=numbers)
+    return replace(found, ends=lengths.astype(np.int64), open_ended=open_ended)
+
+
+def _within_samples(
+    times: EventTimes, step: Floats, stated: Floats | None, network: Any, notes: list[str]
+) -> tuple[Floats, Mask]:
+    """Each sample's steps, and the events that lie within them."""
+    name, own, kept = times.name, times.last(step) + 1, np.ones(len(step), bool)
+    if network.time_origin == "tonic":  # it drops the window that holds the last event
+        own = np.maximum(own - 1, 1)
+        kept = step < own[times.sample]
+    lengths = own if stated is None else stated
+    way_out = f"Check the unit ({_UNITS}), --bin and --time-origin."
+    check_steps(name, len(lengths), lengths.max(), way_out)
+    _check_resolution(times, lengths.max(), network.bin_s, notes)
+    for outside, place in (
+        (step < 0, "before their sample's start"),
+        (step >= lengths[times.sample], "past their sample's duration"),
+    ):
+        if lost := int((outside & kept).sum()):
+            notes.append(f"{lost:,} event(s) of {name} lie {place}, and were left out.")
+        kept &= ~outside
+    return lengths, kept
 
 
 def _columns(arrays: dict[str, Any], name: str) -> tuple[dict[str, Any], str]:
@@ -139,75 +164,47 @@ def _samples(
     return numbers, sample, None if labels is None else per_sample(labels, sample, numbers, name)
 
 
-def _from_own_start(
-    time: Any, sample: Ints, count: int, per_step: float, name: str, notes: list[str]
-) -> Any:
-    """The times as they are, unless one clock ran across the samples."""
-    if not len(time):
-        return time
-    first, last = np.full(count, time.max()), np.full(count, time.min())
-    np.minimum.at(first, sample, time)
-    np.maximum.at(last, sample, time)
-    heard = np.unique(sample)
-    starts, ends = (each[heard[np.argsort(first[heard])]].astype(float) for each in (first, last))
-    spans = ends - starts
-    in_turn = len(heard) > 2 and np.median(spans) > 0 and (starts[1:] >= ends[:-1]).all()
-    far = np.median(starts) > max(10 * spans.max(), _FAR_STEPS * per_step) and spans.any()
-    if not (in_turn or far):
-        return time
-    notes.append(
-        f"The clock of {name} seems to run on from sample to sample, so each sample now starts at "
-        "its first event. To keep a silence before it, count each sample's times from its start."
-    )
-    return time - first[sample]
-
-
-def _in_steps(time: Any, per_step: float, rounding: Any) -> Floats:
-    """A time that misses the edge of a step only by its own precision lies on that edge."""
-    single = time.dtype.kind == "f" and (time % 1).any() and (time.astype("f4") == time).all()
-    steps = time.astype(np.float64) / per_step
-    edges = np.rint(steps)
-    on_edge = np.abs(steps - edges) <= (2.0**-23 if single else 1e-12) * edges
-    return np.where(on_edge, edges, rounding(steps))
-
-
-def _duration(given: Any, name: str) -> Any:
-    """As an array of one number, which keeps its precision."""
+def _of_each_sample(given: Any, title: str, sample: Ints, numbers: Ints, name: str) -> Any:
+    """A start or a duration, which the data give once, for each sample, or for each event."""
     if given is None:
         return None
-    if given.dtype.kind not in "iuf" or len(values := np.unique(given)) != 1 or not values[0] > 0:
-        raise InputError(f"{name}: duration must be one number above 0, in the unit of the times.")
-    return values
+    if given.dtype.kind not in "iuf" or not np.isfinite(given).all() or given.ndim > 1:
+        raise InputError(f"{name}: {title} must hold finite numbers, in the unit of the times.")
+    if title == "duration" and not (given > 0).all():
+        raise InputError(f"{name} has the duration {given.min():g}; it must be above 0.")
+    if given.size and (given == given.flat[0]).all():
+        return np.full(len(numbers), given.flat[0])
+    found = np.full(len(numbers), given.max(initial=0))
+    if given.shape == sample.shape:
+        found[sample] = given
+        if (found[sample] == given).all():
+            return found
+    if given.shape == numbers.shape:
+        return given
+    if numbers[-1] < len(given) != len(sample):
+        return given[numbers]
+    raise InputError(
+        f"{name} has {len(given):,} values of {title} for {len(numbers):,} samples. Give one for "
+        "all, one for each sample, or the same one in each row of a sample."
+    )
 
 
-def _length(
-    step: Floats, sample: Ints, duration: Any, per_step: float, name: str, notes: list[str]
-) -> float:
-    """The steps of every sample."""
-    if duration is not None:
-        steps = float(_in_steps(duration, per_step, np.ceil)[0])
-        if late := int((step >= steps).sum()):
-            notes.append(f"{late:,} event(s) of {name} lie past its duration, and were left out.")
-        return steps
-    ends = np.zeros(sample.max(initial=0) + 1)
-    np.maximum.at(ends, sample, step + 1)
-    if not ends.any():
-        raise InputError(f"{name} has no event; give at least one.")
-    if (shortest := ends[ends > 0].min()) < _MUCH_SHORTER * ends.max():
-        notes.append(
-            f"The samples of {name} have their last events after {shortest:,.0f} to "
-            f"{ends.max():,.0f} steps. All were run for as long as the longest, in silence after "
-            "their last event. To choose the length, add duration, in the unit of the times."
-        )
-    return float(ends.max())
+def _stated_lengths(duration: Any, network: Any, per_step: float, count: int) -> Floats | None:
+    """[sample] the steps that --duration gives, or else the data's `duration`."""
+    if network.duration_s is not None:
+        return lengths_in_steps(np.full(count, network.duration_s), network.bin_s)
+    return None if duration is None else lengths_in_steps(duration, per_step)
 
 
-def _check_resolution(time: Any, steps: float, bin_s: float, name: str, notes: list[str]) -> None:
-    if steps >= _FEW_STEPS or len(np.unique(time)) <= steps:
+def _check_resolution(times: EventTimes, steps: float, bin_s: float, notes: list[str]) -> None:
+    if steps >= _FEW_STEPS:
+        return
+    moments = np.unique(np.column_stack([times.sample, times.time]), axis=0)[:, 0]
+    if np.bincount(moments.astype(np.int64)).max(initial=0) <= steps:
         return
     fault = (
-        f"All events of {name} fall within {steps:.0f} step(s) of {bin_s:g} s. Check the unit "
-        f"({_UNITS}), and give the data's seconds per step with --bin."
+        f"All events of {times.name} fall within {steps:.0f} step(s) of {bin_s:g} s. Check the "
+        f"unit ({_UNITS}), and give the data's seconds per step with --bin."
     )
     if steps == 1:
         raise InputError(fault)

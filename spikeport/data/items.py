@@ -11,6 +11,7 @@ from spikeport.data.binning import binned
 from spikeport.data.containers import as_array
 from spikeport.data.labels import coded
 from spikeport.data.samples import Samples
+from spikeport.data.sequences import SequenceSamples, check_steps
 from spikeport.errors import InputError
 
 _NAME = "The data"
@@ -47,7 +48,7 @@ def gathered(source: Any, labels: Any, network: Any) -> Samples:
         raise InputError(f"{_NAME} must hold samples of one kind, which differ only in length.")
     labels = (found or None) if labels is None else labels
     y, classes = coded(None if labels is None else as_array(labels), f"{_NAME}: the labels")
-    samples = _of_events(items, network) if items[0].dtype.names else _padded(items)
+    samples = _of_events(items, network) if items[0].dtype.names else _of_frames(items)
     return replace(samples, y=y, class_names=classes)
 
 
@@ -57,14 +58,12 @@ def _of_events(items: list[Any], network: Any) -> Samples:
     return binned(arrays, _NAME, network, count=len(items))
 
 
-def _padded(items: list[Any]) -> Samples:
-    shortest, longest = min(map(len, items)), max(map(len, items))
+def _of_frames(items: list[Any]) -> Samples:
+    """Each lasts as long as its own frames."""
+    lengths = np.array([max(len(item), 1) for item in items])
+    check_steps(_NAME, len(items), lengths.max(), "Cut it into shorter samples, or fewer.")
     dtype = np.result_type(*{item.dtype for item in items})
-    x = np.zeros((len(items), longest, *items[0].shape[1:]), dtype)
+    x = np.zeros((len(items), lengths.max(), *items[0].shape[1:]), dtype)
     for row, item in zip(x, items, strict=True):
         row[: len(item)] = item
-    padded = (
-        f"The samples have {shortest:,} to {longest:,} steps. All were run for as long as the "
-        "longest, with zeros after their end. Cut them to one length to avoid that."
-    )
-    return Samples(_NAME, x, notes=(padded,) * (shortest < longest))
+    return SequenceSamples(_NAME, x, ends=lengths if np.ptp(lengths) else None)

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mapper import Deployment
 from snn_base.values import Floats
 from snn_models.model import LAYOUTS, Model
@@ -72,17 +74,20 @@ def load_data(
     test_only: bool = False,
     spike_inputs: int | None = None,
     layout: str | None = None,
-    columns: Names | None = None,
+    calibration: Samples | None = None,
 ) -> Data:
     """Read any kind of DATA. Arrays come as `x`, `(x, y)`, or a dict like an .npz file.
 
     `target` names the target columns of a CSV file, or numbers them from 1. Its other columns are
-    matched with those that `network` was trained or calibrated on, or else with `columns`.
+    matched with those that `network` was trained or calibrated on, or else with those of
+    the `calibration` samples, which also give their length to events that state none.
     `test_only` spares unpacking training images that will not be used. With `spike_inputs`, the
     data holds the spike times of that many neurons, or of any number if it is 0. `layout` says
     where its images have their channels.
     """
     window = network.window if isinstance(network, Deployment) else None
+    columns = calibration.columns if calibration else None
+    calibrated: Any = network.coding if isinstance(network, Deployment) else calibration
     if isinstance(network, Deployment):
         columns, network = network.columns, network.source.network if network.source else None
     if network is not None and network.takes_spikes:
@@ -102,6 +107,10 @@ def load_data(
         splits = [split and numbered_as(split, network.class_names) for split in splits]
     splits = [split and laid_out(split, network, layout) for split in splits]
     if stepped:
+        calibrated = calibrated or splits[1]
+        splits = [
+            split and split.settled(calibrated and calibrated.shared_steps) for split in splits
+        ]
         splits[0] = with_axes_checked(splits[0], window or (splits[1] and splits[1].steps))
     return Data(*splits)
 
@@ -226,7 +235,7 @@ def _event_splits(arrays: Mapping[str, Any], name: str, network: Any) -> Data | 
         groups[title or "test"][stem] = values
     if not any(map(holds_events, groups.values())):
         return None
-    shared = {key: groups["test"].pop(key) for key in ("unit", "duration") if key in groups["test"]}
+    shared = {key: groups["test"].pop(key) for key in _for_all_splits(groups["test"])}
     test, train, validation = (
         binned(shared | group, name if title == "test" else f"{name} ({title} split)", network)
         if group
@@ -236,6 +245,12 @@ def _event_splits(arrays: Mapping[str, Any], name: str, network: Any) -> Data | 
     if test is None and train is not None:
         return Data(replace(train, training_split=True), None, validation)
     return None if test is None else Data(test, train, validation)
+
+
+def _for_all_splits(arrays: Mapping[str, Any]) -> list[str]:
+    """The unit, and a start or a duration that is one number."""
+    single = [key for key in ("start", "duration") if key in arrays and np.size(arrays[key]) == 1]
+    return single + ["unit"] * ("unit" in arrays)
 
 
 def _table(source: Any, *options: Any) -> Any:

@@ -1,8 +1,11 @@
 """Samples for a spike-train network: each is a sequence of steps."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from snn_base.rows import sequences_per_chunk
 from snn_base.sequences import Sequences
@@ -20,10 +23,44 @@ class SequenceSamples(Samples):
     """`x` is [sample, step, *input], as an array or as `Sequences`. Its rows are `Sequences`."""
 
     carry_over: bool = False
+    ends: Ints | None = None  # [row of `x`] the sample's own steps, if not those of `x`
+    open_ended: bool = False  # they end with their last events, for want of a stated length
+
+    @property
+    def lengths(self) -> Ints:
+        """[sample] its steps."""
+        return np.full(len(self), self.x.shape[1]) if self.ends is None else self.ends[self.indices]
 
     @property
     def steps(self) -> int:
-        return int(self.x.shape[1])
+        """Of the longest."""
+        return int(self.lengths.max())
+
+    @property
+    def shared_steps(self) -> int | None:
+        """The length of all samples of the split, if they have the same."""
+        return None if self.ends is not None and np.ptp(self.ends) else self.steps
+
+    def settled(self, usual_steps: int | None) -> "SequenceSamples":
+        """Open-ended samples last as long as those of calibration, or longer if events go on."""
+        found = self
+        if self.open_ended and self.ends is not None and usual_steps:
+            check_steps(self.name, len(self.x), usual_steps, "Give fewer samples, or --duration.")
+            found = replace(self, ends=np.maximum(self.ends, usual_steps))
+        if self.carry_over and found.shared_steps is None:
+            raise InputError(
+                f"The samples of {self.name} have {found.lengths.min():,} to {found.steps:,} "
+                "steps, but --carry-over needs one length. Give events a --duration, or join the "
+                "samples into one."
+            )
+        if self.open_ended and not usual_steps and found.shared_steps is None:
+            unstated = (
+                f"The samples of {self.name} state no length, so each ran up to its own last "
+                f"event, for {found.lengths.min():,} to {found.steps:,} steps. If the network was "
+                "trained on samples of one length, give it with --duration."
+            )
+            return replace(found, notes=(*found.notes, unstated))
+        return found
 
     @property
     def n_features(self) -> int:
@@ -32,8 +69,21 @@ class SequenceSamples(Samples):
     def chunk_size(self, network: Any, neurons: int = 0) -> int:
         return len(self) if self.carry_over else sequences_per_chunk(network, self.steps, neurons)
 
+    def chunks(self, size: int) -> Iterator[tuple[slice, Any]]:
+        """`size` is for the longest samples, so a chunk of shorter ones holds more."""
+        lengths, start = self.lengths, 0
+        budget, shortest = size * int(lengths.max()), int(lengths.min())
+        while start < len(lengths):
+            longest = np.maximum.accumulate(lengths[start : start + budget // shortest])
+            count = int(np.sum(longest * np.arange(1, len(longest) + 1) <= budget))
+            yield (part := slice(start, start + count)), self.rows(part)
+            start += count
+
     def rows(self, part: slice | Ints = slice(None)) -> Any:
-        indices = self.indices_of(part)
+        rows = self._stored(indices := self.indices_of(part))
+        return rows if self.ends is None else rows.lasting(self.ends[indices])
+
+    def _stored(self, indices: Ints) -> Sequences:
         if isinstance(self.x, Sequences):
             return self.x[indices]
         # Only the values that are not 0 become doubles.

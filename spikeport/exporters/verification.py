@@ -4,6 +4,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,10 +19,19 @@ from snn_base.sequences import Sequences
 from snn_base.values import Floats
 from spikeport.arrays import Arrays, read_npz
 from spikeport.data.samples import Samples
+from spikeport.data.sequences import SequenceSamples
 from spikeport.errors import InputError, first_line
 from spikeport.exporters.draft import Draft
 from spikeport.exporters.result import Verification
 from spikeport.validation.deviation import errors_of
+
+
+def of_one_length(samples: Samples) -> Samples:
+    """An export takes one array, so both it and our engine get silence after shorter samples."""
+    if not isinstance(samples, SequenceSamples) or not np.ptp(samples.lengths):
+        return samples
+    name = f"{samples.name}, filled with silence to {samples.steps:,} steps"
+    return replace(samples, name=name, ends=np.full(len(samples.x), samples.steps))
 
 
 def as_given(samples: Samples) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from hardware_profiles.corrections import outdated_figures
 from mapper import Deployment
-from snn_base.values import Floats
+from snn_base.values import Floats, NetworkError
 from snn_models.model import Model
 from snn_models.trains.network import SpikeTrainNetwork
 from spikeport.access import PathLike, is_onnx, reading
@@ -30,7 +30,10 @@ Loaded = TypeVar("Loaded", bound=Model | Deployment)
 Example = Callable[[], Floats] | None  # gives a few real samples, if they are needed
 Choices = str | Mapping[str, Any] | None  # of a convention, as "key=value,key=value" or a dict
 
-_FOR_TRAINS = ("framework", "dt", "reset", "convention", "readout", "bin", "carry_over")
+# The flags on how data is fed, with their fields in a spike-train network.
+_ON_EVENTS = {"duration": "duration_s", "time_origin": "time_origin"}
+_ON_DATA = {"bin": "bin_s", "carry_over": "carry_over", "input": "input"} | _ON_EVENTS
+_FOR_TRAINS = ("framework", "dt", "reset", "convention", "readout", *_ON_DATA)
 
 
 @dataclass(frozen=True)
@@ -78,18 +81,35 @@ class Reading:
         return task or "classify"
 
     def applied(self, value: Loaded) -> Loaded:
-        """For all but NIR graphs. How data is fed may change for a model; nothing else may."""
-        flags, changes = self.for_trains, {}
+        """For all but NIR graphs. How data is fed may change for a model; nothing else may.
+
+        A deployment can still be told where samples of events begin and end.
+        """
+        flags, source = self.for_trains, getattr(value, "source", None)
+        found: Any = value
         if isinstance(value, SpikeTrainNetwork):
-            changes["bin_s"] = flags.pop("bin", value.bin_s)
-            changes["carry_over"] = flags.pop("carry_over", value.carry_over)
+            found = _fed(value, flags, _ON_DATA)
+        elif flags and source and isinstance(source.network, SpikeTrainNetwork):
+            network = _fed(source.network, flags, _ON_EVENTS)
+            found = found.changed(source=replace(source, network=network))
         if flags:
             raise InputError(
                 f"Leave out {', '.join('--' + name.replace('_', '-') for name in flags)}: such "
                 "flags say how to run a NIR graph from another tool. This model is none, or was "
                 "already read and holds its settings."
             )
-        return replace(value, **changes) if self.for_trains else value  # type: ignore[type-var]
+        return found
+
+
+def _fed(network: Any, flags: dict[str, Any], names: Mapping[str, str]) -> Any:
+    """The network with those of the flags that `names` has, which are taken out of `flags`."""
+    given = {field: flags.pop(name) for name, field in names.items() if name in flags}
+    if all(getattr(network, field) == value for field, value in given.items()):
+        return network
+    try:
+        return replace(network, **given)
+    except NetworkError as error:
+        raise InputError(str(error)) from None
 
 
 _NO_FLAGS = Reading()
@@ -196,7 +216,8 @@ def _is_graph(source: Any) -> bool:
 def _from_nir(source: Any, origin: str, flags: Reading) -> Model:
     from spikeport.readers.nir_graphs import from_nir
 
-    return from_nir(source, origin, flags.for_trains)
+    network = from_nir(source, origin, flags.for_trains)
+    return _fed(network, flags.for_trains, _ON_DATA)
 
 
 def _from_other(source: Any, flags: Reading, example: Example) -> Model | Deployment:

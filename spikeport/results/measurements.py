@@ -232,6 +232,18 @@ class Timing(Record):
     keeps_up: bool | None = None
 
 
+class SampleSteps(Record):
+    """The lengths that were run."""
+
+    min: int
+    mean: float
+    max: int
+
+    def __str__(self) -> str:
+        spread = f"{self.min:,} to {self.max:,} (on average {self.mean:,.1f})"
+        return spread if self.min < self.max else f"{self.max:,}"
+
+
 class WindowUse(Record):
     mean: float
     max: float
@@ -437,6 +449,8 @@ class Measurements(Record):
     class_names: tuple[str, ...] | None
     clamped: Clamped | None
     window: float
+    sample_steps: SampleSteps | None = None
+    input: str | None = None  # "spikes" or "currents", for a spike-train network
     agreement: float | None
     agreement_original_decoder: float | None
     agreement_plain: float | None = None

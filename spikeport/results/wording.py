@@ -180,7 +180,8 @@ def _costs(report: Measurements) -> Iterator[Line]:
     counts, use, early = report.counts, report.window_use, report.early_stop
     used = f"outputs need {100 * use.mean:.0f} % of it on average, {100 * use.max:.0f} % at most"
     outside = f"; {percent(use.spikes_outside)} of spikes fall outside" * bool(use.spikes_outside)
-    figures = {"window": f"{report.window:.4g}", "clipped": number(counts.clipped)}
+    window = report.sample_steps or f"{report.window:.4g}"
+    figures = {"window": window, "clipped": number(counts.clipped)}
     yield "Window", report.words.window.format(used=used, outside=outside, **figures)
     sent = f"{number(counts.input_spikes)} input and {number(counts.spikes)} neuron spikes"
     faults = report.words.spikes.format(

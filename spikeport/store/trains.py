@@ -11,6 +11,7 @@ from spikeport.arrays import Arrays
 from spikeport.store.programs import level_arrays, stored_level
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
+_SINCE_FORMAT_4 = ("duration_s", "time_origin", "input")
 _NODE_PLAIN = ("name", "shape", "stateless", "resets", "geometry")
 _NODE_ARRAYS = ("order", *ALWAYS, *OPTIONAL)
 
@@ -21,7 +22,7 @@ def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[
     for index, node in enumerate(network.nodes):
         found |= level_arrays(node.synapses, f"levels.{index}")
         found |= {f"nodes.{index}.{name}": getattr(node, name) for name in _NODE_ARRAYS}
-    header = {name: getattr(network, name) for name in _PLAIN}
+    header = {name: getattr(network, name) for name in _PLAIN + _SINCE_FORMAT_4}
     header["nodes"] = [
         {name: getattr(node, name) for name in _NODE_PLAIN} for node in network.nodes
     ]
@@ -43,4 +44,5 @@ def trains_network(
         decoder=Affine(arrays[f"{prefix}decoder.weight"], arrays[f"{prefix}decoder.bias"]),
         notes=notes,
         **{name: header[name] for name in _PLAIN},
+        **{name: header[name] for name in _SINCE_FORMAT_4 if name in header},
     )

@@ -168,7 +168,7 @@ def checked_outputs(
     """A model's or a simulated chip's outputs, and every reason to doubt them."""
     checks, parts = AnswerChecks(expected_of(given, task)), []
     if isinstance(given, Deployment):
-        given = given.suited_to(samples.rows(slice(1)))
+        given = given.suited_to(samples)
         run, load = Runner(given).in_chunks(samples, chip), core_load(given)
     size = samples.chunk_size(given) if isinstance(given, Model) else _chunk_size(given, samples)
     with progress(title, len(samples)) as advance:

@@ -64,8 +64,9 @@ def _accumulate(
 def step_errors(network: Model, host: Host, analytic: Sequences, deployed: Sequences) -> ErrorSums:
     """Of the outputs in each step, whose errors a readout that pools the steps can cancel."""
     sums, size = ErrorSums(1), 1 + _VALUES_AT_ONCE // max(analytic.shape[2], network.n_outputs)
-    for start in range(0, analytic.matrix.shape[0], size):
-        wanted, found = (one.matrix[start : start + size].toarray() for one in (analytic, deployed))
+    steps = np.flatnonzero(np.arange(analytic.steps) < analytic.lengths[:, None])
+    for part in np.split(steps, range(size, len(steps), size)):
+        wanted, found = (one.matrix[part].toarray() for one in (analytic, deployed))
         sums.add((host.decode(found) - network.decode(wanted)).reshape(-1, 1))
     return sums
 

@@ -28,7 +28,7 @@ def example(
     if coding.whole_trains:
         spikes = (np.array(each.events()[1:3]) for each in (worst.analytic, worst.deployed))
         levels = level_ends, network.level_names
-        return TrainsExample(sample, worst.chip, worst.analytic.steps, *levels, *spikes)
+        return TrainsExample(sample, worst.chip, int(worst.analytic.lengths[0]), *levels, *spikes)
     inputs = coding.encode(samples.rows(slice(worst.position, worst.position + 1)))[1]
     by_time = outputs[np.argsort(worst.analytic[0, outputs])]
     shown = by_time[np.unique(np.linspace(0, len(by_time) - 1, _TRACES).astype(int))]

@@ -46,7 +46,7 @@ class Recorded:
     def __init__(
         self, source: Any, unit: str | None, deployment: Deployment, samples: Samples
     ) -> None:
-        deployment = deployment.suited_to(samples.rows(slice(1)))
+        deployment = deployment.suited_to(samples)
         self.deployment, self.name = deployment, spikes_name(source)
         self.whole_trains = deployment.coding.whole_trains
         self.program, self.outputs = deployment.program, deployment.coding.outputs
@@ -172,7 +172,8 @@ class Recorded:
         known = self.counters
         counters = np.zeros((2, len(rows)), np.int64) if known is None else known[:, indices]
         if self.whole_trains:
-            return Recording.of_trains(self.deployment, self._trains(rows, indices), *counters)
+            found = Recording.of_trains(self.deployment, self._trains(rows, indices), *counters)
+            return replace(found, ends=rows.lengths)
         program, (times, counts) = self.program, self._times(indices)
         inputs, sent = program.level_slices[0], self.deployment.encode(rows)[1]
         heard, blur = counts[:, inputs] > 0, (program.clock.tick or 0) + 1e-3 * program.clock.window
@@ -191,7 +192,8 @@ class Recorded:
         sent: Any = self.deployment.encode(rows)[1]
         inputs = np.array([sent.samples, sent.neurons, sent.steps, sent.counts])
         heard, steps = events[1] < program.n_inputs, events[2]
-        inside = (steps >= 0) & (steps < program.latency)
+        ends = program.latency - self.deployment.window + rows.lengths
+        inside = (steps >= 0) & (steps < ends[events[0].astype(np.int64)])
         shape = (len(rows), int(program.latency), program.n_inputs)
         given, due = (
             Sequences.from_events(shape, *each[[0, 2, 1, 3]].astype(np.int64)).matrix

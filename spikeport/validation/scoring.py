@@ -21,10 +21,19 @@ from spikeport.costs.bill import cost_fields
 from spikeport.costs.host_alone import beside, price_warnings
 from spikeport.costs.rate import at_rate
 from spikeport.data.samples import Samples
+from spikeport.data.sequences import SequenceSamples
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
 from spikeport.proof.enclosure import Margins, Prover
-from spikeport.results.measurements import Baseline, Clamped, CrossCheck, Expectation, Proof, Task
+from spikeport.results.measurements import (
+    Baseline,
+    Clamped,
+    CrossCheck,
+    Expectation,
+    Proof,
+    SampleSteps,
+    Task,
+)
 from spikeport.results.report import Report
 from spikeport.results.verdict import verdict
 from spikeport.validation.answer_checks import core_load, expected_of
@@ -70,7 +79,7 @@ class Scoring:
 
 @serial_blas()
 def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
-    deployment = deployment.suited_to(samples.rows(slice(1)))
+    deployment = deployment.suited_to(samples)
     with progress("Preparing the engine"):
         run = _Validation(deployment, samples, scoring)
     run.simulate()
@@ -113,6 +122,14 @@ def _expected(deployment: Deployment, scoring: Scoring) -> Expected:
         return expected
     heard = scoring.recorded.neurons[deployment.program.spiking][expected.punctual]
     return expected._replace(single=expected.single[:0], punctual=expected.punctual[heard])
+
+
+def _joined(parts: list[Any]) -> Any:
+    """The samples of all chunks. Those with fewer steps than the longest are filled with zeros."""
+    shape = np.max([part.shape for part in parts], axis=0)[1:]
+    if any(part.shape[1:] != tuple(shape) for part in parts):
+        parts = [np.pad(p, [(0, 0), *((0, n) for n in shape - p.shape[1:])]) for p in parts]
+    return np.concatenate(parts)
 
 
 class _Validation:
@@ -202,6 +219,8 @@ class _Validation:
             samples=len(self.samples),
             samples_seen_in_calibration=self.seen,
             window=deployment.window,
+            sample_steps=self._sample_steps(),
+            input=getattr(deployment.coding, "input", None),
             deviation=sums.deviations.sums.summary(sums.deviations.outputs),
             step_error=steps.summary() if steps.count.any() else None,
             window_use=sums.deviations.window_use(len(self.instances)),
@@ -230,6 +249,12 @@ class _Validation:
                 sums.deviations.levels(),
             ),
         )
+
+    def _sample_steps(self) -> SampleSteps | None:
+        if not isinstance(self.samples, SequenceSamples):
+            return None
+        lengths = self.samples.lengths
+        return SampleSteps(min=int(lengths.min()), mean=lengths.mean(), max=int(lengths.max()))
 
     def _answer_fields(self) -> dict[str, Any]:
         fields, shares = self.sums.answers.fields(), self.sums.yardsticks / len(self.samples)
@@ -265,7 +290,9 @@ class _Validation:
     def _saved(self) -> dict[str, Any] | None:
         if not (saved := self.sums.saved):
             return None
-        arrays = {key: np.concatenate([part[key] for part in saved]) for key in saved[0]}
+        arrays = {key: _joined([part[key] for part in saved]) for key in saved[0]}
+        if isinstance(self.samples, SequenceSamples) and self.samples.shared_steps is None:
+            arrays["sample_steps"] = self.samples.lengths
         if len(self.instances) > 1:
             arrays["chip_instance"] = np.array(self.instances[0].chip.index)
         return arrays | {"unit": np.array(self.deployment.program.neuron.time_unit)}

@@ -24,13 +24,12 @@ def yardsticks(
     found: dict[str, Callable[[Any], Floats]] = {"agreement_weight_noise": noisy}
     if not source.options.plain:
         options = replace(source.options, plain=True)
-        # An importer learns nothing from samples but their length, and whether they are spikes.
+        # An importer learns nothing from samples but their length.
         few = replace(samples.subset(slice(samples.chunk_size(source.network))), y=None)
         with suppress(DoesNotFitError):
-            plain = calibrated(source.network, few, options, None).deploy(
-                deployment.profile, options
-            )
-            found["agreement_plain"] = partial(_outputs, Runner(plain))
+            network = deployment.coding.as_fed(source.network)
+            plain = calibrated(network, few, options, None).deploy(deployment.profile, options)
+            found["agreement_plain"] = partial(_outputs, Runner(plain.suited_to(samples)))
     return found
 
 
