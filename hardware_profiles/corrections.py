@@ -20,6 +20,15 @@ def outdated_figures(profile: Profile) -> Iterator[str]:
             f"which was wrong: {correction['fault']}. Map the model again, with --profile "
             f"{built_in} or a fresh copy of it."
         )
+    rule = profile.continuous
+    if rule and profile.name in builtin_names() and (chip := load_profile(profile.name).continuous):
+        for name in rule.past_ranges(
+            rule if rule.tau_mem_max else chip
+        ):  # earlier files have no ranges
+            yield (
+                f"{profile.name} cannot be set to the {name} of {getattr(rule, name):.3g} s that "
+                "is simulated here. Map the model again, without --tau-ratio."
+            )
 
 
 def caveats(profile: Profile) -> tuple[str, ...]:

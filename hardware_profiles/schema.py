@@ -15,6 +15,7 @@ from hardware_profiles.units import Joules, Seconds, SecondsOrZero, TimeConstant
 MAX_STEPS, MAX_LATENCY = 100_000, 16
 MAX_EXACT_SPIKES = 65_535  # of a neuron in a step of the ideal chip; more count as an overflow
 MIN_TAU_WINDOWS = 0.05
+TIME_CONSTANTS = ("tau_mem", "tau_syn")
 ADAPTED = "set by the mapper"
 # Analog faults are Gaussian, cut off here so that no threshold or weight changes sign.
 CUTOFF_SIGMAS, SMALLEST_FACTOR = 4.0, 0.05
@@ -41,6 +42,11 @@ class Continuous(Section):
     window: Seconds
     tau_mem: TimeConstant
     tau_syn: TimeConstant
+    # What the chip can be set to.
+    tau_mem_min: Seconds | None = None
+    tau_mem_max: Seconds | None = None
+    tau_syn_min: Seconds | None = None
+    tau_syn_max: Seconds | None = None
     threshold: Volts
     threshold_ratio: float | None = Field(default=None, ge=1, le=1e9)
     refractory_max: Seconds | None = None
@@ -57,7 +63,23 @@ class Continuous(Section):
             raise ValueError("refractory_max must cover the window, or neurons fire repeatedly")
         if self.tick is not None and self.tick > self.window / 2:
             raise ValueError("tick must be at most half the window")
+        for name in TIME_CONSTANTS:
+            least, most = self.range_of(name)
+            if least > most:
+                raise ValueError(f"{name}_min must be at most {name}_max")
         return self
+
+    def range_of(self, name: str) -> tuple[float, float]:
+        return getattr(self, f"{name}_min") or 0.0, getattr(self, f"{name}_max") or math.inf
+
+    def past_ranges(self, chip: "Continuous") -> list[str]:
+        """The names of the time constants that `chip` cannot be set to."""
+        found = ((name, getattr(self, name), *chip.range_of(name)) for name in TIME_CONSTANTS)
+        return [
+            name
+            for name, tau, low, high in found
+            if not math.isclose(tau, min(max(tau, low), high))
+        ]
 
 
 class Register(Section):
@@ -460,8 +482,8 @@ class Profile(Section):
     def adapted(self, key: str, seconds: float) -> "Profile":
         """With a time that the mapper had to lengthen, such as `stepped.step`."""
         section, name = key.split(".")
-        figure = Figure(value=f"{seconds!r} s", note=ADAPTED)
-        changed = getattr(self, section).model_copy(update={name: seconds})
+        figure = Figure(value=f"{float(seconds)!r} s", note=ADAPTED)
+        changed = getattr(self, section).model_copy(update={name: float(seconds)})
         return self.model_copy(update={section: changed, "figures": self.figures | {key: figure}})
 
     def adapted_like(self, other: "Profile") -> "Profile":

@@ -17,6 +17,7 @@ from mapper.options import Options
 from mapper.pipeline import FIT_SAMPLES, Mapper
 from mapper.running import Runner
 from mapper.survey import MOST_OUTSIDE, Survey
+from mapper.time_constants import check_time_constants
 from simulator import Chip
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
@@ -94,6 +95,7 @@ class Calibration(ABC):
     def checked(cls, network: Any, profile: Profile, options: Options) -> Profile:
         """The profile under the options, unless the network cannot be mapped so."""
         profile = options.applied_to(profile)
+        check_time_constants(profile, options)
         if options.stream and (reason := cls.why_not_streamed(profile)):
             raise (DoesNotFitError if cls.streams else MappingError)(reason)
         cls.check(network, profile)

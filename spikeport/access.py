@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from spikeport.errors import InputError, first_line
-from spikeport.file_kinds import kind_of
+from spikeport.file_kinds import Kind, kind_of
 
 PathLike = str | os.PathLike[str]
 
@@ -33,14 +33,24 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise unreadable(path, kind, first_line(error)) from None
+        if isinstance(error, UnicodeDecodeError) and "text" in kind:
+            raise InputError(f"{path} is not UTF-8 text; give {kind}, saved as UTF-8.") from None
+        raise _unreadable(path, kind, first_line(error)) from None
 
 
-def unreadable(path: Path, kind: str, reason: str) -> InputError:
-    """Only a file that we cannot recognise as sound is suspected of being cut short."""
+def check_kind(path: Path, kind: str) -> Kind | None:
+    """Refuse a sound file of another kind, and say where it belongs."""
     found = kind_of(path)
     if found and not (found.mark and found.mark in kind):
-        return InputError(f"{path} is {found.what}, not {kind}. {found.advice}.")
+        raise InputError(
+            f"{path} cannot be read as {kind}: it is {found.what}. {found.advice}."
+        ) from None
+    return found
+
+
+def _unreadable(path: Path, kind: str, reason: str) -> InputError:
+    """Only a file that we cannot recognise as sound is suspected of being cut short."""
+    found = check_kind(path, kind)
     advice = "Check what it holds, and save it again."
     if not found:
         advice = (

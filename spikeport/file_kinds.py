@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import math
+import pickletools
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -94,6 +95,13 @@ def _gzip(path: Path) -> Kind:
     return Kind("compressed with gzip", "Unpack it, and give the file that it holds", "gzip")
 
 
+def _pickle(path: Path) -> Kind:
+    with path.open("rb") as file:
+        for _ in pickletools.genops(file):  # this only parses, and fails if the end is missing
+            pass
+    return Kind("a Python pickle", "Save its arrays with numpy.savez", "torch")
+
+
 def _onnx(path: Path) -> Kind | None:
     import onnx
 
@@ -127,5 +135,6 @@ _CONTAINERS = {
     b"\x89HDF": _hdf5,
     b"\x1f\x8b": _gzip,
     b"\x00\x00\x08": _idx,
+    b"\x80": _pickle,
     b"\x08": _onnx,
 }

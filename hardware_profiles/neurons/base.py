@@ -70,6 +70,7 @@ class Neuron(ABC):
     gain = 1.0  # the potential's rise per unit of current and time
     rounds_up = False  # whether the current's loss is at least 1 per step
     tau_windows: float | None = None  # the shorter time constant, if it can be set
+    tau_windows_range: tuple[float, float] = (0.0, math.inf)  # for both at once
 
     weight_shifts: tuple[int, ...] = (0,)
     weight_exponent_max = 0  # a synapse can be a weight times 2 to this power

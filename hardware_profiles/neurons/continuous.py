@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.neurons.base import Envelope, Neuron
-from hardware_profiles.schema import CUTOFF_SIGMAS, SMALLEST_FACTOR, Continuous, Noise, Profile
+from hardware_profiles.schema import (
+    CUTOFF_SIGMAS,
+    SMALLEST_FACTOR,
+    TIME_CONSTANTS,
+    Continuous,
+    Noise,
+    Profile,
+)
 from snn_base.values import Floats
 
 _DEFAULT_STEPS = 1000
@@ -35,6 +42,8 @@ class ContinuousNeuron(Neuron):
         self.longest_run = rule.refractory_max or math.inf
         self.rate_mem, self.rate_syn = 1 / rule.tau_mem, 1 / rule.tau_syn
         self.tau_windows = min(rule.tau_mem, rule.tau_syn) / rule.window
+        least, most = zip(*map(rule.range_of, TIME_CONSTANTS), strict=True)
+        self.tau_windows_range = (max(least) / rule.window, min(most) / rule.window)
         self.gain_ratio = self.threshold_ratio = rule.threshold_ratio
         self.input_interval = rule.input_interval or 0.0
         self.lowest_threshold = rule.threshold / (rule.threshold_ratio or 1)

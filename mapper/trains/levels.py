@@ -10,6 +10,7 @@ import numpy as np
 from hardware_profiles.neurons.stepped import SteppedNeuron
 from hardware_profiles.schema import Importer
 from mapper.errors import DoesNotFitError
+from mapper.time_constants import check_decays
 from mapper.trains.wiring import Wiring, bundled
 from snn_base.convolution import Convolution
 from snn_base.projections import Projection
@@ -50,7 +51,7 @@ class RealLevel:
 def converted(wiring: Wiring, index: int, neuron: SteppedNeuron, steps: int) -> RealLevel:
     """With the chip's nearest decays, and thresholds that make up for its other response."""
     model = wiring.network.stepped[index]
-    decays = _decays(neuron, model, neuron.nearest)
+    decays = _decays(neuron, model, neuron.nearest, steps)
     gain = chip_gain(neuron, *decays)
     closest = overlap((model.current_decay, model.potential_decay), decays, steps)
     return _level(wiring, index, neuron, decays, gain, closest / gain, steps)
@@ -59,7 +60,7 @@ def converted(wiring: Wiring, index: int, neuron: SteppedNeuron, steps: int) -> 
 def imported(wiring: Wiring, index: int, neuron: SteppedNeuron, steps: int) -> RealLevel:
     """As the maker's importer has it. Where we know of none, the chip's gain is made up for."""
     importer, model = neuron.profile.importer, wiring.network.stepped[index]
-    decays = _decays(neuron, model, neuron.imported_decay)
+    decays = _decays(neuron, model, neuron.imported_decay, steps)
     if importer and importer.decays == "nearest-shift" and _has_both_leaks(model):
         rules = wiring.network.convention
         dt = rules.dt_s if rules.tau_unit == "seconds" else 1.0
@@ -142,7 +143,8 @@ def _times(synapses: Projection, factors: Floats, n_total: int) -> Projection:
     return scaled(synapses if shared else synapses.sparse, factors, n_total)
 
 
-def _decays(neuron: SteppedNeuron, model: Any, choose: Any) -> tuple[Floats, Floats]:
+def _decays(neuron: SteppedNeuron, model: Any, choose: Any, steps: int) -> tuple[Floats, Floats]:
+    check_decays(neuron, model, steps)
     current = choose("current_decay", model.current_decay)
     if neuron.rule.decay_order == "after-input":  # a whole decay would leave nothing of the input
         current = np.where(current == 1, neuron.nearest("current_decay", 0.5), current)

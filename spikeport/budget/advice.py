@@ -30,7 +30,9 @@ def _remedy(largest: str, deployment: Deployment, report: Report, retrain: str) 
     neuron, steps = deployment.program.neuron, deployment.program.steps
     finer = f"Try --steps {min(2 * steps, MAX_STEPS)}, which about halves it and doubles the time"
     if largest == effects.LEAK and neuron.tau_windows:
-        ratio = 4 * neuron.tau_windows
+        ratio = min(4 * neuron.tau_windows, neuron.tau_windows_range[1])
+        if ratio < 1.1 * neuron.tau_windows:
+            return f"The chip has no longer time constants. {_OTHER_CHIP} Or {retrain}."
         return f"If the chip allows, try --tau-ratio {ratio:.3g}; it falls as 1/τ. Or {retrain}."
     if largest == effects.LEAK:
         return f"Try --steps {max(steps // 2, 2)}, since each step leaks. Or {retrain}."

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mapper import Deployment, Recording
 from simulator import Program, Trains
 from snn_base.values import Floats, Ints
-from spikeport.access import PathLike, write, write_npz
+from spikeport.access import PathLike, check_kind, write, write_npz
 from spikeport.arrays import read_npz
 from spikeport.data import nir_events
 from spikeport.data.samples import Samples
@@ -177,6 +177,8 @@ def _arrays(source: Any, deployment: Deployment) -> Mapping[str, Any]:
         return read_npz(path)
     if path.suffix.lower() in NIR_SUFFIXES:
         return nir_events.read(path, deployment)
+    if path.is_file():  # a look into a pipe would use up its first lines
+        check_kind(path, "a recording in CSV")
     table = read_table(path)
     if table.remarks:  # it could give the unit, or say whose spike a row is
         raise InputError(
