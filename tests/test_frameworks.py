@@ -210,3 +210,13 @@ def test_a_cap_on_spikes_is_not_excused_as_rounding():
     network, x = loaded(nodes, "rockpool", (2,)), np.array([[[0, 0], [1, 1]]] * 3)
     with pytest.raises(spikeport.ToleranceError, match="spikes_per_step=31"):
         spikeport.validate(network, x, calibration=x, expect=[[31, 0]] * 3, cross_check=0)
+
+
+def test_a_chip_says_that_it_resets_and_cannot_delay_a_bias():
+    nodes = {"w": nir.Affine(W, ONES / 4), "wait": nir.Delay(STEP * ONES), "sum": nir.I(ONES)}
+    network = loaded(nodes | {"n": nir.Threshold(ONES)}, "nir")
+    report = spikeport.validate(
+        network, X, profile="spinnaker2", calibration=X, plain=True, cross_check=0
+    )
+    assert "Threshold node does not" in (said := " ".join(report.warnings))
+    assert "cannot delay a bias" in said

@@ -11,6 +11,10 @@ from simulator import Program
 from snn_models.trains.network import SpikeTrainNetwork
 
 _RESETS = {"zero": "sets the potential back", "subtract": "subtracts the threshold"}
+_NEVER_RESET = (
+    "{chip} resets a neuron that fires, and the model's Threshold node does not. Train with "
+    "neurons that reset."
+)
 _FAR = 0.05  # the share by which a decay must be off to be worth a note
 
 
@@ -55,6 +59,8 @@ def _of_the_gain(deployment: Deployment) -> Iterator[str]:
 
 def _without_a_clock(network: SpikeTrainNetwork, index: int) -> Iterator[str]:
     model, convention = network.stepped[index], network.convention
+    if not model.resets:
+        yield _NEVER_RESET
     if model.reset_delay:
         yield "{chip} resets at once, and the model a step later. Train without that delay."
     if convention.spikes_per_step or convention.reset == "zero":
@@ -75,7 +81,9 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
     neurons, rule = program.level_slices[level + 1], program.profile.stepped
     chip: Any = program.populations[level]
     assert rule is not None
-    if chip.reset != convention.reset:
+    if not model.resets:
+        yield from [_NEVER_RESET] * bool(model.potential_decay.min() < 1)
+    elif chip.reset != convention.reset:
         yield (
             f"a spike {_RESETS[chip.reset]} on {{chip}}, and {_RESETS[convention.reset]} in the "
             "model. Train with the chip's reset."
@@ -85,6 +93,7 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
     most = program.settings.spikes_per_step[neurons.start - program.n_inputs :][: len(model.bias)]
     held = rule.potential.largest // program.thresholds[neurons]
     bursts, allowed = int(np.minimum(most, held).max()), convention.spikes_per_step
+    allowed = allowed if model.resets else 1
     lesson = f"In training, {firing_lesson(program)}."
     if allowed == 1 and bursts > 1:
         yield (
@@ -123,6 +132,8 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
             "a bias acts in full from the first step of {chip}, which is sooner than in the "
             "model. Train without biases to avoid that."
         )
+    if network.nodes[index].delayed_bias is not None:
+        yield "{chip} cannot delay a bias, as the model does. Put the bias after the Delay node."
 
 
 def _of_timing(wiring: Wiring, index: int) -> Iterator[str]:
