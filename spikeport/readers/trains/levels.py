@@ -270,7 +270,7 @@ class Levels:
                 "biases reach one neuron by paths of different delays; put the bias after the "
                 "Delay nodes, or give those paths one delay"
             )
-        bias = np.bincount(targets, entries.data[biases], size)
+        bias: Any = np.bincount(targets, entries.data[biases], size)
         listed.data[self.sources[listed.indices] == _BIAS] = 0
         listed.eliminate_zeros()
         return replace(heard, listed=listed, shared=()), {
