@@ -27,6 +27,7 @@ from mapper.trains.coding import TrainsCoding, chip_offset, on_chip_levels
 from mapper.trains.effects import TrainsEffects
 from mapper.trains.exact import exact
 from mapper.trains.fit import Fit
+from mapper.trains.inputs import InputValues
 from mapper.trains.layers import check_layers
 from mapper.trains.levels import RealLevel, converted, imported
 from mapper.trains.notes import differences
@@ -44,6 +45,7 @@ _MOST_SAMPLES, _MOST_UPDATES = 3000, 100_000_000  # of all neurons, in all steps
 _SEARCH_SAMPLES, _SEARCH_UPDATES = 1000, 800_000_000
 # Each fit starts from the one before, and looks more closely at the steps near the threshold.
 _SOFTNESSES = (0.6, 0.2, 0.07)
+_EVENED_QUANTILE = 0.9
 _NO_RELAYS = np.zeros(0, np.int64)
 
 
@@ -52,15 +54,16 @@ class TrainsMapper(Mapper):
     network: SpikeTrainNetwork
 
     def _mapped(self, window: float, samples: Any, plain_weights: bool) -> Mapping:
-        neuron, real_valued = neuron_of(self.profile), not samples.are_counts
+        neuron = neuron_of(self.profile)
+        real_valued = self.network.input == "currents" or not samples.are_counts
         if isinstance(neuron, ClocklessNeuron):
-            return self._without_a_clock(neuron, samples)
+            return self._without_a_clock(neuron, samples, real_valued)
         if not isinstance(neuron, SteppedNeuron) or neuron.rule.exact:
             return Mapping(exact(self.network, self.profile, real_valued, samples.steps))
         wiring = Wiring(self.network, on_chip_levels(self.network, real_valued), neuron.rule)
         fit = not (self.options.plain or plain_weights) and len(samples) >= MIN_FIT_SAMPLES
         held_out = len(samples) // 2 if fit else 0
-        rounding = Rounding(neuron, wiring, Activity(self.network, samples[held_out:]))
+        rounding = Rounding(neuron, wiring, Activity(self.network, _evened(samples[held_out:])))
         plain = self._plain(rounding)
         if self.options.plain:
             return plain
@@ -70,16 +73,18 @@ class TrainsMapper(Mapper):
         used = len(rounding.seen.samples) * ("weight fit" in best.passes)
         return replace(best, fit_samples=len(judged) + used, weight_fit_samples=used)
 
-    def _without_a_clock(self, neuron: ClocklessNeuron, samples: Sequences) -> Mapping:
+    def _without_a_clock(
+        self, neuron: ClocklessNeuron, samples: Sequences, real_valued: bool
+    ) -> Mapping:
         network = self.network
-        layers = Chain(network, on_chip_levels(network, not samples.are_counts), neuron)
+        layers = Chain(network, on_chip_levels(network, real_valued), neuron)
         check_layers(network, layers.on_chip, self.profile)
         imported = self._chained(layers.levels(), layers.on_chip, samples.steps)
         plain = Mapping(imported, ("the maker's importer",))
         if self.options.plain or len(samples) < MIN_FIT_SAMPLES:
             return plain
         judged, fitted = samples[: len(samples) // 2], samples[len(samples) // 2 :]
-        activity = network.run(fitted)
+        activity = network.run(fitted := fitted.lasting(fitted.steps))
         wanted = activity[layers.on_chip[-1]].totals()
         settings = Search(layers, imported.encode(fitted)[1], wanted).best()
         moved = self._chained(layers.levels(settings), layers.on_chip, samples.steps)
@@ -168,6 +173,11 @@ class TrainsMapper(Mapper):
         return best
 
 
+def _evened(samples: Sequences) -> Sequences:
+    """Of one length for the fits, which a few long samples must not stretch."""
+    return samples.lasting(int(np.quantile(samples.lengths, _EVENED_QUANTILE)))
+
+
 def _loss(wanted: Floats, found: Floats) -> float:
     """The share of labels that change, and the outputs' error, which chance affects less."""
     error = np.mean((found - wanted) ** 2) / (np.mean(wanted**2) or 1)
@@ -182,12 +192,16 @@ class TrainsCalibration(Calibration):
         self, network: SpikeTrainNetwork, samples: Samples, options: Options, task: Task | None
     ) -> None:
         _check_options(options)
-        self.steps = samples.rows(slice(1)).shape[1]
+        sequences: Any = samples
+        self.steps, self.shared_steps = sequences.steps, sequences.shared_steps
+        self.values = InputValues()
         if self.steps > MAX_STEPS:
             raise CalibrationError(
                 f"The samples have {self.steps:,} steps; a chip's run has at most {MAX_STEPS:,}. "
                 "Cut them into shorter samples, and give --carry-over."
             )
+        if network.duration_s is not None:  # it is remembered as the calibration samples' length
+            network = replace(network, duration_s=None)
         super().__init__(network, samples, options, task)
         self.seed = options.seed
 
@@ -204,11 +218,24 @@ class TrainsCalibration(Calibration):
             )
         check_network(network, profile.model_copy(update={"cores": None}))
 
+    def _see(self, rows: Any) -> Any:
+        self.values.add(rows)
+        return rows
+
+    def with_source(self, found: Mapping, options: Options) -> Deployment:
+        deployment = found.deployment.suited_to(self.samples).changed(
+            network=self.network, one_length=self.shared_steps is not None
+        )
+        return super().with_source(replace(found, deployment=deployment), options)
+
     def _fit_count(self) -> int:
         affordable = _MOST_UPDATES // (self.steps * self.network.n_total)
         return min(_MOST_SAMPLES, max(MIN_FIT_SAMPLES, affordable))
 
     def deploy_with(self, mapper: Mapper, window: float, plain_weights: bool = False) -> Deployment:
+        network: Any = mapper.network
+        if self.values.taken_as(network, mapper.profile) == "currents":
+            mapper = replace(mapper, network=replace(network, input="currents"))
         if not mapper.profile.clockless or mapper.options.plain:
             return super().deploy_with(mapper, window, plain_weights)
         count = min(_SEARCH_SAMPLES, _SEARCH_UPDATES // (self.steps * self.network.n_total))
@@ -221,7 +248,8 @@ class TrainsCalibration(Calibration):
         return float(self.steps)
 
     def _notes(self, deployment: Deployment) -> tuple[str, ...]:
-        return tuple(differences(self.network, deployment))  # type: ignore[arg-type]
+        network: Any = self.network
+        return (*self.values.notes(network, deployment.profile), *differences(network, deployment))
 
     def left_out(self, window: float) -> Mask:
         return np.zeros(len(self.samples), bool)
