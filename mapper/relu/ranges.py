@@ -11,7 +11,7 @@ from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part
 from snn_base.values import Floats, Ints, Mask
 from snn_models.ends import Affine, SparseAffine
-from snn_models.relu.network import MaxPool, ReluLayer, ReluNetwork
+from snn_models.relu.network import MaxPool, ReluLayer, ReluNetwork, check_readout
 
 # Without a time grid, a wider range costs nothing, and spares other samples from being clipped.
 _SPARE_RANGE = 0.5
@@ -37,6 +37,7 @@ class Ranges(NamedTuple):
         return SparseAffine.scaling(-1 / sizes, 1 + lows / sizes)
 
     def decoder(self, network: ReluNetwork) -> Affine:
+        check_readout(network.readout.n_out * network.readout.n_in)  # its fit fills the zeros
         lows, sizes = (array[network.outputs] for array in self)
         return Affine(-network.readout.weight * sizes, network.readout((lows + sizes)[None])[0])
 

@@ -15,7 +15,16 @@ from snn_models.ends import Affine, check_head, check_outputs
 from snn_models.model import Model
 from snn_models.relu.quantised_file import QuantisedFile
 
+MAX_READOUT = 200_000_000  # entries of the last linear map, where it is held whole
 _CHECKED_SAMPLES = 100  # other units show at once
+
+
+def check_readout(entries: int) -> None:
+    if entries > MAX_READOUT:
+        raise NetworkError(
+            f"The network's last linear map has {entries:,} entries; the limit is "
+            f"{MAX_READOUT:,}. End it with fewer outputs."
+        )
 
 
 @dataclass(frozen=True, eq=False)

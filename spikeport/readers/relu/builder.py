@@ -13,11 +13,17 @@ from snn_base.head import Head
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints, NetworkError
 from snn_models.ends import decoder_of
-from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
+from snn_models.relu.network import (
+    MAX_READOUT,
+    Layer,
+    MaxPool,
+    ReluLayer,
+    ReluNetwork,
+    check_readout,
+)
 from spikeport.readers.relu.expression import Expression, Shared
 from spikeport.readers.relu.folding import stays_apart
 
-_MAX_READOUT = 200_000_000
 _READOUT_BYTES = 16  # for each entry, while it is built and checked
 
 
@@ -149,7 +155,7 @@ class Builder:
             first, heard = self.n_total - len(last.bias), last.synapses.fan_out(self.n_total) > 0
             own, linear = read >= first, (last.floor, last.cap) == (-math.inf, math.inf)
             heard[read[~own]] = True
-            small = heard.sum() * len(bias) <= _MAX_READOUT
+            small = heard.sum() * len(bias) <= MAX_READOUT
             if not (linear and small and last.synapses.fan_in.sum() <= MAX_LISTED):
                 break
             check_memory("Its last linear map", _READOUT_BYTES * int(heard.sum()) * len(bias))
@@ -191,11 +197,7 @@ def _readout(result: Expression) -> tuple[Ints, Any]:
     listed.resize(listed.shape[0], read.max(initial=0) + 1)
     if listed.nnz and not dense:
         return read, listed[:, read]
-    if (entries := len(read) * listed.shape[0]) > _MAX_READOUT:
-        raise NetworkError(
-            f"Its last linear map has {entries:,} entries; the limit is {_MAX_READOUT:,}. "
-            "End it with fewer outputs."
-        )
+    check_readout(entries := len(read) * listed.shape[0])
     check_memory("Its last linear map", _READOUT_BYTES * entries)
     weights = listed[:, read].toarray()
     for term, neurons in zip(dense, sources, strict=True):
