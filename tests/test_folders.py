@@ -104,6 +104,7 @@ def test_an_export_removes_only_what_the_last_one_wrote(tmp_path):
     ("model", "data", "words"),
     [
         ("m.safetensors", "net.npz", ("an ONNX model", "as the model")),
+        ("m.safetensors", "m.safetensors", ("a Spikeport model", "as the model")),
         ("m.safetensors", "array.npz", ("a single NumPy array", "*.npy")),
         ("x.npy.gz", "x.npy", ("gzip", "Unpack")),
         ("model.onnx", "x.npy", ("a Spikeport model", "*.safetensors")),

@@ -14,7 +14,7 @@ from mapper import Deployment
 from snn_base.values import Floats
 from snn_models.model import LAYOUTS, Model
 from snn_models.origin import Names
-from spikeport.access import reading
+from spikeport.access import check_kind, reading
 from spikeport.arrays import read_npy, read_npz
 from spikeport.data import downloads, nir_events
 from spikeport.data.binning import binned, holds_events
@@ -309,6 +309,8 @@ def _from_path(source: Any, spike_inputs: int | None, test_only: bool) -> Data:
         return Data(Samples(str(path), x, notes=notes, spike_times=True))  # it has no labels
     if path.suffix.lower() == ".npy":
         return Data(Samples(str(path), read_npy(path)))
+    if path.is_file():
+        check_kind(path, "data")
     raise InputError(
         f"{path} {'is of an unknown kind' if path.exists() else 'does not exist'}; DATA is an "
         ".npz, .npy or .csv file, a folder of IDX files, or yin-yang, shapes, mnist or "
