@@ -44,8 +44,8 @@ class InputValues:
         if network.input or not self.counts or not self._too_many(profile):
             return
         found = (
-            f"The inputs are whole numbers up to {self.largest:,.0f}, which as spikes in one step "
-            f"are too many for {profile.name}."
+            f"The calibration samples hold whole numbers up to {self.largest:,.0f}, which as "
+            f"spikes in one step are too many for {profile.name}."
         )
         if _host_can_begin(network):
             yield (

@@ -69,7 +69,7 @@ class EventTimes:
             passed = (time.astype(np.int64) - begin.astype(np.int64)).astype(float)
         else:
             passed = time.astype(float) - begin
-        blur = np.maximum(_spacing(time), _spacing(begin)) / self.per_step
+        blur = np.maximum(_spacing(time), _spacing(start)[self.sample]) / self.per_step
         if 1.5 * blur.max(initial=0) >= 0.5:
             raise InputError(
                 f"{self.name} has times up to {time.max():g} as {time.dtype}, which is too coarse "
@@ -84,7 +84,11 @@ class EventTimes:
             return 0.0
         with np.errstate(over="ignore"):
             single = self.time.astype(np.float32)
-        exact = ~self.last(single != self.time) & self.last(self.time % 1 != 0)
+        exact = np.ones(self.count, bool)
+        exact[self.sample[single != self.time]] = False
+        if not exact.any():
+            return 0.0
+        exact &= np.bincount(self.sample, np.rint(single) != single, self.count) > 0
         blur = np.spacing(single) / self.per_step
         return np.where(exact[self.sample] & (blur < _SLIGHT_STEPS), blur, 0)
 
@@ -112,7 +116,7 @@ def lengths_in_steps(duration: Any, per_step: float) -> Floats:
 def _spacing(time: Any) -> Any:
     """From each time to the next that its type can hold, or 0 for a whole number that is exact."""
     if time.dtype.kind != "f":
-        return np.float64(0)
+        return np.broadcast_to(0.0, time.shape)
     gaps = np.spacing(abs(time)).astype(float)
     return np.where((gaps <= 1) & (np.rint(time) == time), 0, gaps)
 
