@@ -12,6 +12,8 @@ from simulator.trains import Trains
 from snn_base.projections import Projection, Sparse
 from snn_base.values import Floats
 
+_MOST_SPIKES = 2**31 - 1  # of one input in one sample, since the engines count in 32 bits
+
 
 @dataclass(frozen=True)
 class Chip:
@@ -108,10 +110,21 @@ class Batch(NamedTuple):
                 f"{rule.input_spikes_per_step}. Spread them over more steps, as a shorter --bin "
                 "does for events, or map the model with --input currents."
             )
+        if trains.counts.sum(dtype=float) > _MOST_SPIKES:
+            _check_totals(trains)
         return trains
 
     def trial_noise(self) -> tuple[Floats, Floats | None]:
         return self.circuits.in_trials(range(self.first_trial, self.first_trial + len(self.inputs)))
+
+
+def _check_totals(trains: Trains) -> None:
+    most = np.bincount(trains.samples * trains.n_neurons + trains.neurons, trains.counts).max()
+    if most > _MOST_SPIKES:
+        raise SimulationError(
+            f"An input neuron has {most:,.0f} spikes in one sample; the limit is {_MOST_SPIKES:,}. "
+            "If the values are not counts of spikes, map the model with --input currents."
+        )
 
 
 def jitter_spreads(program: Program) -> Floats:

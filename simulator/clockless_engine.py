@@ -61,6 +61,11 @@ class Layer(NamedTuple):
 def events_of(trains: Trains, sample: int) -> Ints:
     """In the order in which `trains` holds them, with a row for each single spike."""
     own = slice(*trains.starts[sample : sample + 2])
+    if (total := trains.counts[own].sum()) > MOST_EVENTS:
+        raise TooManyEventsError(
+            f"A sample has {total:,} input events, and a chip without a clock is simulated for up "
+            f"to {MOST_EVENTS:,}. Use shorter samples, or choose a clocked chip such as loihi2."
+        )
     events = np.column_stack([trains.neurons[own], trains.steps[own]]).astype(np.int32)
     return np.repeat(events, trains.counts[own], axis=0)
 

@@ -148,8 +148,14 @@ def send(wiring: Wiring, senders: Ints, ring: Ints, awaited: Ints, step: int) ->
         following = source + np.uint64(1)
         for k in range(np.uint64(starts[source]), np.uint64(starts[following])):
             ring[np.uint64(slots[k])] += spikes * weights[k]
-        for _ in range(spikes):
-            for k in range(np.uint64(vector_starts[source]), np.uint64(vector_starts[following])):
-                add_vector(ring, vectors[k, 0], vector_weights, vectors[k, 1])
+        first, stop = np.uint64(vector_starts[source]), np.uint64(vector_starts[following])
+        if spikes > WIDTH:  # a product for each lane is then less work than a vector for each spike
+            for k in range(first, stop):
+                for lane in range(WIDTH):
+                    ring[vectors[k, 0] + lane] += spikes * vector_weights[vectors[k, 1] + lane]
+        else:
+            for _ in range(spikes):
+                for k in range(first, stop):
+                    add_vector(ring, vectors[k, 0], vector_weights, vectors[k, 1])
         for group in range(reach[source, 0], reach[source, 1]):
             awaited[group] = step + depth

@@ -16,7 +16,7 @@ class Sequences:
     matrix: Any  # a SciPy CSR array of doubles, with a row for each sample and step
     steps: int
     # If they came from a list of events: a CSR array like `matrix`, with an entry for each event
-    # in the order of time. Read only its `indptr` and `indices`, since arithmetic would sort it.
+    # in the order of time. Its values are counts. Do no arithmetic on it, which would sort it.
     arrivals: Any = None
     ends: Ints | None = None  # [sample] its own steps, if some are fewer; the rest is then empty
 
@@ -49,18 +49,21 @@ class Sequences:
 
     @staticmethod
     def from_arrivals(
-        shape: tuple[int, int, int], samples: Any, steps: Any, channels: Any
+        shape: tuple[int, int, int], samples: Any, steps: Any, channels: Any, counts: Any = 1
     ) -> "Sequences":
-        """From single events that all lie within `shape`. Each step keeps their order."""
+        """From events that all lie within `shape`. Each step keeps their order."""
         from scipy.sparse import csr_array
 
         rows, size = samples.astype(np.int64) * shape[1] + steps, (shape[0] * shape[1], shape[2])
         index = np.int32 if max(len(rows), *size) < 2**31 else np.int64
         starts = np.append(0, np.bincount(rows, minlength=size[0]).cumsum()).astype(index)
-        ordered = channels.astype(index)[np.argsort(rows, kind="stable")]
-        matrix = csr_array((np.ones(len(rows)), ordered.copy(), starts.copy()), size)
+        order = np.argsort(rows, kind="stable")
+        ordered = channels.astype(index)[order]
+        counts = np.asarray(counts, np.min_scalar_type(np.max(counts, initial=1)))
+        counts = np.broadcast_to(counts, len(rows))[order]
+        matrix = csr_array((counts.astype(float), ordered.copy(), starts.copy()), size)
         matrix.sum_duplicates()
-        arrivals = csr_array((np.ones(len(rows), bool), ordered, starts), size)
+        arrivals = csr_array((counts, ordered, starts), size)
         return Sequences(matrix, shape[1], arrivals)
 
     @staticmethod

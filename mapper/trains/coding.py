@@ -318,9 +318,9 @@ def _list(ends: Ints, inputs: Ints, values: Floats, steps: int, reference: int, 
 
 
 def _in_order(rows: Sequences) -> Arrivals:
-    starts, inputs = rows.arrivals.indptr, rows.arrivals.indices
+    starts, inputs, counts = rows.arrivals.indptr, rows.arrivals.indices, rows.arrivals.data
     steps = np.repeat(np.arange(len(starts) - 1) % rows.steps, np.diff(starts))
-    return Arrivals(rows.shape[2], starts[:: rows.steps], inputs, steps, np.ones_like(steps))
+    return Arrivals(rows.shape[2], starts[:: rows.steps], inputs, steps, counts)
 
 
 def _side_by_side(levels: list[Sequences]) -> Sequences:

@@ -36,7 +36,7 @@ from mapper.trains.wiring import Wiring
 from snn_base.projections import latest_source
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Mask
-from snn_models.ends import Affine
+from snn_models.ends import decoder_of
 from snn_models.origin import Task
 from snn_models.trains.network import SpikeTrainNetwork
 
@@ -89,7 +89,8 @@ class TrainsMapper(Mapper):
         settings = Search(layers, imported.encode(fitted)[1], wanted).best()
         moved = self._chained(layers.levels(settings), layers.on_chip, samples.steps)
         gain = common_gain(network.read_out(activity), self._read(moved, fitted))
-        moved = moved.changed(decoder=Affine(gain * network.decoder.weight, network.decoder.bias))
+        decoder = decoder_of(gain * network.decoder.matrix, network.decoder.bias)
+        moved = moved.changed(decoder=decoder)
         tried = [plain, Mapping(moved, (CALIBRATED,))][: 1 + bool(np.any(settings))]
         return replace(self._best(iter(tried), judged), fit_samples=len(samples))
 

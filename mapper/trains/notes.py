@@ -49,7 +49,7 @@ def firing_lesson(program: Program) -> str:
 def _of_the_gain(deployment: Deployment) -> Iterator[str]:
     host = deployment.host
     if host.decoder != host.original_decoder:
-        gain = np.abs(host.decoder.weight).max() / np.abs(host.original_decoder.weight).max()
+        gain = abs(host.decoder.matrix).max() / abs(host.original_decoder.matrix).max()
         yield (
             "The thresholds were moved so that the order of events matters less, and the host "
             f"multiplies what it reads by {gain:.3g}. The spikes therefore differ from the model's "

@@ -158,5 +158,5 @@ def _culprits(deployment: Deployment, report: Report, level: int) -> tuple[Culpr
     decoded = np.array_equal(outputs, network.outputs)
     return (
         *worst(np.setdiff1d(np.arange(span.start, span.stop), outputs), 1.0),
-        *worst(outputs, (deployment.host.decoder.weight**2).sum(0) if decoded else 1.0),
+        *worst(outputs, (deployment.host.decoder.matrix**2).sum(0) if decoded else 1.0),
     )

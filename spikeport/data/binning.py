@@ -21,7 +21,6 @@ from spikeport.portable.text_cells import coded
 _log = logging.getLogger("spikeport")
 _ROLES = COLUMNS | {"x": "x", "y": "y", "p": "p|polarity"}
 _FEW_STEPS = 5
-_MOST_EVENTS = 1 << 28
 _UNITS = "t is in microseconds and time in seconds, unless the name says otherwise, as time_ms does"
 
 
@@ -70,12 +69,10 @@ def binned(
     steps = lengths.max()
     order = np.argsort(time, kind="stable")
     order = order[kept[order]]
+    events = [sample, step.astype(np.int64), _channels(columns, network, name, notes)]
     if "count" in columns:
-        repeats = whole_numbers(columns["count"], name, "count", 0)
-        if repeats.sum() > _MOST_EVENTS:
-            raise InputError(f"{name} counts over {_MOST_EVENTS:,} events; split it.")
-        order = np.repeat(order, repeats[order])
-    events = (sample, step.astype(np.int64), _channels(columns, network, name, notes))
+        events.append(counts := whole_numbers(columns["count"], name, "count", 0))
+        order = order[counts[order] > 0]
     shape = (len(numbers), int(steps), network.n_features)
     x = Sequences.from_arrivals(shape, *(each[order] for each in events))
     if rest:

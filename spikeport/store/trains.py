@@ -3,12 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from snn_models.ends import Affine
 from snn_models.trains.convention import Convention
 from snn_models.trains.network import SpikeTrainNetwork
 from snn_models.trains.neurons import ALWAYS, OPTIONAL, NeuronNode
 from spikeport.arrays import Arrays
-from spikeport.store.programs import level_arrays, stored_level
+from spikeport.store.programs import affine_arrays, level_arrays, stored_affine, stored_level
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
 _SINCE_FORMAT_4 = ("duration_s", "time_origin", "input")
@@ -18,7 +17,7 @@ _NODE_ARRAYS = ("order", *ALWAYS, *OPTIONAL)
 
 def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
     found: dict[str, Any] = {"outputs": network.outputs}
-    found |= {"decoder.weight": network.decoder.weight, "decoder.bias": network.decoder.bias}
+    found |= affine_arrays(network.decoder, "decoder")
     for index, node in enumerate(network.nodes):
         found |= level_arrays(node.synapses, f"levels.{index}")
         found |= {f"nodes.{index}.{name}": getattr(node, name) for name in _NODE_ARRAYS}
@@ -41,7 +40,7 @@ def trains_network(
         nodes=tuple(node(*entry) for entry in enumerate(header["nodes"])),
         convention=Convention(**header["convention"]),
         outputs=arrays[f"{prefix}outputs"],
-        decoder=Affine(arrays[f"{prefix}decoder.weight"], arrays[f"{prefix}decoder.bias"]),
+        decoder=stored_affine(arrays, f"{prefix}decoder"),
         notes=notes,
         **{name: header[name] for name in _PLAIN},
         **{name: header[name] for name in _SINCE_FORMAT_4 if name in header},
