@@ -68,10 +68,11 @@ def _without_a_clock(network: SpikeTrainNetwork, index: int) -> Iterator[str]:
             "{chip} can fire and reset at every event, and so more often in a step than the model "
             "does. Train with any number of spikes a step, and a reset by subtraction."
         )
-    if model.floor.min() == -np.inf:
+    floors = model.floor / model.threshold
+    if not np.allclose(floors, floors.min()):
         yield (
-            "the potential stops at minus the threshold on {chip}, and has no floor in the model. "
-            "Train with that floor."
+            "the floors lie at different multiples of the thresholds, and on {chip} all get the "
+            "lowest. Train with one threshold for the layer."
         )
 
 
