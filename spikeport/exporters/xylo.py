@@ -97,7 +97,8 @@ def _weights(program: Program, chip: Stepped) -> dict[str, Any]:
         raise CannotHoldError("the delays")
     first, readouts = program.n_inputs, int(program.readouts.sum())
     last = program.n_total - readouts
-    if last - first > load_profile(STOCK).cores.hidden_neurons:  # type: ignore[union-attr]
+    cores: Any = load_profile(STOCK).cores
+    if last - first > cores.hidden_neurons:
         raise CannotHoldError("the number of hidden neurons")
     matrix = np.zeros((program.n_total, last + max(readouts, 1)))
     np.add.at(matrix, (sources, targets), weights)
