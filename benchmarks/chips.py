@@ -8,6 +8,7 @@ from benchmarks.common import FASHION, header, parser, row
 from mapper import Options
 from mapper.affine.calibration import AffineCalibration
 from mapper.affine.mapping import AffineMapper
+from mapper.affine.window import room_for_mismatch
 from spikeport.data.loading import load_data
 from spikeport.results.wording import energy, number, percent
 
@@ -23,7 +24,8 @@ def decoder_fit_only(model: Any, profile: str, data: Any, options: Options) -> A
     """Nearest rounding, given its best: the baseline for calibrated rounding itself."""
     calibration = AffineCalibration(model, data.train, options, None)
     chip = options.applied_to(spikeport.profiles(profile))
-    return calibration.deploy_with(AffineMapper(model, chip, options), calibration.windows[0], True)
+    window = room_for_mismatch(chip) * calibration.windows[0]
+    return calibration.deploy_with(AffineMapper(model, chip, options), window, True)
 
 
 def study(model: Any, data: Any) -> None:

@@ -14,12 +14,15 @@ from benchmarks.common import header, parser, row
 from mapper import Deployment
 from mapper.decoder_fit import AnalyticTargets
 from simulator.chip import Chip, Circuits
+from simulator.program import Spikes
 from snn_base.values import Floats
 from tests.peers.launch import run_script
-from tests.support import TRAINED
+from tests.support import TRAINED, changed
 
-CHIPS, SEARCH_SAMPLES, FIT_SAMPLES = 5, 100, 1000
-OURS = "Ours, linear"
+# Chips differ by over 10 points, so the mean of a few would say little.
+CHIPS, SEARCH_SAMPLES, FIT_SAMPLES = 100, 100, 500
+SPREAD = 0.1  # of each parameter: Rockpool's default, which is 30 % at three standard deviations
+OURS, THEIRS = "Ours, linear", "DynapSim, best biases"
 STEP = 20e-6  # DynapSim needs steps longer than its input pulse of 10 µs
 DARK = 0.5e-12  # the least current, in amperes
 # The first of each is Rockpool's default. A threshold well below the gain current keeps the
@@ -43,30 +46,25 @@ class Setting:
 @dataclass(frozen=True)
 class Run:
     setting: Setting
-    chip: int | None = None  # which of our simulated chips gives the weights and thresholds
-    own_mismatch: bool = False  # Rockpool varies the neurons; only the weights are that chip's
+    chip: int | None = None  # which of our simulated chips gives the weights
 
 
 def arrays(deployment: Deployment, run: Run) -> dict[str, Floats]:
-    """One run's share of the peer's input."""
+    """One run's share of the peer's input. Rockpool itself draws the neurons' mismatch."""
     program, setting = deployment.program, run.setting
     circuits = Circuits(program, None if run.chip is None else Chip(0, run.chip))
-    nominal = program.thresholds[program.spiking]
-    factors = 1 if run.own_mismatch else circuits.thresholds[program.spiking] / nominal
     biases = {
         "Igain_mem": setting.gain,
-        # Our spread is that of a voltage, which is the logarithm of the circuit's current.
-        "Ispkthr": DARK * (setting.threshold / DARK) ** factors,
-        # The slowest leaks, as in the profile. They cannot be lower, so they get no spread.
-        "Itau_mem": DARK,
+        "Ispkthr": setting.threshold,
+        "Itau_mem": DARK,  # the slowest leaks, as in the profile
         "Itau_syn": DARK,
         "Idc": 3 * DARK,  # with the synapse's own dark current, it cancels the leak at rest
         "Iref": 10e-12,  # refractory for 0.1 s, so that a neuron fires once
     }
     (layer,) = circuits.projections
-    return {name: np.full(len(nominal), value) for name, value in biases.items()} | {
+    return {name: np.full(layer.size, value) for name, value in biases.items()} | {
         "weights": layer.matrix / program.weight_units[0] * setting.unit,
-        "spreads": np.array(program.profile.noise.threshold_spread * run.own_mismatch),
+        "spreads": np.array(0.0 if run.chip is None else SPREAD),
     }
 
 
@@ -76,8 +74,11 @@ def in_dynapsim(python: str, deployment: Deployment, x: Floats, runs: Sequence[R
     parts = [arrays(deployment, run) for run in runs]
     stacked = {name: np.array([part[name] for part in parts]) for name in parts[0]}
     run = {"inputs": inputs, "duration": deployment.duration, "step": STEP}
-    times = run_script("dynapsim", stacked | run, python)["times"]
-    return np.array([deployment.decoder_inputs(shift, np.hstack([inputs, t])) for t in times])
+    spikes, reads = Spikes.blank(deployment.program, len(x)), []
+    for times in run_script("dynapsim", stacked | run, python)["times"]:
+        spikes.chip_times[:] = np.hstack([inputs, times])
+        reads.append(deployment.host.decoder_inputs(shift, spikes))
+    return np.array(reads)
 
 
 def tuned(python: str, deployment: Deployment, x: Floats) -> dict[Setting, float]:
@@ -97,7 +98,8 @@ def tuned(python: str, deployment: Deployment, x: Floats) -> dict[Setting, float
 def labels_kept(deployment: Deployment, x: Floats, reads: Sequence[Floats]) -> Floats:
     """[decoder as mapped or refitted, chip] in percent. The training samples come first in `x`."""
     network, kept = deployment.known_source.network, []
-    targets, labels = AnalyticTargets(network, x[:FIT_SAMPLES]), network(x[FIT_SAMPLES:]).argmax(1)
+    targets = AnalyticTargets(network, deployment.host, x[:FIT_SAMPLES])
+    labels = network(x[FIT_SAMPLES:]).argmax(axis=1)
     for read in reads:
         refitted = targets.with_best_decoder(deployment, read[:FIT_SAMPLES]).deployment
         outputs = [own.decoder(read[FIT_SAMPLES:]) for own in (deployment, refitted)]
@@ -107,18 +109,24 @@ def labels_kept(deployment: Deployment, x: Floats, reads: Sequence[Floats]) -> F
 
 def cases(best: Setting, stock: Setting) -> dict[tuple[str, str], list[Run]]:
     return {
-        ("DynapSim, best biases", "none"): [Run(best)],
+        (THEIRS, "none"): [Run(best)],
         ("DynapSim, default gain and threshold", "none"): [Run(stock)],
-        ("DynapSim, best biases", "10 %, the same chips"): [Run(best, n) for n in range(CHIPS)],
-        ("DynapSim, best biases", "10 % on every circuit parameter"): [
-            Run(best, n, own_mismatch=True) for n in range(CHIPS)
-        ],
+        (THEIRS, "10 %"): [Run(best, n) for n in range(CHIPS)],
     }
 
 
-def compared(python: str) -> tuple[dict[tuple[str, str], Floats], Setting, Setting]:
+def mapped(unprepared: bool) -> Deployment:
+    """A mapping that is `unprepared` for the gains' mismatch shows more of its effect."""
+    profile = spikeport.profiles("dynap-se2")
+    expected = changed("dynap-se2", noise__gain_spread=0.0) if unprepared else profile
+    return spikeport.map(TRAINED, expected, "yin-yang").changed(profile=profile)
+
+
+def compared(
+    python: str, unprepared: bool = False
+) -> tuple[dict[tuple[str, str], Floats], Setting, Setting]:
     """The labels kept by each neuron and mismatch; the best biases, and the default ones."""
-    deployment = spikeport.map(TRAINED, "dynap-se2", "yin-yang")
+    deployment = mapped(unprepared)
     train, test = (spikeport.yin_yang(split)[0] for split in ("train", "test"))
     errors = tuned(python, deployment, train[:SEARCH_SAMPLES])
     best, stock = min(errors, key=errors.__getitem__), next(iter(errors))
@@ -133,27 +141,25 @@ def compared(python: str) -> tuple[dict[tuple[str, str], Floats], Setting, Setti
     return kept, best, stock
 
 
-def largest_excess(python: str) -> float:
-    """The most points by which we keep more labels than `DynapSim`, with the decoder as mapped."""
-    means = {names: kept[0].mean() for names, kept in compared(python)[0].items()}
-    return max(
-        means[OURS, "none" if mismatch == "none" else "10 %"] - mean
-        for (_, mismatch), mean in means.items()
-    )
+def with_mismatch(python: str) -> tuple[float, float]:
+    """The percentage of labels that we keep, and `DynapSim` with its best biases."""
+    kept = compared(python)[0]
+    return kept[OURS, "10 %"][0].mean(), kept[THEIRS, "10 %"][0].mean()
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--python", required=True, help="the interpreter that has Rockpool")
-    kept, best, stock = compared(arguments.parse_args().python)
+    arguments.add_argument("--unprepared", action="store_true", help="map as if gains were equal")
+    given = arguments.parse_args()
+    kept, best, stock = compared(given.python, given.unprepared)
     header("Neuron", "Mismatch", "Labels kept, decoder as mapped", "Decoder refitted")
     for names, decoders in kept.items():
         cells = (
-            f"{own.mean():.1f} %" + f" ({own.min():.1f} to {own.max():.1f})" * (len(own) > 1)
-            for own in decoders
+            f"{own.mean():.1f} %" + f" (± {own.std():.1f})" * (len(own) > 1) for own in decoders
         )
         row([*names, *cells])
-    print(f"\nWith mismatch: the mean and range of {CHIPS} chips.")
+    print(f"\nWith mismatch: the mean and standard deviation of {CHIPS} chips.")
     print(f"Best: {best}.\nDefault: {stock}.")
 
 

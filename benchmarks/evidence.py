@@ -294,7 +294,8 @@ def xylo_recording(profile: str, given: Namespace) -> str:
 
 @check("dynap-se2", "Labels kept by a Yin-Yang network", "Rockpool's `DynapSim`")
 def dynap(profile: str, given: Namespace) -> str:
-    return f"**We keep up to {dynapsim.largest_excess(python_of('dynapsim')):.0f} points more**"
+    ours, theirs = dynapsim.with_mismatch(python_of("dynapsim"))
+    return f"With mismatch we keep {ours:.1f} %, and it keeps {theirs:.1f} % with tuned biases"
 
 
 def main() -> None:

@@ -30,6 +30,7 @@ def random_profile(seed):
         changes |= {"continuous__tick": pick(None, "8 ns", "1 us")}
         changes |= {"noise__jitter": pick("0 s", "10 ns", "1 us")}
         changes |= {"noise__threshold_bias": pick(-0.3, 0.0, 0.5)}
+        changes |= {"noise__gain_spread": 0.35 * (seed % 2)}
         return changed("brainscales2", continuous__delays=pick(True, False), **changes)
     potential, membrane = register(), pick("sum", "sum", "relax")
     reset, largest = pick("zero", "subtract"), 2 ** (potential["bits"] - 1) - 1

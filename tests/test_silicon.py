@@ -130,7 +130,6 @@ def test_every_report_says_what_stands_behind_its_profile():
     assert [row.report.evidence for row in comparison.rows] == wanted
     assert all(word in str(comparison) for word in wanted)
     assert warnings_about("Intel's software", comparison.rows[2].report)
-    assert warnings_about("optimistic", comparison.rows[3].report)
 
 
 def test_mapping_again_makes_up_for_one_chips_thresholds(trained, yin_yang):

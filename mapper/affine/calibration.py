@@ -7,7 +7,7 @@ import numpy as np
 
 from mapper.affine.effects import AffineEffects
 from mapper.affine.mapping import AffineMapper
-from mapper.affine.window import candidate_windows, inputs_far_ahead, spans
+from mapper.affine.window import candidate_windows, inputs_far_ahead, room_for_mismatch, spans
 from mapper.calibration import Calibration, Samples
 from mapper.deployment import Deployment
 from mapper.options import Options
@@ -56,6 +56,9 @@ class AffineCalibration(Calibration):
 
     def _best_window(self, mapper: AffineMapper) -> float:
         """A longer window holds more samples, but a chip resolves each of them less finely."""
+        if self._given_window:
+            return self._given_window
+        windows = [room_for_mismatch(mapper.profile) * window for window in self.windows]
 
         def error(window: float) -> float:
             rows = self._rows_within(window)[:_WINDOW_SAMPLES]
@@ -63,7 +66,7 @@ class AffineCalibration(Calibration):
             outside = float(np.mean(self.spans > window))
             return outside + (1 - outside) * inside
 
-        return min(self.windows, key=error) if len(self.windows) > 1 else self.windows[0]
+        return min(windows, key=error) if len(windows) > 1 else windows[0]
 
     def _notes(self, deployment: Deployment) -> tuple[str, ...]:
         return self._on_hidden_silence() + self._on_early_inputs(deployment)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hardware_profiles import Profile
 from mapper.errors import MappingError
 from mapper.survey import MOST_OUTSIDE
 from snn_base.values import Floats, Ints
@@ -13,6 +14,12 @@ _WORTHWHILE_FACTOR = 2
 _MOST_CANDIDATES = 6
 # An input is far ahead if the wait for the next one takes this share of a sample's span.
 _LONG_WAIT = 0.8
+_SLOWEST_SIGMAS = 3
+
+
+def room_for_mismatch(profile: Profile) -> float:
+    """The factor on a window that lets a chip's neurons of the least gain still fire in it."""
+    return float(np.exp(_SLOWEST_SIGMAS * profile.noise.gain_spread))
 
 
 def spans(network: Network, rows: Floats) -> Floats:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hardware_profiles import Profile, neuron_of
-from mapper.affine.window import WINDOW_MARGIN
+from mapper.affine.window import WINDOW_MARGIN, room_for_mismatch
 from snn_models.affine.torch_function import spike_times
 from spikeport.training.module import AffineSNN, SpikingLayer
 
@@ -31,7 +31,8 @@ class ChipModel:
     def times(self, module: AffineSNN, clean: list[Tensor]) -> list[Tensor]:
         """The chip's spike times, from the analytic ones of the same batch."""
         earliest = clean[0].amin(dim=1, keepdim=True)
-        window = WINDOW_MARGIN * _UNSEEN_TAIL * (clean[-1] - earliest).max()
+        margin = WINDOW_MARGIN * _UNSEEN_TAIL * room_for_mismatch(self.profile)
+        window = margin * (clean[-1] - earliest).max()
         levels = [self._on_grid(clean[0] - earliest, self.neuron.tick, window, 0.0)]
         for index, layer in enumerate(module.spiking):
             last = index == len(module.spiking) - 1

@@ -22,6 +22,7 @@ biases = [name for name in given if name.startswith("I")]
 sent = np.rint(given["inputs"] / step).astype(np.float32)
 
 
+@jax.disable_jit()  # drawing the mismatch would compile anew for each parameter of each run
 def layer(run):
     return DynapSim(
         given["weights"].shape[2],
@@ -33,15 +34,17 @@ def layer(run):
     )
 
 
-def first_spikes(neurons, weights, sent):
+def first_spikes(values, weights, sent):
+    neurons = template.set_attributes(values)  # a new module would be compiled anew
     raster = sent[:, None, :] == np.arange(steps)[:, None]
     fired = neurons.evolve(raster @ weights)[0] > 0
     # A crossing lies somewhere in its step, so the middle is the unbiased stamp.
     return jax.numpy.where(fired.any(axis=1), (fired.argmax(axis=1) + 0.5) * step, np.inf)
 
 
-compiled, times = jax.jit(first_spikes), []
+template, compiled, times = layer(0), jax.jit(first_spikes), []
 for run, weights in enumerate(given["weights"]):
     neurons, starts = layer(run), range(0, len(sent), BATCH)
-    times.append(np.concatenate([compiled(neurons, weights, sent[s : s + BATCH]) for s in starts]))
+    values = neurons.simulation_parameters() | neurons.state()
+    times.append(np.concatenate([compiled(values, weights, sent[s : s + BATCH]) for s in starts]))
 np.savez(sys.argv[2], times=np.array(times, float))
