@@ -14,7 +14,11 @@ NETWORK, X = layered([4, 3]), inputs(40)
 
 @pytest.mark.parametrize(
     ("profile", "ratio", "limit"),
-    [("brainscales2", 1000, "0.06 ms"), ("brainscales2", 0.06, "0.0005 ms")],
+    [
+        ("brainscales2", 1000, "0.06 ms"),
+        ("brainscales2", 0.06, "0.0005 ms"),
+        ("dynap-se2", 11, "210 ms"),
+    ],
 )
 def test_a_ratio_past_the_range_does_not_fit(run, profile, ratio, limit):
     spikeport.save(NETWORK, "m.safetensors")
