@@ -122,9 +122,9 @@ def _of_trains(
     events = np.hstack([events[:, events[1] < coding.n_inputs], found["spikes"].T[[0, 2, 1, 3]]])
     given = Trains.from_events((len(trains), trains.n_neurons), *events)
     theirs = Recording.of_trains(deployment, given, ours.overflows, ours.active_updates)
-    engine = analytic._replace(
-        activity=[*analytic.activity[: coding.first_level], *coding.aligned(ours)]
-    )
+    activity = list(analytic.activity)  # the host's levels are not compared, so the model's serve
+    activity[coding.first_level : coding.stop_level] = coding.aligned(ours)
+    engine = analytic._replace(activity=activity)
     neurons = np.arange(coding.n_inputs, trains.n_neurons)
     gaps = (coding.compare(each, theirs, neurons).errors for each in (engine, analytic))
     from_engine, from_analytic = (errors_of(gap[np.isfinite(gap)]) for gap in gaps)
