@@ -56,8 +56,9 @@ def _find(folder: Path) -> dict[tuple[str, str], Path]:
 
 
 def _read(path: Path) -> NDArray[Any]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, "an IDX file of bytes"), opener(path, "rb") as file:
+    packed = path.suffix.lower() == ".gz"
+    opener, kind = (gzip.open, "a gzip file of IDX bytes") if packed else (open, "an IDX file")
+    with reading(path, kind), opener(path, "rb") as file:
         magic = file.read(4)
         if magic[:3] != b"\0\0\x08":
             raise ValueError(f"it starts with {magic!r}")
