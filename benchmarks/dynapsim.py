@@ -12,7 +12,7 @@ import numpy as np
 import spikeport
 from benchmarks.common import header, parser, row
 from mapper import Deployment
-from mapper.decoder_fit import AnalyticTargets
+from mapper.fitting.decoder import AnalyticTargets
 from simulator.chip import Chip, Circuits
 from simulator.program import Spikes
 from snn_base.values import Floats

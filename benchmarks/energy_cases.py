@@ -7,8 +7,8 @@ from typing import Any
 
 import spikeport
 from benchmarks.common import header, parser, row
-from spikeport.costs.energy import event_parts, known_sum
-from spikeport.costs.events import Events
+from spikeport.analysis.energy.energy import event_parts, known_sum
+from spikeport.analysis.energy.events import Events
 from spikeport.data.loading import load_data
 
 # biphasic/Quartz-on-Loihi@a56d551, CNN/mnist-EDP-plot.ipynb: steps per image, µs per step, and the

@@ -28,8 +28,8 @@ from tests.peers.launch import (
     same_trains,
 )
 from tests.relu_networks import images, small_cnn
+from tests.spike_train_networks import random_network, random_spikes
 from tests.support import bisected_times, inputs, layered, random_graph
-from tests.train_networks import random_network, random_spikes
 
 Measure = Callable[[str, Namespace], str]  # from the profile and the command's flags to the result
 EMULATED_NEURONS = 2**16  # the most that sPyNNaker's binary can run side by side

@@ -30,7 +30,7 @@ JOBS |= {"deep": (None, "ideal"), "affine": ("ideal", "loihi2")}
 def write_network(name: str, folder: Path) -> Path:
     from torch import nn
 
-    from spikeport.readers.relu.reading import onnx_bytes
+    from spikeport.readers.onnx.reading import onnx_bytes
 
     def conv(*sizes: int) -> list[Any]:
         return [nn.Conv2d(*sizes), nn.ReLU()]
@@ -67,14 +67,14 @@ def peak_bytes(work: Callable[[], Any]) -> int:
 
 def measured(path: Path, profile: str | None) -> tuple[float, float]:
     """The peak and its estimate, of mapping to a profile or else of reading."""
-    for name in ("onnxruntime", "spikeport.readers.relu.reading", "spikeport._public"):
+    for name in ("onnxruntime", "spikeport.readers.onnx.reading", "spikeport._public"):
         import_module(name)  # the libraries are no part of the job
     if profile is None:
-        with patch("spikeport.readers.relu.sizes.check_memory") as check:
+        with patch("spikeport.readers.onnx.sizes.check_memory") as check:
             return peak_bytes(lambda: spikeport.load(path)), check.call_args.args[1]
     network: Any = spikeport.load(path)
     x = np.random.default_rng(0).random((SAMPLES, network.n_features))
-    with patch("mapper.limits.check_memory") as check:
+    with patch("mapper.placement.limits.check_memory") as check:
         return peak_bytes(lambda: spikeport.map(network, profile, x)), check.call_args.args[1]
 
 

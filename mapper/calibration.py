@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from hardware_profiles import Profile
-from mapper.decoder_fit import AnalyticTargets, Mapping
-from mapper.deployment import Deployment, Source
+from mapper.deployment.deployment import Deployment, Source
+from mapper.deployment.running import Runner
 from mapper.effects import Effects
 from mapper.errors import CalibrationError, DoesNotFitError, MappingError
-from mapper.limits import check_network
+from mapper.fitting.decoder import AnalyticTargets, Mapping
 from mapper.options import Options
 from mapper.pipeline import FIT_SAMPLES, Mapper
-from mapper.running import Runner
+from mapper.placement.limits import check_network
+from mapper.placement.time_constants import check_time_constants
 from mapper.survey import MOST_OUTSIDE, Survey
-from mapper.time_constants import check_time_constants
 from simulator import Chip
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from mapper.deployment import Deployment
+from mapper.deployment.deployment import Deployment
 from snn_models.model import Model
 
 LEAK, WEIGHTS, DELAYS, GRID = "leak", "weight rounding", "delay rounding", "time grid"

@@ -5,11 +5,11 @@ from mapper.affine.calibration import AffineCalibration
 from mapper.calibration import Calibration
 from mapper.options import Options
 from mapper.relu.mapping import ReluCalibration
-from mapper.trains.mapping import TrainsCalibration
+from mapper.spike_trains.mapping import TrainsCalibration
 from snn_models import Network
 from snn_models.model import Model
 from snn_models.relu.network import ReluNetwork
-from snn_models.trains.network import SpikeTrainNetwork
+from snn_models.spike_trains.network import SpikeTrainNetwork
 
 _KINDS: dict[type[Model], type[Calibration]] = {
     Network: AffineCalibration,

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles import Neuron, Profile, neuron_of
-from mapper.decoder_fit import Mapping
-from mapper.deployment import Deployment, uses_readouts
+from mapper.deployment.deployment import Deployment, uses_readouts
+from mapper.deployment.host import Host
+from mapper.deployment.running import Runner
 from mapper.errors import DoesNotFitError
-from mapper.host import Host
+from mapper.fitting.decoder import Mapping
 from mapper.options import Options
-from mapper.placement import place
-from mapper.real_time import CoreLoad, events_per_step, slowed_down
-from mapper.running import Runner
+from mapper.placement.cores import place
+from mapper.placement.real_time import CoreLoad, events_per_step, slowed_down
 from simulator import Chip, Population, Program
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mapper.coding import Coding
+from mapper.deployment.coding import Coding
 from mapper.pipeline import MIN_FIT_SAMPLES
 from snn_base.rows import summary
 from snn_base.values import Floats

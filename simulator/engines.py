@@ -3,13 +3,13 @@
 from typing import Protocol
 
 from simulator.chip import Batch
-from simulator.clockless_engine import ClocklessEngine
-from simulator.clockless_reference import ClocklessReference
-from simulator.event_engine import EventEngine
-from simulator.float_engine import FloatEngine
-from simulator.integer_engine import IntegerEngine
+from simulator.clocked.float_engine import FloatEngine
+from simulator.clocked.integer_engine import IntegerEngine
+from simulator.clocked.stream_engine import StreamEngine
+from simulator.clockless.engine import ClocklessEngine
+from simulator.clockless.reference import ClocklessReference
+from simulator.continuous.event_engine import EventEngine
 from simulator.program import Program, SimulationError, Spikes
-from simulator.stream_engine import StreamEngine
 from simulator.trains import Trains
 
 ENGINES = ("native", "brian2", "brian2-standalone", "brian2-grid")

@@ -12,7 +12,8 @@ from simulator import SimulationError as SimulationError
 from snn_models import Network as Network, NetworkError as NetworkError
 from snn_models.affine.signed_network import SignedNetwork as SignedNetwork
 from snn_models.relu.network import ReluNetwork as ReluNetwork
-from snn_models.trains.network import SpikeTrainNetwork as SpikeTrainNetwork
+from snn_models.spike_trains.network import SpikeTrainNetwork as SpikeTrainNetwork
+from spikeport.analysis.proof.enclosure import Enclosure as Enclosure
 from spikeport.commands.compare import compare as compare
 from spikeport.commands.demo import demo as demo
 from spikeport.commands.export import export as export
@@ -37,7 +38,6 @@ from spikeport.errors import (
     ToleranceError as ToleranceError,
 )
 from spikeport.exporters.live import to_brian2 as to_brian2, to_neo as to_neo
-from spikeport.proof.enclosure import Enclosure as Enclosure
 from spikeport.readers.models import load as load
 from spikeport.reports.figures import figures as figures
 from spikeport.results.report import Report as Report

@@ -8,8 +8,8 @@ from pathlib import Path
 _PACKAGES = {
     "snn_models": "origin",
     "hardware_profiles": "schema",
-    "mapper": "decoder_fit",
-    "simulator": "event_engine",
+    "mapper": "survey",
+    "simulator": "populations",
     "snn_base": "event_queue",
 }
 

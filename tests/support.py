@@ -15,7 +15,7 @@ from hardware_profiles import load_profile
 from hardware_profiles.loading import builtin_names, overridden
 
 HERE = Path(__file__).parent
-TRAINED = HERE / "data" / "yin-yang-16-30.safetensors"
+TRAINED = HERE / "files" / "yin-yang-16-30.safetensors"
 ALL_PROFILES = builtin_names()
 # Those that hold a network whose neurons fire once.
 PROFILES = [name for name in ALL_PROFILES if not load_profile(name).clockless]

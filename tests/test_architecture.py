@@ -12,8 +12,8 @@ import pytest
 from torch import nn
 
 import spikeport
-from mapper.coding import Coding
-from simulator import integer_engine
+from mapper.deployment.coding import Coding
+from simulator.clocked import integer_engine
 from snn_base.projections import Dense, Sparse
 from snn_models.model import Model
 from spikeport.data import loading

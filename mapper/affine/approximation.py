@@ -7,7 +7,7 @@ import numpy as np
 from hardware_profiles import Profile
 from hardware_profiles.neurons.continuous import ideal_profile
 from mapper.affine.timing import shared_input_delays
-from mapper.deployment import Deployment
+from mapper.deployment.deployment import Deployment
 from simulator import Program
 
 # Delays below this share of a window are what rounding leaves of equal ones.

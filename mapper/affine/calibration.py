@@ -9,7 +9,7 @@ from mapper.affine.effects import AffineEffects
 from mapper.affine.mapping import AffineMapper
 from mapper.affine.window import candidate_windows, inputs_far_ahead, room_for_mismatch, spans
 from mapper.calibration import Calibration, Samples
-from mapper.deployment import Deployment
+from mapper.deployment.deployment import Deployment
 from mapper.options import Options
 from mapper.pipeline import MIN_FIT_SAMPLES
 from snn_base.values import Floats, Mask

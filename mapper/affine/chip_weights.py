@@ -10,9 +10,9 @@ from hardware_profiles import Profile, neuron_of
 from mapper.affine.calibration import AffineCalibration
 from mapper.affine.mapping import AffineMapper
 from mapper.affine.window import WINDOW_MARGIN
-from mapper.decoder_fit import Mapping
-from mapper.deployment import Deployment
+from mapper.deployment.deployment import Deployment
 from mapper.errors import CalibrationError, MappingError
+from mapper.fitting.decoder import Mapping
 from mapper.options import Options
 from mapper.pipeline import ChipLevel
 from simulator import Program
@@ -67,7 +67,7 @@ def unmapped(
     mapper, neuron = AffineMapper(network, profile, options), neuron_of(profile)
     steps = neuron.step_choices(options.steps)[0]
     clock = Clock(neuron.window(steps), neuron.tick, neuron.window(steps))
-    host = mapper.host(window, clock, np.zeros(network.n_total), network.outputs)
+    host = mapper.deployment.host(window, clock, np.zeros(network.n_total), network.outputs)
     placed = mapper.placed(_levels(network, profile), host, steps, np.zeros(0, np.int64))
     found = Mapping(placed, ("none, as the weights are the chip's own",))
     return calibration.with_source(found, options)

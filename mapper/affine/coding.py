@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mapper.coding import Analytic, Words
-from mapper.first_spikes import FirstSpikeCoding
+from mapper.deployment.coding import Analytic, Words
+from mapper.deployment.first_spikes import FirstSpikeCoding
 from snn_base.values import Floats
 from snn_models import Network
 

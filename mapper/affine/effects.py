@@ -9,7 +9,7 @@ from hardware_profiles import Profile
 from hardware_profiles.neurons.continuous import ideal_profile
 from mapper.affine.approximation import in_continuous_time, leak_only
 from mapper.affine.mapping import AffineMapper
-from mapper.deployment import Deployment
+from mapper.deployment.deployment import Deployment
 from mapper.effects import DELAYS, GRID, LEAK, MISMATCH, OVERFLOW, WEIGHTS, WINDOW, Effects, Variant
 from snn_base.projections import skips_a_level
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mapper.coding import Coding
+from mapper.deployment.coding import Coding
+from mapper.deployment.host import Host
 from mapper.errors import MappingError
-from mapper.host import Host
 from snn_base.values import Floats, Ints, Value
 from snn_models.model import Model
 

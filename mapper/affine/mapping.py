@@ -8,13 +8,13 @@ from hardware_profiles import neuron_of
 from mapper.affine.coding import AffineCoding
 from mapper.affine.timing import Plan
 from mapper.affine.weights import chip_levels
-from mapper.coding import Coding
-from mapper.decoder_fit import WORTHWHILE, AnalyticTargets, Mapping
-from mapper.deployment import Deployment
+from mapper.deployment.coding import Coding
+from mapper.deployment.deployment import Deployment
+from mapper.deployment.host import Host
 from mapper.errors import DoesNotFitError, MappingError
-from mapper.host import Host
-from mapper.limits import check_graph
+from mapper.fitting.decoder import WORTHWHILE, AnalyticTargets, Mapping
 from mapper.pipeline import MIN_FIT_SAMPLES, Mapper
+from mapper.placement.limits import check_graph
 from simulator.program import Clock
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress

@@ -15,7 +15,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from simulator.membrane import SERIES_LIMIT, brief_propagators, propagators
+from simulator.continuous.membrane import SERIES_LIMIT, brief_propagators, propagators
 from snn_base.compiled import cholesky_in_place, compiled, inner
 from snn_base.values import Floats, Ints
 

@@ -9,7 +9,7 @@ from hardware_profiles import Neuron
 from mapper.affine.neuron_fit import NeuronFit, fit_neuron
 from mapper.affine.scales import Candidates, ScaleRules, choose
 from mapper.affine.timing import Plan
-from mapper.deployment import uses_readouts
+from mapper.deployment.deployment import uses_readouts
 from mapper.pipeline import ChipLevel, needs_inhibition
 from snn_base.compiled import in_threads
 from snn_base.projections import Sparse

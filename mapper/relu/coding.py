@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mapper.coding import Analytic, Words
+from mapper.deployment.coding import Analytic, Words
+from mapper.deployment.first_spikes import FirstSpikeCoding
 from mapper.errors import MappingError
-from mapper.first_spikes import FirstSpikeCoding
 from mapper.relu.ranges import Ranges
 from snn_base.compiled import in_threads
 from snn_base.convolution import Convolution

@@ -9,8 +9,8 @@ import numpy as np
 
 from hardware_profiles import Neuron
 from hardware_profiles.neurons.base import PULSES_TO_THRESHOLD
+from mapper.deployment.host import Host
 from mapper.errors import DoesNotFitError
-from mapper.host import Host
 from mapper.pipeline import ChipLevel, needs_inhibition
 from mapper.relu.clearing import Turn, clearing_for, loads
 from mapper.relu.coding import ReluCoding

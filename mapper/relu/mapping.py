@@ -11,13 +11,13 @@ from hardware_profiles import Profile, neuron_of
 from hardware_profiles.neurons.continuous import ideal_profile
 from hardware_profiles.schema import Noise
 from mapper.calibration import Calibration, Samples
-from mapper.decoder_fit import AnalyticTargets, Mapping
-from mapper.deployment import Deployment
+from mapper.deployment.deployment import Deployment
 from mapper.effects import CLIPPING, GRID, LEAK, MISMATCH, OVERFLOW, WEIGHTS, Effects, Variant
 from mapper.errors import CalibrationError, DoesNotFitError, MappingError
-from mapper.limits import check_graph
+from mapper.fitting.decoder import AnalyticTargets, Mapping
 from mapper.options import Options
 from mapper.pipeline import MIN_FIT_SAMPLES, Mapper
+from mapper.placement.limits import check_graph
 from mapper.relu.coding import ReluCoding, can_tie
 from mapper.relu.lowering import Lowering
 from mapper.relu.own_ranges import best_ranges, with_listed

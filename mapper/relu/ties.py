@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mapper.deployment import Deployment
+from mapper.deployment.deployment import Deployment
+from mapper.deployment.running import Runner
 from mapper.relu.ranges import Ranges
-from mapper.running import Runner
 from snn_base.values import Floats
 from snn_models import Affine
 from snn_models.relu.network import MaxPool, ReluNetwork

@@ -60,7 +60,7 @@ def _with_output_name(words: list[str]) -> list[str]:
     model = next((word for word in models if word.lower().endswith(".onnx")), None)
     if model is None or "--output" not in words:
         return words
-    from spikeport.readers.relu.outputs import output_names
+    from spikeport.readers.onnx.outputs import output_names
 
     names = output_names(model)
     if len(names) < 2 and "-o" not in words:  # a file may well be called as the only output is

@@ -13,6 +13,11 @@ from mapper import Deployment, DoesNotFitError, Options
 from mapper.calibration import Calibration
 from snn_base.progress import progress
 from spikeport.access import InputFiles, PathLike
+from spikeport.analysis.tuning.knobs import energy_knob
+from spikeport.analysis.tuning.probe import with_fewer_steps
+from spikeport.analysis.tuning.tuner import Tuner, cheapest, setting_of
+from spikeport.analysis.validation.scoring import Scoring, score
+from spikeport.analysis.validation.verdict import Tolerances
 from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions, unmapped_model
 from spikeport.data.samples import Samples
 from spikeport.data.tasks import calibrated, task_of
@@ -24,11 +29,6 @@ from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model
 from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row, comparison_verdict, leader
-from spikeport.tuning.knobs import energy_knob
-from spikeport.tuning.probe import with_fewer_steps
-from spikeport.tuning.tuner import Tuner, cheapest, setting_of
-from spikeport.validation.scoring import Scoring, score
-from spikeport.validation.verdict import Tolerances
 
 
 def compare(

@@ -46,7 +46,7 @@ def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
 
 
 def _converted(out: PathLike | None, seed: int) -> Report:
-    from spikeport.readers.relu.reading import onnx_bytes
+    from spikeport.readers.onnx.reading import onnx_bytes
     from spikeport.training.small_cnn import trained_cnn
 
     data = load_data("shapes")

@@ -12,6 +12,7 @@ from mapper.affine.mapping import AffineMapper
 from mapper.kinds import checked_profile
 from snn_models import Network
 from spikeport.access import InputFiles, PathLike
+from spikeport.analysis.validation.cautions import mapping_cautions
 from spikeport.commands.options import limited
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import settle_task, task_of
@@ -22,7 +23,6 @@ from spikeport.exporters.verification import as_given, compared, of_one_length, 
 from spikeport.folders import replace_files
 from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network
-from spikeport.validation.cautions import mapping_cautions
 
 VERIFIED_SAMPLES = 200
 

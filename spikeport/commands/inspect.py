@@ -12,7 +12,8 @@ from snn_models.model import Model
 from snn_models.origin import TrainingRecord
 from spikeport import bounds as paper
 from spikeport.access import PathLike
-from spikeport.costs.bill import mapping_summary, placement, timing
+from spikeport.analysis.energy.bill import mapping_summary, placement, timing
+from spikeport.analysis.validation.decisions import decision
 from spikeport.readers.author_style import Bounds
 from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model, as_network, warned_if_outdated
@@ -22,7 +23,6 @@ from spikeport.results.inspection import (
     LevelSummary,
     TrainingSummary,
 )
-from spikeport.validation.decisions import decision
 
 
 def inspect(

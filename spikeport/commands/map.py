@@ -13,6 +13,8 @@ from mapper.affine.integer_decoder import check_classifier
 from mapper.kinds import checked_profile
 from snn_models.model import Model
 from spikeport.access import InputFiles, PathLike
+from spikeport.analysis.validation.answer_checks import checked_outputs
+from spikeport.analysis.validation.cautions import mapping_cautions
 from spikeport.commands.integer_decoder import fitted_to
 from spikeport.commands.mismatch import for_that_chip, threshold_errors
 from spikeport.commands.options import check_unchanged, profile_for, with_settled_rule
@@ -33,8 +35,6 @@ from spikeport.readers.models import (
     as_model,
     as_network,
 )
-from spikeport.validation.answer_checks import checked_outputs
-from spikeport.validation.cautions import mapping_cautions
 
 _UNUSED = (
     "This is a deployment, so it was kept as it is, and --calibration was not used. Give the model "

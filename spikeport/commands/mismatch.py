@@ -11,11 +11,11 @@ from mapper.affine.mapping import AffineMapper
 from mapper.calibration import Calibration
 from snn_base.values import Floats
 from snn_models import Network
+from spikeport.analysis.validation.recorded import Recorded
 from spikeport.data.loading import samples_to_run
 from spikeport.errors import InputError
 from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, warned_if_outdated
-from spikeport.validation.recorded import Recorded
 
 _MOST_SAMPLES = 2000
 _FOR_ONE_CHIP = (

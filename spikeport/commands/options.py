@@ -20,14 +20,14 @@ from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
 from spikeport.access import PathLike
+from spikeport.analysis.validation.baselines import scored_baseline
+from spikeport.analysis.validation.scoring import Scoring
 from spikeport.data.loading import Parsed, calibration_samples, example_samples, load_data
 from spikeport.data.samples import Data, Samples
 from spikeport.errors import InputError
 from spikeport.portable.columns import Columns
 from spikeport.readers.labelling import as_targets_mean
 from spikeport.readers.models import as_network
-from spikeport.validation.baselines import scored_baseline
-from spikeport.validation.scoring import Scoring
 
 MAX_CHIPS = 10_000
 Given = TypeVar("Given", bound=Model | Deployment)

@@ -11,6 +11,9 @@ from mapper.options import SEEDS, in_range
 from simulator import Chip
 from snn_models.model import Model
 from spikeport.access import InputFiles, PathLike, write
+from spikeport.analysis.validation.answer_checks import checked_outputs
+from spikeport.analysis.validation.cautions import mapping_cautions
+from spikeport.analysis.validation.decisions import guesses
 from spikeport.commands.options import DataOptions
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
@@ -19,9 +22,6 @@ from spikeport.readers.author_style import Bounds
 from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.results.predictions import Predictions
-from spikeport.validation.answer_checks import checked_outputs
-from spikeport.validation.cautions import mapping_cautions
-from spikeport.validation.decisions import guesses
 
 
 def predict(

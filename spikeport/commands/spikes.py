@@ -6,13 +6,13 @@ from mapper import Recording, Runner
 from mapper.options import SEEDS, in_range
 from simulator import Chip
 from snn_base.progress import progress
+from spikeport.analysis.proof.enclosure import Enclosure, Margins, Prover
+from spikeport.analysis.validation.answer_checks import checked_recording
+from spikeport.analysis.validation.cautions import mapping_cautions
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
-from spikeport.proof.enclosure import Enclosure, Margins, Prover
 from spikeport.readers.models import Reading, as_deployment, warned_if_outdated
-from spikeport.validation.answer_checks import checked_recording
-from spikeport.validation.cautions import mapping_cautions
 
 
 def simulate(

@@ -11,6 +11,13 @@ from mapper import Deployment, Options
 from mapper.kinds import checked_profile
 from mapper.options import flag
 from spikeport.access import InputFiles, PathLike
+from spikeport.analysis.energy.host_alone import spared_joules
+from spikeport.analysis.tuning.knobs import Knob, best, knobs
+from spikeport.analysis.tuning.tuner import Tuner, cheapest, setting_of
+from spikeport.analysis.validation.answers import wilson_interval
+from spikeport.analysis.validation.provenance import with_command
+from spikeport.analysis.validation.scoring import Scoring, score
+from spikeport.analysis.validation.verdict import Tolerances, raise_failures
 from spikeport.commands.options import (
     DataOptions,
     HostOptions,
@@ -19,7 +26,6 @@ from spikeport.commands.options import (
     unmapped_model,
 )
 from spikeport.commands.save import check_deployment_path, save
-from spikeport.costs.host_alone import spared_joules
 from spikeport.data.tasks import task_of
 from spikeport.errors import InputError, ToleranceError, warn
 from spikeport.parallel import executor_for
@@ -30,12 +36,6 @@ from spikeport.readers.models import Choices, Reading, as_model
 from spikeport.reports.folder import planned_files, write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
-from spikeport.tuning.knobs import Knob, best, knobs
-from spikeport.tuning.tuner import Tuner, cheapest, setting_of
-from spikeport.validation.answers import wilson_interval
-from spikeport.validation.provenance import with_command
-from spikeport.validation.scoring import Scoring, score
-from spikeport.validation.verdict import Tolerances, raise_failures
 
 
 def tune(

@@ -12,7 +12,14 @@ from mapper.kinds import checked_profile
 from snn_models.model import Model
 from snn_models.origin import Task
 from spikeport.access import InputFiles, PathLike
-from spikeport.budget import measuring
+from spikeport.analysis.explain import measuring
+from spikeport.analysis.proof.enclosure import Margins
+from spikeport.analysis.tuning.probe import with_fewer_steps
+from spikeport.analysis.validation.expectation import expected_outputs
+from spikeport.analysis.validation.provenance import with_command
+from spikeport.analysis.validation.recorded import Recorded
+from spikeport.analysis.validation.scoring import Scoring, score
+from spikeport.analysis.validation.verdict import Tolerances, raise_failures
 from spikeport.commands.options import (
     DataOptions,
     HostOptions,
@@ -26,18 +33,11 @@ from spikeport.data.tasks import calibrated, task_of
 from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for
 from spikeport.portable.columns import Columns
-from spikeport.proof.enclosure import Margins
 from spikeport.readers.author_style import Bounds
 from spikeport.readers.labelling import Classes
 from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.reports.folder import planned_files, write_report
 from spikeport.results.report import Report
-from spikeport.tuning.probe import with_fewer_steps
-from spikeport.validation.expectation import expected_outputs
-from spikeport.validation.provenance import with_command
-from spikeport.validation.recorded import Recorded
-from spikeport.validation.scoring import Scoring, score
-from spikeport.validation.verdict import Tolerances, raise_failures
 
 _UNUSED = "--calibration was not used: a saved deployment is already calibrated."
 

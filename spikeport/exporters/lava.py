@@ -2,8 +2,15 @@
 
 import numpy as np
 
-from mapper.lava_neuron import DECAY_BITS, STATE_SHIFT, STOCK, holds, lacking, weight_exponents
-from mapper.synapse_formats import exponents
+from mapper.placement.lava_neuron import (
+    DECAY_BITS,
+    STATE_SHIFT,
+    STOCK,
+    holds,
+    lacking,
+    weight_exponents,
+)
+from mapper.placement.synapse_formats import exponents
 from spikeport.exporters.draft import Draft
 
 _BIAS_BITS, _LARGEST_BIAS_EXPONENT = 12, 7

@@ -6,7 +6,7 @@ import numpy as np
 
 from mapper import Recording
 from mapper.options import in_range
-from spikeport.costs.energy import seconds
+from spikeport.analysis.energy.energy import seconds
 from spikeport.data.loading import samples_to_run
 from spikeport.errors import InputError
 from spikeport.readers.models import as_deployment, warned_if_outdated

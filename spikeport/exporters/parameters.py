@@ -5,15 +5,15 @@ from typing import Any, cast
 import numpy as np
 
 from mapper import Deployment
-from mapper.first_spikes import FirstSpikeCoding
+from mapper.deployment.first_spikes import FirstSpikeCoding
 from snn_models.ends import Affine, Encoder
 from snn_models.model import LAYOUTS
 from snn_models.origin import Task
-from spikeport.costs.energy import seconds
-from spikeport.exporters.trains import host_parameters
-from spikeport.validation import decisions
-from spikeport.validation.answer_checks import expected_of
-from spikeport.validation.cautions import mapping_cautions
+from spikeport.analysis.energy.energy import seconds
+from spikeport.analysis.validation import decisions
+from spikeport.analysis.validation.answer_checks import expected_of
+from spikeport.analysis.validation.cautions import mapping_cautions
+from spikeport.exporters.spike_trains import host_parameters
 
 # NEST counts time in microseconds; a chip with a finer step runs as a slowed-down copy.
 _SLOWED_STEP_MS = 0.01

@@ -7,7 +7,7 @@ import numpy as np
 
 from hardware_profiles import load_profile
 from hardware_profiles.neurons.time_constants import TimeConstants, time_constants
-from mapper.real_time import packet_buffer
+from mapper.placement.real_time import packet_buffer
 from simulator import Program
 from spikeport.exporters.draft import SCRIPTS, Draft
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mapper import Deployment, lava_neuron
+from mapper import Deployment
+from mapper.placement import lava_neuron
 from snn_base import head
 from snn_models.origin import Task
 from spikeport import portable
@@ -99,7 +100,7 @@ class Drafter:
                 f"which the export to {draft.target} cannot hold."
             )
         if to == "nir":
-            from spikeport.exporters.nir_graph import to_nir
+            from spikeport.exporters.nir.graph import to_nir
 
             to_nir(draft, reader)
             return draft

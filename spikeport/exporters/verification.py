@@ -11,19 +11,19 @@ from typing import Any, cast
 import numpy as np
 
 from mapper import Deployment, Recording, Runner
-from mapper.coding import Analytic
-from mapper.first_spikes import FirstSpikeCoding
+from mapper.deployment.coding import Analytic
+from mapper.deployment.first_spikes import FirstSpikeCoding
 from simulator import Trains
 from snn_base.progress import progress
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
+from spikeport.analysis.validation.deviation import errors_of
 from spikeport.arrays import Arrays, read_npz
 from spikeport.data.samples import Samples
 from spikeport.data.sequences import SequenceSamples
 from spikeport.errors import InputError, first_line
 from spikeport.exporters.draft import Draft
 from spikeport.exporters.result import Verification
-from spikeport.validation.deviation import errors_of
 
 
 def of_one_length(samples: Samples) -> Samples:

@@ -10,7 +10,7 @@ from hardware_profiles.corrections import outdated_figures
 from mapper import Deployment
 from snn_base.values import Floats, NetworkError
 from snn_models.model import Model
-from snn_models.trains.network import SpikeTrainNetwork
+from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.access import PathLike, is_onnx, reading
 from spikeport.arrays import Arrays, as_arrays, read_model_file
 from spikeport.errors import InputError, warn
@@ -156,7 +156,7 @@ def warned_if_outdated(model: Loaded) -> Loaded:
 def _from_file(path: Path, flags: Reading, example: Example = None) -> Model | Deployment:
     clamps = flags.clamps
     if is_onnx(path):
-        from spikeport.readers.relu.reading import from_onnx
+        from spikeport.readers.onnx.reading import from_onnx
 
         clamps.refuse_if_given(str(path))
         return from_onnx(path, example() if example else None, flags.output_name)
@@ -214,7 +214,7 @@ def _is_graph(source: Any) -> bool:
 
 
 def _from_nir(source: Any, origin: str, flags: Reading) -> Model:
-    from spikeport.readers.nir_graphs import from_nir
+    from spikeport.readers.nir.entry import from_nir
 
     network = from_nir(source, origin, flags.for_trains)
     return _fed(network, flags.for_trains, _ON_DATA)
@@ -229,7 +229,7 @@ def _from_other(source: Any, flags: Reading, example: Example) -> Model | Deploy
     if hasattr(source, "to_network"):
         return source.to_network()
     if hasattr(source, "named_modules"):
-        from spikeport.readers.relu.reading import from_module
+        from spikeport.readers.onnx.reading import from_module
 
         clamps.refuse_if_given("A torch module")
         return from_module(source, example() if example else None)

@@ -15,7 +15,7 @@ import numpy as np
 from safetensors.numpy import save
 
 from mapper import Deployment, Options, Source
-from mapper.coding import Coding
+from mapper.deployment.coding import Coding
 from snn_base.head import Head
 from snn_base.projections import Projection, Sparse
 from snn_models import Affine, Network
@@ -25,7 +25,7 @@ from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
 from snn_models.relu.network import Layer, MaxPool, ReluLayer, ReluNetwork
 from snn_models.relu.quantised_file import QuantisedFile
-from snn_models.trains.network import SpikeTrainNetwork
+from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.arrays import Arrays
 from spikeport.errors import InputError, first_line
 from spikeport.store.programs import (
@@ -36,7 +36,7 @@ from spikeport.store.programs import (
     stored_affine,
     stored_level,
 )
-from spikeport.store.trains import trains_network, trains_parts
+from spikeport.store.spike_trains import trains_network, trains_parts
 
 VERSION = 4
 _READABLE = ("1", "2", "3", "4")

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hardware_profiles import Profile, neuron_of
 from mapper.affine.window import WINDOW_MARGIN, spans
-from mapper.limits import check_network
+from mapper.placement.limits import check_network
 from snn_base.rows import chunk_size
 from snn_models import Network
 from spikeport.data.samples import Samples

@@ -1,0 +1,229 @@
+"""A mapped network: the chip's program, the host's share, and where both came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hardware_profiles import Neuron, Profile, neuron_of
+from mapper.deployment.coding import Analytic, Coding
+from mapper.deployment.host import Host
+from mapper.errors import MappingError
+from mapper.options import Options
+from simulator import Program
+from snn_base.head import Head, Rule
+from snn_base.projections import Projection, Sparse, level_slices
+from snn_base.values import Floats, Ints, Value, frozen_floats, frozen_ints
+from snn_models.model import Model
+from snn_models.origin import Names, Task
+
+_RELEASED_NAMES = {"levels": "projections", "duration": "latency"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Source(Value):
+    """Where a deployment came from. Validation needs it; engines never get it."""
+
+    network: Model  # the user's own, unchanged
+    options: Options
+    calibration: str
+    sample_hashes: Ints
+    input_range: tuple[float, float]  # spike times count from their sample's first
+    usual_input_range: tuple[float, float]  # the same, without the most extreme samples
+    samples_outside: Ints  # the rows of the calibration data that the window was chosen without
+    passes: tuple[str, ...]
+    fit_samples: int | None = None
+    weight_fit_samples: int | None = None
+    notes: tuple[str, ...] = ()  # warnings that every report on the deployment repeats
+    task: Task | None = None  # if the user or the targets said which it is
+    columns: Names | None = None  # the features' names in the calibration data
+    feature_ranges: Floats | None = None  # [feature] its least, its largest, and its usual span
+    # The model's accuracy or mean squared error on `scored_samples`. Mapping never uses it.
+    score: float | None = field(default=None, compare=False)
+    scored_samples: int = 0
+    most_clipped: int = 0  # the most activations of one calibration sample that are clipped
+
+    def __post_init__(self) -> None:
+        if self.feature_ranges is not None:
+            self._set(feature_ranges=frozen_floats(self.feature_ranges, "feature_ranges", 2))
+            if self.feature_ranges.shape != (3, self.network.n_features):
+                raise MappingError("The calibration's ranges do not describe the features.")
+        if self.columns is not None:
+            self._set(columns=tuple(map(str, self.columns)))
+        if self.task not in (None, "classify", "regress"):
+            raise MappingError(f"A deployment cannot {self.task}.")
+        self._set(
+            score=None if self.score is None else float(self.score),
+            most_clipped=int(self.most_clipped),
+        )
+        self._set(scored_samples=int(self.scored_samples))
+        for name in ("sample_hashes", "samples_outside"):
+            self._set(**{name: frozen_ints(getattr(self, name), name)})
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Deployment(Value):
+    """What the program, the host or its coding has can be read here, and changed with `replace`.
+
+    It can also be made from those values alone, as keywords.
+    """
+
+    program: Program
+    host: Host
+    source: Source | None
+
+    def __init__(
+        self,
+        program: Program | None = None,
+        host: Host | None = None,
+        source: Source | None = None,
+        **changes: Any,
+    ) -> None:
+        changes = {_RELEASED_NAMES.get(name, name): value for name, value in changes.items()}
+        coding = changes.pop("coding", None) or (host and host.coding)
+        kind = type(coding) if coding else changes.pop("kind", None) or Coding.unnamed(changes)
+        on_host, coded = _taken(changes, Host), _taken(changes, kind)
+        if program is None:
+            program = _program_of(coded, changes)
+        elif changes:
+            program = replace(program, **changes)
+        if coded or not coding or coding.clock != program.clock:
+            coding = _made(kind, coding, coded | {"clock": program.clock})
+        if on_host or not host or host.coding is not coding:
+            host = _made(Host, host, on_host | {"coding": coding})
+        self._set(program=program, host=host, source=source)
+        self._check(program, coding)
+
+    def _check(self, program: Program, coding: Coding) -> None:
+        if (coding.n_inputs, len(coding.lags)) != (program.n_inputs, program.n_total):
+            raise MappingError(f"The host's arrays do not describe {program.n_total} neurons.")
+        coding.check(program)
+        if np.isin(program.relays, coding.outputs).any():
+            raise MappingError("Relays must not be outputs.")
+        if network := self.source and self.source.network:
+            ends = [(each.n_in, each.n_out) for each in (self.host.decoder, network.decoder)]
+            on_chip = coding.levels_on_chip(len(network.levels))
+            theirs = (network.n_features, sum(network.levels[level].size for level in on_chip))
+            ours = (coding.n_features, len(program.model_neurons) - program.n_inputs)
+            if (ours, ends[0], self.host.head.steps) != (theirs, ends[1], network.head.steps):
+                raise MappingError("The deployment and its source network have different sizes.")
+
+    def changed(self, **changes: Any) -> "Deployment":
+        return replace(self, **changes)
+
+    def without_source(self) -> "Deployment":
+        return replace(self, source=None)
+
+    @property
+    def known_source(self) -> Source:
+        assert self.source is not None
+        return self.source
+
+    @property
+    def columns(self) -> Names | None:
+        """The features' names, from training or else from calibration."""
+        training = self.source and self.source.network.training
+        return (training and training.columns) or (self.source and self.source.columns) or None
+
+    @property
+    def task(self) -> Task | None:
+        """What it was mapped for, or else trained for."""
+        training = self.source and self.source.network.training
+        return (self.source and self.source.task) or (training and training.task) or None
+
+    @property
+    def head(self) -> Head:
+        """The host's steps after the decoder, and how their results become labels."""
+        return self.source.network.head if self.source else self.host.head
+
+    @property
+    def n_outputs(self) -> int:
+        return self.head.n_outputs(self.host.decoder.n_out)
+
+    @property
+    def rule(self) -> Rule:
+        return self.head.rule(self.n_outputs)
+
+    @property
+    def profile(self) -> Profile:
+        return self.program.profile
+
+    @property
+    def coding(self) -> Coding:
+        return self.host.coding
+
+    @property
+    def window(self) -> float:
+        return self.coding.window
+
+    @property
+    def levels(self) -> tuple[Sparse, ...]:
+        return self.program.levels
+
+    @property
+    def levels_on_chip(self) -> range:
+        """Of the source network's."""
+        return self.coding.levels_on_chip(len(self.known_source.network.levels))
+
+    @property
+    def thresholds(self) -> Floats:
+        return self.program.thresholds
+
+    @property
+    def cores(self) -> Ints:
+        return self.program.cores
+
+    def encode(self, rows: Any) -> tuple[Floats, Any]:
+        """Each sample's earliest input time, and its input spikes in chip time."""
+        return self.coding.encode(rows)
+
+    def suited_to(self, rows: Any) -> "Deployment":
+        """Itself, unless its run must be as long as these samples."""
+        return self.changed(**changes) if (changes := self.coding.changes_for(rows)) else self
+
+    def analytic(self, rows: Any) -> Analytic:
+        """What the source network does, in the terms of the coding."""
+        return self.coding.analytic(self.known_source.network, rows)
+
+    if not TYPE_CHECKING:  # our own code must say which part it means
+
+        def __getattr__(self, name: str) -> Any:
+            for part in vars(self).get("program"), vars(self).get("host"):
+                if not name.startswith("_") and hasattr(part, name):
+                    return getattr(part, name)
+            if name == "duration":
+                return self.program.latency
+            if name in ("chip_window", "tick"):
+                return getattr(self.coding.clock, name.removeprefix("chip_"))
+            raise AttributeError(f"'Deployment' object has no attribute {name!r}")
+
+    def __repr__(self) -> str:
+        neurons = self.program.n_total - self.program.n_inputs
+        return f"Deployment({self.profile.name!r}, {neurons} neurons, window {self.window:.4g})"
+
+
+def _program_of(coded: dict[str, Any], on_chip: dict[str, Any]) -> Program:
+    neuron, levels = neuron_of(on_chip["profile"]), on_chip["projections"]
+    n_inputs = len(coded["lags"]) - sum(level.size for level in levels)
+    readouts = uses_readouts(neuron, n_inputs, levels, np.asarray(coded["outputs"]))
+    return Program(**on_chip, n_inputs=n_inputs, uses_readouts=readouts)
+
+
+def _taken(changes: dict[str, Any], kind: Any) -> dict[str, Any]:
+    return {f.name: changes.pop(f.name) for f in fields(kind) if f.name in changes}
+
+
+def _made(kind: type, earlier: Any, values: dict[str, Any]) -> Any:
+    return kind(**values) if earlier is None else replace(earlier, **values)
+
+
+def uses_readouts(
+    neuron: Neuron, n_inputs: int, levels: Sequence[Projection], outputs: Ints
+) -> bool:
+    """Whether the last level can be the chip's own output neurons, which no input reaches."""
+    if not neuron.has_readouts or len(levels) < 2:
+        return False
+    last = level_slices(n_inputs, levels)[-1]
+    apart = all(part.sources.min() >= n_inputs for level in levels[1:] for part in level.parts)
+    return apart and np.array_equal(np.sort(outputs), np.arange(last.start, last.stop))

@@ -1,0 +1,1 @@
+"""The fits that the mappers of several kinds of model share."""

@@ -1,0 +1,1 @@
+"""Whether a program fits its chip, and which core holds each neuron."""

@@ -1,0 +1,95 @@
+"""The causes of error on a chip without a clock."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mapper.effects import BURSTS, ORDER, RESET, THRESHOLDS, WEIGHTS, Variant
+from mapper.spike_trains.clockless import CALIBRATED, Chain
+from mapper.spike_trains.coding import chip_offset
+from mapper.spike_trains.effects import TrainsEffects
+from mapper.spike_trains.wiring import bundled
+from snn_models.spike_trains.network import SpikeTrainNetwork
+
+_RESET = {"reset_delay": False, "second_reset": False, "fires": ">="}
+
+
+class ClocklessEffects(TrainsEffects):
+    def makers(self) -> dict[str, Callable[[], Variant | None]]:
+        makers = {ORDER: self._order, RESET: self._reset, BURSTS: self._bursts}
+        return makers | {WEIGHTS: self._rounding, THRESHOLDS: self._thresholds}
+
+    def _in_steps(self, projections: Any, thresholds: Any, populations: Any) -> SpikeTrainNetwork:
+        """With these weights, thresholds and floors and the chip's reset, but step by step."""
+        model = replace(self._under(spikes_per_step=None, **_RESET), decoder=self.real.host.decoder)
+        levels, stepped, on_chip = list(model.levels), list(model.stepped), self.real.levels_on_chip
+        offset = chip_offset(model, on_chip)
+        given = zip(on_chip, projections, thresholds, populations, strict=True)
+        for index, synapses, threshold, population in given:
+            levels[index] = bundled(
+                replace(part, sources=np.where(part.sources < 0, -1, part.sources + offset))
+                for part in synapses.parts
+            )
+            gains: Any = dict.fromkeys(("current_gain", "potential_gain"), np.ones(synapses.size))
+            floor = -threshold if population.floor is None else population.floor + 0 * threshold
+            stepped[index] = replace(stepped[index], threshold=threshold, floor=floor, **gains)
+        return model.altered(levels=tuple(levels), stepped=tuple(stepped))
+
+    @cached_property
+    def _as_mapped(self) -> SpikeTrainNetwork:
+        program = self.real.program
+        thresholds = [program.thresholds[own] for own in program.level_slices[1:]]
+        return self._in_steps(program.projections, thresholds, program.populations)
+
+    @cached_property
+    def _as_imported(self) -> SpikeTrainNetwork:
+        levels = Chain(self.network, self.real.levels_on_chip, self.neuron).levels()  # type: ignore[arg-type]
+        parts = ((each.synapses, each.thresholds, each.population) for each in levels)
+        found = self._in_steps(*zip(*parts, strict=True))
+        return found.altered(
+            levels=found.levels, stepped=found.stepped, decoder=self.network.decoder
+        )
+
+    def _order(self) -> Variant:
+        return Variant(self.real, self._as_mapped)
+
+    def _reset(self) -> Variant | None:
+        model = self._under(**_RESET)
+        return None if model.convention == self.network.convention else Variant(model)
+
+    def _bursts(self) -> Variant | None:
+        limited = (
+            self.network.convention.spikes_per_step and self.network.convention.reset != "zero"
+        )
+        return Variant(self._under(spikes_per_step=None)) if limited else None
+
+    def _rounding(self) -> Variant:
+        return Variant(self._as_imported, self._under(spikes_per_step=None, **_RESET))
+
+    def _thresholds(self) -> Variant | None:
+        changed = CALIBRATED in self.real.known_source.passes
+        return Variant(self._as_mapped, self._as_imported) if changed else None
+
+    def advice(self, harmful: list[str]) -> str | None:
+        found = super().advice([effect for effect in harmful if effect != THRESHOLDS])
+        if found and harmful[0] == THRESHOLDS:
+            return "The mapper moved the thresholds on purpose, to keep the outputs. " + (
+                found.replace("The largest effect", "The largest other effect")
+            )
+        return found
+
+    @cached_property
+    def _lessons(self) -> dict[str, str]:
+        largest = 2 ** (self.real.profile.weights.bits or 0) - 1
+        return {
+            ORDER: (
+                "keep weights small beside the threshold, and penalise synaptic events, so that "
+                "few events of opposite sign meet in a step"
+            ),
+            RESET: "reset once, in the step of the spike",
+            BURSTS: "let a neuron fire any number of times per step",
+            WEIGHTS: f"round each layer's weights to whole numbers up to ±{largest}",
+        }

@@ -1,0 +1,1 @@
+"""The engines for chips that update every neuron once in each step."""

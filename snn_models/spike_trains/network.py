@@ -1,0 +1,269 @@
+"""A network of leaky neurons that fire many times, as its framework computes it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from snn_base.compiled import in_threads
+from snn_base.convolution import Bundle
+from snn_base.head import Head
+from snn_base.projections import Projection, latest_source, level_slices
+from snn_base.sequences import Sequences
+from snn_base.values import Floats, Ints, NetworkError, frozen_ints, real_array, require_finite
+from snn_models.ends import Affine, check_outputs
+from snn_models.model import Model
+from snn_models.spike_trains.convention import Convention, seconds
+from snn_models.spike_trains.frameworks import known_conventions
+from snn_models.spike_trains.neurons import NeuronNode, SteppedLevel
+from snn_models.spike_trains.stepping import Stepper
+
+READOUTS = ("count", "mean", "max", "last")
+_CHOICES = {"time_origin": ("zero", "first-event", "tonic"), "input": ("spikes", "currents")}
+_UPDATES_PER_TASK = 4_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SpikeTrainNetwork(Model):
+    """A level is a neuron node, and its *activity* is its spikes or, without any, its potentials.
+
+    A source in an earlier level acts in the same step, and any other one step later. The delays of
+    `levels`, in steps, add to that.
+    """
+
+    input_shape: tuple[int, ...]
+    nodes: tuple[NeuronNode, ...]
+    convention: Convention
+    outputs: Ints
+    decoder: Affine
+    readout: str
+    bin_s: float  # the data's time per step
+    carry_over: bool = False
+    # What the user said of the data. `None` leaves it to the data, and to calibration.
+    duration_s: float | None = None
+    time_origin: str | None = None
+    input: str | None = None
+    head: Head = field(default_factory=Head)
+    notes: tuple[str, ...] = ()
+
+    signed = takes_sequences = True
+    default_profile = "ideal"
+    no_proof = "its neurons fire many times, so a spike does not move one way with each weight"
+    fewer_inputs = "on fewer input channels"
+
+    def __post_init__(self) -> None:
+        shape = tuple(frozen_ints(self.input_shape, "input_shape").tolist())
+        self._set(input_shape=shape, outputs=frozen_ints(self.outputs, "outputs"))
+        self._set(nodes=tuple(self.nodes), carry_over=bool(self.carry_over))
+        if self.readout not in READOUTS:
+            raise NetworkError(f"--readout is {self.readout!r}; give one of {', '.join(READOUTS)}.")
+        self._set(bin_s=seconds("--bin", self.bin_s))
+        self._check_data_flags()
+        sources = [latest_source(node.synapses) for node in self.nodes]
+        if not self.nodes or max(sources) >= self.level_slices[-1].stop:
+            raise NetworkError("The network needs neurons, and synapses that start at them.")
+        check_outputs(self.outputs, self.decoder, self.n_inputs, self.n_total)
+        _ = self.levels, self.stepped  # which refuse parameters that the convention cannot run
+
+    def _check_data_flags(self) -> None:
+        if self.duration_s is not None:
+            self._set(duration_s=seconds("--duration", self.duration_s))
+        for name, allowed in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *allowed):
+                flag = "--" + name.replace("_", "-")
+                raise NetworkError(f"{flag} is {value!r}; give one of {', '.join(allowed)}.")
+
+    @property
+    def n_inputs(self) -> int:
+        return math.prod(self.input_shape)
+
+    @cached_property
+    def level_slices(self) -> tuple[slice, ...]:
+        return level_slices(self.n_inputs, [node.synapses for node in self.nodes])
+
+    @cached_property
+    def levels(self) -> tuple[Projection, ...]:  # type: ignore[override]
+        forward, found = np.zeros(self.level_slices[-1].stop, bool), []
+        for node, neurons in zip(self.nodes, self.level_slices[1:], strict=True):
+            found.append(node.projection(self.convention, forward))
+            forward[neurons] = node.resets  # a `Threshold` answers within its step
+        return tuple(found)
+
+    @cached_property
+    def stepped(self) -> tuple[SteppedLevel, ...]:
+        return tuple(
+            node.stepped(self.convention, bool(node.synapses.fan_out(self.n_total)[neurons].any()))
+            for node, neurons in zip(self.nodes, self.level_slices[1:], strict=True)
+        )
+
+    @property
+    def level_names(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.nodes)
+
+    @property
+    def level_shapes(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(node.shape for node in self.nodes)
+
+    def neuron_order(self, level: int) -> Ints:
+        """Our number, within the level, of each neuron in the file's order."""
+        return self.nodes[level].order
+
+    @property
+    def size(self) -> int:
+        """A shared weight counts once, and so does a bias that a channel shares."""
+        arrays = [part.weights for node in self.nodes for part in node.synapses.parts]
+        arrays += [np.unique(node.bias + node.recurrent_bias) for node in self.nodes]
+        return int(sum(map(np.count_nonzero, arrays)))
+
+    @property
+    def depth(self) -> int:
+        """Without the edges that close a cycle."""
+        depths = [0]
+        for level in self.levels:
+            heard = level.fan_out(self.n_total)
+            earlier = zip(depths, self.level_slices, strict=False)
+            depths.append(1 + max((d for d, one in earlier if heard[one].any()), default=0))
+        return max(depths)
+
+    def run(
+        self, x: Sequences, given: Sequence[Sequences] = (), stop: int | None = None
+    ) -> list[Sequences]:
+        """The activity of the levels before `stop`. That of the first ones may be `given`."""
+        first, stop = len(given), len(self.nodes) if stop is None else stop
+        if first >= stop:
+            return list(given[:stop])
+        last = stop
+        while max(map(latest_source, self.levels[first:last])) >= self.level_slices[last].stop:
+            last += 1  # a cycle runs whole
+        stepper, known = self._stepper(first, last), _side_by_side([self._checked(x), *given])
+        spans = list(map(slice, stepper.bounds, stepper.bounds[1 : stop - first + 1]))
+
+        def work(part: slice) -> list[Sequences]:
+            found = stepper.activity(known[part], self.carry_over)
+            return [found.channels(span) for span in spans]
+
+        grain = len(x) if self.carry_over else 1 + _UPDATES_PER_TASK // (stepper.size * x.steps)
+        parts = in_threads(work, len(x), max(grain, 1)) or [work(slice(0))]
+        levels = (Sequences.stacked(list(level)) for level in zip(*parts, strict=True))
+        return [*given, *(level.as_long_as(x) for level in levels)]
+
+    def potentials(self, x: Sequences, activity: Sequence[Sequences], level: int) -> Floats:
+        """[sample, step, neuron] before each reset, when the level hears this `activity`."""
+        known = _side_by_side([self._checked(x), *activity])
+        return self._stepper(level, level + 1).potentials(known, self.carry_over)
+
+    @cached_property
+    def _steppers(self) -> dict[tuple[int, int], Stepper]:
+        return {}
+
+    def _stepper(self, first: int, last: int) -> Stepper:
+        if (first, last) not in self._steppers:
+            parts = self.levels[first:last], self.stepped[first:last], self.convention
+            self._steppers[first, last] = Stepper(
+                *parts, self.level_slices[first].stop, self.n_total
+            )
+        return self._steppers[first, last]
+
+    def recorded_late(self, level: int) -> bool:
+        node = self.nodes[level]
+        return self.convention.late_spikes and node.threshold is not None and node.resets
+
+    def as_recorded(self, activity: Sequences, level: int) -> Sequences:
+        """A level's activity at the steps at which the framework shows it."""
+        if not self.recorded_late(level):
+            return activity
+        samples, steps, neurons, counts = activity.events()
+        steps = steps + 1
+        if self.carry_over:
+            samples, steps = np.divmod(samples * activity.steps + steps, activity.steps)
+            steps[samples == len(activity)] = -1
+        shown = Sequences.from_events(activity.shape, samples, steps, neurons, counts)
+        return shown.as_long_as(activity)
+
+    def read_out(self, activity: Sequence[Sequences]) -> Floats:
+        """[sample, output neuron] what the decoder reads."""
+        found = np.empty((len(activity[0]), len(self.outputs)))
+        for level, neurons in enumerate(self.level_slices[1:]):
+            if (own := (self.outputs >= neurons.start) & (self.outputs < neurons.stop)).any():
+                read = activity[level].channels(self.outputs[own] - neurons.start)
+                found[:, own] = _over_steps(self.as_recorded(read, level), self.readout)
+        return found
+
+    def _outputs(self, rows: Any) -> Floats:
+        return self.decode(self.read_out(self.run(rows)))
+
+    def __call__(self, x: Any) -> Floats:
+        """The outputs for [sample, step, ...] values, or for one sample as [step, input]."""
+        rows = self.checked_inputs(x)
+        grain = len(rows) if self.carry_over else _UPDATES_PER_TASK // (self.n_total * rows.steps)
+        parts = in_threads(lambda part: self._outputs(rows[part]), len(rows), grain + 1)
+        outputs = np.concatenate([np.zeros((0, self.decoder.n_out)), *parts])
+        return outputs[0] if not isinstance(x, Sequences) and np.ndim(x) == 2 else outputs
+
+    def checked_inputs(self, x: Any) -> Any:
+        """`x` as finite `Sequences`."""
+        if not isinstance(x, Sequences):
+            # Whole numbers stay as they are, since doubles may take eight times the memory.
+            array = x if isinstance(x, np.ndarray) and x.dtype.kind in "biu" else real_array(x, "x")
+            array = array[None] if array.ndim == 2 else array
+            given, own = ([n for n in one if n != 1] for one in (array.shape[2:], self.input_shape))
+            if min(len(given), len(own)) > 1 and given != own:
+                raise self._wrong_shape(array.shape)
+            if array.dtype.kind == "f":
+                require_finite(array, "x")
+            x = Sequences.from_dense(array)
+        return self._checked(x)
+
+    def _checked(self, x: Sequences) -> Sequences:
+        if x.shape[2] != self.n_inputs:
+            raise self._wrong_shape(x.shape)
+        return x
+
+    def _wrong_shape(self, shape: tuple[int, ...]) -> NetworkError:
+        wanted = ", ".join(map(str, self.input_shape))
+        return NetworkError(f"x has shape {shape}; the network takes [samples, steps, {wanted}].")
+
+    def with_weight_noise(self, share: float, seed: int) -> "SpikeTrainNetwork":
+        """Each weight is off by a normal error, whose standard deviation is this share of it."""
+        rng = np.random.default_rng(seed)
+
+        def noisy(synapses: Any) -> Any:
+            if isinstance(synapses, Bundle):
+                return Bundle(tuple(map(noisy, synapses.parts)))
+            errors = rng.normal(1, share, synapses.weights.shape)
+            return replace(synapses, weights=synapses.weights * errors)
+
+        nodes = tuple(replace(node, synapses=noisy(node.synapses)) for node in self.nodes)
+        return replace(self, nodes=nodes)
+
+    def altered(self, **held: Any) -> "SpikeTrainNetwork":
+        """With other `levels` or `stepped` values than its nodes give. It is only for running."""
+        (other := replace(self))._set(**held)
+        return other
+
+    def rival_readings(self) -> Iterator[tuple[str, Model]]:
+        """Each framework's convention, and then this one with a single choice changed."""
+        rivals = [*known_conventions(self.nodes, self.convention.dt_s), *self.convention.others()]
+        for rules in dict.fromkeys(rivals):
+            with suppress(NetworkError):  # this convention cannot run the graph
+                if rules != self.convention:
+                    yield rules.flags, replace(self, convention=rules, notes=())
+
+
+def _side_by_side(levels: Sequence[Sequences]) -> Sequences:
+    from scipy.sparse import hstack
+
+    return Sequences(hstack([level.matrix for level in levels], format="csr"), levels[0].steps)
+
+
+def _over_steps(values: Sequences, readout: str) -> Floats:
+    if readout == "max":
+        own = np.arange(values.steps)[:, None] < values.lengths[:, None, None]
+        return values.dense().max(axis=1, where=own, initial=-np.inf)
+    if readout == "last":
+        return values.matrix[np.arange(len(values)) * values.steps + values.lengths - 1].toarray()
+    return values.totals() / (values.lengths[:, None] if readout == "mean" else 1)

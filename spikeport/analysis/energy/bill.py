@@ -1,0 +1,202 @@
+"""The parts of a report that say what a deployment takes: counts, time, energy and cores."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+from hardware_profiles.host_profiles import HostProfile
+from mapper import Deployment
+from mapper.placement.cores import RESOURCES, layout
+from mapper.placement.real_time import events_per_step, packets_per_step
+from simulator import Program
+from snn_base.convolution import Convolution
+from spikeport.analysis.energy.energy import (
+    chips_used,
+    estimate,
+    event_parts,
+    known_sum,
+    seconds,
+    slow_reset_seconds,
+)
+from spikeport.analysis.energy.events import Activity, EventCounter
+from spikeport.analysis.energy.schedule import Schedule
+from spikeport.results.measurements import (
+    Counts,
+    EarlyStop,
+    Level,
+    MappingSummary,
+    Placement,
+    Timing,
+    Traffic,
+)
+
+_NO_PRICES = ("energy.model", "energy.power_per")
+_MOST_PAIRS = 100_000  # of cores, in the list of traffic; a large network has millions
+
+
+def cost_fields(
+    deployment: Deployment,
+    activity: Activity,
+    host: HostProfile,
+    compared: dict[str, Any],
+    levels: Iterable[dict[str, Any]],
+) -> dict[str, Any]:
+    """`compared` and `levels` are what validation adds to the counts, and to each level."""
+    program, once = deployment.program, not deployment.coding.whole_trains
+    samples, spared = activity.samples, activity.steps_spared / activity.samples
+    macs = deployment.host.macs - round(deployment.coding.macs * spared / deployment.window)
+    schedule = Schedule.of(deployment, spared)
+    counter = EventCounter(program, activity, schedule)
+    events, early = counter.events(), counter.events(early=True)
+    counts = Counts(
+        input_spikes=activity.spikes[: program.n_inputs].sum() / samples,
+        spikes=events.spikes,
+        repeated=(activity.spikes - activity.first_spikes).sum() / samples if once else None,
+        synaptic_events=events.synaptic_events,
+        neuron_updates=events.neuron_updates,
+        active_updates=events.active_updates,
+        messages=events.messages,
+        hops=events.total_hops,
+        uncleared=activity.uncleared / samples if activity.uncleared >= 0 else None,
+        overflows=program.neuron.counted(activity.overflows / samples),
+        peak_core_events=activity.peak_core_events if events_per_step(program.profile) else None,
+        peak_input_spikes=activity.peak_input_spikes if program.neuron.step else None,
+        peak_core_packets=activity.peak_core_packets if packets_per_step(program.profile) else None,
+        host_macs=macs,
+        **compared,
+    )
+    early_stop = EarlyStop(
+        time_saved=1 - counter.time(early=True) / counter.time(),
+        synaptic_events=early.synaptic_events,
+        neuron_updates=early.neuron_updates,
+        energy=estimate(
+            program, early, schedule._replace(run=counter.time(early=True)), host, macs
+        ),
+    )
+    on_chip, billed = deployment.levels_on_chip, _levels(counter, once)
+    return {
+        "counts": counts,
+        "timing": timing(deployment, counter.time(early=True), spared),
+        "energy": estimate(program, events, schedule, host, macs),
+        "price_bases": _price_bases(program),
+        "early_stop": early_stop if once and not program.stream_period else None,
+        "levels": tuple(
+            Level(**figures, **(next(billed) if level in on_chip else {}))
+            for level, figures in enumerate(levels)
+        ),
+        "placement": placement(program, counter),
+        "mapping": mapping_summary(deployment),
+    }
+
+
+def _price_bases(program: Program) -> tuple[str, ...]:
+    """How the profile came by its energies and powers."""
+    figures = program.profile.figures.items()
+    prices = (f for key, f in figures if key.startswith("energy.") and key not in _NO_PRICES)
+    return tuple(sorted({figure.basis for figure in prices}))
+
+
+def timing(
+    deployment: Deployment, latency: float | None = None, steps_spared: float = 0.0
+) -> Timing:
+    program, schedule = deployment.program, Schedule.of(deployment, steps_spared)
+    reset, period = schedule.reset, schedule.period
+    run = program.latency if program.stream_period else schedule.run
+    period_s = None if period is None else seconds(program, period)
+    wait_s = slow_reset_seconds(program, schedule)
+    rates = (1 / (period_s + wait_s), 1 / period_s) if period_s and wait_s else None
+    return Timing(
+        streamed=bool(program.stream_period),
+        carried_over=deployment.coding.carry_over,
+        period_steps=None if period is None else program.neuron.counted(round(period)),
+        period_seconds=period_s,
+        range_samples_per_second=rates,
+        reset_steps=None if reset is None else program.neuron.counted(int(reset)),
+        reset_seconds=None if reset is None else seconds(program, reset),
+        samples_per_second=period_s and 1 / period_s,
+        steps=program.neuron.counted(program.steps),
+        run_steps=program.neuron.counted(round(run)),
+        run_seconds=seconds(program, run),
+        latency_seconds=None if latency is None else seconds(program, latency),
+    )
+
+
+def placement(program: Program, counter: EventCounter | None = None) -> Placement | None:
+    cores = program.profile.cores
+    if cores is None:
+        return None
+    found = (counter.layout if counter else None) or layout(program)
+    use = [dict(zip((*RESOURCES, "synapses"), core, strict=True)) for core in found.use.tolist()]
+    limits = {key: getattr(cores, key) for key in RESOURCES if getattr(cores, key) is not None}
+    pairs, left_out = counter.between_cores(_MOST_PAIRS) if counter else ([], 0)
+    return Placement(
+        cores=len(use),
+        chips=chips_used(program),
+        limits=limits,
+        shared_kernels=cores.shared_kernels if _has_kernels(program) else None,
+        use=tuple({key: core[key] for key in (*limits, "synapses")} for core in use),
+        traffic=tuple(
+            Traffic(source=None if source < 0 else source, target=target, messages=messages)
+            for source, target, messages in pairs
+        ),
+        traffic_left_out=left_out,
+    )
+
+
+def _has_kernels(program: Program) -> bool:
+    parts = (part for level in program.projections for part in level.parts)
+    return any(isinstance(part, Convolution) and len(part.sources) > 1 for part in parts)
+
+
+def mapping_summary(deployment: Deployment) -> MappingSummary:
+    program, source = deployment.program, deployment.known_source
+    synapses = sum(int(level.fan_in.sum()) for level in program.projections)
+    physical = sum(int(program.level_fan_in(k).sum()) for k in range(len(program.projections)))
+    references = slice(program.n_inputs - deployment.coding.references, program.n_inputs)
+    reference_synapses = int(program.fan_out[references].sum())
+    wanted = sum(int(source.network.levels[k].fan_in.sum()) for k in deployment.levels_on_chip)
+    wanted += len(program.relays) + reference_synapses
+    return MappingSummary(
+        options=asdict(source.options),
+        passes=source.passes,
+        calibration=source.calibration,
+        calibration_samples=len(source.sample_hashes),
+        fit_samples=source.fit_samples,
+        weight_fit_samples=source.weight_fit_samples,
+        samples_outside_window=tuple(source.samples_outside.tolist()),
+        neurons=program.n_total - program.n_inputs,
+        relays=len(program.relays),
+        synapses=synapses,
+        pruned_synapses=max(wanted - synapses, 0),
+        repeated_synapses=physical - synapses,
+        reference_spikes=deployment.coding.references,
+        reference_synapses=reference_synapses,
+        firing_once=_firing_once(deployment),
+    )
+
+
+def _firing_once(deployment: Deployment) -> str | None:
+    means = "self-inhibition" if deployment.program.inhibition.any() else "refractory time"
+    return (words := deployment.coding.words.firing_once) and words.format(means=means)
+
+
+def _levels(counter: EventCounter, once: bool) -> Iterator[dict[str, Any]]:
+    """Of the model's levels; each takes in the relay level that builds its delays."""
+    program, activity, samples = counter.program, counter.activity, counter.activity.samples
+    slices, repeats = program.level_slices, activity.spikes - activity.first_spikes
+    ends = [index for index, span in enumerate(slices) if span.start not in program.relays]
+    for before, last in pairwise(ends):
+        events = counter.events(range(before + 1, last + 1))
+        repeated = repeats[slices[before + 1].start : slices[last].stop].sum() / samples
+        yield {
+            "spikes": events.spikes,
+            "repeated": repeated if once else None,
+            "synaptic_events": events.synaptic_events,
+            "neuron_updates": events.neuron_updates,
+            "messages": events.messages,
+            "hops": events.total_hops,
+            "latency": activity.last_spikes[last]
+            / (samples * program.clock.window - activity.steps_spared),
+            "energy_lower_bound_joules": known_sum(event_parts(program.profile.energy, events)),
+        }

@@ -1,0 +1,144 @@
+"""The warnings of a mapping and of a report: every reason to doubt their numbers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hardware_profiles import load_profile
+from hardware_profiles.corrections import caveats, outdated_figures
+from mapper import Deployment
+from mapper.affine.window import WINDOW_MARGIN
+from mapper.pipeline import MIN_FIT_SAMPLES
+from mapper.placement.cores import excesses
+from mapper.placement.lava_neuron import STOCK, lacking
+from simulator import Program
+from snn_base.rows import summary
+from spikeport.analysis.validation.plausibility import on_clamping, on_results
+from spikeport.data.samples import Samples
+from spikeport.errors import listed
+from spikeport.portable.checks import IMAGE_FEATURES, Checks
+from spikeport.results.report import Report
+
+_FEW_CALIBRATION_SAMPLES = 100
+_LITTLE_USE = 0.25
+
+
+def cautions(
+    report: Report, deployment: Deployment, checks: Checks, samples: Samples
+) -> tuple[str, ...]:
+    return (
+        *mapping_cautions(deployment, read_rightly=bool(report.expect and report.expect.matches)),
+        *checks.warnings("scored samples"),
+        *([] if checks.on_the_range() else _on_the_scale(report, deployment, checks, samples)),
+        *on_results(report, deployment, samples),
+        *_on_the_method(report, deployment),
+    )
+
+
+def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iterator[str]:
+    """`read_rightly` says that the user's own outputs confirm how we read the model."""
+    yield from outdated_figures(deployment.profile)
+    yield from _caveats_of(deployment.program)
+    yield from _on_an_older_placement(deployment.program)
+    if (source := deployment.source) is None:
+        return
+    if not read_rightly:
+        yield from on_clamping(source.network)
+    yield from source.network.notes + source.notes
+    if len(outside := source.samples_outside):
+        fate = deployment.coding.words.left_out
+        yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
+    count, options = len(source.sample_hashes), source.options
+    timed = not deployment.coding.whole_trains
+    needless = options.plain and (options.window or not timed)
+    if (
+        count < _FEW_CALIBRATION_SAMPLES
+        and not needless
+        and (timed or deployment.profile.weights.bits)
+    ):
+        fits = "nothing was fitted" if count < MIN_FIT_SAMPLES else "the fits are rough"
+        fits = "the window may be too short and " * timed + fits
+        yield (
+            f"Calibration had only {count} sample(s), so {fits}. "
+            f"Give --calibration with {_FEW_CALIBRATION_SAMPLES} or more."
+        )
+
+
+def _caveats_of(program: Program) -> Iterator[str]:
+    for caveat in caveats(program.profile):
+        if not caveat.startswith(program.profile.lifted_by_lava) or lacking(program):
+            yield caveat
+
+
+def _on_an_older_placement(program: Program) -> Iterator[str]:
+    """Loihi 1's cores were once counted without formats. Its sourced memory marks its copies."""
+    profile, mark = program.profile, "cores.memory_bits"
+    if not profile.cores or profile.cores.formats or mark not in profile.figures:
+        return
+    today = load_profile(STOCK)
+    if today.cores and profile.figures[mark] == today.figures[mark]:
+        missing = today.cores.model_dump(exclude=profile.cores.model_fields_set)
+        if broken := excesses(program, profile.cores.model_copy(update=missing)):
+            yield (
+                f"This placement does not fit the chip: cores need {', and '.join(broken)}. The "
+                f"profile {profile.name} here is of an earlier version, which did not count "
+                "synapse formats and their padding. Map the model again, with the built-in "
+                "profile or a fresh copy of it."
+            )
+
+
+def _on_the_scale(
+    report: Report, deployment: Deployment, checks: Checks, samples: Samples
+) -> Iterator[str]:
+    """Faults that the calibration data may share with the scored samples."""
+    low, high, first = np.min(checks.low), np.max(checks.high), summary(samples.rows(slice(16)))
+    pixels = samples.n_features >= IMAGE_FEATURES and np.array_equal(first, np.rint(first))
+    if pixels and low >= 0 and 128 <= high <= 255 and not _takes_raw_values(report, deployment):
+        yield (
+            f"The inputs are whole numbers up to {high:g}, like raw pixels. If the model "
+            "was trained on 0 to 1, divide them by 255."
+        )
+    elif report.samples >= 20 and _wastes_steps(report, deployment):
+        yield (
+            f"The scored samples need at most {100 * report.window_use.max:.0f} % of the window, "
+            f"because some samples of {deployment.known_source.calibration} need far longer. Check "
+            "those for errors, or give --window "
+            f"{WINDOW_MARGIN * report.window_use.max * report.window:.3g}."
+        )
+
+
+def _takes_raw_values(report: Report, deployment: Deployment) -> bool:
+    """Some models scale raw pixels themselves, and spike times are no pixels."""
+    scales_them = deployment.coding.any_scale and (report.accuracy.analytic or 0) > 0.8
+    return scales_them or deployment.known_source.network.takes_spikes
+
+
+def _wastes_steps(report: Report, deployment: Deployment) -> bool:
+    calibrated = (
+        deployment.known_source.options.window is None and deployment.coding.calibrated_window
+    )
+    return (
+        calibrated and bool(deployment.program.neuron.tick) and report.window_use.max < _LITTLE_USE
+    )
+
+
+def _on_the_method(report: Report, deployment: Deployment) -> Iterator[str]:
+    # Nothing is fitted to a network that comes in the chip's own weights, or through an importer.
+    imported = deployment.coding.whole_trains and not deployment.known_source.fit_samples
+    fitted = deployment.coding.fitted and not imported
+    if (seen_before := report.samples_seen_in_calibration) and fitted:
+        yield (
+            f"{seen_before} of the {report.samples} scored samples were also used in calibration, "
+            "so the result may be too good. Calibrate on other data."
+        )
+    if report.proof and (outside := report.proof.spikes_outside):
+        cause = "Do not use the bounds, and report the fault."
+        if report.engine == "recorded":
+            cause = "What made them is not within the profile's tolerances, so the proof is void."
+        elif report.engine != "native" and not deployment.program.neuron.step:
+            cause = "The bounds do not cover Brian2's own time steps; use --engine native."
+        yield f"{outside:,} spike(s) lie outside their proven bounds. {cause}"
+    if report.chips and report.chips.count == 1:
+        yield "This is one random chip instance; --chips 5 shows how instances differ."
+    if report.chips and report.chips.calibrated_per_chip:
+        yield "The decoder was fitted to each scored chip instance (--calibrate-per-chip)."

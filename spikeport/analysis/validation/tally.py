@@ -1,0 +1,219 @@
+"""One task of a validation: a chunk of samples through the model and some chip instances."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mapper import Deployment, Recording, Runner
+from mapper.deployment.coding import Differences
+from mapper.placement.real_time import CoreLoad
+from simulator import Chip, Spikes
+from snn_base.compiled import in_threads, serial_blas
+from snn_base.head import Rule
+from snn_base.rows import Sums, sample_hashes
+from snn_base.values import Floats, Ints
+from snn_models import Affine
+from snn_models.model import Model
+from snn_models.origin import among
+from spikeport.analysis.energy.events import Activity
+from spikeport.analysis.proof.enclosure import Prover
+from spikeport.analysis.validation.answer_checks import AnswerChecks
+from spikeport.analysis.validation.answers import Answers, Changes
+from spikeport.analysis.validation.baselines import Baselines
+from spikeport.analysis.validation.deviation import Deviations
+from spikeport.analysis.validation.expectation import Mismatches
+from spikeport.analysis.validation.proven import ProofSums
+from spikeport.data.spike_lists import SpikeList
+from spikeport.portable.checks import Expected
+from spikeport.results.measurements import Task
+
+_SAMPLES_PER_THREAD = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What all the tasks of a validation share."""
+
+    network: Model
+    runner: Runner
+    task: Task
+    rule: Rule
+    chips: int
+    prover: Prover | None
+    load: CoreLoad | None
+    expected: Expected
+    save_spikes: bool
+    resolution: float  # of a recording's times, in chip time
+    yardsticks: dict[str, Callable[[Any], Floats]]  # other outputs, by their agreement's key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    first: int  # the position of its first sample among those scored
+    rows: Floats
+    indices: Ints  # the samples' rows in their file
+    numbers: Ints  # what their file calls them
+    targets: Floats | None
+    expected: Floats | None
+    recorded: Spikes | None  # a recording's or a stream's
+
+
+class Instance(NamedTuple):
+    chip: Chip
+    decoder: Affine | None = None  # one fitted to this instance
+
+
+@dataclass(frozen=True, order=True)
+class Worst:
+    """The sample with the largest output deviation on any instance; its times are in windows."""
+
+    deviation: float
+    position: int = field(compare=False)
+    chip: int = field(compare=False)
+    analytic: Any = field(compare=False)  # as `Differences` has them, for this one sample
+    deployed: Any = field(compare=False)
+    bounds: tuple[Floats, Floats] | None = field(compare=False)
+
+
+class Tally(Sums):
+    ADDED = (
+        *("answers", "unseen_answers", "baselines", "deviations", "activity", "proof"),
+        *("checks", "mismatches", "saved", "changes", "yardsticks"),
+    )
+
+    def __init__(self, setup: Setup) -> None:
+        program = setup.runner.deployment.program
+        outputs = setup.runner.deployment.coding.compared_outputs(setup.network)
+        self.answers = Answers(setup.task, setup.rule, setup.chips)
+        self.deviations = Deviations(setup.network, outputs)
+        self.yardsticks = np.zeros(len(setup.yardsticks))  # the labels that each keeps
+        self.unseen_answers = Answers(setup.task, setup.rule, setup.chips)
+        self.baselines = Baselines(setup.task, setup.rule)
+        self.activity, self.proof = Activity(program), ProofSums(program.n_total)
+        self.checks, self.mismatches = AnswerChecks(setup.expected), Mismatches()
+        self.changes = Changes(setup.rule)
+        self.saved: list[dict[str, Any]] = []
+        self.hashes: Ints = np.zeros(0, np.int64)
+        self.worst: Worst | None = None
+
+
+@serial_blas()
+def tally(
+    setup: Setup, chunk: Chunk, instances: Sequence[Instance], advance: Callable[[int], None] | None
+) -> Tally:
+    """What concerns the samples alone is counted by the task that has the first instance."""
+    scorer = _ChunkScorer(setup, chunk)
+    for instance in instances:
+        scorer.add(instance, scorer.recording(instance, advance or (lambda samples: None)))
+    return scorer.tally
+
+
+def _encoded(deployment: Deployment, rows: Floats) -> tuple[Floats, Any]:
+    """The host's work, which the proof and all instances share."""
+    if deployment.coding.whole_trains:
+        return deployment.encode(rows)
+    shift, inputs = np.empty(len(rows)), np.empty((len(rows), deployment.program.n_inputs))
+
+    def work(part: slice) -> None:
+        shift[part], inputs[part] = deployment.encode(rows[part])
+
+    in_threads(work, len(rows), _SAMPLES_PER_THREAD)
+    return shift, inputs
+
+
+class _ChunkScorer:
+    def __init__(self, setup: Setup, chunk: Chunk) -> None:
+        self.setup, self.chunk, self.tally = setup, chunk, Tally(setup)
+        self.analytic = setup.runner.deployment.analytic(chunk.rows)
+        self.outputs = self.analytic.outputs
+        self.encoded = _encoded(setup.runner.deployment, chunk.rows)
+        self.enclosure = setup.prover(chunk.rows, self.encoded) if setup.prover else None
+
+    @cached_property
+    def hashes(self) -> Ints:
+        return sample_hashes(self.chunk.rows)
+
+    def recording(self, instance: Instance, advance: Callable[[int], None]) -> Recording:
+        chunk, deployment = self.chunk, self.setup.runner.deployment
+        if chunk.recorded is not None:
+            advance(len(chunk.rows))
+            if isinstance(chunk.recorded, Recording):
+                return chunk.recorded
+            return Recording(deployment=deployment, shift=self.encoded[0], **vars(chunk.recorded))
+        found = self.setup.runner.run(chunk.rows, instance.chip, chunk.first, advance, self.encoded)
+        if instance.decoder is None:
+            return found
+        return replace(found, deployment=deployment.changed(decoder=instance.decoder))
+
+    def add(self, instance: Instance, recording: Recording) -> None:
+        """Each of these steps has sums of its own, so they run side by side."""
+        steps = [self._add_samples] if instance.chip.index == 0 else []
+        steps += [self._add_deviations, self._add_answers]
+        in_threads(lambda part: steps[part.start](instance.chip, recording), len(steps), 1)
+
+    def _add_deviations(self, chip: Chip, recording: Recording) -> None:
+        program, coding = recording.deployment.program, recording.deployment.coding
+        found = coding.compare(self.analytic, recording, program.model_neurons[program.n_inputs :])
+        clipped = coding.clipped(self.setup.network, self.analytic)
+        largest = self.tally.deviations.add(found, clipped, recording.deployment.host)
+        if self.tally.worst is None or largest.max() > self.tally.worst.deviation:
+            self._note_worst(chip, int(largest.argmax()), float(largest.max()), found)
+
+    def _add_answers(self, chip: Chip, recording: Recording) -> None:
+        sums, host = self.tally, recording.deployment.host
+        sums.activity.add(recording)
+        if chip.index == 0:
+            sums.checks.add_samples(self.chunk.numbers, self.chunk.rows)
+            sums.checks.add_outputs(self.chunk.numbers, self.outputs)
+        sums.checks.add_recording(self.chunk.numbers, recording, self.setup.load)
+        sums.activity.peak_core_events = sums.checks.peak_core_events
+        sums.activity.peak_core_packets = sums.checks.peak_core_packets
+        sums.activity.peak_input_spikes = sums.checks.peak_input_spikes
+        plain = host.decode(recording.decoder_inputs, original=True)
+        targets, outputs = self.chunk.targets, (self.outputs, recording.outputs, plain)
+        sums.answers.add(chip.index, targets, *outputs)
+        if self.setup.task == "classify" and self.setup.rule.n_labels == 1:
+            sums.changes.add(chip.index, self.chunk.numbers, targets, *outputs[:2])
+        training = self.setup.network.training
+        if training and (unseen := ~among(self.hashes, training.sample_hashes)).any():
+            targets = None if targets is None else targets[unseen]
+            sums.unseen_answers.add(chip.index, targets, *(each[unseen] for each in outputs))
+        if self.enclosure:
+            sums.proof.check(self.enclosure, recording, self.setup.resolution)
+
+    def _add_samples(self, chip: Chip, recording: Recording) -> None:
+        sums, chunk = self.tally, self.chunk
+        sums.hashes = self.hashes
+        silent = recording.deployment.host.decode_silence(recording.shift)
+        sums.baselines.add(self.outputs, silent, chunk.targets)
+        if self.enclosure:
+            sums.proof.add(self.enclosure, self.outputs, self.setup.rule)
+        if chunk.expected is not None:
+            sums.mismatches.add(chunk.expected, self.analytic, recording.deployment, chunk.rows)
+        for k, outputs_of in enumerate(self.setup.yardsticks.values()):
+            sums.yardsticks[k] = self.setup.rule.kept(outputs_of(chunk.rows), self.outputs).sum()
+        if self.setup.save_spikes:
+            sums.saved.append(self._saved(recording))
+
+    def _note_worst(self, chip: Chip, row: int, deviation: float, found: Differences) -> None:
+        bounds = None
+        if self.enclosure:
+            window = self.setup.runner.deployment.window
+            moved = (self.analytic.shift[row] - self.enclosure.shift[row]) / window
+            lower, upper = (ends[row] / window - moved for ends in self.enclosure.relative_times)
+            bounds = (lower, upper)
+        spikes = (found.analytic[[row]], found.deployed[[row]])
+        self.tally.worst = Worst(deviation, self.chunk.first + row, chip.index, *spikes, bounds)
+
+    def _saved(self, recording: Recording) -> dict[str, Any]:
+        bounds = ("lower_times", "upper_times", "lower_outputs", "upper_outputs")
+        return {
+            **recording.deployment.coding.saved(self.analytic, recording.shift, recording),
+            "analytic_outputs": self.outputs,
+            "deployed_outputs": recording.outputs,
+            **{name: getattr(self.enclosure, name) for name in bounds if self.enclosure},
+            **SpikeList.of(recording, self.chunk.indices).arrays(),
+        }

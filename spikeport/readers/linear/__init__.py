@@ -1,0 +1,1 @@
+"""Tensors as linear maps of neurons, which every reader of layers builds on."""

@@ -1,0 +1,99 @@
+"""A NIR graph and the user's flags, as a spike-train network."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from snn_base.values import NetworkError
+from snn_models.spike_trains.convention import FRAMEWORKS, parsed, seconds
+from snn_models.spike_trains.frameworks import convention_for, exported_step
+from snn_models.spike_trains.network import SpikeTrainNetwork
+from spikeport.errors import InputError
+from spikeport.readers.author_style import MissingFlagsError
+from spikeport.readers.nir.graph import FlatGraph
+from spikeport.readers.nir.levels import READ, Levels
+from spikeport.readers.nir.rewrites import as_run
+
+_ASK = {
+    "framework": f"--framework {'|'.join(FRAMEWORKS)}",
+    "dt_s": "--dt SECONDS, the time step of training",
+    "reset": "--reset zero|subtract",
+}
+_NO_FRAMEWORK = (
+    "No framework was named, so the graph was run by the convention nir. Give --framework to name "
+    "the one that trained it."
+)
+
+
+def checked_graph(graph: Any, origin: str) -> FlatGraph:
+    described = "a NIR graph"
+    try:
+        described = str(flat := FlatGraph.of(graph))
+        for name in sorted(set(flat.nodes) - {*flat.named(*READ, "Input", "Output", "Identity")}):
+            raise NetworkError(
+                f"the {flat.kind(name)} node {name!r} is of a type that is not read. Build the "
+                f"network from these: {', '.join(READ)}"
+            )
+        return flat
+    except NetworkError as error:
+        raise _refusal(origin, described, error) from None
+
+
+def _refusal(origin: str, described: object, fault: Exception) -> InputError:
+    return InputError(
+        f"{origin} is {described}, which Spikeport cannot run: {str(fault).rstrip('.')}."
+    )
+
+
+def network_of(
+    graph: FlatGraph, origin: str, flags: Mapping[str, Any], why: str = ""
+) -> SpikeTrainNetwork:
+    """`flags` are those that the user gave. `why` says why the graph needs them."""
+    name = str(flags.get("framework", "nir")).lower()
+    try:
+        levels = Levels(as_run(graph, name))
+        parts = levels.finished(flags.get("readout"))
+    except NetworkError as error:
+        raise _refusal(origin, graph, error) from None
+    try:
+        chosen = parsed(flags.get("convention", "")) | _settled(parts["nodes"], name, flags)
+        if name not in FRAMEWORKS:
+            raise InputError(f"--framework is {name!r}; give one of {', '.join(FRAMEWORKS)}.")
+        missing = [key for key in ("dt_s", "reset") if key not in FRAMEWORKS[name] | chosen]
+        if missing:
+            asked = [_ASK[key] for key in ["framework"] * ("framework" not in flags) + missing]
+            raise MissingFlagsError(
+                f"{origin} is {graph}. A NIR file does not say how its spike trains "
+                f"were computed, so give {'; '.join(asked)}.{why}"
+            )
+        rules, notes = convention_for(parts["nodes"], name, **chosen)
+        notes += [_NO_FRAMEWORK] * ("framework" not in flags)
+        return SpikeTrainNetwork(
+            **parts,
+            convention=rules,
+            bin_s=flags.get("bin", rules.dt_s),
+            carry_over=flags.get("carry_over", False),
+            notes=tuple(dict.fromkeys([*levels.notes, *notes])),
+        )
+    except NetworkError as error:
+        raise InputError(str(error)) from None
+
+
+def _settled(nodes: Any, framework: str, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The time step and the reset, where the flags or the graph itself settle them."""
+    found: dict[str, Any] = {}
+    timeless = all(
+        node.tau_mem_s is None and getattr(node.synapses, "delays", None) is None for node in nodes
+    )
+    if "dt" in flags:
+        found["dt_s"] = flags["dt"]
+    elif framework == "spikingjelly" and (step_s := exported_step(nodes)):
+        found["dt_s"] = step_s
+    elif timeless and "bin" in flags:
+        found["dt_s"] = seconds("--bin", flags["bin"])
+    own = FRAMEWORKS.get(framework, {})
+    firing = [node for node in nodes if node.threshold is not None and node.resets]
+    if "reset" in flags:
+        found["reset"] = flags["reset"]
+    elif "reset" not in own and (not firing or any(node.v_reset.any() for node in firing)):
+        found["reset"] = "zero"
+    return found
