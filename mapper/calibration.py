@@ -112,7 +112,7 @@ class Calibration(ABC):
     def _best_window(self, mapper: Any) -> float:
         return 1.0
 
-    def _notes(self, deployment: Deployment) -> tuple[str, ...]:
+    def _warnings(self, deployment: Deployment) -> tuple[str, ...]:
         return ()
 
     @abstractmethod
@@ -159,7 +159,7 @@ class Calibration(ABC):
             passes=found.passes,
             fit_samples=found.fit_samples or None,
             weight_fit_samples=found.weight_fit_samples or None,
-            notes=(*self._notes(deployment), *survey.warnings()),
+            warnings=(*self._warnings(deployment), *survey.warnings()),
             task=self.task,
             columns=self.samples.columns,
             **survey.remembered(),

@@ -83,7 +83,7 @@ class Model(Graph):
     input_shape: tuple[int, ...] | None = None  # of one sample, where its layout matters
     channel_axis: int | None = None  # the first or the last of `input_shape`, if that is known
     parameters: int | None = None  # as its layers were written, if reading folded them
-    notes: tuple[str, ...] = ()  # warnings about how it was read
+    warnings: tuple[str, ...] = ()  # warnings about how it was read
     no_proof: str | None = None  # why its spike times cannot be enclosed
     takes_sequences = False  # a sample has steps, and samples come as `Sequences`
     carry_over: bool = False  # its state is not cleared between samples

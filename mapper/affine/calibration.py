@@ -68,7 +68,7 @@ class AffineCalibration(Calibration):
 
         return min(windows, key=error) if len(windows) > 1 else windows[0]
 
-    def _notes(self, deployment: Deployment) -> tuple[str, ...]:
+    def _warnings(self, deployment: Deployment) -> tuple[str, ...]:
         return self._on_hidden_silence() + self._on_early_inputs(deployment)
 
     def _on_hidden_silence(self) -> tuple[str, ...]:
@@ -80,21 +80,21 @@ class AffineCalibration(Calibration):
             for each in (network, replace(network, last_spike=None))
         )
         changed = int((~np.isclose(own, on_chip, rtol=1e-9, atol=0)).any(axis=1).sum())
-        note = (
+        warning = (
             f"In the model, a silent hidden neuron sends a spike at {network.last_spike:g}, and "
             f"on a chip it sends none. That alone moves output spikes in {changed} of {len(rows)} "
             "calibration samples. Train the network so that its hidden neurons fire."
         )
-        return (note,) if changed else ()
+        return (warning,) if changed else ()
 
     def _on_early_inputs(self, deployment: Deployment) -> tuple[str, ...]:
         if self.network.signed or not deployment.program.neuron.tick:
             return ()
         early = inputs_far_ahead(self.network, self.rows[:_EARLY_INPUT_SAMPLES])
         listed = ", ".join(map(str, early[:_LISTED])) + " and more" * (len(early) > _LISTED)
-        note = (
+        warning = (
             f"Input neuron(s) {listed} fire long before those that decide the outputs, so "
             "most of the window passes idle, and the chip's time grid is coarse for the rest. "
             "Remove their synapses, or move them nearer with the encoder's bias."
         )
-        return (note,) if len(early) else ()
+        return (warning,) if len(early) else ()

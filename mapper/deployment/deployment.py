@@ -35,7 +35,7 @@ class Source(Value):
     passes: tuple[str, ...]
     fit_samples: int | None = None
     weight_fit_samples: int | None = None
-    notes: tuple[str, ...] = ()  # warnings that every report on the deployment repeats
+    warnings: tuple[str, ...] = ()  # warnings that every report on the deployment repeats
     task: Task | None = None  # if the user or the targets said which it is
     columns: Names | None = None  # the features' names in the calibration data
     feature_ranges: Floats | None = None  # [feature] its least, its largest, and its usual span

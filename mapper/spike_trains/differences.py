@@ -27,14 +27,14 @@ def differences(network: SpikeTrainNetwork, deployment: Deployment) -> Iterator[
         return
     wiring, found = rule and ChipWiring(network, on_chip, rule), dict[str, list[str]]()
     for index in on_chip:
-        for note in (
+        for warning in (
             (*_of_neurons(network, deployment, index), *_of_timing(wiring, index))
             if wiring
             else _without_a_clock(network, index)
         ):
-            found.setdefault(note, []).append(str(network.level_names[index]))
-    for note, names in found.items():
-        yield f"In {', '.join(map(repr, names))}, " + note.format(chip=deployment.profile.name)
+            found.setdefault(warning, []).append(str(network.level_names[index]))
+    for warning, names in found.items():
+        yield f"In {', '.join(map(repr, names))}, " + warning.format(chip=deployment.profile.name)
 
 
 def firing_lesson(program: Program) -> str:

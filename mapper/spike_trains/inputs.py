@@ -40,7 +40,7 @@ class InputValues:
             return network.input or "currents"
         return "currents" if self._too_many(profile) and _host_can_begin(network) else "spikes"
 
-    def notes(self, network: SpikeTrainNetwork, profile: Profile) -> Iterator[str]:
+    def warnings(self, network: SpikeTrainNetwork, profile: Profile) -> Iterator[str]:
         if network.input or not self.counts or not self._too_many(profile):
             return
         found = (

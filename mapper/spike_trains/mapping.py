@@ -250,9 +250,12 @@ class TrainsCalibration(Calibration):
         _check_options(mapper.options)
         return float(self.steps)
 
-    def _notes(self, deployment: Deployment) -> tuple[str, ...]:
+    def _warnings(self, deployment: Deployment) -> tuple[str, ...]:
         network: Any = self.network
-        return (*self.values.notes(network, deployment.profile), *differences(network, deployment))
+        return (
+            *self.values.warnings(network, deployment.profile),
+            *differences(network, deployment),
+        )
 
     def left_out(self, window: float) -> Mask:
         return np.zeros(len(self.samples), bool)

@@ -134,9 +134,7 @@ def _send(wiring: Any, source: int, spikes: int, ring: Floats, now: int) -> None
 
 
 @inner
-def _note(
-    log: Any, end: int, results: Any, sample: int, neuron: int, step: int, spikes: int
-) -> int:
+def _log(log: Any, end: int, results: Any, sample: int, neuron: int, step: int, spikes: int) -> int:
     log[end], log[end + 1], log[end + 2], log[end + 3] = sample, neuron, step, spikes
     results[0][sample, neuron] = min(results[0][sample, neuron], step)
     results[1][sample, neuron] += spikes
@@ -160,7 +158,7 @@ def _run(
             if end + 4 * total > len(log):
                 log = np.concatenate((log, np.empty(end + 4 * total, np.int32)))
             while event < starts[sample + 1] and sent[event] == step:
-                end = _note(log, end, results, sample, sources[event], step, repeats[event])
+                end = _log(log, end, results, sample, sources[event], step, repeats[event])
                 _send(wiring, sources[event], repeats[event], ring, step * size)
                 event += 1
             for j in range(size):
@@ -170,7 +168,7 @@ def _run(
                 spikes, reached[j], overflowed = _update(neurons[j], state[j], arrived, step, rule)
                 results[2][sample] += overflowed
                 if spikes:
-                    end = _note(log, end, results, sample, source, step, int(spikes))
+                    end = _log(log, end, results, sample, source, step, int(spikes))
                     _send(wiring, source, int(spikes), ring, step * size)
             for k in range(len(traced)):
                 trace[step, k] = reached[traced[k]]

@@ -154,7 +154,7 @@ def take_input(early: Ints, late: Ints, arriving: Ints) -> None:
 
 
 @inner
-def _note(log: Ints, logged: int, sample: int, step: int, senders: Ints) -> int:
+def _log(log: Ints, logged: int, sample: int, step: int, senders: Ints) -> int:
     """List the senders as events, and go on counting them once the log is full."""
     for k in range(min(len(senders), len(log) - logged)):
         event = log[logged + k]
@@ -215,7 +215,7 @@ def _run(
                 event, count = links[event - base], count + 1
             send(wiring, senders[:count], now, awaited, step)
             if log is not None:
-                logged = _note(log, logged, sample, step, senders[:count])
+                logged = _log(log, logged, sample, step, senders[:count])
             if listed is not None:
                 for j in range(size):
                     listed[3][j] = u[j]
@@ -257,7 +257,7 @@ def _run(
                     charged[group] = -1 if moving else _count_set(v[a:b])
             send(wiring, senders[:count], now, awaited, step)
             if log is not None:
-                logged = _note(log, logged, sample, step, senders[:count])
+                logged = _log(log, logged, sample, step, senders[:count])
             if listed is not None:
                 for j in range(n_earlier := count):
                     earlier[j, 0], earlier[j, 1] = senders[j, 0], senders[j, 1]

@@ -35,7 +35,7 @@ class Network(Structure, Model):
     head: Head = field(default_factory=Head, kw_only=True)
     training: TrainingRecord | None = field(default=None, compare=False, kw_only=True)
     clamping: Clamping | None = field(default=None, compare=False, kw_only=True)
-    notes: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

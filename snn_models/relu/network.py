@@ -82,7 +82,7 @@ class ReluNetwork(Model):
     parameters: int | None = None  # of the layers as the user wrote them, if that is known
     channel_axis: int | None = None  # of `input_shape`, if a convolution or a pool shows it
     head: Head = field(default_factory=Head)
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     quantised: QuantisedFile | None = None  # it gives the outputs; the layers lack its roundings
 
     signed = True

@@ -84,16 +84,16 @@ def convention_for(
 ) -> tuple[Convention, list[str]]:
     """The framework's convention with the user's choices, and warnings of what was assumed."""
     rules = Convention.of(framework, **chosen)
-    notes = []
+    warnings = []
     assumptions = _ASSUMPTIONS.get(framework, lambda *_: ())(nodes, rules, chosen)
     for choices, reason in (*assumptions, *_integrators(nodes, rules, chosen)):
         if unset := {key: value for key, value in choices.items() if key not in chosen}:
             rules = replace(rules, **unset)
-            notes.append(f"{reason} Giving --convention {spelled(unset)} ends this warning.")
-    notes += _doubts(nodes, rules)
+            warnings.append(f"{reason} Giving --convention {spelled(unset)} ends this warning.")
+    warnings += _warnings(nodes, rules)
     if framework in _DROPPED:
-        notes.append(_MAY_LACK.format(*_DROPPED[framework]))
-    return rules, notes
+        warnings.append(_MAY_LACK.format(*_DROPPED[framework]))
+    return rules, warnings
 
 
 def known_conventions(nodes: Sequence[NeuronNode], dt_s: float) -> Iterator[Convention]:
@@ -256,7 +256,7 @@ def _check_step(exported_s: float, rules: Convention) -> None:
         )
 
 
-def _doubts(nodes: Sequence[Any], rules: Convention) -> Iterator[str]:
+def _warnings(nodes: Sequence[Any], rules: Convention) -> Iterator[str]:
     leaky = _leaky(nodes)
     step = rules.dt_s if rules.tau_unit == "seconds" else 1.0
     ratios = np.concatenate([[], *(node.tau_mem_s / node.r for node in leaky if node.r.all())])

@@ -48,7 +48,7 @@ class SpikeTrainNetwork(Model):
     time_origin: str | None = None
     input: str | None = None
     head: Head = field(default_factory=Head)
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     signed = takes_sequences = True
     default_profile = "ideal"
@@ -251,7 +251,7 @@ class SpikeTrainNetwork(Model):
         for rules in dict.fromkeys(rivals):
             with suppress(NetworkError):  # this convention cannot run the graph
                 if rules != self.convention:
-                    yield rules.flags, replace(self, convention=rules, notes=())
+                    yield rules.flags, replace(self, convention=rules, warnings=())
 
 
 def _side_by_side(levels: Sequence[Sequences]) -> Sequences:

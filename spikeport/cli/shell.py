@@ -21,7 +21,7 @@ _STATUSES |= dict.fromkeys(_BAD_INPUT, 2)
 _CLOSED_PIPE = 141  # as the shell reports it of any program
 
 
-class _Notes(logging.Handler):
+class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         typer.echo(record.getMessage(), err=True)
 
@@ -31,7 +31,7 @@ def run(arguments: list[str] | None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(gc.freeze)  # or Python spends a third of a second collecting, on its way out
     log = logging.getLogger("spikeport")
-    log.handlers, log.propagate = [_Notes()], False
+    log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
     with warnings.catch_warnings():
         warnings.simplefilter("always", SpikeportWarning)

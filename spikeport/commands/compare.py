@@ -142,12 +142,12 @@ def _row(
     scored: Samples,
     scoring: Scoring,
 ) -> Row:
-    applied, notes = _options_for(profile, options)
+    applied, warnings = _options_for(profile, options)
     try:
         deployment, chosen = _deployed(mapper, profile, applied)
     except DoesNotFitError as error:
         return Row(profile=profile.name, evidence=profile.evidence, fits=False, reason=str(error))
-    report = score(deployment, scored, replace(scoring, notes=notes))
+    report = score(deployment, scored, replace(scoring, warnings=warnings))
     meets = not list(mapper.goal.broken(report)) if isinstance(mapper, Tuner) else None
     return Row(
         profile=profile.name,
@@ -182,11 +182,11 @@ def _listed(given: str | Sequence[PathLike | Profile] | None) -> list[PathLike |
 
 
 def _options_for(profile: Profile, options: Options) -> tuple[Options, tuple[str, ...]]:
-    notes = []
+    warnings = []
     if options.tau_ratio is not None and neuron_of(profile).tau_windows is None:
         options = replace(options, tau_ratio=None)
-        notes.append("--tau-ratio was not applied: the chip's integer rule sets its decay.")
+        warnings.append("--tau-ratio was not applied: the chip's integer rule sets its decay.")
     if options.weight_bits and options.weight_bits > (profile.weights.bits or options.weight_bits):
         options = replace(options, weight_bits=None)
-        notes.append("--weight-bits was not applied: the chip has fewer.")
-    return options, tuple(notes)
+        warnings.append("--weight-bits was not applied: the chip has fewer.")
+    return options, tuple(warnings)

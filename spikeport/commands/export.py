@@ -12,7 +12,7 @@ from mapper.affine.mapping import AffineMapper
 from mapper.kinds import checked_profile
 from snn_models import Network
 from spikeport.access import InputFiles, PathLike
-from spikeport.analysis.validation.cautions import mapping_cautions
+from spikeport.analysis.validation.warnings import mapping_warnings
 from spikeport.commands.options import limited
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import settle_task, task_of
@@ -63,7 +63,7 @@ def export(
     draft = targets.Drafter(_mapped_anew).drafted(deployment, to, reader, approximate, task)
     result = targets.summary(draft, to, reader, deployment.profile.name, folder)
     targets.publish(draft.files | targets.descriptions(draft, result), folder, inputs)
-    warn(mapping_cautions(deployment))
+    warn(mapping_warnings(deployment))
     if samples is None:
         return result
     command = [os.fspath(python or sys.executable), os.fspath(folder.absolute() / "run.py")]

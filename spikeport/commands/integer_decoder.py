@@ -35,7 +35,7 @@ def integer_decoder(
     """
     deployment = warned_if_outdated(as_deployment(deployment, "integer_decoder"))
     samples = calibration_samples(calibration, deployment, target)
-    warn(samples.notes)
+    warn(samples.warnings)
     return fitted_to(deployment, samples, bits)
 
 

@@ -14,7 +14,7 @@ from mapper.kinds import checked_profile
 from snn_models.model import Model
 from spikeport.access import InputFiles, PathLike
 from spikeport.analysis.validation.answer_checks import checked_outputs
-from spikeport.analysis.validation.cautions import mapping_cautions
+from spikeport.analysis.validation.warnings import mapping_warnings
 from spikeport.commands.integer_decoder import fitted_to
 from spikeport.commands.mismatch import for_that_chip, threshold_errors
 from spikeport.commands.options import check_unchanged, profile_for, with_settled_rule
@@ -139,8 +139,8 @@ def map(
         deployment = for_that_chip(model, errors, prepared)
     else:
         deployment = prepared.deploy(chip, options)
-    doubts = _doubts(deployment, prepared.tried(deployment), "calibration samples")
-    _deliver(deployment, samples, played, doubts, output, input_spikes, integer_decoder)
+    found = _warnings(deployment, prepared.tried(deployment), "calibration samples")
+    _deliver(deployment, samples, played, found, output, input_spikes, integer_decoder)
     return deployment
 
 
@@ -168,14 +168,16 @@ def _deliver(
     deployment: Deployment,
     calibrating: Samples | None,
     played: Samples | None,
-    doubts: list[str],
+    found: list[str],
     output: PathLike | None,
     input_spikes: PathLike | None,
     integer_decoder: PathLike | None,
 ) -> None:
-    notes = [note for samples in (calibrating, played) if samples for note in samples.notes]
-    doubts = doubts + (_doubts(deployment, played, "samples to play") if played else [])
-    warn(dict.fromkeys((*notes, *mapping_cautions(deployment), *doubts)))
+    warnings = [
+        warning for samples in (calibrating, played) if samples for warning in samples.warnings
+    ]
+    found = found + (_warnings(deployment, played, "samples to play") if played else [])
+    warn(dict.fromkeys((*warnings, *mapping_warnings(deployment), *found)))
     if output is not None:
         save(deployment, output)
     if input_spikes is not None and played is not None:
@@ -186,7 +188,7 @@ def _deliver(
         logging.getLogger("spikeport").info("%s", decoder)
 
 
-def _doubts(deployment: Deployment, samples: Samples, noun: str) -> list[str]:
+def _warnings(deployment: Deployment, samples: Samples, noun: str) -> list[str]:
     task = task_of(deployment, samples, None, check_targets=False)
     return list(checked_outputs(deployment, samples, task, None, "Checking")[1].warnings(noun))
 

@@ -72,5 +72,5 @@ def for_that_chip(played: Deployment, errors: Floats, calibration: Calibration) 
         *source.passes,
         f"threshold errors of {measured:,} neurons (RMS {100 * spread:.1f} %)",
     )
-    source = replace(source, passes=passes, notes=(*source.notes, _FOR_ONE_CHIP))
+    source = replace(source, passes=passes, warnings=(*source.warnings, _FOR_ONE_CHIP))
     return deployment.changed(source=source)

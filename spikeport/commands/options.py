@@ -84,7 +84,7 @@ class DataOptions:
         data = self._loaded(given, calibration=calibrating)
         test = data.test.for_features(network.n_features)
         if calibrating is not None:
-            test = replace(test, notes=test.notes + calibrating.notes)
+            test = replace(test, warnings=test.warnings + calibrating.warnings)
         elif data.train is not None:
             calibrating = data.train.for_features(network.n_features)
         elif hold_out and network.takes_sequences and (len(test) == 1 or network.carry_over):

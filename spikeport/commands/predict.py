@@ -12,8 +12,8 @@ from simulator import Chip
 from snn_models.model import Model
 from spikeport.access import InputFiles, PathLike, write
 from spikeport.analysis.validation.answer_checks import checked_outputs
-from spikeport.analysis.validation.cautions import mapping_cautions
 from spikeport.analysis.validation.decisions import guesses
+from spikeport.analysis.validation.warnings import mapping_warnings
 from spikeport.commands.options import DataOptions
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
@@ -76,9 +76,9 @@ def predict(
         names = targets if targets and len(targets) == len(numbers) else numbers.tolist()
         prediction = outputs[:, 0]
     source = f"the simulated {given.profile.name}" if isinstance(given, Deployment) else "the model"
-    on_mapping = mapping_cautions(given) if isinstance(given, Deployment) else network.notes
+    on_mapping = mapping_warnings(given) if isinstance(given, Deployment) else network.warnings
     guessed = guesses(network) if settled == "classify" else ()
-    warnings = tuple(dict.fromkeys((*samples.notes, *on_mapping, *guessed, *checks.warnings())))
+    warnings = tuple(dict.fromkeys((*samples.warnings, *on_mapping, *guessed, *checks.warnings())))
     answers = (samples.numbers_of(), prediction, outputs, tuple(map(str, names)))
     result = Predictions(source, *answers, checks.doubts(samples.numbers_of()), warnings)
     if output is not None:

@@ -8,7 +8,7 @@ from simulator import Chip
 from snn_base.progress import progress
 from spikeport.analysis.proof.enclosure import Enclosure, Margins, Prover
 from spikeport.analysis.validation.answer_checks import checked_recording
-from spikeport.analysis.validation.cautions import mapping_cautions
+from spikeport.analysis.validation.warnings import mapping_warnings
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
@@ -41,7 +41,7 @@ def simulate(
     checks = checked_recording(
         recording, rows, task_of(deployment, rows, None, check_targets=False)
     )
-    warn([*mapping_cautions(deployment), *checks.warnings()])
+    warn([*mapping_warnings(deployment), *checks.warnings()])
     return recording
 
 

@@ -194,8 +194,8 @@ def _confirmed(tuning: Tuning, report: Report, goal: Tolerances, output: PathLik
         miss = f"On the held-out data: {' '.join(broken)}"
         miss += "" if refuted else " A miss of that size can be chance."
         deployment, source = tuning.deployment, tuning.deployment.source
-        note = f"This deployment missed the target that it was tuned for. {miss}"
-        source = replace(source, notes=(*source.notes, note))
+        warning = f"This deployment missed the target that it was tuned for. {miss}"
+        source = replace(source, warnings=(*source.warnings, warning))
         changes["deployment"] = deployment.changed(source=source)
         if output is not None:
             miss += f" The deployment was saved to {output} although it misses the target."

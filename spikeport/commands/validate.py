@@ -128,7 +128,7 @@ def validate(
     scoring = _scoring(task_of(given, scored, task), options.seed, spikes, chip)
     tolerances.check_task(scoring.task)
     stated = samples.stated_task(scoring.task, scored)
-    notes = scoring.notes + (_UNUSED,) * (calibration is not None and calibrating is None)
+    warnings = scoring.warnings + (_UNUSED,) * (calibration is not None and calibrating is None)
     recording = None
     if recorded is not None and isinstance(given, Deployment):
         recording = Recorded(recorded, time_unit, given, scored)
@@ -142,7 +142,7 @@ def validate(
         deployment, prepared = _deployment(given, chip, calibrating, options, stated)
         if prepared and calibrate_per_chip and chip.noise.random:
             scoring = replace(scoring, per_chip_rows=prepared.rows)
-        scoring = replace(scoring, notes=notes, recorded=recording)
+        scoring = replace(scoring, warnings=warnings, recorded=recording)
         report = score(deployment, scored, replace(scoring, executor=workers))
     if prepared and isinstance(given, Model):
         report = with_fewer_steps(report, prepared, chip, options, scored, scoring)
@@ -166,8 +166,10 @@ def _scoring(task: Task, seed: int, spikes: SpikeOptions, profile: Profile) -> S
     if checked is None and (spikes.engine != "native" or spikes.recorded is not None):
         checked = 0
     alike = (spikes.chips > 1 or spikes.calibrate_per_chip) and not profile.noise.random
-    notes = (f"All instances of {profile.name} are alike, so one was simulated as mapped.",) * alike
-    return Scoring(task, seed, spikes.chips, checked, spikes.engine, notes)
+    warnings = (
+        f"All instances of {profile.name} are alike, so one was simulated as mapped.",
+    ) * alike
+    return Scoring(task, seed, spikes.chips, checked, spikes.engine, warnings)
 
 
 def _deployment(

@@ -50,8 +50,8 @@ def binned(
         raise InputError(f"{name} has no column {target!r}; it has {listed(list(rest))}.")
     labels = rest.pop(title) if title else None
     columns, unit = _columns(rest, name)
-    notes: list[str] = []
-    numbers, sample, labels = _samples(columns.pop("sample"), labels, count, name, notes)
+    warnings: list[str] = []
+    numbers, sample, labels = _samples(columns.pop("sample"), labels, count, name, warnings)
     start, duration = (
         _of_each_sample(rest.pop(key, None), key, sample, numbers, name)
         for key in ("start", "duration")
@@ -59,33 +59,35 @@ def binned(
     fired = columns["time"] != np.inf
     if not fired.all():
         if lost := int(np.isin(sample[~fired], sample[fired]).sum()):
-            notes.append(f"{lost:,} event(s) of {name} have no time, and were left out.")
+            warnings.append(f"{lost:,} event(s) of {name} have no time, and were left out.")
         sample, columns = sample[fired], {role: each[fired] for role, each in columns.items()}
     time, per_step = columns["time"], _units_per_step(unit, network.bin_s, name)
     times = EventTimes(name, time, sample, len(numbers), per_step)
     stated = _stated_lengths(duration, network, per_step, len(numbers))
     step = times.steps(network.time_origin, start, stated)
-    lengths, kept = _within_samples(times, step, stated, network, notes)
+    lengths, kept = _within_samples(times, step, stated, network, warnings)
     steps = lengths.max()
     order = np.argsort(time, kind="stable")
     order = order[kept[order]]
-    events = [sample, step.astype(np.int64), _channels(columns, network, name, notes)]
+    events = [sample, step.astype(np.int64), _channels(columns, network, name, warnings)]
     if "count" in columns:
         events.append(counts := whole_numbers(columns["count"], name, "count", 0))
         order = order[counts[order] > 0]
     shape = (len(numbers), int(steps), network.n_features)
     x = Sequences.from_arrivals(shape, *(each[order] for each in events))
     if rest:
-        notes.append(f"{listed(list(rest))} of {name} went unused. Remove or rename them.")
+        warnings.append(f"{listed(list(rest))} of {name} went unused. Remove or rename them.")
     _log.info("%s: its events were counted in steps of %g s.", name, network.bin_s)
     y, classes = coded(labels, f"{name}: the labels")
     open_ended = stated is None and network.time_origin != "tonic"
-    found = SequenceSamples(name, x, y, class_names=classes, notes=tuple(notes), numbers=numbers)
+    found = SequenceSamples(
+        name, x, y, class_names=classes, warnings=tuple(warnings), numbers=numbers
+    )
     return replace(found, ends=lengths.astype(np.int64), open_ended=open_ended)
 
 
 def _within_samples(
-    times: EventTimes, step: Floats, stated: Floats | None, network: Any, notes: list[str]
+    times: EventTimes, step: Floats, stated: Floats | None, network: Any, warnings: list[str]
 ) -> tuple[Floats, Mask]:
     """Each sample's steps, and the events that lie within them."""
     name, own, kept = times.name, times.last(step) + 1, np.ones(len(step), bool)
@@ -95,13 +97,13 @@ def _within_samples(
     lengths = own if stated is None else stated
     way_out = f"Check the unit ({_UNITS}), --bin and --time-origin."
     check_steps(name, len(lengths), lengths.max(), way_out)
-    _check_resolution(times, lengths.max(), network.bin_s, notes)
+    _check_resolution(times, lengths.max(), network.bin_s, warnings)
     for outside, place in (
         (step < 0, "before their sample's start"),
         (step >= lengths[times.sample], "past their sample's duration"),
     ):
         if lost := int((outside & kept).sum()):
-            notes.append(f"{lost:,} event(s) of {name} lie {place}, and were left out.")
+            warnings.append(f"{lost:,} event(s) of {name} lie {place}, and were left out.")
         kept &= ~outside
     return lengths, kept
 
@@ -141,7 +143,7 @@ def _units_per_step(unit: str, bin_s: float, name: str) -> float:
 
 
 def _samples(
-    column: Any, labels: Any, count: int | None, name: str, notes: list[str]
+    column: Any, labels: Any, count: int | None, name: str, warnings: list[str]
 ) -> tuple[Ints, Ints, Any]:
     """The file's number for each sample, each event's place among those, and the labels."""
     given = whole_numbers(column, name, "sample", 0)
@@ -154,7 +156,7 @@ def _samples(
     if not len(numbers):
         raise InputError(f"{name} has no event; give at least one.")
     if missing := int(numbers[-1] - numbers[0] + 1 - len(numbers)):
-        notes.append(
+        warnings.append(
             f"{missing:,} sample number(s) do not occur in {name}, and were left out. Give a "
             "sample without events one row whose time is empty or inf."
         )
@@ -193,7 +195,7 @@ def _stated_lengths(duration: Any, network: Any, per_step: float, count: int) ->
     return None if duration is None else lengths_in_steps(duration, per_step)
 
 
-def _check_resolution(times: EventTimes, steps: float, bin_s: float, notes: list[str]) -> None:
+def _check_resolution(times: EventTimes, steps: float, bin_s: float, warnings: list[str]) -> None:
     if steps >= _FEW_STEPS:
         return
     moments = np.unique(np.column_stack([times.sample, times.time]), axis=0)[:, 0]
@@ -205,16 +207,16 @@ def _check_resolution(times: EventTimes, steps: float, bin_s: float, notes: list
     )
     if steps == 1:
         raise InputError(fault)
-    notes.append(fault)
+    warnings.append(fault)
 
 
-def _channels(columns: dict[str, Any], network: Any, name: str, notes: list[str]) -> Ints:
+def _channels(columns: dict[str, Any], network: Any, name: str, warnings: list[str]) -> Ints:
     """Each event's input of the network. A camera's frame is [p, y, x], as Tonic makes it."""
     if "p" in columns:
         columns["p"] = np.where(columns["p"] == -1, 0, columns["p"])
     roles = [role for role in ("p", "y", "x", "neuron") if role in columns]
     places: dict[str, Any] = {role: whole_numbers(columns[role], name, role, 0) for role in roles}
-    sizes = _sensor(places, network.input_shape or (network.n_features,), name, notes)
+    sizes = _sensor(places, network.input_shape or (network.n_features,), name, warnings)
     for role, size in sizes.items():
         if (largest := places[role].max(initial=0)) >= size:
             raise InputError(
@@ -225,7 +227,7 @@ def _channels(columns: dict[str, Any], network: Any, name: str, notes: list[str]
 
 
 def _sensor(
-    places: dict[str, Ints], shape: tuple[int, ...], name: str, notes: list[str]
+    places: dict[str, Ints], shape: tuple[int, ...], name: str, warnings: list[str]
 ) -> dict[str, int]:
     """The size of each part of an address, in the order of the input's axes."""
     roles, total = list(places), math.prod(shape)
@@ -242,7 +244,7 @@ def _sensor(
     side = math.isqrt(total // (seen[0] if roles[0] == "p" else 1))
     for guess in (seen, [*seen[:-2], side, side]) if len(sizes) == 1 else ():
         if math.prod(guess) == total:
-            notes.append(
+            warnings.append(
                 f"The network's input is flat, so the events of {name} were taken as frames of "
                 f"[{', '.join(roles)}] with shape {guess}, and flattened. If training did "
                 "otherwise, give each event's input as neuron."

@@ -145,7 +145,7 @@ def laid_out(samples: Samples, network: Model, layout: str | None = None) -> Sam
     if x is not samples.x and layout is None:
         _log.info("%s has shape %s, so its channels were moved.", samples.name, samples.x.shape)
     network.check_units(samples)
-    return replace(samples, x=x, notes=(*samples.notes, guess) if guess else samples.notes)
+    return replace(samples, x=x, warnings=(*samples.warnings, guess) if guess else samples.warnings)
 
 
 def example_samples(source: Any, target: Columns, unlabelled: bool, test_only: bool) -> Floats:
@@ -281,7 +281,7 @@ def samples_to_run(
     how: Any = {"optional_target": optional_target, "test_only": True, "layout": layout}
     data = load_data(source, target, network=deployment, **how)
     samples = data.test.for_features(deployment.coding.n_features)
-    warn(samples.scoring_notes)
+    warn(samples.scoring_warnings)
     return samples
 
 
@@ -305,8 +305,8 @@ def _from_path(source: Any, spike_inputs: int | None, test_only: bool) -> Data:
     if path.suffix.lower() in NIR_SUFFIXES and path.exists():
         inputs = spike_inputs_of(spike_inputs, str(path))
         sample, neuron, time, (count, width), _ = nir_events.read_inputs(path)
-        x, notes = first_spikes(sample, neuron, time, (count, inputs or width), str(path))
-        return Data(Samples(str(path), x, notes=notes, spike_times=True))  # it has no labels
+        x, warnings = first_spikes(sample, neuron, time, (count, inputs or width), str(path))
+        return Data(Samples(str(path), x, warnings=warnings, spike_times=True))  # it has no labels
     if path.suffix.lower() == ".npy":
         return Data(Samples(str(path), read_npy(path)))
     if path.is_file():
@@ -338,7 +338,7 @@ def _from_mapping(arrays: Mapping[str, Any], name: str, spike_inputs: int | None
             "is x and y, and the others are x_train and y_train, and x_val and y_val. Rename or "
             "remove the rest."
         )
-        splits = {title: replace(split, notes=(unused,)) for title, split in splits.items()}
+        splits = {title: replace(split, warnings=(unused,)) for title, split in splits.items()}
     if "test" in splits:
         return Data(splits["test"], splits.get("training"), splits.get("validation"))
     if "training" in splits:

@@ -28,7 +28,7 @@ class Samples:
     columns: Names | None = None  # of the features, where a header names each one
     target_columns: Names | None = None
     class_names: Names | None = None  # of the numbers in `y`, if the labels had names
-    notes: tuple[str, ...] = ()  # warnings about how the file was read
+    warnings: tuple[str, ...] = ()  # warnings about how the file was read
     training_split: bool = False  # the file offers them for training, not for scoring
     spike_times: bool = False  # `x` holds spike times, and `inf` is silence
     numbers: Ints | None = None  # [row of `x`] what a list of events calls that sample
@@ -87,13 +87,13 @@ class Samples:
         return self._checked(self.y[self.indices].astype(np.float64), self.indices, "target")
 
     @property
-    def scoring_notes(self) -> tuple[str, ...]:
+    def scoring_warnings(self) -> tuple[str, ...]:
         """The warnings that are due if these samples are scored."""
         only_training = (
             f"The data has no test split, so {self.name} was used, and no other split. Results on "
             "it may be too good. Give test samples: x and y in an .npz file, or t10k IDX files."
         )
-        return (*self.notes, only_training) if self.training_split else self.notes
+        return (*self.warnings, only_training) if self.training_split else self.warnings
 
     def subset(self, positions: Ints | slice, name: str | None = None) -> "Samples":
         return replace(self, chosen=self.indices_of(positions), name=name or self.name)

@@ -59,7 +59,7 @@ class SequenceSamples(Samples):
                 f"event, for {found.lengths.min():,} to {found.steps:,} steps. If the network was "
                 "trained on samples of one length, give it with --duration."
             )
-            return replace(found, notes=(*found.notes, unstated))
+            return replace(found, warnings=(*found.warnings, unstated))
         return found
 
     @property
@@ -108,7 +108,7 @@ def by_step(samples: Samples, network: Any, layout: str | None = None) -> Sequen
         frames, guess = network.in_layout(x.reshape(-1, *x.shape[2:]), layout)
         x = frames.reshape(*x.shape[:2], *frames.shape[1:])
     found = SequenceSamples(**vars(samples) | {"x": x, "carry_over": network.carry_over})
-    return replace(found, notes=(*found.notes, guess)) if guess else found
+    return replace(found, warnings=(*found.warnings, guess)) if guess else found
 
 
 def check_steps(name: str, samples: int, steps: float, way_out: str) -> None:
@@ -128,8 +128,8 @@ def with_axes_checked(samples: Samples, usual_steps: float | None) -> Samples:
         or not count == usual_steps != steps
     ):
         return samples
-    doubt = (
+    warning = (
         f"{samples.name} was read as {count:,} samples of {steps:,} steps, but calibration had "
         f"{count:,} steps. If its steps come first, save x.swapaxes(0, 1)."
     )
-    return replace(samples, notes=(*samples.notes, doubt))
+    return replace(samples, warnings=(*samples.warnings, warning))

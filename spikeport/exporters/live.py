@@ -63,11 +63,11 @@ def to_neo(recording: Recording, *, step_s: float | None = None) -> Any:
         trains = recording.trains and recording.trains[sample : sample + 1]
         for level, neurons in enumerate(program.level_slices):
             for n in range(neurons.start, neurons.stop):
-                notes = {"neuron": n, "level": level, "count": int(recording.counts[sample, n])}
+                warnings = {"neuron": n, "level": level, "count": int(recording.counts[sample, n])}
                 spikes: Any = [row[n]] if row[n] < np.inf else []
                 if trains:
                     own = trains.neurons == n
                     spikes = np.repeat(trains.steps[own], trains.counts[own]) * unit_s
-                segment.spiketrains.append(neo.SpikeTrain(spikes, units="s", **span, **notes))
+                segment.spiketrains.append(neo.SpikeTrain(spikes, units="s", **span, **warnings))
         block.segments.append(segment)
     return block

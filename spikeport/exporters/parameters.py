@@ -12,7 +12,7 @@ from snn_models.origin import Task
 from spikeport.analysis.energy.energy import seconds
 from spikeport.analysis.validation import decisions
 from spikeport.analysis.validation.answer_checks import expected_of
-from spikeport.analysis.validation.cautions import mapping_cautions
+from spikeport.analysis.validation.warnings import mapping_warnings
 from spikeport.exporters.spike_trains import host_parameters
 
 # NEST counts time in microseconds; a chip with a finer step runs as a slowed-down copy.
@@ -93,7 +93,7 @@ def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
 def on_samples(deployment: Deployment, task: Task) -> dict[str, Any]:
     """How to read the samples, what to check them against, and what to warn of in any case."""
     expected, features = expected_of(deployment, task), deployment.coding.n_features
-    warnings = list(mapping_cautions(deployment))
+    warnings = list(mapping_warnings(deployment))
     orders = np.tile(np.arange(features), (len(LAYOUTS), 1))
     guesses: list[str | None] = [None, None]  # for flat rows, and for samples in its own shape
     names = deployment.source.network.class_names if deployment.source else deployment.head.classes

@@ -19,7 +19,7 @@ _ROUNDING, _LAST_PULSE = 1e-9, 1e-4  # windows
 _OVERFLOW_REMEDIES = ("Map with fewer --steps", "validate --explain shows what that costs")
 
 # Each doubt about a sample's answer, and what follows "N of the M samples" in its warning.
-DOUBTS = {
+WARNINGS = {
     "empty": (
         "have no input spike, so they all get the same outputs. Check "
         "that their spikes were recorded."
@@ -94,7 +94,7 @@ class Checks:
 
     def __init__(self, expected: Expected) -> None:
         self.expected, self.samples, self.runs = expected, 0, 0
-        self.marked: dict[str, list[Any]] = {doubt: [] for doubt in DOUBTS}
+        self.marked: dict[str, list[Any]] = {warning: [] for warning in WARNINGS}
         self.low: Any = np.inf  # [feature], once there are samples
         self.high: Any = -np.inf
         self.clipped_features = self.clipped_neurons = 0
@@ -145,35 +145,35 @@ class Checks:
         if rule := self.expected.rule:
             self._mark("tied", numbers, rule.tied(outputs))
 
-    def _mark(self, doubt: str, numbers: Any, affected: Any) -> None:
+    def _mark(self, warning: str, numbers: Any, affected: Any) -> None:
         if affected.any():
-            self.marked[doubt].append(numbers[affected])
+            self.marked[warning].append(numbers[affected])
 
     def __iadd__(self, other: "Checks") -> "Checks":
         self.low, self.high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         for name in ("samples", "runs", "clipped_features", "clipped_neurons"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
-        for doubt, parts in other.marked.items():
-            self.marked[doubt] += parts
+        for warning, parts in other.marked.items():
+            self.marked[warning] += parts
         return self
 
     def doubts(self, numbers: Any) -> Any:
         """[sample] its doubts, with spaces between them; empty if there is none."""
         found = np.full(len(numbers), "")
-        for doubt, parts in self.marked.items():
+        for warning, parts in self.marked.items():
             if parts:
-                word = np.where(np.isin(numbers, np.concatenate(parts)), f"{doubt} ", "")
+                word = np.where(np.isin(numbers, np.concatenate(parts)), f"{warning} ", "")
                 found = np.char.add(found, word)
         return np.char.strip(found)
 
     def warnings(self, noun: str = "samples") -> Iterator[str]:
         on_range = self.on_the_range()
         yield from on_range
-        for doubt, parts in self.marked.items():
-            if parts and not (doubt == "unusual" and on_range):
+        for warning, parts in self.marked.items():
+            if parts and not (warning == "unusual" and on_range):
                 numbers = np.unique(np.concatenate(parts))
                 remedy = _OVERFLOW_REMEDIES[bool(self.expected.rates)]
-                text = DOUBTS[doubt].format(where=self._unusual_features(), remedy=remedy)
+                text = WARNINGS[warning].format(where=self._unusual_features(), remedy=remedy)
                 yield f"{len(numbers):,} of the {self.samples:,} {noun} ({listed(numbers)}) {text}"
         if not self.marked["clipped"]:
             yield from self._on_frequent_clipping()

@@ -61,7 +61,7 @@ def rows_of(table: Table, name: str, request: Request) -> Rows:
         "with --target if it holds the labels, turn it into numbers if it is a feature, or "
         "remove it."
     )
-    return replace(rows, notes=(*rows.notes, unused)) if table.remarks else rows
+    return replace(rows, warnings=(*rows.warnings, unused)) if table.remarks else rows
 
 
 def _of_events(table: Table, name: str, request: Request) -> Rows:
@@ -107,9 +107,9 @@ def _of_samples(table: Table, name: str, request: Request) -> Rows:
         chosen_by_user = request.target is not None
         targets = _as_in_training(targets, header, request.target_columns, chosen_by_user)
     features = [column for column in range(len(header)) if column not in targets]
-    notes: Names = ()
+    warnings: Names = ()
     if table.names and request.columns:
-        features, notes = _features_by_name(header, features, request.columns, name)
+        features, warnings = _features_by_name(header, features, request.columns, name)
     x = table.values.take(features, axis=1)
     y = table.values[:, targets] if targets else None
     if wordy := [header[column] for column in table.texts if [column] != targets]:
@@ -120,7 +120,7 @@ def _of_samples(table: Table, name: str, request: Request) -> Rows:
             "spikes or an empty row. Write inf in one of its cells, or remove it."
         )
     if _is_laid_out_as_events(x, y):
-        notes += (f"{name} {_LIKE_EVENTS}",)
+        warnings += (f"{name} {_LIKE_EVENTS}",)
     columns = tuple(header[column] for column in features)
     named = table.names and all(columns) and len(set(columns)) == len(columns)
     return Rows(
@@ -131,7 +131,7 @@ def _of_samples(table: Table, name: str, request: Request) -> Rows:
         columns=columns if named else None,
         target_columns=tuple(header[column] for column in targets) or None,
         class_names=tuple(table.texts[targets[0]]) if table.texts else None,
-        notes=notes,
+        warnings=warnings,
     )
 
 

@@ -43,7 +43,7 @@ def rows_of_events(arrays: Mapping[str, Any], name: str, inputs: int, target: An
     fired = columns["time"] != np.inf
     neuron = whole_numbers(columns["neuron"][fired], name, "neuron", 0)
     shape = (len(numbers), inputs or int(neuron.max(initial=0)) + 1)
-    x, notes = first_spikes(sample[fired], neuron, columns["time"][fired], shape, name)
+    x, warnings = first_spikes(sample[fired], neuron, columns["time"][fired], shape, name)
     wanted = _LABELS if target is None else (str(target).strip().lower(),)
     titles = [title for title in wanted if title in arrays][:1]
     if target is not None and not titles:
@@ -51,17 +51,19 @@ def rows_of_events(arrays: Mapping[str, Any], name: str, inputs: int, target: An
     labels = per_sample(arrays[titles[0]], sample, numbers, name) if titles else None
     y, classes = coded(labels, f"{name}: the labels")
     if missing := int(numbers[-1] - numbers[0] + 1 - len(numbers)):
-        notes += (
+        warnings += (
             f"{missing:,} sample number(s) do not occur in {name}, and were left out. Give a "
             "sample without spikes one row whose time is empty or inf.",
         )
     known = "|".join([*COLUMNS.values(), "unit", *map(re.escape, titles)])
     if unused := [key for key in arrays if not re.fullmatch(known, key)]:
-        notes += (
+        warnings += (
             f"{listed(unused)} of {name} went unused. A list of events has sample, neuron, time "
             "and label. Remove the rest, or name the target with --target.",
         )
-    return Rows(name, x, y, class_names=classes, notes=notes, spike_times=True, numbers=numbers)
+    return Rows(
+        name, x, y, class_names=classes, warnings=warnings, spike_times=True, numbers=numbers
+    )
 
 
 def event_columns(arrays: Mapping[str, Any], name: str) -> tuple[dict[str, Any], str | None]:

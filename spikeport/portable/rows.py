@@ -26,7 +26,7 @@ class Rows:
     columns: Names | None = None  # of the features, where a header names each one
     target_columns: Names | None = None
     class_names: Names | None = None  # of the numbers in `y`, if the labels had names
-    notes: tuple[str, ...] = ()  # warnings about how the file was read
+    warnings: tuple[str, ...] = ()  # warnings about how the file was read
     spike_times: bool = False  # `x` holds spike times, and `inf` is silence
     numbers: Ints | None = None  # [row of `x`] what a list of events calls that sample
 

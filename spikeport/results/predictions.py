@@ -25,7 +25,7 @@ class Predictions:
         columns = [Column("sample", "Sample", str), Column("prediction", "Prediction", _cell)]
         columns += [Column(f"output_{name}", name) for name in self.output_names]
         arrays = (self.sample, self.prediction, *self.outputs.T)
-        if self._doubted:
+        if self._marked:
             columns, arrays = [*columns, Column("doubts", "Doubts", str)], (*arrays, self.doubts)
         rows = list(zip(*(array[part].tolist() for array in arrays), strict=True))
         return Table("predictions", "", columns, rows)
@@ -40,13 +40,13 @@ class Predictions:
         return json.dumps({**named, **arrays, "warnings": self.warnings})
 
     @property
-    def _doubted(self) -> int:
+    def _marked(self) -> int:
         return int((self.doubts != "").sum())
 
     def __str__(self) -> str:
         first = self._table(slice(_SHOWN))
         shown = grid([row[:2] for row in (first.titles, *first.shown)])
-        marked = f"\nThe last column marks {self._doubted:,} as doubtful." * bool(self._doubted)
+        marked = f"\nThe last column marks {self._marked:,} as doubtful." * bool(self._marked)
         return f"{len(self.sample):,} predictions by {self.source}, which begin:\n{shown}{marked}"
 
 

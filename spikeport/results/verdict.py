@@ -119,7 +119,7 @@ def _outcome(report: Measurements, alone: float) -> str:
         if reversals:
             return f"so the host alone needs less {listed(reversals)}"
         return "which settles nothing, since a part of the bill is unknown"
-    reversals += _doubts(report, spared)
+    reversals += _warnings(report, spared)
     if (sacrifice := _sacrifice(report)) is None:
         lead = "so the chip's lead is at an accuracy that was not compared"
         return lead + f", and is lost {listed(reversals)}" * bool(reversals)
@@ -130,7 +130,7 @@ def _outcome(report: Measurements, alone: float) -> str:
     return f"so the chip is cheaper{when}, which costs {sacrifice}"
 
 
-def _doubts(report: Measurements, spared: float) -> Iterator[str]:
+def _warnings(report: Measurements, spared: float) -> Iterator[str]:
     timing, limits = report.timing, report.energy.range_joules
     if timing.keeps_up is False:
         yield "at your rate"

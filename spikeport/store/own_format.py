@@ -45,7 +45,7 @@ _DAMAGE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 _NONE = np.zeros(0, np.int64)
 _FITS = ("fit_samples", "weight_fit_samples")
 _SEEN = ("task", "columns", "score", "scored_samples", "most_clipped")
-_SOURCE = ("calibration", "input_range", "usual_input_range", "passes", "notes", *_FITS, *_SEEN)
+_SOURCE = ("calibration", "input_range", "usual_input_range", "passes", *_FITS, *_SEEN)
 _AS_WRITTEN = ("parameters", "channel_axis")
 _QUANTISED = ("batch_shape", "input_units", "output_units")
 _NOT_COMPUTED_WITH = (
@@ -128,7 +128,7 @@ def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
         seen = {f"source.{name}": getattr(source, name) for name in _SOURCE_ARRAYS}
         arrays |= source_arrays | {key: array for key, array in seen.items() if array is not None}
         header["source"] |= {name: getattr(source, name) for name in _SOURCE}
-        header["source"]["options"] = asdict(source.options)
+        header["source"] |= {"notes": source.warnings, "options": asdict(source.options)}
     return arrays, header
 
 
@@ -214,8 +214,8 @@ def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]
         arrays[f"{prefix}training.sample_hashes"] = header["training"].pop("sample_hashes")
     if network.clamping:
         header["clamping"] = asdict(network.clamping)
-    if network.notes:
-        header["model_notes"] = network.notes
+    if network.warnings:
+        header["model_notes"] = network.warnings
     return arrays, header | _head_parts(network.head, network.decoder)
 
 
@@ -232,12 +232,12 @@ def _head(header: dict[str, Any], decoder: Affine) -> Head:
 
 
 def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
-    notes = tuple(map(str, header.get("model_notes", ())))
+    warnings = tuple(map(str, header.get("model_notes", ())))
     if "convention" in header:
-        network = trains_network(arrays, header, prefix, notes)
+        network = trains_network(arrays, header, prefix, warnings)
         return replace(network, head=_head(header, network.decoder))
     if "layers" in header:
-        return _relu_network(arrays, header, prefix, notes)
+        return _relu_network(arrays, header, prefix, warnings)
     kind: type[Network] = SignedNetwork if header.get("signed") else Network
     kind = LeakyNetwork if "time_constants" in header else kind
     parts = _graph(arrays, header, prefix, kind.LEVEL) | header.get("time_constants", {})
@@ -248,7 +248,7 @@ def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
         parts["clamping"] = Clamping(**stored)
     parts["head"] = _head(header, parts["decoder"])
     parts["last_spike"] = header.get("model_last_spike")
-    return kind(**parts, horizon=header.get("model_horizon"), notes=notes)
+    return kind(**parts, horizon=header.get("model_horizon"), warnings=warnings)
 
 
 def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
@@ -271,7 +271,7 @@ def _relu_parts(network: ReluNetwork, prefix: str) -> tuple[Arrays, dict[str, An
 
 
 def _relu_network(
-    arrays: Arrays, header: dict[str, Any], prefix: str, notes: tuple[str, ...]
+    arrays: Arrays, header: dict[str, Any], prefix: str, warnings: tuple[str, ...]
 ) -> ReluNetwork:
     def layer(index: int, name: str, cap: str, floor: str = "0") -> Layer:
         synapses = stored_level(arrays, f"{prefix}levels.{index}")
@@ -290,7 +290,7 @@ def _relu_network(
         readout=(readout := stored_affine(arrays, f"{prefix}readout")),
         macs=int(header["macs"]),
         head=_head(header, readout),
-        notes=notes,
+        warnings=warnings,
         **{name: _whole(header.get(name)) for name in _AS_WRITTEN},
     )
 
@@ -314,7 +314,7 @@ def _source(arrays: Arrays, stored: dict[str, Any]) -> Source:
         samples_outside=arrays.get("source.samples_outside", _NONE),
         feature_ranges=arrays.get("source.feature_ranges"),
         passes=tuple(map(str, stored["passes"])),
-        notes=tuple(map(str, stored.get("notes", ()))),
+        warnings=tuple(map(str, stored.get("notes", ()))),
         **found,
     )
 

@@ -30,7 +30,7 @@ def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[
 
 
 def trains_network(
-    arrays: Arrays, header: dict[str, Any], prefix: str, notes: tuple[str, ...]
+    arrays: Arrays, header: dict[str, Any], prefix: str, warnings: tuple[str, ...]
 ) -> SpikeTrainNetwork:
     def node(index: int, plain: dict[str, Any]) -> NeuronNode:
         own: Any = {name: arrays.get(f"{prefix}nodes.{index}.{name}") for name in _NODE_ARRAYS}
@@ -41,7 +41,7 @@ def trains_network(
         convention=Convention(**header["convention"]),
         outputs=arrays[f"{prefix}outputs"],
         decoder=stored_affine(arrays, f"{prefix}decoder"),
-        notes=notes,
+        warnings=warnings,
         **{name: header[name] for name in _PLAIN},
         **{name: header[name] for name in _SINCE_FORMAT_4 if name in header},
     )

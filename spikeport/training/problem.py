@@ -39,7 +39,7 @@ class Problem:
         targets = self._checked_targets()
         self._earlier = start.training if start else None
         self._chunk_rows = max(1, _CHUNK_VALUES // self.features)
-        warn(self.train.notes)
+        warn(self.train.warnings)
         if task is None and self._earlier:
             task = self._earlier.task
         if self.train.class_names:

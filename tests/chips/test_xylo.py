@@ -86,7 +86,7 @@ def test_the_advice_and_the_warnings_teach_the_same_firing(plain):
     x = random_spikes(samples=40)
     deployment = spikeport.map(network_of(graph, reset="subtract"), XYLO, x, plain=plain)
     assert ("one spike a step" in deployment.source.passes) != plain
-    assert LESSON in " ".join(deployment.source.notes)
+    assert LESSON in " ".join(deployment.source.warnings)
     advice = TrainsEffects(deployment, None, 1.0).advice([BURSTS, OVERFLOW])
     assert advice.count(LESSON) == 1
     assert ("clamp" in advice) == plain
@@ -97,7 +97,7 @@ def test_the_budget_blames_output_neurons_that_fire_once():
     graph.nodes["fc2"].weight *= 6
     network, x = network_of(graph, convention="spikes_per_step=31"), random_spikes(samples=10)
     deployment = spikeport.map(network, XYLO, x, plain=True)
-    assert LESSON in " ".join(deployment.source.notes)
+    assert LESSON in " ".join(deployment.source.warnings)
     variant = TrainsEffects(deployment, None, 1.0).makers()[BURSTS]()
     capped, free = variant.deployment, variant.reference
     most = [

@@ -171,7 +171,7 @@ def test_columns_of_text_are_left_out_with_a_warning(tmp_path, text):
     samples = load_data(path).test
     assert (samples.x.tolist(), samples.columns) == ([[1, 2], [3, 4]], ("a", "b"))
     assert [samples.class_names[int(k)] for k in samples.y.ravel()] == ["up", "down"]
-    assert "remarks of" in samples.notes[0]
+    assert "remarks of" in samples.warnings[0]
 
 
 def test_a_damaged_first_cell_does_not_make_its_column_a_remark(tmp_path):

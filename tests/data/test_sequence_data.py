@@ -69,7 +69,7 @@ def test_every_form_of_camera_events_gives_the_same_frames(camera, tmp_path):
         samples = load_data(source, network=camera).test
         assert np.array_equal(samples.rows().dense(), frames.reshape(3, 20, -1))
         assert samples.targets.ravel().tolist() == labels
-        assert not samples.notes
+        assert not samples.warnings
     for one in (recordings[0], (recordings[0], 3)):
         assert np.array_equal(dense(one, camera), frames[:1].reshape(1, 20, -1))
     assert np.array_equal(camera(load_data(DataSet(), network=camera).test.rows()), camera(frames))
@@ -164,7 +164,7 @@ def test_a_length_comes_from_the_flag_the_data_calibration_or_the_last_event(fla
     events = {"sample": [0, 1, 1, 2], "neuron": [0, 1, 2, 0], "time_ms": [4, 1, 19, np.inf]}
     training = {"neuron_train": [0], "time_ms_train": [11]}
     assert lengths(events) == [5, 20, 1]
-    assert "for 1 to 20 steps" in load_data(events, network=flat).test.notes[0]
+    assert "for 1 to 20 steps" in load_data(events, network=flat).test.warnings[0]
     assert lengths(events | training) == [12, 20, 12]
     assert lengths(events | training | {"duration": [6, 30, 7]}) == [6, 30, 7]
     assert lengths(events | {"duration": [6, 30, 30, 7]}) == [6, 30, 7]
@@ -172,7 +172,7 @@ def test_a_length_comes_from_the_flag_the_data_calibration_or_the_last_event(fla
     assert lengths([np.ones((3, 8)), np.ones((5, 8))]) == [3, 5]
     cut = load_data(events | {"duration": 10}, network=flat).test
     assert (cut.steps, cut.rows().totals().sum()) == (10, 2)
-    assert "1 event(s)" in cut.notes[0]
+    assert "1 event(s)" in cut.warnings[0]
     with pytest.raises(InputError, match="--carry-over needs one length"):
         lengths(events, carry_over=True)
 
@@ -181,13 +181,13 @@ def test_a_row_without_a_time_is_a_silent_sample_or_a_lost_event(flat, tmp_path)
     (tmp_path / "a.csv").write_text("sample,neuron,time_ms\n0,0,inf\n1,2,9\n1,3,\n")
     samples = load_data(tmp_path / "a.csv", network=flat).test
     assert np.argwhere(samples.rows().dense()).tolist() == [[1, 9, 2]]
-    assert "1 event(s)" in samples.notes[0]
+    assert "1 event(s)" in samples.warnings[0]
 
 
 def test_steps_first_without_labels_are_doubted(flat):
     x = random_spikes()
     data = load_data({"x": x.swapaxes(0, 1), "x_train": x}, network=flat)
-    assert "swapaxes" in data.test.notes[0]
+    assert "swapaxes" in data.test.warnings[0]
 
 
 @pytest.mark.parametrize(

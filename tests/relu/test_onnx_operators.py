@@ -131,7 +131,7 @@ def test_an_input_needs_no_batch_axis(tmp_path, shape, nodes):
     x = normal(5, *network.input_shape) - 1
     wanted = np.maximum(x @ w, 0) if rank == 1 else x.max(axis=(2, 3))
     assert network(x) == pytest.approx(np.maximum(wanted, wanted / 100), abs=1e-6)
-    assert ["no batch axis" in note for note in network.notes] == [True] * (rank > 1)
+    assert ["no batch axis" in note for note in network.warnings] == [True] * (rank > 1)
 
 
 def test_a_mean_over_a_free_batch_is_refused(run):
@@ -147,7 +147,7 @@ def test_free_sizes_come_from_the_data_in_either_layout(tmp_path):
     with pytest.warns(spikeport.SpikeportWarning, match="without data"):
         assert spikeport.load(path).input_shape == (3, 32, 32)
     flat = spikeport.map(path, "ideal", normal(8, 48)).source.network
-    assert "flat rows, which were read as (3, 4, 4)" in flat.notes[0]
+    assert "flat rows, which were read as (3, 4, 4)" in flat.warnings[0]
     with pytest.raises(spikeport.InputError, match=r"the data has \(2, 5, 4\)"):
         spikeport.map(path, "ideal", x[:, :2])
 

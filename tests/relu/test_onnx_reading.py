@@ -375,7 +375,7 @@ def test_flat_rows_into_a_module_are_a_guess_only_if_it_takes_other_shapes(any_s
     module, x = nn.Sequential(nn.Conv2d(1, 1, 3), nn.ReLU(), *head), normal(8, 36)
     network = spikeport.map(module, "ideal", x).source.network
     assert network.in_layout(x)[1] is None
-    assert ["shape (1, 6, 6)" in note for note in network.notes] == [True] * any_size
+    assert ["shape (1, 6, 6)" in note for note in network.warnings] == [True] * any_size
 
 
 @pytest.mark.parametrize("error", [RuntimeError("odd"), EOFError("odd"), ValueError("odd\nmore")])

@@ -100,7 +100,7 @@ def test_without_a_floor_the_potential_falls_as_far_as_its_bits_allow(engine, do
     deployment = one_neuron([0.5, -1.0], convention="floor=none")
     run = Runner(deployment, engine).run(in_order([1] * down, [0] * up))
     assert run.counts[0, 2] == spikes
-    assert not any("floor" in note for note in deployment.source.notes)
+    assert not any("floor" in note for note in deployment.source.warnings)
 
 
 @pytest.mark.parametrize("engine", ["native", REFERENCE])

@@ -163,7 +163,7 @@ def test_rockpools_exp_syn_decays_after_its_input_and_tells_its_step():
 )
 def test_what_an_exporter_drops_is_said_whatever_the_choices(framework, lost):
     network = loaded({"n": nir.IF(ONES, ONES)}, framework, convention="floor=none")
-    assert any(lost in note for note in network.notes)
+    assert any(lost in note for note in network.warnings)
 
 
 def test_inputs_and_outputs_are_in_the_order_of_their_numbers():

@@ -42,8 +42,8 @@ def wrong(deployment, x=FRESH):
     return misses / sum(level.matrix.sum() for level in wanted)
 
 
-def notes(deployment):
-    return " ".join(deployment.source.notes)
+def warnings(deployment):
+    return " ".join(deployment.source.warnings)
 
 
 def one_level(weight, node, bias=None, **flags):
@@ -72,7 +72,7 @@ def with_edges(*edges, **nodes):
 def test_a_chip_with_the_models_rule_loses_only_by_rounding(profile, reset, most, plain):
     deployment = mapped(random_network(reset=reset, alike=False), profile, plain=plain)
     assert wrong(deployment) < most
-    assert not deployment.source.notes
+    assert not deployment.source.warnings
 
 
 def test_spinnaker_2s_importer_truncates_with_one_scale_for_a_level():
@@ -98,8 +98,8 @@ def test_xylos_importer_scales_each_neuron_and_drops_biases():
     assert program.thresholds[3] == 254
     # 0.357 lies nearer to 0.25, but its logarithm nearer to that of 0.5.
     assert (population.current_decay[0], population.potential_decay[0]) == (0.5, 0.125)
-    assert "no bias" in notes(deployment)
-    assert "up to 31 times a step" in notes(deployment)
+    assert "no bias" in warnings(deployment)
+    assert "up to 31 times a step" in warnings(deployment)
 
 
 @pytest.mark.parametrize("profile", ["loihi1", "spinnaker2", "spinnaker2-8bit"])
@@ -125,8 +125,8 @@ def test_delays_keep_skips_and_delay_nodes_in_step_or_a_note_says_so():
     edges = ("input", "wait"), ("wait", "skip"), ("skip", "lif3")
     network = network_of(with_edges(*edges, skip=skip, wait=wait))
     deployment = mapped(network, "spinnaker2")
-    assert (wrong(deployment), deployment.source.notes) == (0, ())
-    assert "In 'lif3', some spikes come up to 4 steps early" in notes(
+    assert (wrong(deployment), deployment.source.warnings) == (0, ())
+    assert "In 'lif3', some spikes come up to 4 steps early" in warnings(
         mapped(network, "spinnaker2-8bit")
     )
 
@@ -134,10 +134,10 @@ def test_delays_keep_skips_and_delay_nodes_in_step_or_a_note_says_so():
 def test_a_cycle_through_two_levels_is_late_unless_it_was_trained_so():
     back, wait = linear(np.random.default_rng(0), 8, 8), nir.Delay(np.full(8, DT))
     graph = with_edges(("lif2", "back"), ("back", "lif1"), back=back)
-    assert "up to 1 step late" in notes(mapped(network_of(graph), "spinnaker2"))
+    assert "up to 1 step late" in warnings(mapped(network_of(graph), "spinnaker2"))
     graph = with_edges(("lif2", "wait"), ("wait", "back"), ("back", "lif1"), back=back, wait=wait)
     deployment = mapped(network_of(graph), "spinnaker2")
-    assert (wrong(deployment), deployment.source.notes) == (0, ())
+    assert (wrong(deployment), deployment.source.warnings) == (0, ())
 
 
 def test_the_host_runs_real_valued_input_and_a_readout_that_never_fires():
@@ -164,14 +164,14 @@ def test_the_fit_makes_up_for_another_reset_within_a_cores_thresholds():
     plain, fitted = (mapped(random_network(), "loihi1", X, plain=plain) for plain in (True, False))
     assert wrong(fitted) < 0.8 * wrong(plain)
     assert fitted.program.cores.max() == 0
-    assert "Train with the chip's reset" in notes(fitted)
+    assert "Train with the chip's reset" in warnings(fitted)
 
 
 def test_a_start_spike_brings_biases_in_step_also_in_an_export(tmp_path):
     graph = random_graph(bias=True)
     graph.nodes["fc1"].bias *= 3
     plain, fitted = (mapped(network_of(graph), "spinnaker2", X, plain=p) for p in (True, False))
-    assert "sooner than in the model" in notes(plain)
+    assert "sooner than in the model" in warnings(plain)
     assert "start spike" in fitted.source.passes
     assert wrong(fitted) < 0.5 * wrong(plain)
     spikeport.save(fitted, tmp_path / "saved.safetensors")
@@ -185,7 +185,7 @@ def test_pinned_thresholds_keep_xylo_to_one_spike_a_step():
     plain, own = (mapped(network_of(graph), "xylo-audio2", plain=p) for p in (True, False))
     rows = Sequences.from_dense(FRESH)
     assert [Runner(each).run(rows).trains.counts.max() > 1 for each in (plain, own)] == [1, 0]
-    assert "saturate at two thresholds" in notes(own)
+    assert "saturate at two thresholds" in warnings(own)
 
 
 def test_no_register_wraps_in_a_neuron_that_sums_for_long():

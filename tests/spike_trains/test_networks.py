@@ -225,7 +225,7 @@ def test_a_file_that_snntorch_exports_gives_its_outputs(tmp_path):
     network = spikeport.load(path, framework="snntorch", reset="subtract")
     assert wanted.any()
     assert (network(X) == wanted).all()
-    assert "reset_delay=false" in network.notes[0]
+    assert "reset_delay=false" in network.warnings[0]
 
 
 @pytest.mark.parametrize("leaky", [False, True])
@@ -316,7 +316,7 @@ def test_nested_graphs_and_files_of_early_releases(tmp_path):
         file.move("node/nodes/rnn/nodes/lif1", "node/nodes/rnn/nodes/cell")
     network = network_of(path)
     assert network.level_names == ("rnn.cell", "lif2")
-    assert "'rnn.lif1', which is no node" in network.notes[0]
+    assert "'rnn.lif1', which is no node" in network.warnings[0]
     assert (network(X) == network_of(graph)(X)).all()
 
 
@@ -368,8 +368,8 @@ def test_what_is_unsettled_or_wrong_is_refused(tmp_path, graph, flags, words):
 
 
 def test_a_step_that_the_parameters_contradict_is_warned_of():
-    assert not network_of(random_graph()).notes
-    assert "tau / r is 0.0001" in network_of(random_graph(), dt=1e-5).notes[0]
+    assert not network_of(random_graph()).warnings
+    assert "tau / r is 0.0001" in network_of(random_graph(), dt=1e-5).warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -22,13 +22,13 @@ from spikeport.analysis.energy.host_alone import beside, price_warnings
 from spikeport.analysis.energy.rate import at_rate
 from spikeport.analysis.proof.enclosure import Margins, Prover
 from spikeport.analysis.validation.answer_checks import core_load, expected_of
-from spikeport.analysis.validation.cautions import cautions
 from spikeport.analysis.validation.cross_check import cross_check, default_samples
 from spikeport.analysis.validation.example import example
 from spikeport.analysis.validation.expectation import matching_readings
 from spikeport.analysis.validation.provenance import provenance
 from spikeport.analysis.validation.recorded import Recorded
 from spikeport.analysis.validation.tally import Chunk, Instance, Setup, Tally, tally
+from spikeport.analysis.validation.warnings import report_warnings
 from spikeport.analysis.validation.yardsticks import yardsticks
 from spikeport.data.samples import Samples
 from spikeport.data.sequences import SequenceSamples
@@ -63,7 +63,7 @@ class Scoring:
     chips: int
     cross_check: int | None = 0  # `None` is a few samples, unless the network is too large
     engine: str = "native"
-    notes: tuple[str, ...] = ()  # warnings from before the run
+    warnings: tuple[str, ...] = ()  # warnings from before the run
     margins: Margins | None = field(default_factory=Margins)  # `None` proves nothing
     save_spikes: bool = False
     expected: Samples | None = None
@@ -89,9 +89,12 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     report = at_rate(report, scoring.rate)
     unchecked = scoring.cross_check is None and report.cross_check.verdict == "skipped"
     warnings = (
-        scoring.notes + (_TOO_LARGE_TO_CHECK,) * unchecked + samples.scoring_notes + report.warnings
+        scoring.warnings
+        + (_TOO_LARGE_TO_CHECK,) * unchecked
+        + samples.scoring_warnings
+        + report.warnings
     )
-    warnings += cautions(report, deployment, run.sums.checks, samples)
+    warnings += report_warnings(report, deployment, run.sums.checks, samples)
     baseline = beside(report, deployment, scoring.baseline, scoring.baseline_joules)
     warnings += price_warnings(report.model_copy(update={"baseline": baseline}))
     changes = {"warnings": (*dict.fromkeys(warnings),), "baseline": baseline}

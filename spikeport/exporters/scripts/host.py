@@ -158,7 +158,7 @@ def read_samples(
     places = np.arange(len(rows.x))
     x = checked(rows.name, rows.x.astype(np.float64), places, "feature", p.takes_spikes)
     x, guess = laid_out(x, rows.x.shape[1:], layout)
-    return places if rows.numbers is None else rows.numbers, x, rows.notes + guess
+    return places if rows.numbers is None else rows.numbers, x, rows.warnings + guess
 
 
 def predictions(outputs: Any) -> Any:
@@ -218,7 +218,7 @@ def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices:
     try:
         for out in (given.out, recording)[: 1 + SAVES_SPIKES]:
             check_output(out, [given.x, *(FOLDER / name for name in export["files"])])
-        numbers, x, notes = read(given.x, given.target, given.layout)
+        numbers, x, warnings = read(given.x, given.target, given.layout)
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
     for reason in export["differences"]:
@@ -226,7 +226,7 @@ def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices:
     checks = Checks(Expected(RULE, *(getattr(p, f"expected_{k}") for k in Expected._fields[1:])))
     chosen = {name: getattr(given, name) for name in choices}
     found = answer(partial(simulate, **chosen), copies, numbers, x, checks)
-    for warning in (*notes, *p.warnings, *checks.warnings()):
+    for warning in (*warnings, *p.warnings, *checks.warnings()):
         print(f"Warning: {warning}", file=sys.stderr)
     answers = {"sample": numbers, "predictions": predictions(found["outputs"])}
     answers["doubts"] = checks.doubts(numbers)

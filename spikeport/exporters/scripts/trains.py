@@ -35,13 +35,13 @@ def read_samples(path: Path, target: str | None, layout: str | None) -> tuple[An
                 f"{path}: sample {number} has values that are no counts of spikes, but the "
                 "deployment was calibrated on spikes. Map it on samples like these."
             )
-    frames, notes = host.laid_out(x.reshape(-1, p.features), shape[2:], layout)
+    frames, warnings = host.laid_out(x.reshape(-1, p.features), shape[2:], layout)
     if shape[0] == p.window != shape[1]:
-        notes += (
+        warnings += (
             f"{path} was read as {shape[0]:,} samples of {shape[1]:,} steps, but calibration had "
             f"{shape[0]:,} steps. If its steps come first, save x.swapaxes(0, 1).",
         )
-    return np.arange(len(x)), frames.reshape(*shape[:2], -1), notes
+    return np.arange(len(x)), frames.reshape(*shape[:2], -1), warnings
 
 
 def run_levels(activity: Any, levels: range) -> None:

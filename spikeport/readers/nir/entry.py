@@ -100,7 +100,7 @@ def _single_spikes(source: Any, flat: FlatGraph, origin: str) -> Network:
     except _NodeError as error:
         raise NetworkError(f"the {reader.kind(reader.name)} node {reader.name!r} {error}") from None
     leaks = reader.shortest_tau < np.inf
-    return replace(network, notes=(_LEAK_IGNORED.format(origin, reader.shortest_tau),) * leaks)
+    return replace(network, warnings=(_LEAK_IGNORED.format(origin, reader.shortest_tau),) * leaks)
 
 
 def _check_kinds(kinds: dict[str, str]) -> None:

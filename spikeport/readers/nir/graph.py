@@ -19,7 +19,7 @@ class FlatGraph:
 
     nodes: dict[str, Node] = field(default_factory=dict)
     edges: Any = field(default_factory=nx.DiGraph)
-    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, graph: Any) -> "FlatGraph":
@@ -76,7 +76,7 @@ class FlatGraph:
         if not prefix or len(missing) != 1 or len(names - used) != 1:
             return edges
         (wrong,), (right,) = missing, names - used
-        self.notes.append(
+        self.warnings.append(
             f"Edges name {prefix + wrong!r}, which is no node. They were joined to "
             f"{prefix + right!r}, the only node there without an edge."
         )

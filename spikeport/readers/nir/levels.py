@@ -49,7 +49,7 @@ class Levels:
     """
 
     def __init__(self, graph: FlatGraph) -> None:
-        self.graph, self.notes = graph, list(graph.notes)
+        self.graph, self.warnings = graph, list(graph.warnings)
         self.sources, self.delays = np.zeros(0, np.int64), np.zeros(0)  # of each tap
         self.n_total = 0
         self.values: dict[str, Expression] = {}  # what each node gives
@@ -76,7 +76,7 @@ class Levels:
                 self.values[name] = self._new_neurons(shape)
         for kind in ("Input", "Output"):
             if len(names := self.graph.named(kind)) > 1:
-                self.notes.append(
+                self.warnings.append(
                     f"The file gives its {kind} nodes no order. They lie side by side in the "
                     f"order of their names: {', '.join(names)}."
                 )
@@ -104,7 +104,7 @@ class Levels:
                 )
                 > 1
             ):
-                self.notes.append(
+                self.warnings.append(
                     "The file does not say which edge of a cycle takes a step. Within a step, its "
                     f"neurons were updated in this order: {', '.join(levels)}."
                 )

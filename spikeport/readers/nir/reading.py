@@ -65,14 +65,14 @@ def network_of(
                 f"{origin} is {graph}. A NIR file does not say how its spike trains "
                 f"were computed, so give {'; '.join(asked)}.{why}"
             )
-        rules, notes = convention_for(parts["nodes"], name, **chosen)
-        notes += [_NO_FRAMEWORK] * ("framework" not in flags)
+        rules, warnings = convention_for(parts["nodes"], name, **chosen)
+        warnings += [_NO_FRAMEWORK] * ("framework" not in flags)
         return SpikeTrainNetwork(
             **parts,
             convention=rules,
             bin_s=flags.get("bin", rules.dt_s),
             carry_over=flags.get("carry_over", False),
-            notes=tuple(dict.fromkeys([*levels.notes, *notes])),
+            warnings=tuple(dict.fromkeys([*levels.warnings, *warnings])),
         )
     except NetworkError as error:
         raise InputError(str(error)) from None

@@ -18,7 +18,7 @@ _GUESSED_SIDE = 32
 class Form(NamedTuple):
     batch: int | None  # `None` if the file's input is one sample, without a batch axis
     shape: tuple[int, ...]
-    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 def forms(given: Any, samples: Floats | None, origin: str) -> Iterator[Form]:
@@ -31,22 +31,22 @@ def forms(given: Any, samples: Floats | None, origin: str) -> Iterator[Form]:
     if len(sizes) != 1 and not is_whole:
         yield Form((*sizes, 0)[0] or 1, *_filled(sizes[1:], samples, origin))
     if any(sizes[:1]) or len(sizes) == 1:
-        shape, notes = _filled(sizes, samples, origin)
-        note = (
+        shape, warnings = _filled(sizes, samples, origin)
+        warning = (
             f"{origin} computes across its first axis, so that is taken for no batch axis, and one "
             f"sample has the shape {shape}."
         )
-        yield Form(None, shape, notes + (note,) * (len(sizes) > 1 and not is_whole))
+        yield Form(None, shape, warnings + (warning,) * (len(sizes) > 1 and not is_whole))
 
 
 def _filled(
     sizes: tuple[int, ...], samples: Floats | None, origin: str
 ) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """Free sizes, which are 0, come from the samples. A note names any that is a guess."""
-    shape, notes, stated = sizes, [], [size or "?" for size in sizes]
+    shape, warnings, stated = sizes, [], [size or "?" for size in sizes]
     if 0 in sizes and samples is None:
         shape = tuple(size or _GUESSED_SIDE for size in sizes)
-        notes.append(
+        warnings.append(
             f"{origin} takes samples of shape {stated}, and was read without data, for the shape "
             f"{shape}. Give its path to map or validate, and the data sets the free sizes."
         )
@@ -58,7 +58,7 @@ def _filled(
         )
         shape = next(fitting, sizes)
         if samples.ndim == 2 and sizes.count(0) > 1:
-            notes.append(
+            warnings.append(
                 f"{origin} takes samples of shape {stated}, and was given flat rows, which were "
                 f"read as {shape}. To be sure, give the samples in their own shape."
             )
@@ -68,7 +68,7 @@ def _filled(
             f"{origin} takes samples of shape {stated}{data}. It needs fixed sizes or data that "
             f"fits the free ones, and at most {MAX_FEATURES:,} features. Export it so."
         )
-    return shape, tuple(notes)
+    return shape, tuple(warnings)
 
 
 def _arrangements(found: tuple[int, ...], sizes: tuple[int, ...]) -> Iterator[tuple[int, ...]]:

@@ -13,7 +13,7 @@ from spikeport.readers.onnx.unrounding import QUANTISED, Unrounding, on_data
 
 # Of the spread of the file's outputs. The roundings of 8 bits make a few hundredths of it.
 _MOST_APART = 0.2
-_NOTE = (
+_WARNING = (
     "The file is quantised, so the analytic outputs are its own, with all its roundings. The chip "
     "computes the network without those roundings, and keeps only the clips of activations and "
     "those between two layers. Its spike times are compared with that network's."
@@ -46,16 +46,16 @@ def unrounded(
 
 def with_file(network: ReluNetwork, file: QuantisedFile, samples: Floats | None) -> ReluNetwork:
     """`network` was read from the float graph."""
-    notes = [_NOTE]
+    warnings = [_WARNING]
     if file.input_rule:
-        notes.append(f"The data must be in the units of the quantised file. {file.input_rule}")
+        warnings.append(f"The data must be in the units of the quantised file. {file.input_rule}")
     if units := file.output_units:
-        notes.append(f"The file gives integers q. The outputs here are the real values {units}.")
+        warnings.append(f"The file gives integers q. The outputs here are the real values {units}.")
     if samples is not None and samples[0].size == network.n_features:
         rows = network.checked_inputs(samples)
         if not file.not_taken(rows).any():  # other data is refused when it is loaded
-            notes += _on_the_gap(network(rows), file(rows))
-    return replace(network, quantised=file, notes=(*network.notes, *notes))
+            warnings += _on_the_gap(network(rows), file(rows))
+    return replace(network, quantised=file, warnings=(*network.warnings, *warnings))
 
 
 def _on_the_gap(ours: Floats, theirs: Floats) -> list[str]:

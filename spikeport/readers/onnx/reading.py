@@ -3,12 +3,12 @@
 import copy
 import io
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import onnx
@@ -41,10 +41,10 @@ def from_onnx(path: Path, samples: Floats | None, output: str | None = None) -> 
         try:
             network = _checked(model, form, labelling, samples, path)
             if samples is None:  # then no report may follow, in which the notes would stand
-                warn(form.notes)
-            return replace(network, notes=(*network.notes, *form.notes))
+                warn(form.warnings)
+            return replace(network, warnings=(*network.warnings, *form.warnings))
         except InputError as error:
-            refusals.append(InputError(" ".join((str(error), *form.notes))))
+            refusals.append(InputError(" ".join((str(error), *form.warnings))))
             if not isinstance(error.__context__, BatchAxisError):
                 break
     raise refusals[0] from None
@@ -163,8 +163,10 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
         "read only the path that it takes for an input of zeros, so for other samples our analytic "
         "outputs may not be its own. Check them by giving its outputs to validate --expect."
     )
-    notes = (branching,) * branches + _on_a_guessed_image(run, samples, rows, origin)
-    return replace(network, notes=notes, parameters=sum(p.numel() for p in module.parameters()))
+    warnings = (branching,) * branches + _on_a_guessed_image(run, samples, rows, origin)
+    return replace(
+        network, warnings=warnings, parameters=sum(p.numel() for p in module.parameters())
+    )
 
 
 def _copied(module: Any, origin: str) -> Any:
@@ -212,8 +214,8 @@ def onnx_bytes(module: Any, shape: tuple[int, ...]) -> bytes:
     import torch
 
     file = io.BytesIO()
-    with warnings.catch_warnings():  # the tracing exporter is deprecated, but much the faster
-        warnings.simplefilter("ignore")
+    with catch_warnings():  # the tracing exporter is deprecated, but much the faster
+        simplefilter("ignore")
         torch.onnx.export(module, (torch.zeros(1, *shape),), file, dynamo=False)  # type: ignore[arg-type]
     return file.getvalue()
 

@@ -23,11 +23,11 @@ _FEW_CALIBRATION_SAMPLES = 100
 _LITTLE_USE = 0.25
 
 
-def cautions(
+def report_warnings(
     report: Report, deployment: Deployment, checks: Checks, samples: Samples
 ) -> tuple[str, ...]:
     return (
-        *mapping_cautions(deployment, read_rightly=bool(report.expect and report.expect.matches)),
+        *mapping_warnings(deployment, read_rightly=bool(report.expect and report.expect.matches)),
         *checks.warnings("scored samples"),
         *([] if checks.on_the_range() else _on_the_scale(report, deployment, checks, samples)),
         *on_results(report, deployment, samples),
@@ -35,16 +35,16 @@ def cautions(
     )
 
 
-def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iterator[str]:
+def mapping_warnings(deployment: Deployment, read_rightly: bool = False) -> Iterator[str]:
     """`read_rightly` says that the user's own outputs confirm how we read the model."""
     yield from outdated_figures(deployment.profile)
-    yield from _caveats_of(deployment.program)
+    yield from _profile_warnings(deployment.program)
     yield from _on_an_older_placement(deployment.program)
     if (source := deployment.source) is None:
         return
     if not read_rightly:
         yield from on_clamping(source.network)
-    yield from source.network.notes + source.notes
+    yield from source.network.warnings + source.warnings
     if len(outside := source.samples_outside):
         fate = deployment.coding.words.left_out
         yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
@@ -64,7 +64,7 @@ def mapping_cautions(deployment: Deployment, read_rightly: bool = False) -> Iter
         )
 
 
-def _caveats_of(program: Program) -> Iterator[str]:
+def _profile_warnings(program: Program) -> Iterator[str]:
     for caveat in caveats(program.profile):
         if not caveat.startswith(program.profile.lifted_by_lava) or lacking(program):
             yield caveat
