@@ -67,7 +67,7 @@ def unmapped(
     mapper, neuron = AffineMapper(network, profile, options), neuron_of(profile)
     steps = neuron.step_choices(options.steps)[0]
     clock = Clock(neuron.window(steps), neuron.tick, neuron.window(steps))
-    host = mapper.deployment.host(window, clock, np.zeros(network.n_total), network.outputs)
+    host = mapper.host(window, clock, np.zeros(network.n_total), network.outputs)
     placed = mapper.placed(_levels(network, profile), host, steps, np.zeros(0, np.int64))
     found = Mapping(placed, ("none, as the weights are the chip's own",))
     return calibration.with_source(found, options)
