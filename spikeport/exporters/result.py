@@ -1,7 +1,8 @@
 """What `export` reports, and keeps as export.json."""
 
 from spikeport.results import terminal
-from spikeport.results.measurements import Errors, Record
+from spikeport.results.records.base import Record
+from spikeport.results.records.spikes import Errors
 from spikeport.results.wording import errors, number, percent
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.results.comparison import Comparison, Row
-from spikeport.results.measurements import Spread
+from spikeport.results.records.answers import Spread
 from spikeport.results.report import Report
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from spikeport.reports import comparison_figures
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.reports.tuning_figures import energy_against_labels
 from spikeport.results.comparison import Comparison
-from spikeport.results.measurements import Budget, Example, Histogram, TrainsExample
+from spikeport.results.records.budget import Budget
+from spikeport.results.records.examples import Example, Histogram, TrainsExample
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
 

@@ -11,9 +11,9 @@ from spikeport.access import InputFiles, PathLike, check_writable, npz_bytes
 from spikeport.folders import replace_files
 from spikeport.reports.canvas import render
 from spikeport.reports.figures import figures
-from spikeport.results import findings, tables, wording
 from spikeport.results.comparison import Comparison, comparison_csv, comparison_tables
-from spikeport.results.report import Report
+from spikeport.results.report import GLOSSARY, Report, headline, main_lines, report_tables
+from spikeport.results.topics import budget, checks, proof
 from spikeport.results.tuning import Tuning, trials_table, tuning_lines, tuning_tables
 
 # Files that only some reports have. One left by an earlier run would pass for this run's.
@@ -46,25 +46,26 @@ def planned_files(command: str, out: PathLike | None, save_spikes: bool = False)
     if out is None:
         return []
     check_writable(out, folder=True)
-    return [Path(out) / name for name in (*_FILES[command], *[_SPIKES] * save_spikes)]
+    return [Path(out) / name for name in (*_FILES[command], *([_SPIKES] if save_spikes else []))]
 
 
 def write_report(report: Report, out: PathLike, inputs: InputFiles) -> None:
-    shown, folder = tables.of_report(report), Path(out)
+    shown, folder = report_tables(report), Path(out)
     earlier_run = (folder / "report.json").exists()
     files: dict[str, bytes | str] = {f"{table.name}.csv": table.to_csv() for table in shown}
     context = {
         "report": report,
-        "lines": wording.main_lines(report),
+        "glossary": GLOSSARY,
+        "lines": main_lines(report),
         "tables": {t.name: t for t in shown},
     }
-    files |= _page("report", wording.headline(report), figures(report), context)
+    files |= _page("report", headline(report), figures(report), context)
     stale = [name for name in _OPTIONAL if name not in files]
     if report.spikes:
         files[_SPIKES] = npz_bytes(report.spikes)
     elif folder / _SPIKES not in inputs and _holds_our_spikes(folder / _SPIKES):
         stale.append(_SPIKES)
-    replace_files(folder, files | {"report.json": report.to_json()}, stale * earlier_run)
+    replace_files(folder, files | {"report.json": report.to_json()}, stale if earlier_run else [])
 
 
 def _holds_our_spikes(path: Path) -> bool:
@@ -106,7 +107,7 @@ def _page(
         key: base64.b64encode(render(figure, "png")).decode() for key, figure in drawn.items()
     }
     page = environment.get_template(f"{name}.html").render(
-        title=title, images=images, findings=findings, **context
+        title=title, images=images, budget=budget, checks=checks, proof=proof, **context
     )
     return {f"{name}.html": page} | {
         f"{key}.pdf": render(figure, "pdf") for key, figure in drawn.items()

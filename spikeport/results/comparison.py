@@ -5,10 +5,14 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
-from spikeport.results.measurements import Baseline, Record, Spread, Task
+from snn_models.origin import Task
+from spikeport.results.records.answers import Spread
+from spikeport.results.records.base import Record
+from spikeport.results.records.energy import Baseline
 from spikeport.results.report import Report
-from spikeport.results.tables import YES_NO, Column, Table, costs
+from spikeport.results.tables import YES_NO, Column, Table
 from spikeport.results.terminal import lines, paragraph, table
+from spikeport.results.topics.bill import cost_columns
 from spikeport.results.verdict import verdict
 from spikeport.results.wording import Line, counted, listed, number, percent, quantity
 
@@ -85,12 +89,12 @@ def leader(rows: Sequence[Row]) -> tuple[Report | None, str]:
     fits = f"The network fits {len(reports)} of {counted(len(rows), 'profile')}"
     if len(reports) == 1:
         return reports[0], f"{fits}, namely {reports[0].profile}"
-    bill = "a complete bill" + " at your rate" * bool(reports[0].timing.rate)
+    bill = "a complete bill" + (" at your rate" if reports[0].timing.rate else "")
     priced = [report for report in reports if _bill(report) is not None]
     if not priced:
         bounded = [report for report in reports if report.energy.lower_bound_joules]
         best = min(bounded or reports, key=_error)
-        among = " of those with energy figures" * (0 < len(bounded) < len(reports))
+        among = " of those with energy figures" if 0 < len(bounded) < len(reports) else ""
         return best, f"{fits}, none with {bill}, and {best.profile} errs least{among}"
     if len(priced) == 1:
         return priced[0], f"{fits}, and only {priced[0].profile} has {bill}"
@@ -125,7 +129,7 @@ def _error(report: Report) -> float:
 def comparison_verdict(rows: Sequence[Row]) -> str:
     best, opening = leader(rows)
     targeted = [row.meets for row in rows if row.report is best and row.meets is not None]
-    opening += ", though it misses the target" * (targeted == [False])
+    opening += ", though it misses the target" if targeted == [False] else ""
     return verdict(best, opening) if best else opening
 
 
@@ -144,7 +148,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
         ),
         _table(
             f"Cost per sample, with the host {comparison.host}",
-            [*_SIZE, *_of_report(costs(False, comparison.rate)), *_SPEED],
+            [*_SIZE, *_of_report(cost_columns(False, comparison.rate)), *_SPEED],
             fitting,
             "Energy and time per sample are estimated from simulated events and each profile's "
             "figures. They were not measured.",
@@ -159,11 +163,11 @@ def _on_instances(comparison: Comparison) -> str:
             "standard deviation between them."
         )
     drawn = [row.profile for row in comparison.rows if row.report and row.report.chips]
-    return f" One random chip instance stands for {listed(drawn)}." * bool(drawn)
+    return f" One random chip instance stands for {listed(drawn)}." if drawn else ""
 
 
 def comparison_csv(comparison: Comparison) -> str:
-    energies = _of_report(costs(True, comparison.rate))
+    energies = _of_report(cost_columns(True, comparison.rate))
     columns = [_FITS, *_quality(comparison), *_SIZE, *energies, *_SPEED]
     columns += [*_target(comparison), _EVIDENCE, *_of_report([Column("instances", "")])]
     spreads = filter(None, (_SPREADS.get(figure.column.key) for figure in _quality(comparison)))
@@ -239,7 +243,9 @@ def _target(comparison: Comparison) -> list[_Figure]:
     )
     streamed = _Figure(Column("streamed", "Streamed", YES_NO), _at("report.timing.streamed"))
     streams = any(row.report and row.report.timing.streamed for row in comparison.rows)
-    return [meets] * (comparison.min_agreement is not None) + [streamed] * streams
+    return ([meets] if comparison.min_agreement is not None else []) + (
+        [streamed] if streams else []
+    )
 
 
 def _table(title: str, figures: list[_Figure], rows: Sequence[Row], note: str = "") -> Table:

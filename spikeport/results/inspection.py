@@ -3,11 +3,16 @@
 import textwrap
 from typing import Literal
 
+from snn_models.origin import Task
 from spikeport.errors import listed
-from spikeport.results import tables
-from spikeport.results.measurements import Decision, MappingSummary, Placement, Record, Task, Timing
+from spikeport.results.records.answers import Decision
+from spikeport.results.records.base import Record
+from spikeport.results.records.mapping import MappingSummary, Placement
+from spikeport.results.records.timing import Timing
 from spikeport.results.terminal import WIDTH, grid, lines, table
-from spikeport.results.wording import Line, decided, mapping_lines, number
+from spikeport.results.topics.answers import decided
+from spikeport.results.topics.mapping import core_table, mapping_lines
+from spikeport.results.wording import Line, number
 
 Status = Literal["holds", "vacuous", "does not apply", "up to a constant", "for comparison"]
 
@@ -79,7 +84,7 @@ class DeploymentSummary(Record):
     def __str__(self) -> str:
         facts = [("Profile", self.profile), ("Window", f"{self.window:.4g} in model time")]
         text = lines(facts + mapping_lines(self.mapping, self.timing, self.placement))
-        return f"{text}\n\n{table(tables.cores(self.placement))}" if self.placement else text
+        return f"{text}\n\n{table(core_table(self.placement))}" if self.placement else text
 
 
 class TrainingSummary(Record):

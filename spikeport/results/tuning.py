@@ -5,11 +5,15 @@ from typing import Any
 
 from pydantic import Field
 
-from spikeport.results.findings import budget_lines
-from spikeport.results.measurements import Budget, Energy, Errors, Record
+from spikeport.results.records.base import Record
+from spikeport.results.records.budget import Budget
+from spikeport.results.records.energy import Energy
+from spikeport.results.records.spikes import Errors
 from spikeport.results.report import Report
-from spikeport.results.tables import YES_NO, Column, Table, budget, costs, of_records
+from spikeport.results.tables import YES_NO, Column, Table, of_records
 from spikeport.results.terminal import lines, table
+from spikeport.results.topics.bill import cost_columns
+from spikeport.results.topics.budget import budget_lines, budget_table
 from spikeport.results.wording import Line, percent
 
 
@@ -58,19 +62,23 @@ def trials_table(tuning: Tuning, *, for_csv: bool = False) -> Table:
     columns = [
         Column("setting", "Setting", lambda name: "--" + name.replace("_", "-")),
         Column("value", "Value"),
-        *[Column("stream", "Streamed", YES_NO)] * any(trial.stream for trial in tuning.trials),
+        *(
+            [Column("stream", "Streamed", YES_NO)]
+            if any(trial.stream for trial in tuning.trials)
+            else []
+        ),
         Column("meets", "Meets", YES_NO),
         Column("agreement", "Agreement", percent),
         Column("deviation.max", "Max dev."),
         Column("output_error.max", "Max output error"),
-        *costs(for_csv, tuning.rate),
+        *cost_columns(for_csv, tuning.rate),
     ]
     title = f"Simulated on {tuning.judged_samples:,} calibration samples that mapping did not see"
     return of_records("tune", title, columns, tuning.trials)
 
 
 def tuning_tables(tuning: Tuning) -> list[Table]:
-    return [trials_table(tuning), *([budget(tuning.blocked_by)] if tuning.blocked_by else [])]
+    return [trials_table(tuning), *([budget_table(tuning.blocked_by)] if tuning.blocked_by else [])]
 
 
 def tuning_lines(tuning: Tuning) -> Iterator[Line]:
@@ -85,6 +93,6 @@ def tuning_lines(tuning: Tuning) -> Iterator[Line]:
 
 def _flags(values: dict[str, float]) -> str:
     return " ".join(
-        f"--{name.replace('_', '-')}" + f" {value:g}" * (value is not True)
+        f"--{name.replace('_', '-')}" + (f" {value:g}" if value is not True else "")
         for name, value in values.items()
     )

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from snn_models.origin import Task
 from spikeport.results import terminal
-from spikeport.results.measurements import Record, Task
+from spikeport.results.records.base import Record
 from spikeport.results.wording import number, percent
 
 

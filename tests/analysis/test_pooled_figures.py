@@ -8,8 +8,8 @@ import pytest
 import spikeport
 from spikeport.analysis.validation import deviation
 from spikeport.reports.figures import figures
-from spikeport.results import tables
 from spikeport.results.comparison import comparison_csv, comparison_tables
+from spikeport.results.report import report_tables
 from tests.spike_train_networks import DT, random_graph, random_spikes
 
 CHIPS = 9  # more than one task takes
@@ -44,7 +44,7 @@ def test_changed_labels_and_the_confusion_matrix_cover_every_instance(comparison
     assert np.bincount([each.chip for each in labels.changes], minlength=CHIPS).tolist() == changed
     assert np.sum(labels.confusion) == runs
     assert np.trace(labels.confusion) / runs == pytest.approx(report.accuracy.deployed)
-    titles = {table.name: table.title for table in tables.of_report(report)}
+    titles = {table.name: table.title for table in report_tables(report)}
     assert all("9 chip instances" in titles[name] for name in ("changed", "confusion"))
     assert "over 9 chip instances" in report.verdict
     assert report.step_error is None

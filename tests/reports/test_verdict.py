@@ -9,15 +9,8 @@ import spikeport
 from spikeport.analysis.tuning import probe
 from spikeport.reports.figures import figures
 from spikeport.results.comparison import Row, comparison_verdict
-from spikeport.results.measurements import (
-    ITSELF,
-    Accuracy,
-    Baseline,
-    Energy,
-    FewerSteps,
-    Mse,
-    OnHost,
-)
+from spikeport.results.records.answers import Accuracy, Mse
+from spikeport.results.records.energy import ITSELF, Baseline, Energy, FewerSteps, OnHost
 from spikeport.results.verdict import verdict
 from tests.relu_networks import images, small_cnn
 

@@ -21,15 +21,10 @@ from spikeport.analysis.energy.energy import (
 )
 from spikeport.analysis.energy.events import Activity, EventCounter
 from spikeport.analysis.energy.schedule import Schedule
-from spikeport.results.measurements import (
-    Counts,
-    EarlyStop,
-    Level,
-    MappingSummary,
-    Placement,
-    Timing,
-    Traffic,
-)
+from spikeport.results.records.energy import EarlyStop
+from spikeport.results.records.mapping import MappingSummary, Placement, Traffic
+from spikeport.results.records.spikes import Counts, Level
+from spikeport.results.records.timing import Timing
 
 _NO_PRICES = ("energy.model", "energy.power_per")
 _MOST_PAIRS = 100_000  # of cores, in the list of traffic; a large network has millions

@@ -5,7 +5,7 @@ from hardware_profiles.schema import Energy as Figures
 from simulator import Program
 from spikeport.analysis.energy.events import Events
 from spikeport.analysis.energy.schedule import Schedule
-from spikeport.results.measurements import Energy
+from spikeport.results.records.energy import Energy
 
 Parts = dict[str, float | None]
 

@@ -2,24 +2,21 @@
 
 from typing import Any
 
-import numpy as np
-
 from hardware_profiles.host_profiles import HostProfile, builtin_hosts
 from mapper import Deployment
-from mapper.deployment.coding import Coding
 from spikeport.analysis.energy.rate import break_even_rate
-from spikeport.results.measurements import ITSELF, Baseline, OnHost
+from spikeport.results.records.energy import ITSELF, Baseline, OnHost
 from spikeport.results.report import Report
-from spikeport.results.wording import number, quantity
+from spikeport.results.topics.bill import both_bills
+from spikeport.results.wording import quantity
 
 _NOTABLE = 0.05  # of the bill
-_NAMES = {"static": "static power", "power × time": "power during the run"}
 
 
 def beside(
     report: Report, deployment: Deployment, given: Baseline | None, measured_joules: float | None
 ) -> Baseline:
-    network = deployment.known_source.network
+    network, coding = deployment.known_source.network, deployment.coding
     energy, baseline = report.energy, given or Baseline()
     if given is None and network.macs is not None:
         accuracy, mse = report.accuracy.analytic, report.mse.analytic
@@ -27,14 +24,14 @@ def beside(
     assert energy.multiply_add_joules
     joules = measured_joules or (baseline.macs and baseline.macs * energy.multiply_add_joules)
     even = energy.system_joules and energy.system_joules / energy.multiply_add_joules
-    verdict = _verdict(report, joules) + _on_host_work(report, deployment.coding)
+    dense_encoder = coding.macs > 2 * coding.n_inputs and not coding.whole_trains
     changes = {
         "joules": joules,
         "measured": measured_joules is not None,
         "break_even_macs": even,
         "break_even_rate": break_even_rate(energy, report.timing, joules),
         "accepted": not (network.takes_spikes or network.takes_sequences),
-        "verdict": verdict,
+        "verdict": both_bills(report, joules, dense_encoder),
     }
     return baseline.model_copy(update=changes | _at_other_prices(report, baseline.macs))
 
@@ -83,35 +80,4 @@ def price_warnings(report: Report) -> tuple[str, ...]:
         f"the chip is priced at {quantity(energy.multiply_add_joules, 'J')}. At your price its "
         f"share would be {quantity(share, 'J')}, not {quantity(energy.host_joules, 'J')}. Give "
         "the host that you measured with --host.",
-    )
-
-
-def _verdict(report: Report, alone: float | None) -> str:
-    """The two bills. Which of them wins is for the verdict of the whole report to say."""
-    energy = report.energy
-    least, known = energy.system_lower_bound_joules or 0, energy.system_joules is not None
-    parts = {f"the chip's {_NAMES.get(k, k)}": v or 0 for k, v in energy.parts.items()}
-    parts["the host's encoder and decoder"] = energy.host_joules or 0
-    largest = max(parts, key=parts.__getitem__)
-    share = f"{100 * parts[largest] / (least or 1):.0f} %"
-    why = f"the largest {'' if known else 'known '}part is {largest}, at {share}"
-    bill = f"{'' if known else 'at least '}{quantity(least, 'J')} per sample for chip and host"
-    if alone is None:
-        macs = number(np.floor(least / (energy.multiply_add_joules or 1)))
-        return (
-            f"The bill is {bill}, of which {why}. A ReLU network of fewer than {macs} "
-            "multiply-adds would need less energy on the host alone, at an unknown accuracy."
-        )
-    return f"The host alone takes {quantity(alone, 'J')}, against {bill}, of which {why}."
-
-
-def _on_host_work(report: Report, coding: Coding) -> str:
-    macs, events = report.counts.host_macs, report.counts.synaptic_events
-    if events is None or macs <= events:
-        return ""
-    dense = coding.macs > 2 * coding.n_inputs and not coding.whole_trains
-    remedy = "; train with --encoder direct to move that work to the chip" * dense
-    return (
-        f" The host does more multiply-adds ({macs:,}) than the chip has synaptic events "
-        f"({number(events)}){remedy}."
     )

@@ -2,7 +2,8 @@
 
 import math
 
-from spikeport.results.measurements import Energy, Timing
+from spikeport.results.records.energy import Energy
+from spikeport.results.records.timing import Timing
 from spikeport.results.report import Report
 from spikeport.results.wording import counted, number, quantity
 

@@ -16,8 +16,9 @@ from spikeport.analysis.explain.advice import advice
 from spikeport.analysis.validation.deviation import ErrorSums
 from spikeport.analysis.validation.scoring import Scoring, instances
 from spikeport.data.samples import Samples
-from spikeport.results.measurements import Budget, Culprit, Effect
+from spikeport.results.records.budget import Budget, Culprit, Effect
 from spikeport.results.report import Report
+from spikeport.results.topics.budget import advised
 
 # Below this RMS deviation, in windows, there is only the rounding of floating point.
 _NOTHING = 1e-12
@@ -58,7 +59,7 @@ def explain(
         largest=largest,
         first_level=level,
         neurons=_culprits(deployment, report, level) if level else (),
-        advice=own_advice or advice(largest, deployment, report),
+        advice=own_advice or advised(advice(largest, deployment, report), largest, report),
     )
 
 

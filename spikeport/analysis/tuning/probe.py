@@ -10,9 +10,10 @@ from mapper.calibration import Calibration
 from spikeport.analysis.tuning.knobs import energy_knob
 from spikeport.analysis.validation.scoring import Scoring, score
 from spikeport.data.samples import Samples
-from spikeport.results.measurements import FewerSteps
+from spikeport.results.outcomes import LEAST_CUT
+from spikeport.results.records.energy import FewerSteps
 from spikeport.results.report import Report
-from spikeport.results.verdict import LEAST_CUT, verdict
+from spikeport.results.verdict import verdict
 
 _LEAST_SAMPLES, _MOST_SAMPLES = 500, 1000  # fewer would not show that a point is lost
 _DIVISOR = 4

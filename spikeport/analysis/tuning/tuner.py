@@ -21,7 +21,7 @@ from spikeport.data.samples import Samples
 from spikeport.data.tasks import calibrated
 from spikeport.errors import InputError
 from spikeport.parallel import in_order
-from spikeport.results.measurements import Budget
+from spikeport.results.records.budget import Budget
 from spikeport.results.tuning import Trial
 
 _MOST_JUDGED = 20_000

@@ -9,9 +9,10 @@ import numpy as np
 from snn_base.head import Rule
 from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
+from snn_models.origin import Task
 from spikeport.analysis.validation.decisions import decision, roc_auc
 from spikeport.analysis.validation.deviation import ErrorSums
-from spikeport.results.measurements import (
+from spikeport.results.records.answers import (
     Accuracy,
     Change,
     Chips,
@@ -19,7 +20,6 @@ from spikeport.results.measurements import (
     Mse,
     RocAuc,
     Spread,
-    Task,
     Ties,
     Unseen,
 )

@@ -9,12 +9,14 @@ from snn_base.progress import progress
 from snn_base.rows import Sums, chunk_size
 from snn_base.values import Floats
 from snn_models.model import Model
+from snn_models.origin import Task
 from spikeport.analysis.validation.answers import Answers
 from spikeport.data.loading import laid_out
 from spikeport.data.samples import Samples
 from spikeport.errors import InputError
 from spikeport.readers.models import as_network
-from spikeport.results.measurements import Baseline, Guessing, SilentChip, Task
+from spikeport.results.records.answers import Guessing, SilentChip
+from spikeport.results.records.energy import Baseline
 
 _EXAMPLES = 8
 

@@ -10,7 +10,7 @@ from simulator import Chip, Program
 from simulator.engines import REFERENCE
 from snn_base.progress import progress
 from snn_base.values import Floats
-from spikeport.results.measurements import CrossCheck
+from spikeport.results.records.checks import CrossCheck
 
 DEFAULT_SAMPLES = 4
 # Beyond this many synapses, or neurons × steps, even a few samples take Brian2 many minutes.

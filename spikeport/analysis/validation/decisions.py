@@ -7,7 +7,7 @@ import numpy as np
 from snn_base.head import Rule
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
-from spikeport.results.measurements import Decision
+from spikeport.results.records.answers import Decision
 
 
 def roc_auc(scores: Floats, labels: Ints) -> float | None:

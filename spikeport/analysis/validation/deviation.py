@@ -12,7 +12,8 @@ from snn_base.rows import Sums
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
-from spikeport.results.measurements import Errors, Histogram, WindowUse
+from spikeport.results.records.examples import Histogram
+from spikeport.results.records.spikes import Errors, WindowUse
 
 _EDGES = 10.0 ** (np.arange(-68, 3) / 4)
 _VALUES_AT_ONCE = 250_000

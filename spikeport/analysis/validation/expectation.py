@@ -16,7 +16,7 @@ from spikeport.arrays import read_npy
 from spikeport.data.containers import as_array
 from spikeport.data.samples import Samples
 from spikeport.errors import InputError
-from spikeport.results.measurements import Expectation
+from spikeport.results.records.checks import Expectation
 
 # The user's code probably ran in single precision: allow a hundred of its roundings in the
 # terms that the decoder adds up.

@@ -12,8 +12,9 @@ from snn_base.rows import Sums
 from snn_base.values import Floats, Mask
 from snn_models import Network
 from snn_models.affine import bounds
+from snn_models.origin import Task
 from spikeport.analysis.proof.enclosure import Enclosure, Prover
-from spikeport.results.measurements import PaperBounds, Proof, Task
+from spikeport.results.records.checks import PaperBounds, Proof
 
 
 class ProofSums(Sums):

@@ -16,7 +16,7 @@ from simulator import Chip
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
 from snn_base.values import Floats
-from snn_models.origin import among
+from snn_models.origin import Task, among
 from spikeport.analysis.energy.bill import cost_fields
 from spikeport.analysis.energy.host_alone import beside, price_warnings
 from spikeport.analysis.energy.rate import at_rate
@@ -34,15 +34,10 @@ from spikeport.data.samples import Samples
 from spikeport.data.sequences import SequenceSamples
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
-from spikeport.results.measurements import (
-    Baseline,
-    Clamped,
-    CrossCheck,
-    Expectation,
-    Proof,
-    SampleSteps,
-    Task,
-)
+from spikeport.results.records.checks import CrossCheck, Expectation, Proof
+from spikeport.results.records.energy import Baseline
+from spikeport.results.records.mapping import Clamped
+from spikeport.results.records.timing import SampleSteps
 from spikeport.results.report import Report
 from spikeport.results.verdict import verdict
 

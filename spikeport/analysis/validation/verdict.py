@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mapper.options import check_ranges, in_range
+from snn_models.origin import Task
 from spikeport.errors import CrossCheckError, InputError, ToleranceError
-from spikeport.results.measurements import Task
 from spikeport.results.report import Report
 
 

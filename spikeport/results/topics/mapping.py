@@ -1,0 +1,61 @@
+"""What the mapper did, and the use of the cores."""
+
+from spikeport.results.records.mapping import MappingSummary, Placement
+from spikeport.results.records.timing import Timing
+from spikeport.results.tables import Column, Table
+from spikeport.results.topics.timing import speed
+from spikeport.results.wording import Line, counted, quantity
+
+
+def mapping_lines(
+    mapping: MappingSummary, timing: Timing, placement: Placement | None
+) -> list[Line]:
+    run = f"{quantity(timing.run_seconds, 's')} per sample" if timing.run_seconds else ""
+    if timing.steps:
+        run = f"{timing.steps} steps per window, {timing.run_steps} per run" + (run and f", {run}")
+    if placement:
+        run += f", on {counted(placement.cores, 'core')} of {counted(placement.chips, 'chip')}"
+        if placement.shared_kernels is not None:
+            run += (
+                ", with kernels shared" if placement.shared_kernels else ", counting every synapse"
+            )
+    done = list(mapping.passes) or ["plain"]
+    done += [f"{mapping.pruned_synapses:,} synapses pruned"] if mapping.pruned_synapses else []
+    if mapping.repeated_synapses:
+        done.append(f"{mapping.repeated_synapses:,} more synapses to make up strong weights")
+    done += [f"{mapping.relays:,} relay neurons"] if mapping.relays else []
+    if mapping.reference_spikes:
+        done.append(f"{mapping.reference_spikes:,} reference spikes")
+    used = f"; the fits used {mapping.fit_samples:,}" if mapping.fit_samples else ""
+    if mapping.weight_fit_samples:
+        used += f", and that of the weights {mapping.weight_fit_samples:,} of them"
+    once = f"; a second spike is prevented by {mapping.firing_once}" if mapping.firing_once else ""
+    return [
+        ("Chip", run),
+        ("Speed", speed(timing)),
+        ("Mapping", ", ".join(done) + once),
+        ("Calibration", f"{mapping.calibration_samples:,} samples of {mapping.calibration}{used}"),
+    ]
+
+
+def core_table(placement: Placement) -> Table:
+    columns = [Column("core", "Core"), Column("synapses", "Synapses")]
+    for key, limit in placement.limits.items():
+        columns.append(Column(key, f"{key.replace('_', ' ').capitalize()} (of {limit:,})"))
+    rows = [[k, *(use[c.key] for c in columns[1:])] for k, use in enumerate(placement.use)]
+    return Table("cores", "Use of each core", columns, rows)
+
+
+def traffic_table(placement: Placement) -> Table:
+    columns = [
+        Column("source", "From", str),
+        Column("target", "To"),
+        Column("messages", "Messages"),
+    ]
+    rows = [
+        ("host" if t.source is None else t.source, t.target, t.messages) for t in placement.traffic
+    ]
+    title = "Messages between cores, per sample"
+    if placement.traffic_left_out:
+        title += f", without the {placement.traffic_left_out:,} least busy pairs"
+    return Table("traffic", title, columns, rows)
