@@ -73,7 +73,7 @@ def in_dynapsim(python: str, deployment: Deployment, x: Floats, runs: Sequence[R
     shift, inputs = deployment.encode(x)
     parts = [arrays(deployment, run) for run in runs]
     stacked = {name: np.array([part[name] for part in parts]) for name in parts[0]}
-    run = {"inputs": inputs, "duration": deployment.duration, "step": STEP}
+    run = {"inputs": inputs, "duration": deployment.program.latency, "step": STEP}
     spikes, reads = Spikes.blank(deployment.program, len(x)), []
     for times in run_script("dynapsim", stacked | run, python)["times"]:
         spikes.chip_times[:] = np.hstack([inputs, times])
@@ -89,7 +89,7 @@ def tuned(python: str, deployment: Deployment, x: Floats) -> dict[Setting, float
     for octaves in (np.arange(-4, 7), np.arange(-3, 4) / 5, np.arange(-3, 4) / 30):
         tried = [[replace(own, unit=own.unit * 2.0**k) for k in octaves] for own in best]
         read = in_dynapsim(python, deployment, x, [Run(own) for line in tried for own in line])
-        misses = np.array([deployment.decoder(own) - wanted for own in read])
+        misses = np.array([deployment.host.decoder(own) - wanted for own in read])
         errors = np.sqrt(np.mean(misses**2, axis=(1, 2))).reshape(len(best), -1)
         best = [line[index] for line, index in zip(tried, errors.argmin(axis=1), strict=True)]
     return dict(zip(best, errors.min(axis=1), strict=True))
@@ -102,7 +102,7 @@ def labels_kept(deployment: Deployment, x: Floats, reads: Sequence[Floats]) -> F
     labels = network(x[FIT_SAMPLES:]).argmax(axis=1)
     for read in reads:
         refitted = targets.with_best_decoder(deployment, read[:FIT_SAMPLES]).deployment
-        outputs = [own.decoder(read[FIT_SAMPLES:]) for own in (deployment, refitted)]
+        outputs = [own.host.decoder(read[FIT_SAMPLES:]) for own in (deployment, refitted)]
         kept.append([100 * np.mean(own.argmax(axis=1) == labels) for own in outputs])
     return np.transpose(kept)
 

@@ -113,7 +113,7 @@ def recurrent_trains(simulator: str, profile: str) -> str:
 
 def on_spinnaker(python: str, deployment: Any, x: Any) -> str:
     """The spikes that match, and the model's labels that each side keeps."""
-    batch = EMULATED_NEURONS // (deployment.n_total - deployment.n_inputs)
+    batch = EMULATED_NEURONS // (deployment.program.n_total - deployment.program.n_inputs)
     same, times = [], []
     for part in np.split(x, range(batch, len(x), batch)):
         raster = run_peer("spynnaker", deployment, part, python, tau=SPYNNAKER_TAU)["raster"]
@@ -132,7 +132,8 @@ def bisection(profile: str, given: Namespace) -> str:
     graph, x = random_graph(5), inputs(20)
     deployment = spikeport.map(spikeport.Network.from_networkx(graph), profile, x)
     ours = spikeport.simulate(deployment, x)
-    times = deployment.model_times(ours.chip_times, deployment.outputs) + ours.shift[:, None]
+    coding = deployment.coding
+    times = coding.model_times(ours.chip_times, coding.outputs) + ours.shift[:, None]
     sinks = [node for node in graph if graph.in_degree(node) and not graph.out_degree(node)]
     wanted = [[own[node] for node in sinks] for own in (bisected_times(graph, each) for each in x)]
     return f"Within {np.abs(times - wanted).max() / deployment.window:.0e} of a window"

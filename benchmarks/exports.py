@@ -38,7 +38,7 @@ def main() -> None:
             )
         found = result.verification
         gap = found.from_engine
-        gaps = map(number, (gap.max, gap.max * deployment.steps, gap.rms))
+        gaps = map(number, (gap.max, gap.max * deployment.program.steps, gap.rms))
         labels = percent(found.agreement_with_engine)
         row(
             [

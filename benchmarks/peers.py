@@ -32,8 +32,8 @@ def copies_that_fit(deployment: Deployment, synapses: int = SYNAPSES) -> int:
     return max(
         1,
         min(
-            synapses // int(deployment.fan_out.sum()),
-            NEURONS // (deployment.n_total - deployment.n_inputs),
+            synapses // int(deployment.program.fan_out.sum()),
+            NEURONS // (deployment.program.n_total - deployment.program.n_inputs),
         ),
     )
 
@@ -41,11 +41,11 @@ def copies_that_fit(deployment: Deployment, synapses: int = SYNAPSES) -> int:
 def _tiled(deployment: Deployment, copies: int, from_inputs: bool) -> tuple[Any, ...]:
     """Sources, targets, weights and delays in all copies, each end numbered within its group."""
     first, size, copy = (
-        deployment.n_inputs,
-        deployment.n_total - deployment.n_inputs,
+        deployment.program.n_inputs,
+        deployment.program.n_total - deployment.program.n_inputs,
         np.arange(copies)[:, None],
     )
-    arrays = deployment.synapses()
+    arrays = deployment.program.synapses()
     chosen = np.flatnonzero((arrays[0] < first) == from_inputs)
     chosen = chosen[np.argsort(arrays[0][chosen], kind="stable")]  # a spike's targets lie together
     sources, targets, weights, delays = (array[chosen] for array in arrays)
@@ -59,17 +59,18 @@ class _Brian:
 
     def __init__(self, b2: Any, deployment: Deployment, copies: int) -> None:
         self.b2, self.deployment, self.copies = b2, deployment, copies
+        program = deployment.program
         self.dt, self.size = (
-            deployment.chip_window / deployment.steps,
-            deployment.n_total - deployment.n_inputs,
+            program.clock.window / program.steps,
+            program.n_total - program.n_inputs,
         )
-        steps = int(np.ceil(deployment.duration / self.dt))
+        steps = int(np.ceil(program.latency / self.dt))
         # The pause lets delayed spikes arrive before the neurons are cleared.
-        self.period = steps + int(deployment.synapses()[3].max() / self.dt) + 2
+        self.period = steps + int(program.synapses()[3].max() / self.dt) + 2
         b2.defaultclock.dt = self.dt * b2.second
-        self.inputs = b2.SpikeGeneratorGroup(copies * deployment.n_inputs, [], [] * b2.second)
+        self.inputs = b2.SpikeGeneratorGroup(copies * program.n_inputs, [], [] * b2.second)
         neurons = self._stepped(copies) if deployment.profile.stepped else self._leaky(copies)
-        neurons.theta = neurons.setting = np.tile(deployment.thresholds[deployment.spiking], copies)
+        neurons.theta = neurons.setting = np.tile(deployment.thresholds[program.spiking], copies)
         every = self.period * self.dt * b2.second
         neurons.run_regularly("v = 0; I = 0 * Hz; theta = setting", every)
         if len(deployment.levels) > 1 and not deployment.profile.stepped:
@@ -110,7 +111,7 @@ class _Brian:
         sample, source = np.nonzero(np.isfinite(inputs))
         rounds, copy = np.divmod(sample, self.copies)
         sent = inputs[sample, source] + rounds * period
-        self.inputs.set_spikes(copy * self.deployment.n_inputs + source, sent * b2.second)
+        self.inputs.set_spikes(copy * self.deployment.program.n_inputs + source, sent * b2.second)
         self.network.run(len(inputs) // self.copies * period * b2.second, namespace={})
         rounds, step = np.divmod(np.rint(self.monitor.t_[:] / self.dt).astype(int), self.period)
         times = np.full((len(inputs) // self.copies, self.copies * self.size), np.inf)
@@ -149,12 +150,13 @@ def nest_precise(deployment: Deployment, inputs: Floats) -> Run:
     """Its times are exact, so a coarse grid serves; a level runs one step after the one before."""
     import nest
 
-    start, copies, step_ms = time.perf_counter(), len(inputs), deployment.chip_window * 1e3 / 50
+    program = deployment.program
+    start, copies, step_ms = time.perf_counter(), len(inputs), program.clock.window * 1e3 / 50
     levels = (
         np.repeat(np.arange(len(deployment.levels)), [block.size for block in deployment.levels])
         + 1
     )
-    run_ms = (np.ceil(1e3 * deployment.duration / step_ms) + len(deployment.levels) + 2) * step_ms
+    run_ms = (np.ceil(1e3 * program.latency / step_ms) + len(deployment.levels) + 2) * step_ms
     nest.verbosity = nest.VerbosityLevel.ERROR
     nest.set(resolution=step_ms, local_num_threads=1)
     sources = nest.Create("spike_generator", inputs.size, {"precise_times": True})
@@ -190,9 +192,10 @@ def _nest_connect(nest: Any, pre: Any, post: Any, weights: Any, delays_ms: Any) 
 
 def brian2_loihi(deployment: Deployment, inputs: Floats, target: str) -> Run:
     """The set-up of the tests, with a copy of the network for each sample."""
-    arrays = synapse_arrays(deployment) | {"inputs": inputs}
-    arrays |= {name: getattr(deployment, name) for name in ("thresholds", "duration", "refractory")}
+    program = deployment.program
+    arrays = synapse_arrays(deployment) | {"inputs": inputs, "duration": program.latency}
+    arrays |= {"thresholds": program.thresholds, "refractory": program.refractory}
     start = time.perf_counter()
     found = run_script("brian2_loihi", arrays, sys.executable, target)
-    times, seconds = first_steps(found["raster"])[:, deployment.n_inputs :], float(found["seconds"])
+    times, seconds = first_steps(found["raster"])[:, program.n_inputs :], float(found["seconds"])
     return Run(times, time.perf_counter() - start - seconds, seconds)

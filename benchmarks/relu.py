@@ -44,7 +44,7 @@ def emulator(given: Any) -> None:
     data = load_data(given.mnist)
     deployment, x = spikeport.map(given.lenet, "loihi1", data, steps=16), data.test.rows(slice(20))
     theirs = peers.brian2_loihi(deployment, deployment.encode(x)[1], "numpy").times
-    ours = spikeport.simulate(deployment, x).chip_times[:, deployment.n_inputs :]
+    ours = spikeport.simulate(deployment, x).chip_times[:, deployment.program.n_inputs :]
     print(f"{(ours == theirs).sum():,} of {ours.size:,} spikes equal those of brian2-loihi.")
     with tempfile.TemporaryDirectory() as folder:
         print(spikeport.export(deployment, "brian2", folder, verify=x))

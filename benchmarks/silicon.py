@@ -32,7 +32,7 @@ def deviations(path: Path) -> tuple[Any, Any]:
     sample, output = np.nonzero(np.isfinite(theirs))
     spikes = {
         "sample": sample,
-        "neuron": deployment.outputs[output],
+        "neuron": deployment.coding.outputs[output],
         "time_us": theirs[sample, output],
     }
     report = spikeport.validate(

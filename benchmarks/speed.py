@@ -64,7 +64,7 @@ class Table:
     def __init__(self, title: str, deployment: Any, x: Floats) -> None:
         self.deployment, self.x, self.native = deployment, x, spikeport.simulate(deployment, x)
         self.inputs = deployment.encode(x[:2000])[1]
-        self.encode_s = on_threads(1, lambda: deployment.encoder(x)) / len(x)
+        self.encode_s = on_threads(1, lambda: deployment.coding.encoder(x)) / len(x)
         header(title, "Build (s)", "1 thread", "2 threads", "Ours is faster by", "Largest error")
         self.rate = 0.0
         self.rate = self.ours("Our engine", lambda: spikeport.simulate(deployment, x))
@@ -77,13 +77,13 @@ class Table:
 
     def error(self, times: Floats) -> str:
         """Of the output spikes against our native engine, in windows."""
-        deployment, outputs = self.deployment, self.deployment.outputs
+        deployment, outputs = self.deployment, self.deployment.coding.outputs
         found = (
-            times[:, outputs - deployment.n_inputs],
+            times[:, outputs - deployment.program.n_inputs],
             self.native.chip_times[: len(times), outputs],
         )
-        gap = np.abs(np.subtract(*np.minimum(found, deployment.duration))).max()
-        return f"{gap / deployment.chip_window:.0e}" if gap else "0"
+        gap = np.abs(np.subtract(*np.minimum(found, deployment.program.latency))).max()
+        return f"{gap / deployment.program.clock.window:.0e}" if gap else "0"
 
     def peer(
         self, name: str, peer: Any, samples: int, *setups: tuple[Any, ...], builds: int = REPEATS
@@ -112,7 +112,7 @@ class Table:
         times = spikeport.simulate(self.deployment, self.x[:1000], engine="brian2").chip_times
         rate, error = (
             1000 / (time.perf_counter() - start),
-            self.error(times[:, self.deployment.spiking]),
+            self.error(times[:, self.deployment.program.spiking]),
         )
         self.line("Our Brian2 engine, with its build", None, [rate], error)
 

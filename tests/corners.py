@@ -70,7 +70,7 @@ def beyond_the_mapper(deployment, random):
     factor, thresholds = random.choice([1, 1, 64, 2**14]), deployment.thresholds
     levels = tuple(replace(block, weights=factor * block.weights) for block in deployment.levels)
     lowered = random.random(len(thresholds)) < random.choice([0, 0.3])
-    return replace(deployment, levels=levels, thresholds=np.where(lowered, 2, thresholds))
+    return deployment.changed(projections=levels, thresholds=np.where(lowered, 2, thresholds))
 
 
 def random_deployment(profile, seed):
@@ -97,7 +97,7 @@ def at_a_corner(deployment, x, tolerance, random):
         whole = deployment.profile.stepped is not None
         return replace(block, weights=block.weights + (np.trunc(change) if whole else change))
 
-    chip = replace(deployment, levels=tuple(map(pushed, deployment.levels)))
+    chip = deployment.changed(projections=tuple(map(pushed, deployment.levels)))
     with patch("simulator.chip._gaussian", lambda _, *shape: 4 * ends(*shape)):
         return spikeport.simulate(chip, x)
 
@@ -114,8 +114,8 @@ def trial(profile, seed, samples, change=lambda deployment, random: deployment):
     bounds = spikeport.enclose(deployment, x, weight_tolerance=tolerance, input_radius=radius)
     moved = x + radius * random.choice([-1, 1], x.shape)
     found = at_a_corner(deployment, moved, tolerance, random)
-    offset = (found.shift - bounds.shift)[:, None] * deployment.time_scale
-    spiking = slice(deployment.n_inputs, None)
+    offset = (found.shift - bounds.shift)[:, None] * deployment.coding.time_scale
+    spiking = slice(deployment.program.n_inputs, None)
     times = (found.chip_times + offset)[:, spiking]
     lower, upper = bounds.lower_chip_times[:, spiking], bounds.upper_chip_times[:, spiking]
     labels = bounds.lower_outputs.argmax(axis=1)

@@ -63,17 +63,19 @@ def spike_times(graph, sent_s):
 
 def gap_to_equations(graph, deployment, x):
     """The largest difference between the graph's spikes and our engine's, in windows."""
-    ours = spikeport.simulate(deployment, x).chip_times / deployment.chip_window
+    program = deployment.program
+    ours = spikeport.simulate(deployment, x).chip_times / program.clock.window
     window, end = graph.metadata["window"], graph.metadata["duration"]
-    theirs = np.array([spike_times(graph, row[: deployment.n_inputs] * window) for row in ours])
+    theirs = np.array([spike_times(graph, row[: program.n_inputs] * window) for row in ours])
     assert np.isfinite(ours).mean() > 0.5, "silence on both sides would show nothing"
     return np.abs(np.minimum(theirs, end) / window - np.minimum(ours, end / window)).max()
 
 
 def chip_spikes(deployment, x):
     """[sample, step, neuron] the chip's inputs, and the spikes of its own neurons."""
-    counts = spikeport.simulate(deployment, x).trains.to_counts(int(deployment.duration))
-    return counts[:, : x.shape[1], : deployment.n_inputs], counts[:, :, deployment.n_inputs :]
+    program = deployment.program
+    counts = spikeport.simulate(deployment, x).trains.to_counts(int(program.latency))
+    return counts[:, : x.shape[1], : program.n_inputs], counts[:, :, program.n_inputs :]
 
 
 def reimported(path, profile, inputs):
@@ -87,7 +89,7 @@ def reimported(path, profile, inputs):
 def whole_weights(deployment):
     """[target, source], less each level's shift."""
     sources, targets, weights, _ = deployment.program.synapses()
-    sizes = [level.stop - level.start for level in deployment.level_slices]
+    sizes = [level.stop - level.start for level in deployment.program.level_slices]
     units = np.repeat([1, *deployment.program.weight_units], sizes)
     matrix = np.zeros((len(units), len(units)))
     matrix[targets, sources] = weights / units[targets]

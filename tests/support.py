@@ -94,9 +94,10 @@ def leaky_response(age, tau_mem, tau_syn):
 
 def synapse_arrays(deployment):
     """All synapses, self-inhibition among them, as plain arrays for an outside simulator."""
-    loops = np.flatnonzero(deployment.inhibition)
-    parts = [(loops, loops, -deployment.inhibition[loops], np.zeros(len(loops)))]
-    for level, neurons in zip(deployment.projections, deployment.level_slices[1:], strict=True):
+    program = deployment.program
+    loops = np.flatnonzero(program.inhibition)
+    parts = [(loops, loops, -program.inhibition[loops], np.zeros(len(loops)))]
+    for level, neurons in zip(program.projections, program.level_slices[1:], strict=True):
         for block in (part.sparse for part in level.parts):
             targets = block.targets + neurons.start
             parts.append((block.sources, targets, block.weights, block.all_delays))

@@ -61,25 +61,12 @@ def test_the_forms_of_a_projection_hold_the_same_synapses():
     assert isinstance(Sparse.from_matrix(matrix, delay=matrix).fastest, Sparse)
 
 
-def test_a_deployment_offers_what_its_parts_have():
+def test_a_change_to_a_deployment_reaches_the_part_that_holds_the_value():
     deployment = spikeport.map(layered([5, 4]), "loihi1", inputs(100), steps=16)
-    assert (deployment.steps, deployment.chip_window, deployment.n_inputs) == (16, 16, 5)
-    assert deployment.outputs.tolist() == [5, 6, 7, 8]
-    longer = replace(deployment, duration=30.0, window=9.0)
-    assert (longer.duration, longer.program.latency, longer.window) == (30, 30, 9)
-    assert pickle.loads(pickle.dumps(deployment)) == deployment
-    with pytest.raises(AttributeError, match="no attribute 'weights'"):
-        _ = deployment.weights
-
-
-def test_a_deployment_can_be_made_from_the_released_keywords():
-    deployment = spikeport.map(layered([4, 5, 3]), "loihi1", inputs(20), plain=True)
-    names = (
-        "profile encoder levels outputs decoder original_decoder clip window steps duration "
-        "weight_units thresholds inhibition lags relays cores"
-    )
-    made = spikeport.Deployment(**{name: getattr(deployment, name) for name in names.split()})
-    assert made == deployment.without_source() != deployment
+    longer = deployment.changed(latency=30.0, window=9.0, clip=(0, 1))
+    assert (longer.program.latency, longer.coding.window, longer.host.clip) == (30, 9, (0, 1))
+    assert longer.coding.clock.latency == 30
+    assert pickle.loads(pickle.dumps(deployment)) == deployment != longer
 
 
 ROOT = Path(__file__).parent.parent
@@ -132,7 +119,8 @@ def test_a_deployment_holds_the_users_model_unchanged():
     signed = replace(signed, last_spike=9.0)
     deployment = spikeport.map(signed, "ideal", inputs(50))
     assert deployment.source.network is signed
-    assert (signed.horizon, deployment.horizon, deployment.last_spike) == (None, None, 9)
+    coding = deployment.coding
+    assert (signed.horizon, coding.horizon, coding.last_spike) == (None, None, 9)
 
 
 @pytest.mark.parametrize("command", ["validate", "map", "predict"])

@@ -59,7 +59,7 @@ def test_calibrated_rounding_helps(trained, yin_yang):
 def test_plain_is_nearest_rounding_with_a_scale_a_neuron():
     network = from_matrices([[7.0, 2.4, 0.4], [0.07, 0.026, 0.01]])
     deployment = spikeport.map(network, "ideal", np.eye(3), weight_bits=3, plain=True)
-    whole = deployment.levels[0].weights / deployment.weight_units[0]
+    whole = deployment.levels[0].weights / deployment.program.weight_units[0]
     assert whole == pytest.approx([7, 2, 7, 3, 1])  # the 0.4 is pruned
 
 
@@ -72,13 +72,13 @@ def test_the_default_is_no_worse_than_plain_and_within_the_chips_ranges(name):
         report = scored(deployment, data, chips=10)
         errors.append(report.output_error.rms)
         assert not report.counts.overflows and report.levels[0].repeated == 0
-        thresholds = deployment.thresholds[deployment.n_inputs :]
+        thresholds = deployment.thresholds[deployment.program.n_inputs :]
         if rule := profile.stepped:
             assert rule.threshold_min <= thresholds.min() <= thresholds.max() <= rule.threshold_max
             assert not (thresholds % rule.threshold_unit).any()
         elif ratio := profile.continuous.threshold_ratio:
             assert thresholds.max() <= ratio * thresholds.min()
-        for block, unit in zip(deployment.levels, deployment.weight_units, strict=True):
+        for block, unit in zip(deployment.levels, deployment.program.weight_units, strict=True):
             if profile.weights.bits:
                 whole = block.weights / unit
                 assert whole == pytest.approx(np.rint(whole))
@@ -117,7 +117,7 @@ def test_other_delays_become_relays(seed):
 
 def test_a_chip_that_cannot_stop_a_second_spike_is_refused():
     profile = changed("loihi1", stepped__inhibition_max=0)
-    assert spikeport.map(layered([3, 2]), profile, inputs(9), steps=62).refractory == 62
+    assert spikeport.map(layered([3, 2]), profile, inputs(9), steps=62).program.refractory == 62
     with pytest.raises(spikeport.DoesNotFitError, match="fewer --steps"):
         spikeport.map(layered([3, 2]), profile, inputs(9), steps=63)
 
@@ -125,7 +125,7 @@ def test_a_chip_that_cannot_stop_a_second_spike_is_refused():
 def test_corrupt_weights_raise_the_deviation(trained, yin_yang):
     deployment = spikeport.map(trained, "lif", yin_yang)
     (block,) = deployment.levels
-    corrupt = replace(deployment, levels=(replace(block, weights=0.9 * block.weights),))
+    corrupt = deployment.changed(projections=(replace(block, weights=0.9 * block.weights),))
     assert scored(corrupt, yin_yang).deviation.rms > 50 * scored(deployment, yin_yang).deviation.rms
 
 

@@ -1,7 +1,5 @@
 """A few odd samples, or an idle input neuron, must not set the window."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -81,7 +79,7 @@ def test_an_unconnected_input_changes_nothing(trained, yin_yang, profile, tmp_pa
 
 def test_a_deployment_that_sends_its_unconnected_input_is_still_scored_rightly(trained, yin_yang):
     mapped = spikeport.map(with_early_input(trained, 0), "ideal", yin_yang, window=120)
-    report = spikeport.validate(replace(mapped, unused_inputs=[]), yin_yang, cross_check=0)
+    report = spikeport.validate(mapped.changed(unused_inputs=[]), yin_yang, cross_check=0)
     assert report.deviation.max < 1e-12
 
 

@@ -56,8 +56,8 @@ def test_an_unknown_reset_is_not_free():
 
 def back_to_back(deployment, x, pause, cleared):
     """First spikes on a Loihi-like chip whose state lives on; `cleared` is held at 0 in a pause."""
-    synapses, size = synapse_arrays(deployment), deployment.n_total
-    steps, sent = int(deployment.duration), deployment.encode(x)[1]
+    synapses, size = synapse_arrays(deployment), deployment.program.n_total
+    steps, sent = int(deployment.program.latency), deployment.encode(x)[1]
     state = {"u": np.zeros(size), "v": np.zeros(size), "buffer": np.zeros((64, size))}
     first = np.full((len(x), size), np.inf)
     for sample, step in np.ndindex(len(x), steps + pause):
@@ -67,7 +67,7 @@ def back_to_back(deployment, x, pause, cleared):
         for name in cleared if step >= steps else ():
             state[name][:] = 0
         fires = (state["v"] > deployment.thresholds) & np.isinf(first[sample])
-        fires[: deployment.n_inputs] = sent[sample] == step
+        fires[: deployment.program.n_inputs] = sent[sample] == step
         first[sample, fires], state["v"][fires] = step, 0
         _, targets, weights, delays = (a[fires[synapses["sources"]]] for a in synapses.values())
         np.add.at(state["buffer"], (delays.astype(int), targets), weights)
@@ -91,7 +91,7 @@ def test_an_analog_chip_waits_until_its_currents_have_faded():
     wait_s = spikeport.inspect(deployment).deployment.timing.reset_seconds
     level, thresholds = deployment.levels[0], deployment.thresholds[5:]
     left = np.bincount(level.targets, level.weights) * np.exp(-wait_s / 30e-6)
-    assert (left * deployment.duration / thresholds).max() == pytest.approx(0.01)
+    assert (left * deployment.program.latency / thresholds).max() == pytest.approx(0.01)
     with pytest.raises(spikeport.ProfileError, match="finite"):
         changed("ideal", reset__clears="potential")
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -56,7 +54,7 @@ def test_overflow_alone_gets_the_whole_error():
     # The mapper avoids overflow, so the register is narrowed behind its back.
     bits = int(np.log2(deployment.levels[0].weights.max())) + 1
     narrow = {"stepped__current": {"bits": bits, "overflow": "saturate"}, "stepped__steps": [2000]}
-    report = explained(replace(deployment, profile=changed("loihi2", **EXACT_STEPS | narrow)))
+    report = explained(deployment.changed(profile=changed("loihi2", **EXACT_STEPS | narrow)))
     assert report.budget.largest == "overflow"
     assert report.budget.effects[-1].share >= 0.95
 
@@ -65,7 +63,7 @@ def test_a_damaged_neuron_is_named():
     deployment = spikeport.map(NETWORK, "ideal", DATA)
     thresholds = deployment.thresholds.copy()
     thresholds[10] *= 1.3
-    budget = explained(replace(deployment, thresholds=thresholds)).budget
+    budget = explained(deployment.changed(thresholds=thresholds)).budget
     assert (budget.largest, budget.first_level, budget.neurons[0].neuron) == ("interaction", 1, 10)
 
 

@@ -1,7 +1,5 @@
 """Figures that are right, but would mislead without a warning."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -78,7 +76,7 @@ def test_the_host_alone_can_be_the_answer(network, profile):
 
 def test_the_silent_chip_is_what_a_chip_without_spikes_gives(trained, yin_yang):
     deployment = spikeport.map(trained, "lif", yin_yang)
-    dead = replace(deployment, thresholds=1e9 * deployment.thresholds)
+    dead = deployment.changed(thresholds=1e9 * deployment.thresholds)
     alive, silent = (spikeport.validate(d, yin_yang, cross_check=0) for d in (deployment, dead))
     assert alive.silent_chip.agreement == silent.agreement
     assert alive.silent_chip.output_error_rms == pytest.approx(silent.output_error.rms)

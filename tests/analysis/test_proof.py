@@ -30,7 +30,7 @@ def test_drift_can_fire_a_neuron_before_the_input_that_overflows_it():
     profile = changed("loihi1", **{f"stepped__{name}": value for name, value in rule.items()})
     mapped = spikeport.map(from_matrices([[1.0]]), profile, [[0.0]])
     levels = (replace(mapped.levels[0], weights=[2.0**22]),)
-    deployment = replace(mapped, levels=levels, thresholds=[0.0, 2.0])
+    deployment = mapped.changed(projections=levels, thresholds=[0.0, 2.0])
     assert spikeport.simulate(deployment, [[0.0]]).chip_times[0, 1] == 2  # 1, 2, 3 > 2
     assert spikeport.enclose(deployment, [[0.0]]).lower_chip_times[0, 1] <= 2
 
@@ -74,7 +74,7 @@ def test_nothing_is_proven_where_a_register_can_overflow():
     profile = changed("loihi1", stepped__potential={"bits": 24, "overflow": "wrap"})
     deployment = spikeport.map(layered([6, 5]), profile, inputs(100), plain=True)
     brim = np.where(deployment.thresholds > 0, 2.0**23 - 64, 0)
-    deployment = replace(deployment, thresholds=brim)
+    deployment = deployment.changed(thresholds=brim)
     report = spikeport.validate(deployment, inputs(20, 2), cross_check=0)
     assert report.proof.spikes_bounded == 0
     assert "Nothing is proven" in report.proof.gaps[0]

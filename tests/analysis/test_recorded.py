@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -98,7 +96,7 @@ def test_a_recording_that_cannot_be_right_is_refused(lif, change, unit, words):
 
 def test_a_decoder_fitted_to_part_of_a_recording_is_scored_on_the_rest(lif):
     x = 0.1 + 0.8 * inputs(400, 3)
-    chip = spikeport.simulate(replace(lif, thresholds=lif.thresholds * 1.1), x)
+    chip = spikeport.simulate(lif.changed(thresholds=lif.thresholds * 1.1), x)
     before = spikeport.validate(lif, x, recorded=chip)
     after = spikeport.validate(lif, x, recorded=chip, fit_decoder=0.25)
     assert (after.samples, after.samples_seen_in_calibration) == (300, 0)

@@ -16,7 +16,7 @@ def test_it_saves_the_cheapest_deployment_that_meets_the_target(run, data_file, 
     steps = outcome.json["chosen"]["steps"]
     assert [t["meets"] for t in outcome.json["trials"] if t["value"] < steps].count(True) == 0
     assert max(t["value"] for t in outcome.json["trials"] if t["value"] < steps) > 0.8 * steps
-    assert spikeport.load("tuned.safetensors").steps == steps
+    assert spikeport.load("tuned.safetensors").program.steps == steps
     again = run("validate", "tuned.safetensors", data_file, "--json", "--cross-check", 0)
     assert again.json["agreement"] == outcome.json["report"]["agreement"]
     written = {path.name for path in (tmp_path / "out").iterdir()}

@@ -88,7 +88,7 @@ def test_late_neurons():
     stuck = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 6), nn.ReLU(), nn.Linear(6, 2))
     mapped = spikeport.map(stuck, "ideal", inputs(200))
     thresholds = mapped.thresholds.copy()
-    thresholds[mapped.n_inputs] *= 1e9
+    thresholds[mapped.program.n_inputs] *= 1e9
     texts = everywhere(mapped.changed(thresholds=thresholds), inputs(30, 2))
     assert all("missed their window" in text for text in texts)
 

@@ -70,7 +70,8 @@ def test_long_delays_take_neurons_from_a_loihi_core(delay_steps, cores):
 def test_a_delay_one_past_the_longest_needs_a_relay():
     def relays(steps):
         network = from_matrices(np.ones((2, 2)), delays=[np.eye(2) * steps])
-        return len(spikeport.map(network, "loihi1", np.eye(2), window=100.0, steps=100).relays)
+        deployment = spikeport.map(network, "loihi1", np.eye(2), window=100.0, steps=100)
+        return len(deployment.program.relays)
 
     assert (relays(62), relays(63)) == (0, 2)
 

@@ -30,7 +30,8 @@ def test_a_chips_own_weights_are_kept_and_compared_with_its_nominal_equations(ru
     assert run("map", "weights.npz", *flags, "-o", "chip.safetensors").status == 0
     deployment = spikeport.load("chip.safetensors")
     level = deployment.levels[0]
-    assert level.weights / deployment.weight_units[0] == pytest.approx(weights[weights != 0])
+    program = deployment.program
+    assert level.weights / program.weight_units[0] == pytest.approx(weights[weights != 0])
     # Simultaneous inputs reach the threshold where (Σw/30)·s·exp(−s) = 2.6, with s = t/6 µs.
     waits = -6 * lambertw(-2.6 * 30 / weights.sum(axis=1)[:2]).real
     assert -deployment.analytic(x).outputs[:, :2] == pytest.approx(x[:, :2] + waits, rel=1e-4)
@@ -68,7 +69,8 @@ def test_a_longer_window_is_tried_before_a_network_is_refused():
     network, x = from_matrices([[1.0]]), inputs(20, features=1)
     chip = changed("brainscales2", cores__fan_in=3)
     deployment = spikeport.map(network, chip, x, window=2.0, plain=True)
-    assert (deployment.chip_window, deployment.source.passes) == (12e-6, ("a longer window",))
+    program = deployment.program
+    assert (program.clock.window, deployment.source.passes) == (12e-6, ("a longer window",))
     with pytest.raises(spikeport.DoesNotFitError, match="inputs"):
         spikeport.map(network, changed("brainscales2", cores__fan_in=1), x, window=2.0)
 

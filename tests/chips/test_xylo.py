@@ -54,7 +54,7 @@ def test_an_affine_network_saturates_after_each_weight():
         thresholds=np.full(7, 16000.0),
         inhibition=np.zeros(7),
     )
-    encoder = deployment.host.encoder
+    encoder = deployment.coding.encoder
     together = Affine(0 * encoder.weight, np.zeros(5))
     deployment = deployment.changed(encoder=together)
     native, brian = (spikeport.simulate(deployment, x, engine=e) for e in ("native", "brian2"))

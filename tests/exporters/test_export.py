@@ -51,7 +51,7 @@ def assert_within(found, deployment, windows):
     ours = spikeport.simulate(deployment, X, chip=None)
     assert np.isfinite(ours.times).all()
     assert np.abs(found["times"] - ours.times).max() <= windows * deployment.window
-    reach = np.abs(deployment.decoder.weight).sum(axis=1).max() * deployment.window
+    reach = np.abs(deployment.host.decoder.weight).sum(axis=1).max() * deployment.window
     assert np.abs(found["outputs"] - ours.outputs).max() <= windows * reach
     assert found["counts"].max() == 1
     assert np.array_equal(found["predictions"], found["outputs"].argmax(axis=1))
@@ -80,7 +80,7 @@ def test_brian2_runs_the_integer_rule(exported, network, profile):
     deployment = deployed(network, profile)
     found, ours = exported(deployment, "brian2"), spikeport.simulate(deployment, X)
     assert np.allclose(found["times"], ours.times, rtol=0, atol=1e-12)
-    assert np.array_equal(found["counts"], ours.counts[:, deployment.n_inputs :])
+    assert np.array_equal(found["counts"], ours.counts[:, deployment.program.n_inputs :])
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_lava(exported, network):
     deployment, python = deployed(network, "loihi1-lava"), interpreter("SPIKEPORT_LAVA_PYTHON")
     found, ours = exported(deployment, "lava", python=python), spikeport.simulate(deployment, X)
     assert np.allclose(found["times"], ours.times, rtol=0, atol=1e-12)
-    assert np.array_equal(found["counts"], ours.counts[:, deployment.n_inputs :])
+    assert np.array_equal(found["counts"], ours.counts[:, deployment.program.n_inputs :])
     assert found["counts"].max() == 1
 
 
@@ -180,7 +180,7 @@ def test_the_plain_graph_follows_nirs_equations(tmp_path, network, profile):
     sent = (sent - sent.min()) * graph.metadata["window"] / graph.metadata["model_window"]
     times, counts = by_nirs_equations(graph, sent)
     assert (counts == 1).all()
-    assert np.abs(times - ours.chip_times[0, deployment.n_inputs :]).max() < 2e-3 * 0.01
+    assert np.abs(times - ours.chip_times[0, deployment.program.n_inputs :]).max() < 2e-3 * 0.01
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_what_a_target_cannot_hold_is_refused(tmp_path, network, profile, to, re
 def test_spinnaker_as_stock_pynn_neurons(exported):
     deployment = deployed(DELAYED, "spinnaker1")
     found = exported(deployment, "pynn", approximate=True)
-    assert_within(found, deployment, 3 / deployment.steps)
+    assert_within(found, deployment, 3 / deployment.program.steps)
 
 
 def test_verify_measures_the_deviation(run, data_file):

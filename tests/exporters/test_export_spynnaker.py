@@ -118,7 +118,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_compiled_neuron_gives_our_spikes(python, tmp_path, case):
     deployment, x = CASES[case]()
-    assert spikeport.simulate(deployment, x).counts[:, deployment.n_inputs :].mean() > 0.3
+    assert spikeport.simulate(deployment, x).counts[:, deployment.program.n_inputs :].mean() > 0.3
     result = spikeport.export(deployment, "spynnaker", tmp_path, verify=x, python=python)
     assert result.verification.passed
 

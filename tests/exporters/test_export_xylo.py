@@ -55,6 +55,7 @@ def test_every_spike_equals_xylosims(tmp_path, case):
         sizes = {"one level": (6, 5), "three levels": (6, 8, 7, 5)}.get(case, (6, 8, 5))
         network = layered(sizes, delay=0.3 * (case == "delays"))
     deployment = spikeport.map(network, XYLO, x)
-    assert spikeport.simulate(deployment, x[:20]).counts[:, deployment.n_inputs :].mean() > 0.5
+    program = deployment.program
+    assert spikeport.simulate(deployment, x[:20]).counts[:, program.n_inputs :].mean() > 0.5
     result = spikeport.export(deployment, "xylo", tmp_path, verify=x[:20], python=python)
     assert (result.verification.passed, result.verification.from_engine.max) == (True, 0)

@@ -27,18 +27,19 @@ def run_script(name, arrays, python=sys.executable, *arguments):
 
 
 def chip_arrays(deployment, x):
-    names = ("thresholds", "duration", "refractory", "readouts", "cores")
-    arrays = synapse_arrays(deployment) | {key: getattr(deployment, key) for key in names}
+    names, program = ("thresholds", "refractory", "readouts", "cores"), deployment.program
+    arrays = synapse_arrays(deployment) | {key: getattr(program, key) for key in names}
+    arrays["duration"] = program.latency
     if deployment.coding.whole_trains:
         trains = spikeport.simulate(deployment, x).trains
     else:
         arrays["inputs"] = deployment.encode(x.reshape(len(x), -1))[1]
     if deployment.profile.stepped:
         trains = Trains.from_times(arrays["inputs"]) if "inputs" in arrays else trains
-        arrays["counts"] = trains.to_counts(int(deployment.duration))[:, :, : deployment.n_inputs]
+        arrays["counts"] = trains.to_counts(int(program.latency))[:, :, : program.n_inputs]
         for key in ("current_decay", "potential_decay", "bias"):
-            own = getattr(deployment.settings, key)
-            arrays[key] = np.broadcast_to(own, deployment.n_total - deployment.n_inputs)
+            own = getattr(program.settings, key)
+            arrays[key] = np.broadcast_to(own, program.n_total - program.n_inputs)
     return arrays
 
 
@@ -52,7 +53,7 @@ def first_steps(raster):
 
 def same_spikes(raster, deployment, x):
     """[sample, spiking neuron] whether the first spike and the number of spikes equal ours."""
-    ours, spiking = spikeport.simulate(deployment, x), slice(deployment.n_inputs, None)
+    ours, spiking = spikeport.simulate(deployment, x), slice(deployment.program.n_inputs, None)
     assert (ours.counts[:, spiking] > 0).mean() > 0.9, "silence on both sides would show nothing"
     same = (first_steps(raster) == ours.chip_times) & (raster.sum(axis=1) == ours.counts)
     return same[:, spiking]
@@ -61,7 +62,7 @@ def same_spikes(raster, deployment, x):
 def same_trains(raster, deployment, x):
     """For each step in which a neuron fires on either side, whether it fires as often on both."""
     ours = spikeport.simulate(deployment, x).trains.to_counts(raster.shape[1])
-    ours, theirs = (counts[:, :, deployment.n_inputs :] for counts in (ours, raster))
+    ours, theirs = (counts[:, :, deployment.program.n_inputs :] for counts in (ours, raster))
     assert ours.any(axis=(0, 1)).mean() > 0.5, "silence on both sides would show nothing"
     return (ours == theirs)[(ours > 0) | (theirs > 0)]
 
@@ -73,9 +74,10 @@ def gap_to_nest(deployment, x):
     # Volts a second are millivolts a millisecond, so only times and thresholds change unit.
     for key in ("inputs", "delays", "duration", "thresholds", "tau_mem", "tau_syn"):
         arrays[key] = 1e3 * arrays[key]
-    sizes = [own.stop - own.start for own in deployment.level_slices]
+    program = deployment.program
+    sizes = [own.stop - own.start for own in program.level_slices]
     theirs = run_script("nest", arrays | {"levels": np.repeat(range(len(sizes)), sizes)})["times"]
     times = np.array([spikeport.simulate(deployment, x).chip_times, theirs / 1e3])
-    ours, theirs = np.minimum(times, deployment.duration)[:, :, deployment.n_inputs :]
-    assert (ours < deployment.duration).mean() > 0.8, "silence on both sides would show nothing"
-    return np.abs(ours - theirs).max() / deployment.chip_window
+    ours, theirs = np.minimum(times, program.latency)[:, :, program.n_inputs :]
+    assert (ours < program.latency).mean() > 0.8, "silence on both sides would show nothing"
+    return np.abs(ours - theirs).max() / program.clock.window

@@ -27,7 +27,8 @@ def test_each_neuron_fires_once_and_the_outputs_are_kept(profile):
     deployment = spikeport.map(module, profile, DATA, steps=None if profile == "lif" else 32)
     recording, wanted = spikeport.simulate(deployment, DATA), outputs_of(module, DATA["x"])
     assert recording.counts.max() == 1
-    assert np.delete(recording.counts, deployment.outputs, axis=1).all()  # a silent output is 0
+    # A silent output is 0.
+    assert np.delete(recording.counts, deployment.coding.outputs, axis=1).all()
     assert not recording.overflows.any()
     assert np.std(recording.outputs - wanted) < 0.15 * wanted.std(axis=0).mean()
 
@@ -47,7 +48,7 @@ def test_the_report_names_the_layers_and_counts_all_work(on_loihi):
     assert [level.neurons for level in report.levels] == [4 * 6 * 5, 4 * 3 * 2, 4 * 3 * 2, 12]
     assert report.counts.host_macs == 2 * 8 * 7 + 12 * 3
     assert report.counts.input_spikes == 2 * 8 * 7 + report.mapping.reference_spikes > 2 * 8 * 7
-    loops = np.count_nonzero(on_loihi.inhibition)
+    loops = np.count_nonzero(on_loihi.program.inhibition)
     assert report.counts.synaptic_events == report.mapping.synapses + loops
     assert (report.proof, report.counts.silent, report.warnings) == (None, 0, ())
 

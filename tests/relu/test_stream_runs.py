@@ -36,10 +36,10 @@ def lossy(monkeypatch):
 @pytest.mark.parametrize(("profile", "harmed"), [("loihi1", range(4, 14)), ("loihi1-lava", [4])])
 def test_only_a_periodic_reset_forgets_a_lost_spike(request, profile, harmed):
     deployment = streamed(profile)
-    healthy = spikeport.simulate(deployment, X).chip_times[:, deployment.spiking]
+    healthy = spikeport.simulate(deployment, X).chip_times[:, deployment.program.spiking]
     request.getfixturevalue("lossy")
     found = spikeport.simulate(deployment, X)
-    differs = (found.chip_times[:, deployment.spiking] != healthy).any(axis=1)
+    differs = (found.chip_times[:, deployment.program.spiking] != healthy).any(axis=1)
     assert list(np.flatnonzero(differs)) == list(harmed)
     assert list(np.flatnonzero(found.uncleared)) == list(harmed)[1:]
 
@@ -75,8 +75,8 @@ def test_it_is_stored_and_its_saved_spikes_score_as_a_recording(tmp_path):
 def restless(profile):
     """A period that is far too short, so that only a run with overlap gives our spikes."""
     deployment = streamed(profile)
-    period = deployment.stream_period - 9
-    offsets = tuple(offset % period for offset in deployment.reset_offsets)
+    period = deployment.program.stream_period - 9
+    offsets = tuple(offset % period for offset in deployment.program.reset_offsets)
     program = replace(deployment.program, stream_period=period, reset_offsets=offsets)
     # Reference spikes now meet, and Lava does not wrap their sum as the chip does.
     wide = changed(profile, stepped__input_sum=None)

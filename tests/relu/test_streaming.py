@@ -42,8 +42,8 @@ def assert_samples_do_not_meet(deployment):
 def test_samples_overlap_and_keep_their_outputs(profile):
     deployment, wanted = streamed(profile), outputs_of(small_cnn(), DATA["x"])
     recording = assert_samples_do_not_meet(deployment)
-    assert deployment.period <= 48 < deployment.latency
-    assert bool(deployment.reset_offsets) == (profile != "loihi1")
+    assert deployment.program.period <= 48 < deployment.program.latency
+    assert bool(deployment.program.reset_offsets) == (profile != "loihi1")
     assert np.std(recording.outputs - wanted) < 0.3 * wanted.std(axis=0).mean()
 
 
@@ -63,13 +63,14 @@ def test_each_weight_is_one_that_loihi_has_and_no_step_can_wrap(wide):
         module[0].weight.data = module[0].weight.data.sign()
         rows = np.random.default_rng(0).random((40, 600))
         deployment = spikeport.map(module, "loihi1", rows, steps=4, stream=True)
-    sources, targets, weights, _ = deployment.program.synapses()
-    stored = [part.weights.ravel() for level in deployment.projections for part in level.parts]
-    mantissas = np.abs(np.hstack([*stored, deployment.inhibition]))[:, None] / 2 ** np.arange(6, 14)
+    program = deployment.program
+    sources, targets, weights, _ = program.synapses()
+    stored = [part.weights.ravel() for level in program.projections for part in level.parts]
+    mantissas = np.abs(np.hstack([*stored, program.inhibition]))[:, None] / 2 ** np.arange(6, 14)
     assert ((mantissas % 1 == 0) & (mantissas <= 255)).any(axis=1).all()
-    timed = (sources >= deployment.coding.n_features) & (sources < deployment.n_inputs)
-    sums = np.zeros((deployment.n_total, deployment.stream_period))
-    phases = deployment.lags[sources[timed]].astype(int) % deployment.stream_period
+    timed = (sources >= deployment.coding.n_features) & (sources < program.n_inputs)
+    sums = np.zeros((program.n_total, program.stream_period))
+    phases = deployment.coding.lags[sources[timed]].astype(int) % program.stream_period
     np.add.at(sums, (targets[timed], phases), weights[timed])
     for sign in (1, -1):
         at_any_time = np.bincount(targets, (sign * weights).clip(0) * ~timed)
@@ -90,7 +91,7 @@ def test_spikes_too_few_and_too_many_die_out(profile, steps):
         runs.append(stream.take(29))
     (healthy, _), (faulty, uncleared) = runs
     assert faulty.counts.min() == 0 and faulty.counts.max() > 1
-    assert uncleared.any() or deployment.reset_offsets
+    assert uncleared.any() or deployment.program.reset_offsets
     np.testing.assert_array_equal(faulty.chip_times[12:], healthy.chip_times[12:])
     assert (faulty.counts[12:] == 1).all() and not uncleared[12:].any()
 
@@ -104,7 +105,7 @@ def test_a_sum_far_below_any_in_calibration_is_counted_and_harms_few_samples():
     odd = rows[:10].copy()
     odd[2] = [0, 1] * 20
     usual, found = (spikeport.simulate(deployment, x) for x in (rows[:10], odd))
-    assert list(found.counts[2:5, deployment.n_inputs]) == [0, 2, 1]
+    assert list(found.counts[2:5, deployment.program.n_inputs]) == [0, 2, 1]
     np.testing.assert_array_equal(found.chip_times[5:], usual.chip_times[5:])
     report = spikeport.validate(deployment, odd, cross_check=0)
     assert report.counts.uncleared > 0

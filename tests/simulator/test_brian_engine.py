@@ -15,8 +15,8 @@ from tests.support import PROFILES, STEPPED, changed, inputs, layered, random_gr
 def differences(deployment, x, engine="brian2"):
     """Of every spike, in windows."""
     runs = [spikeport.simulate(deployment, x, engine=name) for name in (engine, "native")]
-    theirs, ours = (np.minimum(run.chip_times, deployment.duration) for run in runs)
-    return (theirs - ours)[:, deployment.n_inputs :] / deployment.chip_window
+    theirs, ours = (np.minimum(run.chip_times, deployment.program.latency) for run in runs)
+    return (theirs - ours)[:, deployment.program.n_inputs :] / deployment.program.clock.window
 
 
 def test_stamps_beat_the_grid_a_thousandfold():
@@ -42,7 +42,7 @@ def test_order_and_batching_change_nothing(profile, monkeypatch):
     deployment = spikeport.map(network, profile, x, plain=True, steps=100, window=2.4)
     together = spikeport.simulate(deployment, x, engine="brian2")
     assert 0 < np.isinf(together.chip_times).mean() < 0.5
-    monkeypatch.setattr(runner, "_NEURONS", 2 * deployment.n_total)
+    monkeypatch.setattr(runner, "_NEURONS", 2 * deployment.program.n_total)
     in_slots = spikeport.simulate(deployment, x[::-1], engine="brian2")
     assert in_slots.chip_times[::-1] == pytest.approx(together.chip_times, rel=1e-9)
     assert np.array_equal(in_slots.counts[::-1], together.counts)
@@ -94,7 +94,7 @@ assert before == (signal.getsignal(signal.SIGINT), sys.excepthook)
 @pytest.mark.skipif(not shutil.which("g++") or not shutil.which("make"), reason="no compiler")
 def test_standalone_mode_gives_the_same_spikes_and_leaves_brian2_as_it_was(monkeypatch):
     deployment, x = spikeport.map(layered([5, 4, 3]), "loihi1", inputs(100), steps=16), inputs(5)
-    monkeypatch.setattr(runner, "_NEURONS", 2 * deployment.n_total)
+    monkeypatch.setattr(runner, "_NEURONS", 2 * deployment.program.n_total)
     found = spikeport.simulate(deployment, x, engine="brian2-standalone")
     assert found == spikeport.simulate(deployment, x, engine="brian2")
     assert np.array_equal(found.chip_times, spikeport.simulate(deployment, x).chip_times)

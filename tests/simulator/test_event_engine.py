@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import mpmath
 import numpy as np
 import pytest
@@ -41,7 +39,7 @@ def test_ideal_equals_bisection(seed, delays, offset):
     x = offset + np.random.default_rng(seed).choice([0.0, 0.25, 0.5, 1.1, 3.0], (3, 4))
     deployment = spikeport.map(network, "ideal", x)
     recording = spikeport.simulate(deployment, x)
-    found = deployment.model_times(recording.chip_times, deployment.outputs)
+    found = deployment.coding.model_times(recording.chip_times, deployment.coding.outputs)
     sinks = [node for node in graph if graph.in_degree(node) and not graph.out_degree(node)]
     for row, shift, times in zip(x, recording.shift, found, strict=True):
         expected = bisected_times(graph, row)
@@ -122,9 +120,9 @@ def test_traces_reach_threshold_at_the_spike():
     network, x = layered([6, 5, 3], delay=0.2), inputs(20)
     deployment = with_taus(network, x, 5, 3, window=8.0)
     batch = Batch(deployment.encode(x[:1])[1], Circuits(deployment.program))
-    at, potentials = EventEngine(deployment.program).traces(batch, deployment.outputs)
+    at, potentials = EventEngine(deployment.program).traces(batch, deployment.coding.outputs)
     spikes = spikeport.simulate(deployment, x[:1]).chip_times[0]
-    for neuron, trace in zip(deployment.outputs, potentials.T, strict=True):
+    for neuron, trace in zip(deployment.coding.outputs, potentials.T, strict=True):
         assert trace[at == spikes[neuron]] == pytest.approx([1.0])
         assert trace.max() == pytest.approx(1.0)
 
@@ -147,7 +145,7 @@ def test_a_known_threshold_bias_is_made_up_for():
     network, x = layered([6, 5, 3]), inputs(20)
     biased = spikeport.map(network, changed("ideal", noise__threshold_bias=0.13), x, plain=True)
     assert spikeport.simulate(biased, x).outputs == pytest.approx(network(x))
-    unbiased = replace(biased, profile=spikeport.profiles("ideal"))
+    unbiased = biased.changed(profile=spikeport.profiles("ideal"))
     assert (spikeport.simulate(unbiased, x).times < spikeport.simulate(biased, x).times).all()
 
 

@@ -79,8 +79,8 @@ def test_ramps_that_overflow_now_and_then_equal_brian2(register, overflow):
     narrow = {f"stepped__{register}": {"bits": bits, "overflow": overflow}}
     profile = changed("loihi1", stepped__threshold_max=2**17 - 64, **narrow)
     # No potential of 18 bits can exceed the largest of these thresholds.
-    thresholds = np.resize([2**16, 2**17 - 64, 2**17 - 1], mapped.n_total)
-    tight = replace(mapped, profile=profile, thresholds=thresholds)
+    thresholds = np.resize([2**16, 2**17 - 64, 2**17 - 1], mapped.program.n_total)
+    tight = mapped.changed(profile=profile, thresholds=thresholds)
     native, brian = (spikeport.simulate(tight, x, engine=e) for e in ("native", "brian2"))
     assert native.overflows.any()
     assert native == brian
@@ -90,7 +90,7 @@ def test_ramps_that_overflow_now_and_then_equal_brian2(register, overflow):
 def test_without_self_inhibition_repeated_spikes_travel_on(profile):
     x = inputs(200)
     deployment = spikeport.map(layered([6, 7, 5, 4]), profile, x, plain=True)
-    loose = replace(deployment, inhibition=0 * deployment.inhibition)
+    loose = deployment.changed(inhibition=0 * deployment.program.inhibition)
     once, again = (spikeport.validate(own, inputs(30, 2)) for own in (deployment, loose))
     assert (once.levels[0].repeated, once.levels[1].repeated) == (0, 0)
     assert again.levels[0].repeated > 7
@@ -112,7 +112,9 @@ def test_several_spikes_a_step_travel_through_delays():
     profile = changed("xylo-audio2", stepped__delay_max=9, stepped__readout_neurons=False)
     x = inputs(8)
     mapped = spikeport.map(layered([5, 4, 3], delay=0.5), profile, x, plain=True)
-    eager = replace(mapped, thresholds=mapped.thresholds // 40, inhibition=0 * mapped.inhibition)
+    eager = mapped.changed(
+        thresholds=mapped.thresholds // 40, inhibition=0 * mapped.program.inhibition
+    )
     native, brian = (spikeport.simulate(eager, x, engine=e) for e in ("native", "brian2"))
-    assert native.counts[:, 5:9].max() > mapped.duration
+    assert native.counts[:, 5:9].max() > mapped.program.latency
     assert native == brian

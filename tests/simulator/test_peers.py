@@ -44,7 +44,7 @@ def test_loihi1_matches_brian2_loihi(steps):
         network, changed("loihi1", cores__thresholds=2), inputs(100), steps=steps
     )
     assert all(block.all_delays.any() for block in deployment.levels)
-    assert deployment.inhibition.any() == (steps == 128)
+    assert deployment.program.inhibition.any() == (steps == 128)
     assert_same_spikes("brian2_loihi", deployment, x)
 
 

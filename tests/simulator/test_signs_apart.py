@@ -36,7 +36,7 @@ def test_the_short_cut_gives_way_where_one_sign_can_overflow(inhibited):
     mapped = spikeport.map(from_matrices([[1.0], [1.0]], [[1.0, 1.0]]), "spinnaker2", [[0.0]])
     levels = (Sparse.from_matrix([[9], [9]]), Sparse.from_matrix([[5e5, -5e5]], first_source=1))
     own = {"thresholds": [0, 1, 1, 9], "inhibition": np.array([0, 9, 9, 0]) * inhibited}
-    deployment = replace(mapped, levels=levels, **own)
+    deployment = mapped.changed(projections=levels, **own)
     native, brian = (
         spikeport.simulate(deployment, [[0.0]], engine=e) for e in ("native", "brian2")
     )
@@ -48,7 +48,7 @@ def test_kernels_that_overflow_equal_brian2():
     deployment = spikeport.map(small_cnn(), "spinnaker1", images(30), steps=8, plain=True)
     narrow = {"stepped__input_sum": {"bits": 29, "overflow": "saturate"}}
     narrow["stepped__current"] = {"bits": 31, "overflow": "wrap"}
-    tight = replace(deployment, profile=changed("spinnaker1", **narrow))
+    tight = deployment.changed(profile=changed("spinnaker1", **narrow))
     native, brian = (spikeport.simulate(tight, images(2), engine=e) for e in ("native", "brian2"))
     assert native.overflows.all()
     assert native == brian

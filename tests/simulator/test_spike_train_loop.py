@@ -89,7 +89,7 @@ def test_outputs_are_those_of_the_listed_spikes(readout, early):
     if early:  # the outputs then fire before the sample reaches them, which must not count
         *hidden, last = deployment.program.populations
         program = replace(deployment.program, populations=(*hidden, replace(last, bias=2**18)))
-        deployment = replace(deployment, program=program)
+        deployment = deployment.changed(program=program)
     run = Runner(deployment).run(Sequences.from_dense(x))
     outputs, lag = deployment.coding.outputs, int(deployment.coding.lags.max())
     counts = run.trains.to_counts(lag + x.shape[1])[:, :, outputs]

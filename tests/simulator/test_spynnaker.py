@@ -42,7 +42,7 @@ def test_three_levels_with_delays_match_spike_for_spike(binary, delayed):
 
 def test_potentials_match_bit_for_bit(binary, delayed):
     """A wrong rounding seldom moves a spike, but it shows here."""
-    x, neurons = inputs(1, seed=2), np.arange(delayed.n_inputs, len(delayed.thresholds))
+    x, neurons = inputs(1, seed=2), np.arange(delayed.program.n_inputs, len(delayed.thresholds))
     batch = Batch(delayed.encode(x)[1], Circuits(delayed.program))
     shares = IntegerEngine(delayed.program).traces(batch, neurons)[1]
     # Our trace is taken before the reset, and theirs after it.
@@ -76,10 +76,11 @@ def test_sums_that_saturate_and_currents_that_wrap_match_bit_for_bit(binary, del
         replace(block, weights=2.0**15 * random.integers(-65_535, 65_536, len(block.weights)))
         for block in delayed.levels
     ]
+    program = delayed.program
     # Inputs that come together fill a sum; the last level never fires, so its trace is whole.
-    x[:, :5], neurons = x[0, 0], np.arange(delayed.n_total)[delayed.level_slices[-1]]
-    thresholds = np.where(np.arange(delayed.n_total) < neurons[0], delayed.thresholds, 2**31 - 1)
-    loud = replace(delayed, levels=tuple(levels), thresholds=thresholds)
+    x[:, :5], neurons = x[0, 0], np.arange(program.n_total)[program.level_slices[-1]]
+    thresholds = np.where(np.arange(program.n_total) < neurons[0], delayed.thresholds, 2**31 - 1)
+    loud = delayed.changed(projections=tuple(levels), thresholds=thresholds)
     batch = Batch(loud.encode(x)[1], Circuits(loud.program))
     ours = np.rint(IntegerEngine(loud.program).traces(batch, neurons)[1] * thresholds[neurons])
     assert spikeport.simulate(loud, x).overflows[0] > 5

@@ -120,7 +120,7 @@ def test_fine_tuning_for_a_chip_beats_mapping_alone(trained, yin_yang):
 def test_what_is_trained_for_a_chip_fits_it(yin_yang, profile, settings):
     network = spikeport.train(yin_yang, profile=profile, epochs=2, **settings)
     deployment = spikeport.map(network, profile, yin_yang, plain=True)
-    assert len(deployment.relays) == 0
+    assert len(deployment.program.relays) == 0
 
 
 def test_sizes_that_cannot_fit_are_refused_before_training(run, data_file, monkeypatch):
