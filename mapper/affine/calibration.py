@@ -91,7 +91,8 @@ class AffineCalibration(Calibration):
         if self.network.signed or not deployment.program.neuron.tick:
             return ()
         early = inputs_far_ahead(self.network, self.rows[:_EARLY_INPUT_SAMPLES])
-        listed = ", ".join(map(str, early[:_LISTED])) + " and more" * (len(early) > _LISTED)
+        listed = ", ".join(map(str, early[:_LISTED]))
+        listed += " and more" if len(early) > _LISTED else ""
         warning = (
             f"Input neuron(s) {listed} fire long before those that decide the outputs, so "
             "most of the window passes idle, and the chip's time grid is coarse for the rest. "

@@ -43,7 +43,7 @@ class AffineMapper(Mapper):
                 if found or profile is not (self.profile, *longer)[-1]:
                     continue
                 raise
-            passes = ("a longer window",) * (profile is not self.profile)
+            passes = () if profile is self.profile else ("a longer window",)
             found.append(replace(mapping, passes=mapping.passes + passes))
             if mapping.error == np.inf or not _crowded(mapping.deployment.coding, samples):
                 break
@@ -52,8 +52,8 @@ class AffineMapper(Mapper):
     def _fitted(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
         plain_weights |= self.network.signed  # the weight fit needs positive ones
         profile, neuron, plain = self.profile, neuron_of(self.profile), self.plain(window)
-        passes = ("calibrated rounding",) * bool(profile.weights.bits)
-        passes += ("leak compensation",) * neuron.leaks
+        passes: tuple[str, ...] = ("calibrated rounding",) if profile.weights.bits else ()
+        passes += ("leak compensation",) if neuron.leaks else ()
         faultless = not passes and not profile.noise.random and neuron.tick is None
         if self.options.plain or faultless or len(samples) < MIN_FIT_SAMPLES:
             return Mapping(plain)

@@ -41,7 +41,7 @@ class AnalyticTargets:
         """`read` is what the deployment's decoder gets for these samples."""
         original = deployment.host.original_decoder
         decoder = original if self.ties else _fit_decoder(original, read, self.outputs, self.fitted)
-        passes += ("decoder fit",) * (decoder is not original)
+        passes += () if decoder is original else ("decoder fit",)
         error = _rms_error(decoder, read[self.fitted :], self.outputs[self.fitted :])
         return Mapping(deployment.changed(decoder=decoder), passes, error, len(read))
 

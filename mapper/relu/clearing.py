@@ -169,7 +169,7 @@ class ByFloor(Clearing):
         """The currents from the floor to 0, or to less than a weight below it, which is as good."""
         current = _power_of_two(min(self._room(turn)))
         steps, rest = divmod(self.neuron.floor_depth // 1, current)
-        return [current] * int(steps) + [rest] * bool(rest) + [0.0]
+        return [current] * int(steps) + ([rest] if rest else []) + [0.0]
 
 
 def _power_of_two(most: float) -> float:

@@ -42,8 +42,8 @@ class ReluMapper(Mapper):
     def _mapped(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
         fit = not self.options.plain and len(samples) >= MIN_FIT_SAMPLES
         deployment = self._lowered(samples, fit)
-        passes = ("range fit",) * (fit and neuron_of(self.profile).step > 0)
-        passes += ("bias correction",) * (fit and bool(self.profile.weights.bits))
+        passes: tuple[str, ...] = ("range fit",) if fit and neuron_of(self.profile).step > 0 else ()
+        passes += ("bias correction",) if fit and self.profile.weights.bits else ()
         if not passes:
             return Mapping(deployment)
         read = self._read(deployment, samples)

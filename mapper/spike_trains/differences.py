@@ -83,7 +83,8 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
     chip: Any = program.populations[level]
     assert rule is not None
     if not model.resets:
-        yield from [_NEVER_RESET] * bool(model.potential_decay.min() < 1)
+        if model.potential_decay.min() < 1:
+            yield _NEVER_RESET
     elif chip.reset != convention.reset:
         yield (
             f"a spike {_RESETS[chip.reset]} on {{chip}}, and {_RESETS[convention.reset]} in the "
@@ -141,12 +142,13 @@ def _of_timing(wiring: ChipWiring, index: int) -> Iterator[str]:
     late, early = wiring.missed_steps(index)
     if late:
         yield (
-            f"spikes that close a cycle come up to {late} step{'s' * (late > 1)} late on {{chip}}, "
-            "where every hop takes time. Keep cycles within one level, or train with that delay."
+            f"spikes that close a cycle come up to {late} step{'s' if late > 1 else ''} late on "
+            "{chip}, where every hop takes time. Keep cycles within one level, or train with that "
+            "delay."
         )
     if early:
         yield (
-            f"some spikes come up to {early} step{'s' * (early > 1)} early on {{chip}}, which "
-            f"delays by at most {wiring.rule.delay_max}. Train without long delays and without "
-            "edges that skip a level, or choose a chip with longer delays."
+            f"some spikes come up to {early} step{'s' if early > 1 else ''} early on {{chip}}, "
+            f"which delays by at most {wiring.rule.delay_max}. Train without long delays and "
+            "without edges that skip a level, or choose a chip with longer delays."
         )

@@ -106,7 +106,7 @@ def _of_shape(
     if max(shape.sides) > layers.output_side:
         yield f"an image of {sized(shape.sides)}", f"sides up to {layers.output_side}"
     if max(shape.kernel) > layers.kernel_side or np.ptp(shape.kernel):
-        dense = ", its whole input" * (shape.kernel == shape.pooled)
+        dense = ", its whole input" if shape.kernel == shape.pooled else ""
         yield f"a kernel of {sized(shape.kernel)}{dense}", f"square ones up to {layers.kernel_side}"
     if not set(shape.stride) <= set(layers.strides):
         yield f"a stride of {sized(shape.stride)}", among(layers.strides)

@@ -63,7 +63,7 @@ def _harmed(rule: Stepped, subtracts: float | str, once: bool, each_sum: bool) -
             faults.append(f"({changed} and {matters})" if matters else changed)
     if rule.signs_apart:
         faults += ["summed_negative != arriving_negative", "held_u_negative != raw_u_negative"]
-        faults += ["held_gap != gap"] * (rule.membrane == "relax")
+        faults += ["held_gap != gap"] if rule.membrane == "relax" else []
     return f"fired == 0 and ({' or '.join(faults)})" if once else " or ".join(faults)
 
 

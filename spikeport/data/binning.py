@@ -44,7 +44,8 @@ def binned(
 ) -> SequenceSamples:
     """`count` is the number of samples, where the list may not name the silent ones."""
     rest = {str(key).lower(): np.asarray(values) for key, values in arrays.items()}
-    titles = (target,) if target else ("labels", "label", *"y" * ("x" not in rest))
+    usual = ("labels", "label") if "x" in rest else ("labels", "label", "y")
+    titles = (target,) if target else usual
     title = next((title for title in titles if title in rest), None)
     if target and not title:
         raise InputError(f"{name} has no column {target!r}; it has {listed(list(rest))}.")

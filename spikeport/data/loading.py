@@ -250,7 +250,7 @@ def _event_splits(arrays: Mapping[str, Any], name: str, network: Any) -> Data | 
 def _for_all_splits(arrays: Mapping[str, Any]) -> list[str]:
     """The unit, and a start or a duration that is one number."""
     single = [key for key in ("start", "duration") if key in arrays and np.size(arrays[key]) == 1]
-    return single + ["unit"] * ("unit" in arrays)
+    return [*single, "unit"] if "unit" in arrays else single
 
 
 def _table(source: Any, *options: Any) -> Any:

@@ -50,7 +50,7 @@ class Samples:
             swapped = len(self.x.shape) > 2 and self.x.shape[1] == len(self.y)
             raise InputError(
                 f"{self.name} has {len(self.x)} samples but {len(self.y)} targets; give one each."
-                + " If the steps come first in x, give x.swapaxes(0, 1)." * swapped
+                + (" If the steps come first in x, give x.swapaxes(0, 1)." if swapped else "")
             )
 
     def __len__(self) -> int:

@@ -62,7 +62,7 @@ def _verified(draft: Draft, export: Export) -> str:
     never = "No export of Spikeport is known to have run on a chip."
     if (checked := export.verification) is None:
         how = f"`spikeport export --verify DATA` runs it on {draft.checked or draft.target}."
-        return f"This folder has not been run. {how * ('run.py' in export.files)} {never}"
+        return f"This folder has not been run. {how if 'run.py' in export.files else ''} {never}"
     verdicts = {
         True: "That is within what this target should differ by.",
         False: "**That is more than this target should differ by, so do not use this export.**",
@@ -76,7 +76,7 @@ def _verified(draft: Draft, export: Export) -> str:
     return (
         f"It ran {counted(checked.samples, 'sample')} of {_quoted(checked.data)} on "
         f"{draft.checked or checked.simulator}. Its spikes {found}. {verdicts[checked.passed]}"
-        f"{kept * (checked.agreement is not None)} {never}"
+        f"{kept if checked.agreement is not None else ''} {never}"
     )
 
 

@@ -117,7 +117,7 @@ def first_spikes(
         f"{name} has {np.sum(~heard):,} spike(s) of neurons past the model's {shape[1]:,} inputs, "
         "which were not used. Neurons count from 0; train with --inputs N to allow for more."
     )
-    return x, (unheard,) * (not heard.all())
+    return x, () if heard.all() else (unheard,)
 
 
 def per_sample(labels: Any, sample: Ints, numbers: Ints, name: str) -> Any:

@@ -47,11 +47,11 @@ def checked(name: str, values: Floats, indices: Ints, noun: str, spike_times: bo
     if values.size and not -MAX_VALUE <= sizes.min() <= sizes.max() <= MAX_VALUE:
         row, column = np.argwhere(~(np.abs(sizes) <= MAX_VALUE))[0]
         silence = "Silence is inf." if silent else "Only --encoder none takes inf, as silence."
+        meant_silence = silent or (noun == "feature" and values[row, column] == np.inf)
         raise InputError(
             f"{name}: {noun} {column} of sample {indices[row]} is {values[row, column]}; "
             f"values must be finite, within ±{MAX_VALUE:g}. Remove or fill that sample."
-            + f" {silence}"
-            * bool(silent or (noun == "feature" and values[row, column] == np.inf))
+            + (f" {silence}" if meant_silence else "")
         )
     return values
 

@@ -32,6 +32,8 @@ _LOOK_AHEAD = 50
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _MISSING = ("nan", "na", "n/a", "inf", "-inf", "null", "none", "?")
 _SILENT, _INF = ("", "inf", "+inf", "infinity"), "1e999"
+_SILENCE_HINT = " Only with --encoder none is that silence."
+_COMMENT_HINT = " A full row of numbers is not a comment, so remove it if it is no sample."
 _INDEX_NAMES = re.compile(r"|unnamed: ?\d+|index")
 
 
@@ -206,9 +208,8 @@ def _numbers(
                     f"{path}: line {number}, column {name} is {cell[:40]!r}; it must be a plain "
                     "finite number. Mend that line, name the column with --target if it holds text "
                     "labels, or remove it if it holds remarks."
-                    + " Only with --encoder none is that silence." * (cell.lower() in _SILENT)
-                    + " A full row of numbers is not a comment, so remove it if it is no sample."
-                    * (column == 0 and cell.startswith("#"))
+                    + (_SILENCE_HINT if cell.lower() in _SILENT else "")
+                    + (_COMMENT_HINT if column == 0 and cell.startswith("#") else "")
                 )
         marks.see(number, cells)
         values.extend([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])

@@ -86,7 +86,7 @@ def _check_label(path: Path, line: int, cell: str, among_text: bool) -> None:
     if _is_missing(cell):
         raise InputError(
             f"{path}: line {line} has no label ({cell!r}); fill or remove that line."
-            + " If that is the name of a class, give it another name." * cell.isalpha()
+            + (" If that is the name of a class, give it another name." if cell.isalpha() else "")
         )
     if "\ufffd" in cell:  # two classes could differ only in the letters that were lost
         raise InputError(f"{path}: line {line} has a label that is not UTF-8; save it as UTF-8.")

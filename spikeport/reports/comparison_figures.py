@@ -44,8 +44,8 @@ def _widen_to_decades(axes: Any) -> None:
 
 
 def _origin(comparison: Comparison) -> str:
-    lines = f"; lines span {comparison.instances} chip instances" * (comparison.instances > 1)
-    return f"Simulated, with estimated energy{lines}"
+    text, count = "Simulated, with estimated energy", comparison.instances
+    return f"{text}; lines span {count} chip instances" if count > 1 else text
 
 
 def _comparison_row(place: int, row: Row, quality: Any, deviation: Any, energy: Any) -> None:
@@ -80,7 +80,8 @@ def tradeoff(comparison: Comparison) -> "Figure":
     title = _quality(reports[0])[0] if reports else ""
     for index, report in enumerate(r for r in reports if r.energy.lower_bound_joules):
         known, marker = report.energy.system_joules is not None, _MARKERS[index % len(_MARKERS)]
-        name = report.profile[:40].replace("$", r"\$").lstrip("_") + " (lower bound)" * (not known)
+        name = report.profile[:40].replace("$", r"\$").lstrip("_")
+        name += "" if known else " (lower bound)"
         joules, (_, scale, mean, spread) = report.energy.system_lower_bound_joules, _quality(report)
         style = {"fillstyle": "full" if known else "none", "markersize": 8, "label": name}
         (point,) = axes.plot(joules, scale * (mean or 0), marker, **style)
@@ -89,7 +90,8 @@ def tradeoff(comparison: Comparison) -> "Figure":
     if baseline := comparison.baseline:
         score = baseline.mse if baseline.accuracy is None else 100 * baseline.accuracy
         axes.axvline(baseline.joules, color=GREY, linestyle="--", label="host alone")
-        axes.plot([baseline.joules] * (score is not None), [] if score is None else [score], "k*")
+        if score is not None:
+            axes.plot([baseline.joules], [score], "k*")
     axes.set(xlabel=f"Energy of chip and host per sample (J), with {comparison.host}", ylabel=title)
     axes.set_title(_origin(comparison), loc="left")
     axes.xaxis.label.set_parse_math(False)

@@ -41,7 +41,7 @@ def _curves(axes: Any, tuning: Tuning, trials: list[Trial]) -> None:
     places, energies = list(map(_place, trials)), [trial.energy for trial in trials]
     costs = [energy.lower_bound_joules for energy in energies]
     known = all(energy.system_joules is not None for energy in energies)
-    label = f"by {_kind(trials[0])}" + ", a lower bound" * (not known)
+    label = f"by {_kind(trials[0])}" + ("" if known else ", a lower bound")
     (line,) = axes.plot(places, costs, "o-", fillstyle="full" if known else "none", label=label)
     harsher = {
         "whole chips powered": (":", [energy.whole_chip_joules for energy in energies]),

@@ -243,9 +243,8 @@ def _target(comparison: Comparison) -> list[_Figure]:
     )
     streamed = _Figure(Column("streamed", "Streamed", YES_NO), _at("report.timing.streamed"))
     streams = any(row.report and row.report.timing.streamed for row in comparison.rows)
-    return ([meets] if comparison.min_agreement is not None else []) + (
-        [streamed] if streams else []
-    )
+    figures = [] if comparison.min_agreement is None else [meets]
+    return [*figures, streamed] if streams else figures
 
 
 def _table(title: str, figures: list[_Figure], rows: Sequence[Row], note: str = "") -> Table:

@@ -46,7 +46,7 @@ class Predictions:
     def __str__(self) -> str:
         first = self._table(slice(_SHOWN))
         shown = grid([row[:2] for row in (first.titles, *first.shown)])
-        marked = f"\nThe last column marks {self._marked:,} as doubtful." * bool(self._marked)
+        marked = f"\nThe last column marks {self._marked:,} as doubtful." if self._marked else ""
         return f"{len(self.sample):,} predictions by {self.source}, which begin:\n{shown}{marked}"
 
 

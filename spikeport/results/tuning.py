@@ -59,14 +59,11 @@ class Tuning(Record):
 
 
 def trials_table(tuning: Tuning, *, for_csv: bool = False) -> Table:
+    streams = any(trial.stream for trial in tuning.trials)
     columns = [
         Column("setting", "Setting", lambda name: "--" + name.replace("_", "-")),
         Column("value", "Value"),
-        *(
-            [Column("stream", "Streamed", YES_NO)]
-            if any(trial.stream for trial in tuning.trials)
-            else []
-        ),
+        *([Column("stream", "Streamed", YES_NO)] if streams else []),
         Column("meets", "Meets", YES_NO),
         Column("agreement", "Agreement", percent),
         Column("deviation.max", "Max dev."),
@@ -93,6 +90,6 @@ def tuning_lines(tuning: Tuning) -> Iterator[Line]:
 
 def _flags(values: dict[str, float]) -> str:
     return " ".join(
-        f"--{name.replace('_', '-')}" + (f" {value:g}" if value is not True else "")
+        f"--{name.replace('_', '-')}" + ("" if value is True else f" {value:g}")
         for name, value in values.items()
     )

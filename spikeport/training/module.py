@@ -264,8 +264,9 @@ def _encoder(kind: str | SparseAffine, features: int, inputs: int) -> nn.Module:
 
 def _fixed_encoder(kind: str, features: int, inputs: int) -> FixedEncoder:
     """A direct encoder sends a feature x at the time 1 − x, and with two neurons also at x."""
-    if inputs not in (features, 2 * features)[: 1 + (kind == "direct")]:
-        allowed = f"{features}" + f" or {2 * features}" * (kind == "direct")
+    sizes = (features, 2 * features) if kind == "direct" else (features,)
+    if inputs not in sizes:
+        allowed = " or ".join(map(str, sizes))
         raise InputError(
             f"--inputs is {inputs}, but --encoder {kind} on {features} features has {allowed} "
             "input neurons. Leave --inputs out, or use --encoder dense."

@@ -60,7 +60,8 @@ def _offered(network: Model, profile: Profile) -> dict[str, Knob]:
         return {"steps": steps, "weight_bits": bits}
     ratios = [4.0**k for k in range(-1, 11)]
     if profile.cores:  # a real chip, whose profile has its longest time constants
-        ratios = [ratio for ratio in ratios if ratio < longest] + [longest] * (longest < 4**10)
+        ratios = [ratio for ratio in ratios if ratio < longest]
+        ratios += [longest] if longest < 4**10 else []
     both = [Knob("tau_ratio", tuple(ratios), False), bits]
     return {knob.name: knob for knob in (both[::-1] if profile.weights.bits else both)}
 

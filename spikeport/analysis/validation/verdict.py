@@ -72,7 +72,8 @@ def _failed_checks(report: Report) -> Iterator[str]:
         yield (
             f"{check.finding} with the native engine, by {check.max_difference:.3g} windows where "
             f"{check.tolerance:g} is allowed, or in the number of spikes. Do not use these "
-            f"figures{'; try --engine brian2' * (check.against == 'Brian2')}, and report the fault."
+            f"figures{'; try --engine brian2' if check.against == 'Brian2' else ''}, "
+            "and report the fault."
         )
     if report.expect and not report.expect.matches:
         remedy = "Check that matrices are [out, in], weights effective, and inputs scaled."

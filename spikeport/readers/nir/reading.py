@@ -60,13 +60,14 @@ def network_of(
             raise InputError(f"--framework is {name!r}; give one of {', '.join(FRAMEWORKS)}.")
         missing = [key for key in ("dt_s", "reset") if key not in FRAMEWORKS[name] | chosen]
         if missing:
-            asked = [_ASK[key] for key in ["framework"] * ("framework" not in flags) + missing]
+            keys = missing if "framework" in flags else ["framework", *missing]
+            asked = [_ASK[key] for key in keys]
             raise MissingFlagsError(
                 f"{origin} is {graph}. A NIR file does not say how its spike trains "
                 f"were computed, so give {'; '.join(asked)}.{why}"
             )
         rules, warnings = convention_for(parts["nodes"], name, **chosen)
-        warnings += [_NO_FRAMEWORK] * ("framework" not in flags)
+        warnings += [] if "framework" in flags else [_NO_FRAMEWORK]
         return SpikeTrainNetwork(
             **parts,
             convention=rules,

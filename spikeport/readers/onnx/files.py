@@ -33,7 +33,8 @@ def whole_model(path: Path) -> Any:
 def _outside(part: Any) -> Iterator[Any]:
     """The tensors whose values lie in a side file, however deep they are in the model."""
     if isinstance(part, onnx.TensorProto):
-        yield from [part] * (part.data_location == part.EXTERNAL)
+        if part.data_location == part.EXTERNAL:
+            yield part
         return
     for field, value in part.ListFields():
         if field.message_type:

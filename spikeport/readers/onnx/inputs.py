@@ -36,7 +36,9 @@ def forms(given: Any, samples: Floats | None, origin: str) -> Iterator[Form]:
             f"{origin} computes across its first axis, so that is taken for no batch axis, and one "
             f"sample has the shape {shape}."
         )
-        yield Form(None, shape, warnings + (warning,) * (len(sizes) > 1 and not is_whole))
+        yield Form(
+            None, shape, (*warnings, warning) if len(sizes) > 1 and not is_whole else warnings
+        )
 
 
 def _filled(
