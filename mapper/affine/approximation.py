@@ -38,7 +38,7 @@ def in_continuous_time(deployment: Deployment, step: float = 1.0, **tau_steps: f
     taus = {name: tau * step for name, tau in tau_steps.items()}
     return deployment.changed(
         profile=ideal_profile(program.steps * step, **taus),
-        levels=levels,
+        projections=levels,
         lags=(deployment.coding.lags + np.where(is_input, 0, 0.5)) * step,
         latency=(program.latency + 1) * step,
         inhibition=np.zeros(program.n_total),
@@ -64,4 +64,4 @@ def with_folded_delays(deployment: Deployment, mean: bool = False) -> Deployment
         left = delays - early[neurons][level.targets]
         dropped = mean or left.max() < _NO_DELAY * program.clock.window
         levels.append(replace(level, delays=None if dropped else left))
-    return deployment.changed(levels=levels, lags=deployment.coding.lags - early)
+    return deployment.changed(projections=levels, lags=deployment.coding.lags - early)

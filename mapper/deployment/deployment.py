@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from hardware_profiles import Neuron, Profile, neuron_of
+from hardware_profiles import Neuron, Profile
 from mapper.deployment.coding import Analytic, Coding
 from mapper.deployment.host import Host
 from mapper.errors import MappingError
@@ -17,8 +17,6 @@ from snn_base.projections import Projection, Sparse, level_slices
 from snn_base.values import Floats, Ints, Value, frozen_floats, frozen_ints
 from snn_models.model import Model
 from snn_models.origin import Names, Task
-
-_RELEASED_NAMES = {"levels": "projections", "duration": "latency"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,40 +60,19 @@ class Source(Value):
             self._set(**{name: frozen_ints(getattr(self, name), name)})
 
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Deployment(Value):
-    """What the program, the host or its coding has can be read here, and changed with `replace`.
-
-    It can also be made from those values alone, as keywords.
-    """
+    """A network on a chip. The host's coding always follows the program's clock."""
 
     program: Program
     host: Host
-    source: Source | None
+    source: Source | None = None
 
-    def __init__(
-        self,
-        program: Program | None = None,
-        host: Host | None = None,
-        source: Source | None = None,
-        **changes: Any,
-    ) -> None:
-        changes = {_RELEASED_NAMES.get(name, name): value for name, value in changes.items()}
-        coding = changes.pop("coding", None) or (host and host.coding)
-        kind = type(coding) if coding else changes.pop("kind", None) or Coding.unnamed(changes)
-        on_host, coded = _taken(changes, Host), _taken(changes, kind)
-        if program is None:
-            program = _program_of(coded, changes)
-        elif changes:
-            program = replace(program, **changes)
-        if coded or not coding or coding.clock != program.clock:
-            coding = _made(kind, coding, coded | {"clock": program.clock})
-        if on_host or not host or host.coding is not coding:
-            host = _made(Host, host, on_host | {"coding": coding})
-        self._set(program=program, host=host, source=source)
-        self._check(program, coding)
-
-    def _check(self, program: Program, coding: Coding) -> None:
+    def __post_init__(self) -> None:
+        program, coding = self.program, self.coding
+        if coding.clock != program.clock:
+            coding = replace(coding, clock=program.clock)
+            self._set(host=replace(self.host, coding=coding))
         if (coding.n_inputs, len(coding.lags)) != (program.n_inputs, program.n_total):
             raise MappingError(f"The host's arrays do not describe {program.n_total} neurons.")
         coding.check(program)
@@ -110,7 +87,16 @@ class Deployment(Value):
                 raise MappingError("The deployment and its source network have different sizes.")
 
     def changed(self, **changes: Any) -> "Deployment":
-        return replace(self, **changes)
+        """A copy in which each value replaces that of the host, its coding or the program."""
+        own, on_host, coded = (_taken(changes, part) for part in (self, self.host, self.coding))
+        program, host = own.get("program", self.program), own.get("host", self.host)
+        if changes:
+            program = replace(program, **changes)
+        if coded:
+            on_host["coding"] = replace(host.coding, **coded, clock=program.clock)
+        if on_host:
+            host = replace(host, **on_host)
+        return Deployment(program, host, own.get("source", self.source))
 
     def without_source(self) -> "Deployment":
         return replace(self, source=None)
@@ -186,36 +172,13 @@ class Deployment(Value):
         """What the source network does, in the terms of the coding."""
         return self.coding.analytic(self.known_source.network, rows)
 
-    if not TYPE_CHECKING:  # our own code must say which part it means
-
-        def __getattr__(self, name: str) -> Any:
-            for part in vars(self).get("program"), vars(self).get("host"):
-                if not name.startswith("_") and hasattr(part, name):
-                    return getattr(part, name)
-            if name == "duration":
-                return self.program.latency
-            if name in ("chip_window", "tick"):
-                return getattr(self.coding.clock, name.removeprefix("chip_"))
-            raise AttributeError(f"'Deployment' object has no attribute {name!r}")
-
     def __repr__(self) -> str:
         neurons = self.program.n_total - self.program.n_inputs
         return f"Deployment({self.profile.name!r}, {neurons} neurons, window {self.window:.4g})"
 
 
-def _program_of(coded: dict[str, Any], on_chip: dict[str, Any]) -> Program:
-    neuron, levels = neuron_of(on_chip["profile"]), on_chip["projections"]
-    n_inputs = len(coded["lags"]) - sum(level.size for level in levels)
-    readouts = uses_readouts(neuron, n_inputs, levels, np.asarray(coded["outputs"]))
-    return Program(**on_chip, n_inputs=n_inputs, uses_readouts=readouts)
-
-
-def _taken(changes: dict[str, Any], kind: Any) -> dict[str, Any]:
-    return {f.name: changes.pop(f.name) for f in fields(kind) if f.name in changes}
-
-
-def _made(kind: type, earlier: Any, values: dict[str, Any]) -> Any:
-    return kind(**values) if earlier is None else replace(earlier, **values)
+def _taken(changes: dict[str, Any], part: Any) -> dict[str, Any]:
+    return {f.name: changes.pop(f.name) for f in fields(part) if f.name in changes}
 
 
 def uses_readouts(

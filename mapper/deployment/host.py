@@ -1,7 +1,6 @@
 """All that happens off the chip: a coding on both sides of it, and then the decoder."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -54,10 +53,3 @@ class Host(Value):
 
     def _finished(self, outputs: Floats) -> Floats:
         return self.head(clipped(outputs, self.clip))
-
-    if not TYPE_CHECKING:  # our own code must say that it means the coding
-
-        def __getattr__(self, name: str) -> Any:
-            if name.startswith("_") or not hasattr(vars(self).get("coding"), name):
-                raise AttributeError(f"'Host' object has no attribute {name!r}")
-            return getattr(self.coding, name)

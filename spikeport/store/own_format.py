@@ -14,10 +14,15 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
+from hardware_profiles import neuron_of
 from mapper import Deployment, Options, Source
 from mapper.deployment.coding import Coding
+from mapper.deployment.deployment import uses_readouts
+from mapper.deployment.host import Host
+from simulator import Program
 from snn_base.head import Head
 from snn_base.projections import Projection, Sparse
+from snn_base.values import Floats, Ints
 from snn_models import Affine, Network
 from snn_models.affine.signed_network import LeakyNetwork, SignedNetwork
 from snn_models.ends import check_head
@@ -105,7 +110,7 @@ def to_bytes(value: Model | Deployment) -> bytes:
 
 def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
     program, coding, source = deployment.program, deployment.coding, deployment.source
-    arrays, header = _graph_parts(deployment.host, program.projections, "")
+    arrays, header = _graph_parts(coding, deployment.host, program.projections, "")
     on_chip = program_parts(program)
     arrays |= on_chip[0] | affine_arrays(deployment.host.original_decoder, "original_decoder")
     header |= _head_parts(deployment.host.head, deployment.host.decoder)
@@ -171,14 +176,14 @@ def _reason(error: Exception) -> str:
 
 
 def _graph_parts(
-    ends: Any, levels: Sequence[Projection], prefix: str
+    coded: Any, decoded: Any, levels: Sequence[Projection], prefix: str
 ) -> tuple[Arrays, dict[str, Any]]:
-    arrays = affine_arrays(ends.decoder, "decoder") | {"outputs": ends.outputs}
-    if hasattr(ends, "encoder"):  # spike trains go to the chip as they are
-        arrays |= affine_arrays(ends.encoder, "encoder")
+    arrays = affine_arrays(decoded.decoder, "decoder") | {"outputs": coded.outputs}
+    if hasattr(coded, "encoder"):  # spike trains go to the chip as they are
+        arrays |= affine_arrays(coded.encoder, "encoder")
     for index, level in enumerate(levels):
         arrays |= level_arrays(level, f"levels.{index}")
-    header = {"levels": len(levels), "clip": ends.clip}
+    header = {"levels": len(levels), "clip": decoded.clip}
     return {prefix + key: array for key, array in arrays.items()}, header
 
 
@@ -200,7 +205,7 @@ def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]
     elif isinstance(network, ReluNetwork):
         arrays, header = _relu_parts(network, prefix)
     else:
-        arrays, header = _graph_parts(network, network.levels, prefix)
+        arrays, header = _graph_parts(network, network, network.levels, prefix)
     if isinstance(network, SignedNetwork):
         header["signed"] = True
     if isinstance(network, LeakyNetwork):
@@ -320,8 +325,10 @@ def _source(arrays: Arrays, stored: dict[str, Any]) -> Source:
 
 
 def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
-    parts = _graph(arrays, header, "", Sparse) | program_fields(arrays, header)
-    kind = Coding.KINDS[header["coding"]] if "coding" in header else Coding.unnamed(header)
+    parts = _graph(arrays, header, "", Sparse)
+    levels, decoder, clip = (parts.pop(name) for name in ("levels", "decoder", "clip"))
+    # Early files name no coding, and only those of ReLU networks had reference spikes.
+    kind = Coding.KINDS[header.get("coding", "relu" if header.get("references") else "affine")]
     stored: dict[str, Any] = {
         key.removeprefix("source."): arrays[key] for key in _WITH_THE_MODEL if key in arrays
     }
@@ -331,10 +338,19 @@ def _deployment(arrays: Arrays, header: dict[str, Any]) -> Deployment:
     if "network" in coded:
         shared = source.network if source and not header["network"] else None
         coded["network"] = shared or _network(arrays, header["network"], "network.")
-    return Deployment(
-        source=source,
-        kind=kind,
+    program = _program(program_fields(arrays, header), levels, coded["lags"], parts["outputs"])
+    host = Host(
+        coding=kind(**parts | coded, clock=program.clock),
+        decoder=decoder,
         original_decoder=stored_affine(arrays, "original_decoder"),
-        head=_head(header, parts["decoder"]),
-        **parts | coded,
+        clip=clip,
+        head=_head(header, decoder),
     )
+    return Deployment(program, host, source)
+
+
+def _program(stored: dict[str, Any], levels: Any, lags: Floats, outputs: Ints) -> Program:
+    """Files leave out what follows from the graph."""
+    n_inputs = len(lags) - sum(level.size for level in levels)
+    readouts = uses_readouts(neuron_of(stored["profile"]), n_inputs, levels, outputs)
+    return Program(**stored, projections=levels, n_inputs=n_inputs, uses_readouts=readouts)
