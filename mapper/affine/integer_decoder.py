@@ -12,6 +12,7 @@ import numpy as np
 from mapper.deployment.coding import Coding
 from mapper.deployment.host import Host
 from mapper.errors import MappingError
+from mapper.fitting.rounding import with_free_bias
 from snn_base.values import Floats, Ints, Value
 from snn_models.model import Model
 
@@ -119,15 +120,11 @@ def fit_integer_decoder(
 
 
 def _rounded(real: Floats, features: Floats) -> Floats:
-    """Round a column at a time, and push its error onto the columns not yet rounded."""
-    gram = features.T @ features
+    """Round the columns in order, so that the bias, which is last, takes what is left."""
+    gram = (features.T @ features)[::-1, ::-1]
     gram += np.diag(np.diag(gram) * 1e-3 + 1e-3)
-    factor = np.linalg.cholesky(np.linalg.inv(gram)).T
-    values, limit = real.copy(), np.rint(np.abs(real[:, :-1]).max())
-    for column in range(len(gram) - 1):
-        error = values[:, column] - np.clip(np.rint(values[:, column]), -limit, limit)
-        values -= np.outer(error, factor[column] / factor[column, column])
-    return np.rint(values)
+    limit = np.rint(np.abs(real[:, :-1]).max())
+    return np.rint(with_free_bias(np.linalg.cholesky(gram).T, real.T[::-1], limit)[::-1].T)
 
 
 def _repaired(start: Floats, features: Floats, labels: Ints, limit: int) -> Floats | None:

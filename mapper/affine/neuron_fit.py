@@ -15,6 +15,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
+from mapper.fitting.rounding import with_feedback
 from simulator.continuous.membrane import SERIES_LIMIT, brief_propagators, propagators
 from snn_base.compiled import cholesky_in_place, compiled, inner
 from snn_base.values import Floats, Ints
@@ -99,9 +100,8 @@ class NeuronFit:
         """Weights in [low, high] that act most like `wanted`; all are [synapse, candidate]."""
         chosen = np.clip(np.rint(wanted) if whole else wanted, low, high)
         low, high = (np.broadcast_to(limit, wanted.shape)[self.order] for limit in (low, high))
-        fitted = wanted[self.order]
-        _one_at_a_time(factor, fitted, low, high, whole, np.zeros(fitted.shape[::-1]))
-        chosen[self.order] = fitted
+        real = 0 if whole else len(self.order)
+        chosen[self.order] = with_feedback(factor, wanted[self.order], low, high, real)
         return chosen
 
     def timing_errors(self, weights: Floats, losses: Floats) -> Floats:
@@ -187,22 +187,3 @@ def _ages(spike: float, sent: Floats, sources: Ints, delays: Floats, ages: Float
     for k in range(len(sources)):
         largest = max(largest, int(np.float64(ages[k]).view(np.int64)))
     return np.int64(largest).view(np.float64)
-
-
-@compiled
-def _one_at_a_time(
-    factor: Floats, weights: Floats, low: Floats, high: Floats, whole: bool, errors: Floats
-) -> None:
-    """Babai's nearest plane: settle the last weight, and push its error onto the others."""
-    count, candidates = weights.shape
-    for k in range(count - 1, -1, -1):
-        row = factor[k, k + 1 :]
-        for c in range(candidates):
-            settled = errors[c, k + 1 :]
-            push = 0.0
-            for i in range(len(row)):
-                push += row[i] * settled[i]
-            wanted = weights[k, c]
-            value = wanted + push / factor[k, k]
-            weights[k, c] = min(max(np.rint(value) if whole else value, low[k, c]), high[k, c])
-            errors[c, k] = wanted - weights[k, c]

@@ -1,5 +1,6 @@
 """Fit the decoder to deployed spike times, aiming at the analytic outputs."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,19 +52,26 @@ def _fit_decoder(original: Affine, times: Floats, wanted: Floats, fitted: int) -
 
     Returns `original` itself where no fit helps.
     """
-    misses = wanted[:fitted] - original(times[:fitted])
-    centre, mean_miss = times[:fitted].mean(axis=0), misses.mean(axis=0)
-    left, singular, right = np.linalg.svd(times[:fitted] - centre, full_matrices=False)
-    if not singular.any():
-        return original
-    projected = left.T @ (misses - mean_miss)
     best, least = original, WORTHWHILE * _rms_error(original, times[fitted:], wanted[fitted:])
-    for ridge in _RIDGES * np.mean(singular**2):
-        change = (projected.T * (singular / (singular**2 + ridge))) @ right
-        decoder = Affine(original.weight + change, original.bias + mean_miss - change @ centre)
+    for decoder in ridge_decoders(original, times[:fitted], wanted[:fitted], _RIDGES):
         if (error := _rms_error(decoder, times[fitted:], wanted[fitted:])) < least:
             best, least = decoder, error
     return best
+
+
+def ridge_decoders(
+    original: Affine, times: Floats, wanted: Floats, ridges: Iterable[float]
+) -> Iterator[Affine]:
+    """One for each strength, by which it is held to `original`; none if no time ever varies."""
+    misses = wanted - original(times)
+    centre, mean_miss = times.mean(axis=0), misses.mean(axis=0)
+    left, singular, right = np.linalg.svd(times - centre, full_matrices=False)
+    if not singular.any():
+        return
+    projected, variance = left.T @ (misses - mean_miss), np.mean(singular**2)
+    for ridge in ridges:
+        change = (projected.T * (singular / (singular**2 + ridge * variance))) @ right
+        yield Affine(original.weight + change, original.bias + mean_miss - change @ centre)
 
 
 def _rms_error(decoder: Affine, times: Floats, wanted: Floats) -> float:

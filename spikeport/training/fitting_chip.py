@@ -9,9 +9,10 @@ from torch import Tensor
 
 from hardware_profiles import Profile, neuron_of
 from mapper.affine.window import WINDOW_MARGIN, spans
+from mapper.fitting.decoder import ridge_decoders
 from mapper.placement.limits import check_network
 from snn_base.rows import chunk_size
-from snn_models import Network
+from snn_models import Affine, Network
 from spikeport.data.samples import Samples
 from spikeport.training.chip_model import ChipModel
 from spikeport.training.module import AffineSNN, SpikingLayer
@@ -54,17 +55,19 @@ def adapt(module: AffineSNN, chip: ChipModel, x: Tensor) -> None:
     """
     module.eval()
     wanted = module(x)
+    goals = wanted.double().cpu().numpy()
 
     def refitted() -> float:
         times = chip.times(module, module.times(x))[-1].double()
         if module.centre:
             times = times - times.mean(dim=1, keepdim=True)
-        centred = times - times.mean(dim=0)
-        gram = centred.T @ centred
-        gram += (_RIDGE * gram.diag().mean() + 1e-12) * torch.eye(len(gram)).to(gram)
-        weight = torch.linalg.solve(gram, centred.T @ wanted.double()).T
+        read = times.cpu().numpy()
+        mean = Affine(np.zeros((goals.shape[1], read.shape[1])), goals.mean(axis=0))
+        # A share of the variance per neuron, even where there are fewer samples than neurons.
+        ridge = _RIDGE * min(read.shape) / read.shape[1]
+        weight = torch.tensor(next(ridge_decoders(mean, read, goals, [ridge]), mean).weight)
         module.decoder.weight.copy_(weight)
-        module.decoder.bias.copy_(wanted.mean(dim=0) - weight @ times.mean(dim=0))
+        module.decoder.bias.copy_(wanted.mean(dim=0) - weight.to(times) @ times.mean(dim=0))
         return (module.decoder(times.to(x)) - wanted).square().mean().item()
 
     for layer in module.spiking:
