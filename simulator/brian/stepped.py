@@ -247,9 +247,9 @@ class SteppedModel(Model):
     def start(self, step: int, samples: Ints, inputs: Floats) -> None:
         self.state(0, "due")[:] = np.where(np.isfinite(inputs), step + inputs, -1)
         cleared: Any = ("arriving", "u", "v", "rest", "fired", "first", "overflows", "active")
-        cleared += ("added",) * self.program.saturates_each_sum
+        cleared += ("added",) if self.program.saturates_each_sum else ()
         for level in range(1, len(self.sizes)):
-            for name in cleared + _NEGATIVE * self.rule.signs_apart:
+            for name in cleared + (_NEGATIVE if self.rule.signs_apart else ()):
                 self.state(level, name)[:] = 0
             self.state(level, "opens")[:] = step + 1
             self.state(level, "closes")[:] = step + 1 + self.steps * self.ticks

@@ -135,7 +135,7 @@ def _clamping(layers: list[Floats], bounds: tuple[float, float]) -> Clamping:
 def _checked(clamps: Clamps, has_delays: bool, origin: str) -> tuple[tuple[float, float], float]:
     signed = clamps.last_spike is not None
     if signed == (clamps.weight_bounds is not None) or (has_delays and clamps.max_delay is None):
-        delays = " and --max-delay D" * has_delays
+        delays = " and --max-delay D" if has_delays else ""
         raise MissingFlagsError(
             f"{origin} is in the style of Neuman, Dold and Petersen, whose code stores weights and "
             "delays unclamped. If it was trained with positive weights, give the limits that its "

@@ -86,7 +86,7 @@ def _in_output_units(head: Head, n_values: int, threshold: float) -> float:
     odds = outputs.min() >= 0 and outputs.max() <= 1
     if (logarithms and threshold > 1) or (odds and not 0 <= threshold <= 1):
         raise InputError(
-            f"--threshold is {threshold:g}, but the outputs are {'log-' * logarithms}"
+            f"--threshold is {threshold:g}, but the outputs are {'log-' if logarithms else ''}"
             "probabilities; give 0 to 1."
         )
     return float(FUNCTIONS["log"](threshold)) if logarithms and threshold >= 0 else threshold

@@ -30,7 +30,7 @@ def energy_against_labels(tuning: Tuning) -> "Figure":
 
 
 def _kind(trial: Trial) -> str:
-    return "--" + trial.setting.replace("_", "-") + " --stream" * trial.stream
+    return "--" + trial.setting.replace("_", "-") + (" --stream" if trial.stream else "")
 
 
 def _place(trial: Trial) -> float:

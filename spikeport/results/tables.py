@@ -66,7 +66,8 @@ class Table:
     def to_latex(self) -> str:
         rows = [[cell.translate(_LATEX) for cell in row] for row in (self.titles, *self.shown)]
         note = rf"\par\noindent{{\footnotesize {self.note.translate(_LATEX)}\par}}" + "\n"
-        return f"{_FITTED}\n{aligned(rows[1:], 'latex_raw', rows[0])}}}\n" + note * bool(self.note)
+        table = f"{_FITTED}\n{aligned(rows[1:], 'latex_raw', rows[0])}}}\n"
+        return table + note if self.note else table
 
 
 def aligned(rows: Sequence[Sequence[str]], style: str, titles: Sequence[str] = ()) -> str:

@@ -5,7 +5,7 @@ import math
 from spikeport.results.records.energy import Energy
 from spikeport.results.records.timing import Timing
 from spikeport.results.report import Report
-from spikeport.results.wording import counted, number, quantity
+from spikeport.results.topics.timing import late_answers, rate_warnings
 
 
 def at_rate(report: Report, rate: float | None) -> Report:
@@ -23,7 +23,7 @@ def at_rate(report: Report, rate: float | None) -> Report:
             system = least + (energy.host_joules or 0)
             changes |= {"at_rate_joules": least, "at_rate_system_joules": system}
         energy = energy.model_copy(update=changes)
-    warnings = (*report.warnings, *_warnings(timing, rate), *_late_answers(energy, timing))
+    warnings = (*report.warnings, *rate_warnings(timing, rate), *late_answers(energy, timing))
     return report.model_copy(update={"timing": timing, "energy": energy, "warnings": warnings})
 
 
@@ -48,40 +48,7 @@ def _dynamic_joules(energy: Energy, timing: Timing) -> float | None:
 def _keeps_up(timing: Timing, rate: float) -> bool | None:
     """With an unknown reset, only a run that is too long by itself settles it."""
     if timing.samples_per_second is not None:
-        most = (
-            timing.samples_per_second
-        )  # which rounding may leave a hair below the data's own rate
+        most = timing.samples_per_second  # rounding may leave it a hair below the data's own rate
         return rate <= most or math.isclose(rate, most)
     too_long = not timing.streamed and timing.run_seconds and rate * timing.run_seconds > 1
     return False if too_long else None
-
-
-def _warnings(timing: Timing, rate: float) -> list[str]:
-    asked = f"{number(rate)} samples per second"
-    if timing.keeps_up is False:
-        most = timing.samples_per_second or 1 / (timing.run_seconds or 1)
-        return [
-            f"The chip cannot keep up with {asked}: it handles at most {number(most)}, so there is "
-            "no energy at that rate. Lower --rate, or shorten the run."
-        ]
-    if timing.range_samples_per_second and rate > timing.range_samples_per_second[0]:
-        return [
-            f"The chip keeps up with {asked} only if its reset is as quick as we assume. With the "
-            f"reset that was measured, it handles {number(timing.range_samples_per_second[0])}."
-        ]
-    return []
-
-
-def _late_answers(energy: Energy, timing: Timing) -> list[str]:
-    """A stream that pauses after each period moves only when the next sample comes."""
-    period, run, updates = timing.period_steps, timing.run_steps, energy.parts.get("neuron updates")
-    if not (timing.streamed and period and run and timing.rate and timing.samples_per_second):
-        return []
-    if not period < run <= period * timing.samples_per_second / timing.rate:
-        return []
-    more = "" if updates is None else f", about {quantity(updates * (run / period - 1), 'J')}"
-    return [
-        f"At your rate the chip is billed for {period} steps per sample and then pauses, so each "
-        f"answer waits for {counted(math.ceil(run / period) - 1, 'later sample')}. Running all "
-        f"{run} steps at once takes more neuron updates{more}."
-    ]

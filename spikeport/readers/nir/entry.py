@@ -99,8 +99,8 @@ def _single_spikes(source: Any, flat: FlatGraph, origin: str) -> Network:
         network = reader.network()
     except _NodeError as error:
         raise NetworkError(f"the {reader.kind(reader.name)} node {reader.name!r} {error}") from None
-    leaks = reader.shortest_tau < np.inf
-    return replace(network, warnings=(_LEAK_IGNORED.format(origin, reader.shortest_tau),) * leaks)
+    tau = reader.shortest_tau
+    return replace(network, warnings=(_LEAK_IGNORED.format(origin, tau),) if tau < np.inf else ())
 
 
 def _check_kinds(kinds: dict[str, str]) -> None:

@@ -119,7 +119,7 @@ class _Graph:
                 scores,
                 threshold=cut.astype(float).tolist(),
                 ties_go_up=kind.endswith("Equal") != below,
-                lookups=(np.logical_not,) * below,
+                lookups=(np.logical_not,) if below else (),
             )
         return None
 

@@ -163,7 +163,7 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
         "read only the path that it takes for an input of zeros, so for other samples our analytic "
         "outputs may not be its own. Check them by giving its outputs to validate --expect."
     )
-    warnings = (branching,) * branches + _on_a_guessed_image(run, samples, rows, origin)
+    warnings = ((branching,) if branches else ()) + _on_a_guessed_image(run, samples, rows, origin)
     return replace(
         network, warnings=warnings, parameters=sum(p.numel() for p in module.parameters())
     )

@@ -1,7 +1,9 @@
 """Latency, resets and throughput."""
 
+import math
 from collections.abc import Iterator
 
+from spikeport.results.records.energy import Energy
 from spikeport.results.records.timing import Timing
 from spikeport.results.wording import counted, number, quantity
 
@@ -49,3 +51,34 @@ def assumed_times(timing: Timing) -> Iterator[str]:
         yield text
     else:
         yield "no reset (its length is unknown)"
+
+
+def rate_warnings(timing: Timing, rate: float) -> list[str]:
+    asked = f"{number(rate)} samples per second"
+    if timing.keeps_up is False:
+        most = timing.samples_per_second or 1 / (timing.run_seconds or 1)
+        return [
+            f"The chip cannot keep up with {asked}: it handles at most {number(most)}, so there is "
+            "no energy at that rate. Lower --rate, or shorten the run."
+        ]
+    if timing.range_samples_per_second and rate > timing.range_samples_per_second[0]:
+        return [
+            f"The chip keeps up with {asked} only if its reset is as quick as we assume. With the "
+            f"reset that was measured, it handles {number(timing.range_samples_per_second[0])}."
+        ]
+    return []
+
+
+def late_answers(energy: Energy, timing: Timing) -> list[str]:
+    """A stream that pauses after each period moves only when the next sample comes."""
+    period, run, updates = timing.period_steps, timing.run_steps, energy.parts.get("neuron updates")
+    if not (timing.streamed and period and run and timing.rate and timing.samples_per_second):
+        return []
+    if not period < run <= period * timing.samples_per_second / timing.rate:
+        return []
+    more = "" if updates is None else f", about {quantity(updates * (run / period - 1), 'J')}"
+    return [
+        f"At your rate the chip is billed for {period} steps per sample and then pauses, so each "
+        f"answer waits for {counted(math.ceil(run / period) - 1, 'later sample')}. Running all "
+        f"{run} steps at once takes more neuron updates{more}."
+    ]
