@@ -57,6 +57,7 @@ class Calibration(ABC):
 
     MAPPER: ClassVar[type[Mapper]]
     makes_up_for_thresholds: ClassVar[bool] = False  # of one recorded chip
+    fixed_options: ClassVar[tuple[str, ...]] = ()  # which the model or its data settle
     streams: ClassVar[bool] = False  # on some chips
 
     def __init__(

@@ -8,6 +8,7 @@ import numpy as np
 from mapper.deployment.coding import Coding
 from mapper.pipeline import MIN_FIT_SAMPLES
 from snn_base.rows import summary
+from snn_base.sequences import Sequences
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -30,6 +31,7 @@ class Survey:
         most: int,
     ) -> None:
         self.network, self.rows, self.task = network, summary(rows), task
+        self.stepwise = isinstance(rows, Sequences)
         analytic = coding.analytic(network, rows[: min(_MOST_SAMPLES, most)])
         self.outputs, self.clipped = analytic.outputs, coding.clipped(network, analytic)
         self.targets = None if targets is None else targets[: len(self.outputs)]
@@ -38,7 +40,7 @@ class Survey:
         """Fields of the `Source`."""
         found: dict[str, Any] = {}
         # A camera's pixel may have no event in most samples, and many in a few.
-        sparse = self.network.takes_sequences and self.network.n_features >= _MANY_CHANNELS
+        sparse = self.stepwise and self.network.n_features >= _MANY_CHANNELS
         if len(self.rows) >= MIN_FIT_SAMPLES and not (self.network.takes_spikes or sparse):
             shares = [MOST_OUTSIDE, 1 - MOST_OUTSIDE]
             usual = np.ptp(np.quantile(self.rows[: len(self.outputs)], shares, axis=0), axis=0)

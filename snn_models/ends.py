@@ -162,12 +162,6 @@ def decoder_of(matrix: Any, bias: Floats) -> Any:
     return Affine(matrix.toarray(), bias)
 
 
-def earliest(times: Floats) -> Floats:
-    """[sample] the first of its times, which is its *shift*. Without any spike, that is 0."""
-    first = times.min(axis=1)
-    return np.where(first < np.inf, first, 0.0)
-
-
 def check_head(head: Head, decoder: Affine) -> None:
     if head != Head() and not head.fits(decoder.n_out):
         raise NetworkError(f"The head or its classes do not fit {decoder.n_out} decoded values.")

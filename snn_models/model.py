@@ -85,7 +85,6 @@ class Model(Graph):
     parameters: int | None = None  # as its layers were written, if reading folded them
     warnings: tuple[str, ...] = ()  # warnings about how it was read
     no_proof: str | None = None  # why its spike times cannot be enclosed
-    takes_sequences = False  # a sample has steps, and samples come as `Sequences`
     carry_over: bool = False  # its state is not cleared between samples
     default_profile = "lif"
 
@@ -97,6 +96,16 @@ class Model(Graph):
     def rule(self) -> Rule:
         """How its outputs become labels."""
         return self.head.rule(self.n_outputs)
+
+    @property
+    def takes_features(self) -> bool:
+        """Whether a sample is plain values, which an ordinary network could read too."""
+        return not any(self.expectations.values())
+
+    @property
+    def expectations(self) -> dict[str, Any]:
+        """What its samples are checked as."""
+        return {"spike_times": self.takes_spikes}
 
     @property
     def class_names(self) -> Names | None:

@@ -70,7 +70,7 @@ def test_a_change_to_a_deployment_reaches_the_part_that_holds_the_value():
 
 
 ROOT = Path(__file__).parent.parent
-MAY_ASK = ("spikeport/readers/", "spikeport/store/", "mapper/kinds.py")
+MAY_ASK = ("spikeport/readers/", "spikeport/store/", "mapper/kinds.py", "spikeport/data/loading.py")
 # Once, these told a ReLU network from the others.
 TELLING = {"references", "clipped", "model_kind", "kind"}
 

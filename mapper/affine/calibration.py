@@ -12,9 +12,9 @@ from mapper.calibration import Calibration, Samples
 from mapper.deployment.deployment import Deployment
 from mapper.options import Options
 from mapper.pipeline import MIN_FIT_SAMPLES
+from snn_base.spike_times import earliest
 from snn_base.values import Floats, Mask
 from snn_models import Network
-from snn_models.ends import earliest
 from snn_models.origin import Task
 
 _WINDOW_SAMPLES, _EARLY_INPUT_SAMPLES, _LISTED = 1000, 100, 8

@@ -13,7 +13,7 @@ from snn_models import Network
 class AffineCoding(FirstSpikeCoding):
     """The shift is the sample's earliest input, unless the network has a chip's own weights."""
 
-    name, calibrated_window = "affine", True
+    name = "affine"
     words = Words(
         kind="affine spiking network",
         window="{window} in model time; {used}{outside}",
@@ -34,9 +34,11 @@ class AffineCoding(FirstSpikeCoding):
     def suits(cls, keywords: dict[str, Any]) -> bool:
         return not keywords.get("references")
 
-    @property
-    def fitted(self) -> bool:
+    def fitted(self, fit_samples: int | None) -> bool:
         return not self.absolute
+
+    def window_needed(self, used: float) -> float:
+        return used
 
     def analytic(self, network: Network, rows: Floats) -> Analytic:
         shift, times = network.relative_times(rows, self.unused_inputs)

@@ -6,9 +6,12 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from hardware_profiles import Profile
 from mapper.errors import MappingError
+from mapper.options import Options
 from simulator import Program, Spikes
 from simulator.program import Clock
+from snn_base import spike_times
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
 from snn_models.model import Model
 
@@ -22,6 +25,7 @@ class Words(NamedTuple):
     left_out: str  # follows the numbers of the samples that calibration left out
     silent_chip: str  # why a chip that never fired could still be right
     firing_once: str | None
+    few_samples: str = "the window may be too short and {fits}"
     spikes: str = "{silent} silent outputs, {repeated} repeated"
     deviation: str = (
         "Deviation is deployed minus analytic spike time, in windows, after the chip's known "
@@ -63,12 +67,7 @@ class Coding(Value, ABC):
     KINDS: ClassVar[dict[str, type["Coding"]]] = {}  # by the name that stored files have
     name: ClassVar[str]
     words: ClassVar[Words]
-    # A window that the mapper chose from the samples, and that --window can replace.
-    calibrated_window: ClassVar[bool] = False
-    any_scale: ClassVar[bool] = False  # such a model often scales raw inputs itself
-    # Brief and very strong currents, which are timed for one rule and keep a neuron firing.
-    steep_pulses: ClassVar[bool] = False
-    whole_trains: ClassVar[bool] = False  # every spike matters, and not only each neuron's first
+    whole_trains: ClassVar[bool] = False
 
     window: float  # in the model's time
     clock: Clock
@@ -138,6 +137,14 @@ class Coding(Value, ABC):
         """The model, bound to what calibration chose about its input."""
         return network
 
+    def input_image(self, network: Any) -> Ints | None:
+        """The input neurons as [channel, row, column], if they are an image's pixels."""
+        shape = (network and network.input_shape) or ()
+        if len(shape) not in (2, 3) or np.prod(shape) != self.n_inputs - self.references:
+            return None
+        image = np.moveaxis(np.arange(np.prod(shape)).reshape(shape), network.channel_axis or 0, 0)
+        return image.reshape(-1, *image.shape[-2:])
+
     def changes_for(self, rows: Any) -> dict[str, Any]:
         """What the deployment must change in order to take these samples."""
         return {}
@@ -147,14 +154,29 @@ class Coding(Value, ABC):
         """Chip time per unit of the model's time."""
         return self.clock.window / self.window
 
-    @property
-    def fitted(self) -> bool:
+    def fitted(self, fit_samples: int | None) -> bool:
         """Whether the calibration samples shaped more than the window."""
         return True
+
+    def needs_samples(self, options: Options, profile: Profile) -> bool:
+        """Whether a mapping with these options gains from more calibration samples."""
+        return not (options.plain and options.window)
+
+    def window_needed(self, used: float) -> float:
+        """The share of the window to which --window could cut it, if samples use only `used`."""
+        return 1.0
+
+    def scales_pixels(self, accuracy: float) -> bool:
+        """Whether a model that scores this on raw pixels is likely to scale them itself."""
+        return False
 
     @abstractmethod
     def encode(self, rows: Any) -> tuple[Floats, Any]:
         """Each sample's shift, and its input spikes in chip time."""
+
+    def encode_all(self, rows: Any) -> tuple[Floats, Any]:
+        """As `encode`, but on several threads where that is faster."""
+        return self.encode(rows)
 
     @abstractmethod
     def read(self, spikes: Spikes) -> Floats:
@@ -188,13 +210,13 @@ class Coding(Value, ABC):
         """What is read for a silent neuron: one value for all, or a row for each sample."""
         return self.silence
 
+    @abstractmethod
     def output_spikes(self, run: Analytic | Spikes) -> Any:
         """Of a model or a chip, in the form that `deviation` takes."""
-        return run.read if isinstance(run, Analytic) else self.read(run)
 
+    @abstractmethod
     def deviation(self, wanted: Any, found: Any) -> Floats:
         """[sample, neuron] in windows; NaN where there is nothing to compare."""
-        return (found - wanted) / self.window
 
     def check(self, program: Program) -> None:
         """Refuse a program whose spikes it cannot read."""
@@ -216,14 +238,4 @@ class Coding(Value, ABC):
         times = (
             chip_times[:, neurons] if isinstance(neurons, slice) else chip_times.take(neurons, 1)
         )
-        times = self._on_grid(times)
-        times = np.subtract(times, self.lags[neurons], out=times if self.clock.tick else None)
-        # A spike in the window's last step is stamped up to half a step past its end.
-        times[times > self.clock.window * (1 + 1e-12) + (self.clock.tick or 0) / 2] = np.inf
-        return np.divide(times, self.time_scale, out=times)
-
-    def _on_grid(self, times: Floats) -> Floats:
-        """A new array, if there is a grid."""
-        if (tick := self.clock.tick) is None:
-            return times
-        return np.rint(times) if tick == 1 else np.rint(times / tick) * tick
+        return spike_times.model_times(self, times, self.lags[neurons])

@@ -8,8 +8,12 @@ import numpy as np
 from mapper.deployment.coding import Analytic, Coding, Differences
 from mapper.errors import MappingError
 from simulator import Program, Spikes
+from snn_base import spike_times
+from snn_base.compiled import in_threads
 from snn_base.values import Floats, Ints, frozen_ints
-from snn_models.ends import Encoder, earliest
+from snn_models.ends import Encoder
+
+_SAMPLES_PER_THREAD = 128
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -69,54 +73,43 @@ class FirstSpikeCoding(Coding):
         return times
 
     def encode(self, rows: Floats) -> tuple[Floats, Floats]:
-        """An input that is too late to send is `inf`."""
-        times = self.input_times(rows)
-        if self.absolute:
-            shift = np.zeros(len(rows))
-            times = np.pad(times.clip(*self.input_limits), ((0, 0), (0, self.references)))
-        else:
-            shift = earliest(times)
-            times -= shift[:, None]
-        times *= self.time_scale
-        times += self.lags[: self.n_inputs]
-        times = self._queued(self._on_grid(times))
-        features = times[:, : self.encoder.n_out]  # references that clear a level may come later
-        features[features >= self.clock.latency] = np.inf
-        return shift, times
+        return spike_times.sent(self, self.input_times(rows))
+
+    def encode_all(self, rows: Floats) -> tuple[Floats, Floats]:
+        shift, inputs = np.empty(len(rows)), np.empty((len(rows), self.n_inputs))
+
+        def work(part: slice) -> None:
+            shift[part], inputs[part] = self.encode(rows[part])
+
+        in_threads(work, len(rows), _SAMPLES_PER_THREAD)
+        return shift, inputs
 
     def read(self, spikes: Spikes) -> Floats:
-        return self.as_read(self.model_times(spikes.chip_times, self.outputs))
+        return spike_times.as_read(self, self.model_times(spikes.chip_times, self.outputs))
 
     def decoder_inputs(self, shift: Floats, spikes: Spikes) -> Floats:
-        if self.last_spike is None:
-            return super().decoder_inputs(shift, spikes)
-        times = self.model_times(spikes.chip_times, self.outputs) + shift[:, None]
-        return np.where(np.isinf(times), self.last_spike, times)
+        times = self.model_times(spikes.chip_times, self.outputs)
+        return spike_times.decoder_inputs(self, shift, times)
 
     def silence_since(self, shift: Floats) -> Any:
         return self.silence if self.last_spike is None else self.last_spike - shift[:, None]
 
     def output_spikes(self, run: Analytic | Spikes) -> Floats:
         """With `last_spike`, silence stays `inf`, since runs with other windows are compared."""
-        if self.last_spike is None:
-            return super().output_spikes(run)
         if isinstance(run, Analytic):
             return self._fired(run)
-        return self.model_times(run.chip_times, self.outputs)
+        fired = self.model_times(run.chip_times, self.outputs)
+        return spike_times.as_read(self, fired) if self.last_spike is None else fired
 
     def deviation(self, wanted: Floats, found: Floats) -> Floats:
-        ends = (np.where(np.isinf(times), self.silence, times) for times in (wanted, found))
-        return super().deviation(*ends)
+        wanted, found = (np.where(np.isinf(t), self.silence, t) for t in (wanted, found))
+        return (found - wanted) / self.window
 
     def _fired(self, analytic: Analytic) -> Floats:
         """The model's output spikes, with `inf` for those that `last_spike` stood in for."""
         if self.last_spike is None:
             return analytic.read
         return np.where(analytic.read == self.silence_since(analytic.shift), np.inf, analytic.read)
-
-    def as_read(self, times: Floats) -> Floats:
-        read = np.where(np.isinf(times), self.silence, times)
-        return read if self.horizon is None else read.clip(max=self.horizon)
 
     def compare(self, analytic: Analytic, spikes: Spikes, neurons: Ints) -> Differences:
         """No output is read past the horizon, and a hidden spike after the window harms nothing."""
@@ -138,13 +131,3 @@ class FirstSpikeCoding(Coding):
             "analytic_times": self._fired(analytic) + analytic.shift[:, None],
             "deployed_times": self.model_times(spikes.chip_times, self.outputs) + shift[:, None],
         }
-
-    def _queued(self, times: Floats) -> Floats:
-        """Spikes that are due too close together wait for their turn."""
-        if not self.clock.input_interval:
-            return times
-        order = np.argsort(times, axis=1, kind="stable")
-        turns = self.clock.input_interval * np.arange(times.shape[1])
-        due = np.take_along_axis(times, order, axis=1)
-        np.put_along_axis(times, order, np.maximum.accumulate(due - turns, axis=1) + turns, axis=1)
-        return times

@@ -23,13 +23,18 @@ _NEURON_BYTES, _CLOCKED_NEURON_BYTES, _SOURCE_BYTES, _WEIGHT_BYTES = 450, 1200, 
 
 
 def check_network(network: Model, profile: Profile) -> None:
-    """Refuse a network that is too large for the chip or for this machine, whatever the window."""
-    if (reason := neuron_of(profile).why_no_ramp) and not network.takes_sequences:
+    """Refuse a network of single spikes that cannot fit, whatever the window."""
+    if reason := neuron_of(profile).why_no_ramp:
         raise DoesNotFitError(
             f"This network computes with the times of single spikes, which {profile.name} cannot: "
             f"{reason}. It takes only spike-train networks. Choose a chip with a synaptic current, "
             "such as loihi2."
         )
+    check_size(network, profile)
+
+
+def check_size(network: Model, profile: Profile) -> None:
+    """Refuse a network that is too large for the chip or for this machine."""
     check_counts(network.n_total, network.n_synapses)
     outputs, relays = len(network.outputs), np.zeros(0, np.int64)
     check_graph(profile, network.n_inputs, network.levels, outputs, relays, network.fewer_inputs)

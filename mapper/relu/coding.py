@@ -19,7 +19,7 @@ from snn_models.relu.network import ReluNetwork
 class ReluCoding(FirstSpikeCoding):
     """The reference spikes fire at fixed times, so the inputs cannot be shifted."""
 
-    name, any_scale, steep_pulses = "relu", True, True
+    name = "relu"
     rounding = 1e-6  # a value of 0 lies at the window's very end
     words = Words(
         kind="ReLU network",
@@ -64,6 +64,9 @@ class ReluCoding(FirstSpikeCoding):
     @property
     def input_limits(self) -> tuple[float, float]:
         return 0.0, self.window
+
+    def scales_pixels(self, accuracy: float) -> bool:
+        return accuracy > 0.8
 
     def analytic(self, network: ReluNetwork, rows: Floats) -> Analytic:
         outputs, ranges = np.empty((len(rows), network.n_outputs)), self.known_ranges

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from hardware_profiles import Profile
 from mapper.deployment.coding import Analytic, Coding, Differences, Words
 from mapper.deployment.host import Host
 from mapper.errors import DoesNotFitError, MappingError
+from mapper.options import Options
 from simulator import Program, SimulationError, Trains
 from simulator.program import Clock
 from simulator.trains import Arrivals
@@ -35,6 +37,7 @@ class TrainsCoding(Coding):
         left_out="were left out of calibration.",
         silent_chip="One constant answer comes that near to the network's own",
         firing_once=None,
+        few_samples="{fits}",
         spikes="{silent} output neurons fire in the model but not on the chip",
         deviation=(
             "A neuron's deviation is how far its spikes must move on average to become the "
@@ -83,6 +86,13 @@ class TrainsCoding(Coding):
     def compared_outputs(self, network: Any) -> Ints:
         """Those of the chip, since the model's own may be potentials on the host."""
         return self.outputs + self._offset - self.references
+
+    def fitted(self, fit_samples: int | None) -> bool:
+        """Nothing is fitted to a network in the chip's own weights, or through an importer."""
+        return bool(fit_samples)
+
+    def needs_samples(self, options: Options, profile: Profile) -> bool:
+        return not options.plain and bool(profile.weights.bits)
 
     def noisy(self, network: SpikeTrainNetwork, share: float, seed: int) -> SpikeTrainNetwork:
         return network.with_weight_noise(share, seed)
@@ -141,6 +151,12 @@ class TrainsCoding(Coding):
         end = self.network.level_slices[self.stop_level].stop
         if not program.populations or program.n_total != end - self._offset + self.references:
             raise MappingError("The program does not hold the network's levels.")
+
+    def input_image(self, network: Any) -> Ints | None:
+        if not self.first_level:
+            return super().input_image(network)
+        node = self.network.nodes[self.first_level - 1]  # the host's last level feeds the chip
+        return node.order.reshape(node.shape) if len(node.shape) == 3 else None
 
     def changes_for(self, rows: Any) -> dict[str, Any]:
         """The same neurons serve samples of any length."""

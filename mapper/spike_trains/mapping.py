@@ -19,7 +19,7 @@ from mapper.errors import CalibrationError, DoesNotFitError
 from mapper.fitting.decoder import WORTHWHILE, Mapping
 from mapper.options import Options, flag
 from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper
-from mapper.placement.limits import check_graph, check_network
+from mapper.placement.limits import check_graph, check_size
 from mapper.spike_trains.activity import Activity
 from mapper.spike_trains.clockless import CALIBRATED, Chain, Search, common_gain
 from mapper.spike_trains.clockless_effects import ClocklessEffects
@@ -188,7 +188,7 @@ def _loss(wanted: Floats, found: Floats) -> float:
 
 
 class TrainsCalibration(Calibration):
-    MAPPER = TrainsMapper
+    MAPPER, fixed_options = TrainsMapper, ("window", "steps", "tau_ratio")
     rows: Sequences  # type: ignore[assignment]
 
     def __init__(
@@ -219,7 +219,7 @@ class TrainsCalibration(Calibration):
                 "neuron there. Choose ideal, or a clocked chip such as loihi1, loihi2, spinnaker1, "
                 "spinnaker2-8bit or xylo-audio2."
             )
-        check_network(network, profile.model_copy(update={"cores": None}))
+        check_size(network, profile.model_copy(update={"cores": None}))
 
     def _see(self, rows: Any) -> Any:
         self.values.add(rows)
@@ -266,7 +266,7 @@ class TrainsCalibration(Calibration):
 
 
 def _check_options(options: Options) -> None:
-    for name in ("window", "steps", "tau_ratio"):
+    for name in TrainsCalibration.fixed_options:
         if getattr(options, name) is not None:
             raise CalibrationError(
                 f"{flag(name)} does not apply to a spike-train network: its data set the steps, "

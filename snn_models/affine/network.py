@@ -9,11 +9,12 @@ import numpy as np
 from snn_base.compiled import in_threads
 from snn_base.head import Head
 from snn_base.projections import Sparse
+from snn_base.spike_times import earliest
 from snn_base.values import Floats, Ints, NetworkError, real_array
 from snn_models.affine.addition import side_by_side
 from snn_models.affine.spike_times import level_times
 from snn_models.affine.structure import Block, Structure
-from snn_models.ends import Affine, SparseAffine, earliest
+from snn_models.ends import Affine, SparseAffine
 from snn_models.model import Model
 from snn_models.origin import Clamping, TrainingRecord
 

@@ -50,7 +50,7 @@ class SpikeTrainNetwork(Model):
     head: Head = field(default_factory=Head)
     warnings: tuple[str, ...] = ()
 
-    signed = takes_sequences = True
+    signed = True
     default_profile = "ideal"
     no_proof = "its neurons fire many times, so a spike does not move one way with each weight"
     fewer_inputs = "on fewer input channels"
@@ -183,6 +183,10 @@ class SpikeTrainNetwork(Model):
             steps[samples == len(activity)] = -1
         shown = Sequences.from_events(activity.shape, samples, steps, neurons, counts)
         return shown.as_long_as(activity)
+
+    @property
+    def expectations(self) -> dict[str, Any]:
+        return {"rates": True}
 
     def read_out(self, activity: Sequence[Sequences]) -> Floats:
         """[sample, output neuron] what the decoder reads."""

@@ -74,13 +74,10 @@ def export(
     result = result.model_copy(update={"verification": verification})
     replace_files(folder, targets.descriptions(draft, result))
     if verification.passed is False:
-        way_out = "Map with more --steps, or use another target."
-        if deployment.coding.whole_trains:
-            way_out = "Both follow one rule, so please report this."
         raise CrossCheckError(
             f"{draft.target} disagrees with our engine, by {verification.from_engine.max:.3g} "
             f"windows where {verification.tolerance:.3g} is expected, or in the number of spikes. "
-            + way_out,
+            + draft.if_it_disagrees,
             result,
         )
     return result

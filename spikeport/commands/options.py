@@ -24,6 +24,7 @@ from spikeport.analysis.validation.baselines import scored_baseline
 from spikeport.analysis.validation.scoring import Scoring
 from spikeport.data.loading import Parsed, calibration_samples, example_samples, load_data
 from spikeport.data.samples import Data, Samples
+from spikeport.data.sequences import SequenceSamples
 from spikeport.errors import InputError
 from spikeport.portable.columns import Columns
 from spikeport.readers.labelling import as_targets_mean
@@ -87,10 +88,12 @@ class DataOptions:
             test = replace(test, warnings=test.warnings + calibrating.warnings)
         elif data.train is not None:
             calibrating = data.train.for_features(network.n_features)
-        elif hold_out and network.takes_sequences and (len(test) == 1 or network.carry_over):
-            calibrating = (
-                test  # a sample that was held out would be missing from the next one's state
-            )
+        elif (
+            hold_out
+            and isinstance(test, SequenceSamples)
+            and (len(test) == 1 or network.carry_over)
+        ):
+            calibrating = test  # a held-out sample would be missing from the next one's state
         elif hold_out:
             calibrating, test = _with_a_fifth_held_out(test, seed)
         else:

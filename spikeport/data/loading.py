@@ -14,6 +14,7 @@ from mapper import Deployment
 from snn_base.values import Floats
 from snn_models.model import LAYOUTS, Model
 from snn_models.origin import Names
+from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.access import check_kind, reading
 from spikeport.arrays import read_npy, read_npz
 from spikeport.data import downloads, nir_events
@@ -94,7 +95,7 @@ def load_data(
         spike_inputs = network.n_features
     one_of("--layout", layout, (None, *LAYOUTS))
     request = _request(network, target, optional_target, spike_inputs, columns)
-    stepped = network is not None and network.takes_sequences
+    stepped = isinstance(network, SpikeTrainNetwork)
     data = _read_steps(source, request, network) if stepped else _read(source, request, test_only)
     splits = list(vars(data).values())
     if spike_inputs is not None:
@@ -139,7 +140,7 @@ def _without_named_labels(samples: Samples) -> Samples:
 
 
 def laid_out(samples: Samples, network: Model, layout: str | None = None) -> Samples:
-    if network.takes_sequences:
+    if isinstance(network, SpikeTrainNetwork):
         return by_step(samples, network, layout)
     x, guess = network.in_layout(samples.x, layout)
     if x is not samples.x and layout is None:

@@ -1,14 +1,19 @@
 """An export before it is written: its files, and how it differs from the deployment."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from mapper import Deployment
-from mapper.affine.approximation import in_continuous_time, leak_only, with_folded_delays
+from mapper import Deployment, Recording
+from mapper.affine.approximation import with_folded_delays
+from mapper.deployment.coding import Analytic
+from spikeport.arrays import Arrays
 from spikeport.errors import InputError
 
 SCRIPTS = Path(__file__).parent / "scripts"
+Fields = dict[str, Any]
 
 
 class CannotHoldError(InputError):
@@ -21,7 +26,15 @@ class CannotHoldError(InputError):
 
 
 @dataclass
-class Draft:
+class Draft(ABC):
+    """Each family of `Coding` has its own, in `families.py`."""
+
+    scripts: ClassVar[tuple[str, ...]] = ("host.py",)
+    in_brian2: ClassVar = "brian2_stepped", "Brian2 runs the chip's integer rule."
+    if_it_disagrees: ClassVar = "Map with more --steps, or use another target."
+    nest_threshold_mv: ClassVar = 1.0
+    nest_tolerance_windows: ClassVar = 1e-8
+
     deployment: Deployment  # what the target is given to run
     target: str
     approximate: bool
@@ -44,33 +57,27 @@ class Draft:
 
     def refusal(self, what: str, stock: str) -> CannotHoldError:
         """For a target that runs only the neuron of the profile `stock`."""
-        coding = self.deployment.coding
-        reason = f"{self.target} cannot hold {what} of {self.deployment.profile.name}."
-        if coding.whole_trains or coding.steep_pulses:  # neither is mapped without samples
-            return CannotHoldError(reason)
-        return CannotHoldError(reason, f"the model mapped anew to {stock}, as with --plain", stock)
+        return CannotHoldError(
+            f"{self.target} cannot hold {what} of {self.deployment.profile.name}."
+        )
 
-    def need_continuous_time(self) -> None:
-        profile = self.deployment.profile
-        if profile.stepped and self.deployment.coding.steep_pulses:
-            raise CannotHoldError(
-                f"{self.target} cannot hold the integer rule of {profile.name}, for which this "
-                "ReLU network's reference spikes are timed."
-            )
-        if profile.stepped:
-            self.lacks(
-                f"the integer rule of {profile.name}",
-                "a continuous neuron with the same weights and a like leak",
-            )
-            leaky = leak_only(self.deployment.program).continuous
-            assert leaky is not None
-            taus = {"tau_mem": leaky.tau_mem, "tau_syn": leaky.tau_syn}
-            continuous = in_continuous_time(self.deployment, profile.stepped.step or 1.0, **taus)
-            self.deployment = with_folded_delays(continuous)
-        if profile.noise.random:
-            self.differences.append(
-                f"It is the nominal chip, without the mismatch and noise of {profile.name}."
-            )
+    @abstractmethod
+    def parameters(self) -> Fields:
+        """The arrays that the scripts read."""
+
+    @abstractmethod
+    def nir_graph(self, reader: str | None) -> Any: ...
+
+    @abstractmethod
+    def compared(self, found: Arrays, ours: Recording, analytic: Analytic, alike: bool) -> Fields:
+        """Fields of the `Verification`. `alike` says that the spike counts are the same."""
+
+    @abstractmethod
+    def helps_to_map(self, to: str, reader: str | None, tried: Callable[[], bool]) -> bool:
+        """Whether the target holds the model on its stock profile. `tried` maps without samples."""
+
+    @abstractmethod
+    def need_continuous_time(self) -> None: ...
 
     def need_positive_weights(self, reason: str) -> None:
         if self.deployment.program.signed:

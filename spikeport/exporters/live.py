@@ -29,7 +29,7 @@ def to_brian2(deployment: Any, data: Any) -> Any:
             f"to_brian2 makes a copy of the network for each of the {len(samples):,} samples, and "
             f"has room for {most:,}. Give fewer, or use simulate(..., engine='brian2')."
         )
-    if (streamed := deployment.program.stream_period) or deployment.coding.whole_trains:
+    if (streamed := deployment.program.stream_period) or not deployment.program.single_spikes:
         raise InputError(
             f"to_brian2 does not take a {'stream' if streamed else 'spike-train network'}. Use "
             "export(..., 'brian2', folder), or simulate(..., engine='brian2')."

@@ -1,19 +1,16 @@
 """A deployment as the plain arrays that `scripts/host.py` reads. Time counts steps."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from mapper import Deployment
-from mapper.deployment.first_spikes import FirstSpikeCoding
-from snn_models.ends import Affine, Encoder
 from snn_models.model import LAYOUTS
 from snn_models.origin import Task
 from spikeport.analysis.energy.energy import seconds
 from spikeport.analysis.validation import decisions
 from spikeport.analysis.validation.answer_checks import expected_of
 from spikeport.analysis.validation.warnings import mapping_warnings
-from spikeport.exporters.spike_trains import host_parameters
 
 # NEST counts time in microseconds; a chip with a finer step runs as a slowed-down copy.
 _SLOWED_STEP_MS = 0.01
@@ -32,6 +29,7 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
         "decoder_weight": host.decoder.weight,
         "decoder_bias": host.decoder.bias,
         "outputs": coding.outputs,
+        "references": coding.references,
         "input_shape": np.array((network and network.input_shape) or (), int),
         "levels": np.repeat(np.arange(len(sizes)), sizes),
         "window": coding.window,
@@ -39,12 +37,8 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
         "lags": coding.lags / step,
         "sources": sources,
         "targets": targets,
+        "delays": delays,
     }
-    if coding.whole_trains:
-        arrays |= host_parameters(deployment) | {"delays": delays}
-    else:  # a delay of the whole run already means "never"
-        arrays |= _first_spikes(deployment, step)
-        arrays["delays"] = np.minimum(delays, program.latency) / step
     if program.profile.clockless:
         return arrays | {"weights": weights, "thresholds": program.thresholds[program.spiking]}
     if neuron := program.profile.continuous:
@@ -59,34 +53,6 @@ def parameters(deployment: Deployment) -> dict[str, Any]:
         "spikes_per_step": np.where(program.readouts[spiking], 1, rule.spikes_per_step),
         "latency": rule.latency,
         "input_latency": rule.input_latency,
-    }
-
-
-def _first_spikes(deployment: Deployment, step: float) -> dict[str, Any]:
-    """What the host needs to turn values into spike times, and back."""
-    program, host = deployment.program, deployment.host
-    coding = cast(FirstSpikeCoding, host.coding)
-    sizes = [level.size for level in program.projections]
-    return {
-        **_encoder_weights(coding.encoder),
-        "encoder_bias": coding.encoder.bias,
-        "takes_spikes": coding.encoder.takes_spikes,
-        "unused_inputs": coding.unused_inputs,
-        "clip": np.array(host.clip or (-np.inf, np.inf)),
-        "references": coding.references,
-        "softmax": host.softmax or "",  # for those who decode a NIR graph themselves
-        "horizon": coding.horizon or np.inf,
-        "silence": coding.silence,
-        "last_spike": np.nan if coding.last_spike is None else coding.last_spike,
-        "steps": program.steps,
-        "duration": program.span / step,
-        "period": program.stream_period or 0,
-        "turn_starts": np.repeat(program.stream_starts or [0] * len(sizes), sizes),
-        "tick": (program.clock.tick or 0) / step,
-        "input_interval": program.clock.input_interval / step,
-        "input_limits": np.array(coding.input_limits),
-        "steep_pulses": coding.steep_pulses,
-        "absolute": coding.absolute,
     }
 
 
@@ -116,13 +82,6 @@ def on_samples(deployment: Deployment, task: Task) -> dict[str, Any]:
             if name != "rule"
         },
     }
-
-
-def _encoder_weights(encoder: Encoder) -> dict[str, Any]:
-    if isinstance(encoder, Affine):
-        return {"encoder_weight": encoder.weight, "features": encoder.n_in}
-    places = {"encoder_rows": encoder.entries.targets, "encoder_columns": encoder.entries.sources}
-    return {"encoder_weight": encoder.entries.weights, "features": encoder.n_in, **places}
 
 
 def _step_ms(step_s: float | None) -> float:

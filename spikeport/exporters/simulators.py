@@ -15,17 +15,10 @@ def to_brian2(draft: Draft) -> None:
     from simulator.brian import continuous, runner, stepped
 
     deployment = draft.deployment
-    if deployment.coding.whole_trains:
-        model, draft.held = stepped.equations(deployment.program), "Brian2 runs the chip's rule."
+    if deployment.profile.stepped:
+        model, (script, draft.held) = stepped.equations(deployment.program), draft.in_brian2
         draft.extra_parameters |= _own_settings(deployment.program)
-        draft.runs("brian2_trains")
-    elif deployment.profile.stepped:
-        model, draft.held = (
-            stepped.equations(deployment.program),
-            "Brian2 runs the chip's integer rule.",
-        )
-        draft.extra_parameters |= _own_settings(deployment.program)
-        draft.runs("brian2_stepped")
+        draft.runs(script)
     else:
         draft.need_continuous_time()
         model, draft.held, draft.tolerance_steps = continuous.equations(True), _STAMP, 1.0
@@ -66,14 +59,8 @@ def _source(value: Any, indent: str = "") -> str:
 def to_nest(draft: Draft) -> None:
     draft.need_continuous_time()
     draft.held = "iaf_psc_exp_ps is the same neuron, with spikes and delays off the grid."
-    draft.tolerance_steps = _nest_tolerance_steps(draft)
+    draft.tolerance_steps = draft.nest_tolerance_windows * draft.deployment.program.steps
     draft.runs("nest")
-
-
-def _nest_tolerance_steps(draft: Draft) -> float:
-    """A ReLU network's brief, strong pulses magnify the rounding of NEST's times."""
-    windows = 1e-5 if draft.deployment.coding.steep_pulses else 1e-8
-    return windows * draft.deployment.program.steps
 
 
 def to_pynn(draft: Draft) -> None:
@@ -84,7 +71,7 @@ def to_pynn(draft: Draft) -> None:
         if any(block.delays is not None for block in draft.deployment.levels):
             draft.need_positive_weights("rounding its delays to PyNN's steps can change any spike")
         draft.held = "PyNN's NEST back end runs the same neuron, with spikes off the grid."
-        draft.tolerance_steps = _nest_tolerance_steps(draft)
+        draft.tolerance_steps = draft.nest_tolerance_windows * draft.deployment.program.steps
         return
     draft.tolerance_steps = 1.0
     if any(block.delays is not None for block in draft.deployment.levels):

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,14 +11,15 @@ import numpy as np
 
 from mapper import Deployment
 from mapper.placement import lava_neuron
-from snn_base import head
+from snn_base import head, spike_times
 from snn_models.origin import Task
 from spikeport import portable
 from spikeport.access import InputFiles, check_writable
 from spikeport.errors import InputError
 from spikeport.exporters import lava, simulators, spynnaker, xylo
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
-from spikeport.exporters.parameters import on_samples, parameters
+from spikeport.exporters.families import draft_of
+from spikeport.exporters.parameters import on_samples
 from spikeport.exporters.read_me import MARK, read_me
 from spikeport.exporters.result import Export
 from spikeport.folders import WORK, replace_files
@@ -46,7 +48,6 @@ _FILLERS = {
     "xylo": xylo.to_xylo,
     "spynnaker": spynnaker.to_spynnaker,
 }
-_FOR_TRAINS = ("brian2", "lava", "spynnaker", "xylo", "nir")
 _FOR_STREAMS = ("brian2", "lava")
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool", "sinabs")
 
@@ -71,14 +72,13 @@ class Drafter:
         # A model that was mapped anew has not seen the calibration data.
         kept = on_samples(draft.deployment.changed(source=deployment.source), task)
         arrays = io.BytesIO()
-        np.savez(arrays, **parameters(draft.deployment) | draft.extra_parameters | kept)
+        np.savez(arrays, **draft.parameters() | draft.extra_parameters | kept)
         draft.files |= {
-            "host.py": (SCRIPTS / "host.py").read_bytes(),
+            **{name: (SCRIPTS / name).read_bytes() for name in draft.scripts},
             "head.py": Path(head.__file__).read_bytes(),
+            "spike_times.py": Path(spike_times.__file__).read_bytes(),
             "parameters.npz": arrays.getvalue(),
         }
-        if deployment.coding.whole_trains:
-            draft.files["trains.py"] = (SCRIPTS / "trains.py").read_bytes()
         for module in Path(portable.__file__).parent.glob("*.py"):
             draft.files[f"portable/{module.name}"] = module.read_bytes()
         return draft
@@ -86,9 +86,7 @@ class Drafter:
     def _filled(
         self, deployment: Deployment, to: str, reader: str | None, approximate: bool
     ) -> Draft:
-        draft = Draft(deployment, SIMULATORS[reader or to][0], approximate)
-        if deployment.coding.whole_trains and to not in _FOR_TRAINS:
-            raise CannotHoldError(f"A spike-train network cannot be exported to {draft.target}.")
+        draft = draft_of(deployment, SIMULATORS[reader or to][0], approximate)
         if deployment.profile.clockless and to != "nir":
             raise CannotHoldError(
                 f"{draft.target} has a clock, so it cannot take events one at a time, as "
@@ -128,14 +126,8 @@ class Drafter:
             yield "leave out --reader"
         stock = {"lava": lava_neuron.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}
         profile = stock.get(to, "lif")
-        if deployment.coding.whole_trains:
-            works = to in ("lava", "spynnaker")
-        elif deployment.coding.steep_pulses:
-            # A ReLU network cannot be mapped without samples. Xylo holds none.
-            works = to != "xylo" and not reader
-        else:
-            works = self._accepts(deployment, to, reader, profile=profile)
-        if works:
+        tried = partial(self._accepts, deployment, to, reader, profile=profile)
+        if draft_of(deployment, to, False).helps_to_map(to, reader, tried):
             streamed = deployment.program.stream_period and to not in _FOR_STREAMS
             yield f"map the model with --profile {profile}{' and no --stream' * bool(streamed)}"
         if nearest and self._accepts(deployment, to, reader, approximate=True):

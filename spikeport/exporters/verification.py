@@ -6,18 +6,14 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from mapper import Deployment, Recording, Runner
-from mapper.deployment.coding import Analytic
-from mapper.deployment.first_spikes import FirstSpikeCoding
-from simulator import Trains
+from mapper import Deployment, Runner
 from snn_base.progress import progress
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
-from spikeport.analysis.validation.deviation import errors_of
 from spikeport.arrays import Arrays, read_npz
 from spikeport.data.samples import Samples
 from spikeport.data.sequences import SequenceSamples
@@ -94,8 +90,6 @@ def compared(
     deployment = deployment.suited_to(rows)
     ours, analytic = Runner(deployment).run(rows), deployment.analytic(rows)
     same_counts = np.array_equal(found["counts"], ours.counts[:, deployment.program.spiking])
-    compare = _of_trains if deployment.coding.whole_trains else _of_first_spikes
-    measured = compare(found, ours, analytic, draft, same_counts)
 
     def agreement(outputs: Floats) -> float | None:
         same = deployment.rule.kept(found["outputs"], outputs)
@@ -108,67 +102,5 @@ def compared(
         agreement_with_engine=agreement(ours.outputs),
         agreement=agreement(analytic.outputs),
         same_spike_counts=same_counts,
-        **measured,
+        **draft.compared(found, ours, analytic, same_counts),
     )
-
-
-def _of_trains(
-    found: Arrays, ours: Recording, analytic: Analytic, draft: Draft, same_counts: bool
-) -> dict[str, Any]:
-    """Every spike of every neuron must be the same, and so must what the host makes of them."""
-    deployment, trains = ours.deployment, cast(Trains, ours.trains)
-    coding: Any = deployment.coding
-    events = np.array([trains.samples, trains.neurons, trains.steps, trains.counts])
-    events = np.hstack([events[:, events[1] < coding.n_inputs], found["spikes"].T[[0, 2, 1, 3]]])
-    given = Trains.from_events((len(trains), trains.n_neurons), *events)
-    theirs = Recording.of_trains(deployment, given, ours.overflows, ours.active_updates)
-    activity = list(analytic.activity)  # the host's levels are not compared, so the model's serve
-    activity[coding.first_level : coding.stop_level] = coding.aligned(ours)
-    engine = analytic._replace(activity=activity)
-    neurons = np.arange(coding.n_inputs, trains.n_neurons)
-    gaps = (coding.compare(each, theirs, neurons).errors for each in (engine, analytic))
-    from_engine, from_analytic = (errors_of(gap[np.isfinite(gap)]) for gap in gaps)
-    blur = 1e-9 * np.abs(ours.outputs).max()
-    passed = given == trains and np.allclose(found["outputs"], ours.outputs, rtol=0, atol=blur)
-    return {
-        "from_engine": from_engine,
-        "from_analytic": from_analytic,
-        "repeated_spikes": None,
-        "tolerance": None if draft.changed else 0.0,
-        "passed": None if draft.changed else passed,
-    }
-
-
-def _of_first_spikes(
-    found: Arrays, ours: Recording, analytic: Analytic, draft: Draft, same_counts: bool
-) -> dict[str, Any]:
-    deployment = ours.deployment
-    coding = cast(FirstSpikeCoding, deployment.coding)
-    # A spike at the very end of the window may fall on either side of it.
-    ends = (ours.shift + deployment.window)[:, None]
-    theirs = np.minimum(found["times"], ends)
-    from_engine = errors_of((theirs - np.minimum(ours.times, ends)) / deployment.window)
-    times = found["times"] - ours.shift[:, None]
-    read = coding.as_read(times) + (ours.shift - analytic.shift)[:, None]
-    repeated = int(np.maximum(found["counts"] - 1, 0).sum())
-    tolerance = passed = None
-    if not draft.changed:
-        tolerance = _tolerance(deployment, draft)
-        fired_alike = same_counts if deployment.profile.stepped else not repeated
-        if "spikes" in found:  # the hidden neurons' times are known too
-            sample, step, neuron, _ = found["spikes"].T
-            fired_alike = fired_alike and np.array_equal(ours.chip_times[sample, neuron], step)
-        passed = fired_alike and (from_engine.max or 0) <= tolerance
-    return {
-        "from_engine": from_engine,
-        "from_analytic": errors_of(coding.deviation(coding.output_spikes(analytic), read)),
-        "repeated_spikes": repeated,
-        "tolerance": tolerance,
-        "passed": passed,
-    }
-
-
-def _tolerance(deployment: Deployment, draft: Draft) -> float:
-    """In windows. The host's own grid can turn the least difference into one of its ticks."""
-    program, steps = deployment.program, draft.tolerance_steps * len(deployment.program.projections)
-    return steps / program.steps + 2 * program.neuron.stamp_error / program.clock.window + 1e-9

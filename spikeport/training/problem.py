@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from snn_base.rows import extremes, labels_of, sample_hashes
+from snn_base.spike_times import earliest
 from snn_base.values import Floats, Ints
 from snn_models import Affine, Network
-from snn_models.ends import earliest
 from snn_models.origin import Names, TrainingRecord, among
 from spikeport.data.labels import names_in, names_of_numbers, numbered_as
 from spikeport.data.samples import Data, Samples

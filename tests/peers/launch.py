@@ -30,7 +30,7 @@ def chip_arrays(deployment, x):
     names, program = ("thresholds", "refractory", "readouts", "cores"), deployment.program
     arrays = synapse_arrays(deployment) | {key: getattr(program, key) for key in names}
     arrays["duration"] = program.latency
-    if deployment.coding.whole_trains:
+    if not deployment.program.single_spikes:
         trains = spikeport.simulate(deployment, x).trains
     else:
         arrays["inputs"] = deployment.encode(x.reshape(len(x), -1))[1]

@@ -38,7 +38,7 @@ def cost_fields(
     levels: Iterable[dict[str, Any]],
 ) -> dict[str, Any]:
     """`compared` and `levels` are what validation adds to the counts, and to each level."""
-    program, once = deployment.program, not deployment.coding.whole_trains
+    program, once = deployment.program, deployment.program.single_spikes
     samples, spared = activity.samples, activity.steps_spared / activity.samples
     macs = deployment.host.macs - round(deployment.coding.macs * spared / deployment.window)
     schedule = Schedule.of(deployment, spared)

@@ -24,13 +24,13 @@ def beside(
     assert energy.multiply_add_joules
     joules = measured_joules or (baseline.macs and baseline.macs * energy.multiply_add_joules)
     even = energy.system_joules and energy.system_joules / energy.multiply_add_joules
-    dense_encoder = coding.macs > 2 * coding.n_inputs and not coding.whole_trains
+    dense_encoder = network.takes_features and coding.macs > 2 * coding.n_inputs
     changes = {
         "joules": joules,
         "measured": measured_joules is not None,
         "break_even_macs": even,
         "break_even_rate": break_even_rate(energy, report.timing, joules),
-        "accepted": not (network.takes_spikes or network.takes_sequences),
+        "accepted": network.takes_features,
         "verdict": both_bills(report, joules, dense_encoder),
     }
     return baseline.model_copy(update=changes | _at_other_prices(report, baseline.macs))

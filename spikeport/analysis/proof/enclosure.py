@@ -17,9 +17,10 @@ from mapper.options import check_ranges
 from simulator.chip import jitter_spreads
 from snn_base.compiled import compiled, in_threads
 from snn_base.projections import Projection
+from snn_base.spike_times import earliest
 from snn_base.values import Floats, Ints, Mask
 from snn_models.affine.spike_times import level_times
-from snn_models.ends import clipped, earliest
+from snn_models.ends import clipped
 from spikeport.errors import InputError
 
 # Each level is widened by this share of a window, for rounding in floating point.

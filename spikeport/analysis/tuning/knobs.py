@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hardware_profiles import Profile, neuron_of
+from mapper import calibration_for
 from mapper.options import Options, flag
 from snn_models.model import Model
 from spikeport.errors import InputError
@@ -50,20 +51,22 @@ def knobs(
 
 
 def _offered(network: Model, profile: Profile) -> dict[str, Knob]:
+    fixed = calibration_for(network).fixed_options
+    return {knob.name: knob for knob in _of_the_chip(profile) if knob.name not in fixed}
+
+
+def _of_the_chip(profile: Profile) -> list[Knob]:
     most = profile.weights.bits or 24
     ladder = (*(bits for bits in (1, 2, 4, 6, 8, 12, 16) if bits < most), most)
     bits = Knob("weight_bits", ladder, True)
-    if network.takes_sequences:  # the data set its steps, and the model its time constants
-        return {"weight_bits": bits}
     if (longest := neuron_of(profile).tau_windows) is None:
-        steps = Knob("steps", tuple(2**k for k in range(2, 13)), True)
-        return {"steps": steps, "weight_bits": bits}
+        return [Knob("steps", tuple(2**k for k in range(2, 13)), True), bits]
     ratios = [4.0**k for k in range(-1, 11)]
     if profile.cores:  # a real chip, whose profile has its longest time constants
         ratios = [ratio for ratio in ratios if ratio < longest]
         ratios += [longest] if longest < 4**10 else []
     both = [Knob("tau_ratio", tuple(ratios), False), bits]
-    return {knob.name: knob for knob in (both[::-1] if profile.weights.bits else both)}
+    return both[::-1] if profile.weights.bits else both
 
 
 def energy_knob(network: Model, profile: Profile, options: Options) -> Knob | None:

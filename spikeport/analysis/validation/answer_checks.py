@@ -27,7 +27,7 @@ _LOST_IN_A_STREAM = (
 def expected_of(given: Model | Deployment, task: Task) -> Expected:
     rule = given.rule if task == "classify" else None
     if isinstance(given, Model):
-        return Expected(rule, given.takes_spikes, rates=given.takes_sequences)
+        return Expected(rule, **given.expectations)
     program, coding, source = given.program, given.coding, given.source
     # A chip's own output neurons cannot be stopped, and nothing listens to them.
     single = np.flatnonzero(~program.readouts[program.spiking])

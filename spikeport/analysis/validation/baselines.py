@@ -25,7 +25,7 @@ def scored_baseline(source: Any, network: Model, samples: Samples, task: Task) -
     """What `--baseline` scores on the same samples."""
     if source is None:
         return None
-    if network.takes_spikes or network.takes_sequences:
+    if not network.takes_features:
         raise InputError("--baseline cannot read spike times or spike trains; leave it out.")
     shape = samples.x.shape[1:] or (1,)
     other = as_network(source, example=lambda: samples.rows(slice(_EXAMPLES)).reshape(-1, *shape))

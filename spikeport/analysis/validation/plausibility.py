@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapper import Deployment, Source
+from snn_base.sequences import Sequences
 from snn_models.model import Model
 from spikeport.analysis.validation.answers import wilson_interval
 from spikeport.analysis.validation.decisions import guesses
@@ -142,7 +143,8 @@ def _better_arranged(report: Report, deployment: Deployment, samples: Samples) -
     if 3 in shape:
         orders["the colours reversed"] = np.flip(features.reshape(shape), shape.index(3))
     for change, order in orders.items():
-        moved = rows.channels(order.ravel()) if network.takes_sequences else rows[:, order.ravel()]
+        order = order.ravel()
+        moved = rows.channels(order) if isinstance(rows, Sequences) else rows[:, order]
         now, then = (
             np.mean(rule.correct(deployment.analytic(x).outputs, some.targets))
             for x in (rows, moved)

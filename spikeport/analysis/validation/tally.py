@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapper import Deployment, Recording, Runner
+from mapper import Recording, Runner
 from mapper.deployment.coding import Differences
 from mapper.placement.real_time import CoreLoad
 from simulator import Chip, Spikes
@@ -29,8 +29,6 @@ from spikeport.analysis.validation.proven import ProofSums
 from spikeport.data.spike_lists import SpikeList
 from spikeport.portable.checks import Expected
 from spikeport.results.measurements import Task
-
-_SAMPLES_PER_THREAD = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,25 +109,12 @@ def tally(
     return scorer.tally
 
 
-def _encoded(deployment: Deployment, rows: Floats) -> tuple[Floats, Any]:
-    """The host's work, which the proof and all instances share."""
-    if deployment.coding.whole_trains:
-        return deployment.encode(rows)
-    shift, inputs = np.empty(len(rows)), np.empty((len(rows), deployment.program.n_inputs))
-
-    def work(part: slice) -> None:
-        shift[part], inputs[part] = deployment.encode(rows[part])
-
-    in_threads(work, len(rows), _SAMPLES_PER_THREAD)
-    return shift, inputs
-
-
 class _ChunkScorer:
     def __init__(self, setup: Setup, chunk: Chunk) -> None:
         self.setup, self.chunk, self.tally = setup, chunk, Tally(setup)
         self.analytic = setup.runner.deployment.analytic(chunk.rows)
         self.outputs = self.analytic.outputs
-        self.encoded = _encoded(setup.runner.deployment, chunk.rows)
+        self.encoded = setup.runner.deployment.coding.encode_all(chunk.rows)
         self.enclosure = setup.prover(chunk.rows, self.encoded) if setup.prover else None
 
     @cached_property

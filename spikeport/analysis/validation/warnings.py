@@ -48,16 +48,12 @@ def mapping_warnings(deployment: Deployment, read_rightly: bool = False) -> Iter
     if len(outside := source.samples_outside):
         fate = deployment.coding.words.left_out
         yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
-    count, options = len(source.sample_hashes), source.options
-    timed = not deployment.coding.whole_trains
-    needless = options.plain and (options.window or not timed)
-    if (
-        count < _FEW_CALIBRATION_SAMPLES
-        and not needless
-        and (timed or deployment.profile.weights.bits)
+    count, coding = len(source.sample_hashes), deployment.coding
+    if count < _FEW_CALIBRATION_SAMPLES and coding.needs_samples(
+        source.options, deployment.profile
     ):
         fits = "nothing was fitted" if count < MIN_FIT_SAMPLES else "the fits are rough"
-        fits = "the window may be too short and " * timed + fits
+        fits = coding.words.few_samples.format(fits=fits)
         yield (
             f"Calibration had only {count} sample(s), so {fits}. "
             f"Give --calibration with {_FEW_CALIBRATION_SAMPLES} or more."
@@ -109,23 +105,17 @@ def _on_the_scale(
 
 def _takes_raw_values(report: Report, deployment: Deployment) -> bool:
     """Some models scale raw pixels themselves, and spike times are no pixels."""
-    scales_them = deployment.coding.any_scale and (report.accuracy.analytic or 0) > 0.8
+    scales_them = deployment.coding.scales_pixels(report.accuracy.analytic or 0)
     return scales_them or deployment.known_source.network.takes_spikes
 
 
 def _wastes_steps(report: Report, deployment: Deployment) -> bool:
-    calibrated = (
-        deployment.known_source.options.window is None and deployment.coding.calibrated_window
-    )
-    return (
-        calibrated and bool(deployment.program.neuron.tick) and report.window_use.max < _LITTLE_USE
-    )
+    chosen = deployment.known_source.options.window is None and deployment.program.neuron.tick
+    return bool(chosen) and deployment.coding.window_needed(report.window_use.max) < _LITTLE_USE
 
 
 def _on_the_method(report: Report, deployment: Deployment) -> Iterator[str]:
-    # Nothing is fitted to a network that comes in the chip's own weights, or through an importer.
-    imported = deployment.coding.whole_trains and not deployment.known_source.fit_samples
-    fitted = deployment.coding.fitted and not imported
+    fitted = deployment.coding.fitted(deployment.known_source.fit_samples)
     if (seen_before := report.samples_seen_in_calibration) and fitted:
         yield (
             f"{seen_before} of the {report.samples} scored samples were also used in calibration, "

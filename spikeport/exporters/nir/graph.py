@@ -13,9 +13,8 @@ from snn_base.projections import skips_a_level
 from snn_base.values import Floats, Ints
 from spikeport.exporters.draft import CannotHoldError, Draft
 from spikeport.exporters.nir.layers import READER, layers_graph
-from spikeport.exporters.nir.spike_trains import READER_STEP_S, trains_graph
+from spikeport.exporters.nir.spike_trains import READER_STEP_S
 from spikeport.exporters.nir.wiring import GraphEdges
-from spikeport.exporters.parameters import parameters
 from spikeport.store import nir_models
 
 # CubaLIF divides by its time constants, so they must be finite.
@@ -30,35 +29,32 @@ _HOST = (
 
 def to_nir(draft: Draft, reader: str | None) -> None:
     original = draft.deployment
-    build = trains_graph if original.coding.whole_trains else _first_spikes_graph
-    if original.profile.clockless:
-        build = layers_graph
-    elif reader == READER:
+    if reader == READER and not original.profile.clockless:
         raise CannotHoldError(
             f"{draft.target} imports no neuron with a synaptic current, as {original.profile.name} "
             "has; it reads deployments on a chip without a clock, such as speck."
         )
-    draft.files["model.nir"] = nir_models.to_bytes(build(draft, reader), original)
+    graph = layers_graph(draft, reader) if original.profile.clockless else draft.nir_graph(reader)
+    draft.files["model.nir"] = nir_models.to_bytes(graph, original)
     if reader:
         draft.extra_parameters |= {"reader": reader, "step_ms": 1000 * READER_STEP_S}
         draft.runs("nir")
 
 
-def _first_spikes_graph(draft: Draft, reader: str | None) -> Any:
+def first_spikes_graph(draft: Draft, reader: str | None, neurons: type["_Levels"]) -> Any:
     encoder = cast(FirstSpikeCoding, draft.deployment.coding).encoder
     if reader:
         draft.need_positive_weights(_ON_A_GRID)
     draft.need_continuous_time()
-    once = "a deep reset" if draft.deployment.coding.steep_pulses else "self-inhibition"
-    draft.held = f"The graph follows NIR's equations; {once} lets each neuron fire once."
+    draft.held = f"The graph follows NIR's equations; {neurons.means} lets each neuron fire once."
     if reader:
         _need_chain(draft)
         draft.need_no_delays()
         draft.differences.append(f"{draft.target} puts spikes on a grid, in single precision.")
         draft.tolerance_steps = 1.0
-    p = parameters(draft.deployment)
+    p = draft.parameters()
     step_s = READER_STEP_S if reader else p["step_ms"] / 1000
-    levels = _Levels(draft.deployment, p, step_s, reader)
+    levels = neurons(draft.deployment, p, step_s, reader)
     graph = levels.wiring.graph(levels)
     graph.metadata = _metadata(p, step_s, reader) | levels.wiring.numbers
     graph.metadata["encoder_weight"] = encoder.weight
@@ -87,11 +83,9 @@ def _metadata(p: Mapping[str, Any], step_s: float, reader: str | None) -> dict[s
 
 
 class _Levels:
-    """NIR has no refractory time, so a neuron that has fired inhibits itself.
+    """NIR has no refractory time, so a neuron needs other `means` to fire only once."""
 
-    That takes a dense matrix, which a ReLU network's images are too large for. Its neurons are
-    reset to a potential from which they cannot climb back within a run.
-    """
+    means: str
 
     def __init__(
         self, deployment: Deployment, p: Mapping[str, Any], step_s: float, reader: str | None
@@ -100,15 +94,12 @@ class _Levels:
         weights, count = p["weights"] if reader else p["weights"] / step_s, len(p["levels"])
         synapses = {"weights": weights, "delays": p["delays"] * step_s}
         synapses |= {"sources": p["sources"], "targets": p["targets"]}
-        totals, self.resets = np.bincount(p["targets"], np.abs(weights), count), np.zeros(count)
-        if deployment.coding.steep_pulses:
-            lost = math.exp(min(p["duration"] / p["tau_mem"], 500))  # the reset leaks away too
-            self.resets = -2 * totals * p["duration"] * step_s * lost
-        else:
-            own = np.flatnonzero(p["levels"])
-            loops = {"sources": own, "targets": own, "weights": -2 * totals[own], "delays": 0 * own}
-            synapses = {key: np.append(values, loops[key]) for key, values in synapses.items()}
+        self.resets = np.zeros(count)
+        self._fire_once(synapses, np.bincount(p["targets"], np.abs(weights), count))
         self.wiring = GraphEdges(deployment, {**p, **synapses}, reader)
+
+    def _fire_once(self, synapses: dict[str, Any], totals: Floats) -> None:
+        raise NotImplementedError
 
     def __call__(self, level: int, neurons: Ints) -> dict[str, Any]:
         ones, reset = np.ones(neurons.shape), self.resets[neurons]
@@ -126,3 +117,23 @@ class _Levels:
         values = {"tau_mem": mem, "tau_syn": syn, "r": mem / unit_s, "w_in": syn / unit_s}
         values |= {"v_leak": 0 * ones, "v_threshold": ones, "v_reset": reset}
         return nir.CubaLIF(**{key: self.wiring.typed(value) for key, value in values.items()})
+
+
+class SelfInhibited(_Levels):
+    means = "self-inhibition"
+
+    def _fire_once(self, synapses: dict[str, Any], totals: Floats) -> None:
+        own = np.flatnonzero(self.p["levels"])
+        loops = {"sources": own, "targets": own, "weights": -2 * totals[own], "delays": 0 * own}
+        synapses |= {key: np.append(values, loops[key]) for key, values in synapses.items()}
+
+
+class DeeplyReset(_Levels):
+    """Too far to climb back within a run. Images are too large for a dense matrix of loops."""
+
+    means = "a deep reset"
+
+    def _fire_once(self, synapses: dict[str, Any], totals: Floats) -> None:
+        duration = self.p["duration"]
+        lost = math.exp(min(duration / self.p["tau_mem"], 500))  # the reset leaks away too
+        self.resets = -2 * totals * duration * self.step_s * lost

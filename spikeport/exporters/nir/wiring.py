@@ -47,7 +47,11 @@ class GraphEdges:
 
     def _find_images(self) -> None:
         """Give a level the shape of an image if convolutions make all of its synapses."""
-        flat, image = dict(self.neurons), _input_image(self.deployment)
+        source = self.deployment.source
+        flat, image = (
+            dict(self.neurons),
+            self.deployment.coding.input_image(source and source.network),
+        )
         if image is None:
             return
         self.neurons["input"] = image
@@ -174,22 +178,6 @@ class GraphEdges:
 
     def typed(self, values: Floats) -> Any:
         return values.astype(np.float32) if self.reader else values
-
-
-def _input_image(deployment: Deployment) -> Ints | None:
-    """The input neurons as [channel, row, column], if they are an image's pixels."""
-    network: Any = deployment.source and deployment.source.network
-    coding: Any = deployment.coding
-    if coding.whole_trains and coding.first_level:  # the host's last level is the chip's input
-        node = coding.network.nodes[coding.first_level - 1]
-        return node.order.reshape(node.shape) if len(node.shape) == 3 else None
-    shape = (network and network.input_shape) or ()
-    features = coding.n_inputs - coding.references
-    if len(shape) not in (2, 3) or math.prod(shape) != features:
-        return None
-    image = np.arange(math.prod(shape)).reshape(shape)
-    image = np.moveaxis(image, getattr(network, "channel_axis", None) or 0, 0)
-    return image.reshape(-1, *image.shape[-2:])
 
 
 def _recurrent(neurons: Any, loop: Any, size: int) -> Any:

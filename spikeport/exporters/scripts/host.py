@@ -9,12 +9,13 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import spike_times  # type: ignore[import-not-found]
 from head import Head  # type: ignore[import-not-found]
 from portable.checks import Checks, Expected  # type: ignore[import-not-found]
 from portable.columns import Request, read_rows  # type: ignore[import-not-found]
@@ -34,8 +35,13 @@ RULE = HEAD.rule(HEAD.n_outputs(len(p.decoder_bias))) if p.task == "classify" el
 SAVES_SPIKES = getattr(p, "saves_spikes", False)  # as a recording, in a file beside the results
 
 
-def on_grid(steps: Any) -> Any:
-    return np.rint(steps / p.tick) * p.tick if p.tick else steps
+@cache
+def coding() -> SimpleNamespace:
+    """The parameters as `spike_times.py` takes them."""
+    clock = SimpleNamespace(**json.loads(p.clock))
+    last_spike = None if np.isnan(p.last_spike) else p.last_spike
+    own = {"clock": clock, "last_spike": last_spike, "time_scale": p.steps / p.window}
+    return SimpleNamespace(**vars(p) | own)
 
 
 def encode(x: Any) -> tuple[Any, Any]:
@@ -47,34 +53,13 @@ def encode(x: Any) -> tuple[Any, Any]:
         np.add.at(times.T, p.encoder_rows, (x[:, p.encoder_columns] * p.encoder_weight).T)
     times += p.encoder_bias
     times[:, p.unused_inputs] = np.inf
-    shift = times.min(axis=1, keepdims=True)
-    shift[shift == np.inf] = 0  # a sample without any spike
-    if p.absolute:  # reference spikes fire at fixed times, for instance, so nothing can be shifted
-        shift, times = 0 * shift, np.pad(times.clip(*p.input_limits), ((0, 0), (0, p.references)))
-    sent = on_grid((times - shift) * (p.steps / p.window) + p.lags[:N_INPUTS])
-    if p.input_interval:  # spikes that are due too close together wait for their turn
-        order, turns = np.argsort(sent, kind="stable"), p.input_interval * np.arange(N_INPUTS)
-        due = np.take_along_axis(sent, order, axis=1)
-        np.put_along_axis(sent, order, np.maximum.accumulate(due - turns, axis=1) + turns, axis=1)
-    return shift, np.where(sent < p.duration, sent, np.inf)
+    return spike_times.sent(coding(), times)
 
 
-def model_times(fired: Any) -> Any:
-    """The spiking neurons' times in the model's own time since the shift: `inf` past the window."""
-    steps = on_grid(fired) - p.lags[N_INPUTS:]
-    late = steps > p.steps * (1 + 1e-12) + p.tick / 2
-    return np.where(late, np.inf, steps / (p.steps / p.window))
-
-
-def decode(shift: Any, fired: Any) -> tuple[Any, Any]:
-    """The output neurons' times in the model's own time, and the outputs."""
-    times = model_times(fired)[:, p.outputs - N_INPUTS]
-    silent = np.isinf(times)
-    read = np.minimum(np.where(silent, p.silence, times), p.horizon) + shift
-    if not np.isnan(p.last_spike):  # the model's own time for a silent neuron
-        read[silent] = p.last_spike
-    outputs = np.clip(read @ p.decoder_weight.T + p.decoder_bias, *p.clip)
-    return times + shift, HEAD(outputs)
+def decode(shift: Any, times: Any) -> Any:
+    """The outputs, from the output neurons' times since the shift."""
+    read = spike_times.decoder_inputs(coding(), shift, times)
+    return HEAD(np.clip(read @ p.decoder_weight.T + p.decoder_bias, *p.clip))
 
 
 def synapses(chosen: Any, copies: int) -> SimpleNamespace:
@@ -184,12 +169,14 @@ def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks:
     for part in np.array_split(np.arange(len(x)), -(-len(x) // max(copies, 1))):
         shift, sent = encode(x[part])
         fired, counts, *overflows = simulate(sent)
-        times, outputs = decode(shift, fired)
+        times = spike_times.model_times(coding(), fired, p.lags[N_INPUTS:])
+        read = times[:, p.outputs - N_INPUTS]
+        outputs = decode(shift, read)
         checks.add_samples(numbers[part], x[part])
-        times_of = partial(_columns, model_times(fired) / p.window)
+        times_of = partial(_columns, times / p.window)
         checks.add_spikes(numbers[part], times_of, counts, *overflows)
         checks.add_outputs(numbers[part], outputs)
-        parts.append((times, outputs, counts))
+        parts.append((read + shift[:, None], outputs, counts))
         if SAVES_SPIKES:
             sample, neuron = places = np.nonzero(counts)
             listed = (part[sample], fired[places], N_INPUTS + neuron, counts[places])

@@ -11,8 +11,6 @@ sys.path.insert(0, str(Path(__file__).parent))
 from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
 
 NO_LEAK_MS = 1e30  # NEST accepts an infinite time constant, and then never fires
-# NEST seeks a crossing to within 1e-14 mV, which the steep pulses of a ReLU network jump over.
-THRESHOLD_MV = 1e-5 if p.steep_pulses else 1.0
 
 
 def simulate(inputs: Any) -> tuple[Any, Any]:
@@ -25,7 +23,7 @@ def simulate(inputs: Any) -> tuple[Any, Any]:
     sources = nest.Create("spike_generator", inputs.size, {"precise_times": True})
     sources.set([{"spike_times": [(t + 1) * h] if t < np.inf else []} for t in inputs.flat])
     neuron = {"C_m": 1.0, "E_L": 0.0, "V_m": 0.0, "V_reset": 0.0, "t_ref": run_ms}
-    neuron["V_th"] = THRESHOLD_MV
+    neuron["V_th"] = p.threshold_mv
     taus = {"tau_m": min(p.tau_mem * h, NO_LEAK_MS), "tau_syn_ex": min(p.tau_syn * h, NO_LEAK_MS)}
     taus["tau_syn_in"] = taus["tau_syn_ex"]
     neurons = nest.Create("iaf_psc_exp_ps", copies * N_NEURONS, neuron | taus)
@@ -42,7 +40,7 @@ def connect(sources: Any, neurons: Any, copies: int) -> None:
     first = np.where(p.sources < N_INPUTS, sources[0].global_id, neurons[0].global_id)
     pre, post = wiring.pre + np.tile(first, copies), wiring.post + neurons[0].global_id
     delays_ms = (wiring.delays + wiring.levels_crossed) * p.step_ms
-    weights_pa = THRESHOLD_MV * wiring.weights / p.step_ms
+    weights_pa = p.threshold_mv * wiring.weights / p.step_ms
     synapse = {"synapse_model": "cont_delay_synapse", "weight": weights_pa}
     nest.Connect(pre, post, "one_to_one", synapse | {"delay": delays_ms})
     if (wiring.delays % 1).any():  # Connect rounds delays to the grid; setting them again does not

@@ -15,8 +15,6 @@ from host import N_INPUTS, N_NEURONS, first_spikes, main, p, synapses
 SIGNED = bool((p.weights < 0).any())
 # Far beyond 1e5, the Brian2 back end never fires. It runs no signed network.
 LONGEST_TAU_WINDOWS = 1e25 if SIGNED else 1e5
-# NEST seeks a crossing to within 1e-14 mV, which the steep pulses of a ReLU network jump over.
-THRESHOLD_MV = 1e-5 if p.steep_pulses else 1.0
 START = 2  # steps; NEST sends no earlier spike
 RUN_MS = (np.ceil(p.duration) + 2 * p.levels[-1] + START) * p.step_ms
 # A delay is at least a step. Brian2 also stamps a spike half a step early, on average, and acts on
@@ -37,7 +35,7 @@ def build(backend: str, copies: int) -> tuple[Any, Any, Any]:
     sim.setup(timestep=h, min_delay=h, max_delay=(np.ceil(p.delays.max()) + 2 * p.levels[-1]) * h)
     sources = sim.Population(copies * N_INPUTS, sim.SpikeSourceArray())
     taus = {"tau_m": tau_mem, "tau_syn_E": tau_syn, "tau_syn_I": tau_syn, "tau_refrac": RUN_MS}
-    neuron = sim.IF_curr_exp(cm=1, v_rest=0, v_reset=0, v_thresh=THRESHOLD_MV, **taus)
+    neuron = sim.IF_curr_exp(cm=1, v_rest=0, v_reset=0, v_thresh=p.threshold_mv, **taus)
     neurons = sim.Population(copies * N_NEURONS, neuron, initial_values={"v": 0})
     groups = ((sources, p.sources < N_INPUTS), (neurons, p.sources >= N_INPUTS))
     signs = (("excitatory", p.weights >= 0), ("inhibitory", p.weights < 0))
@@ -45,7 +43,7 @@ def build(backend: str, copies: int) -> tuple[Any, Any, Any]:
         if (chosen := from_group & of_sign).any():
             wiring = synapses(chosen, copies)
             delays_ms = np.rint(wiring.delays + (1 + early) * wiring.levels_crossed - early) * h
-            weights_na = THRESHOLD_MV * wiring.weights / h
+            weights_na = p.threshold_mv * wiring.weights / h
             listed = np.column_stack([wiring.pre, wiring.post, weights_na, delays_ms])
             connector = sim.FromListConnector(listed)
             sim.Projection(group, neurons, connector, sim.StaticSynapse(), receptor_type=receptor)
