@@ -14,7 +14,7 @@ from torch import Tensor, nn
 import spikeport
 from benchmarks.common import header, parser, row, save_figure
 from spikeport.constructions import minimum, relu
-from spikeport.data import yin_yang
+from spikeport.data.generated import yin_yang
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.results.wording import number
 

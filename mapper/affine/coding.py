@@ -30,10 +30,6 @@ class AffineCoding(FirstSpikeCoding):
         firing_once="{means}",
     )
 
-    @classmethod
-    def suits(cls, keywords: dict[str, Any]) -> bool:
-        return not keywords.get("references")
-
     def fitted(self, fit_samples: int | None) -> bool:
         return not self.absolute
 

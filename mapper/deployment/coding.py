@@ -87,15 +87,6 @@ class Coding(Value, ABC):
         if not 0 < self.window < np.inf:
             raise MappingError(f"The window is {self.window}; it must be positive and finite.")
 
-    @staticmethod
-    def unnamed(keywords: dict[str, Any]) -> type["Coding"]:
-        """The kind that values describe which name none, as those of earlier releases."""
-        return next(kind for kind in Coding.KINDS.values() if kind.suits(keywords))
-
-    @classmethod
-    def suits(cls, keywords: dict[str, Any]) -> bool:
-        return False
-
     @property
     @abstractmethod
     def n_features(self) -> int: ...

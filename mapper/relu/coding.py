@@ -51,10 +51,6 @@ class ReluCoding(FirstSpikeCoding):
             if set(map(len, self.known_ranges)) != {count} or self.known_ranges.sizes.min() <= 0:
                 raise MappingError(f"Each of the {count} neurons needs a positive range.")
 
-    @classmethod
-    def suits(cls, keywords: dict[str, Any]) -> bool:
-        return bool(keywords.get("references"))
-
     @property
     def known_ranges(self) -> Ranges:
         if self.lows is None or self.ranges is None:
