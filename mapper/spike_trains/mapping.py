@@ -149,7 +149,7 @@ class TrainsMapper(Mapper):
         with suppress(DoesNotFitError):
             whole = replace(rounding, wiring=wiring).finest(levels, readouts)
             deployment = self._placed(whole, wiring, rounding.seen.samples.steps)
-            yield Mapping(deployment, passes + ("start spike",) * starts)
+            yield Mapping(deployment, (*passes, "start spike") if starts else passes)
 
     def _placed(self, levels: list[ChipLevel], wiring: ChipWiring, steps: int) -> Deployment:
         host = TrainsCoding.host_for(

@@ -118,7 +118,8 @@ class Drafter:
     ) -> Iterator[str]:
         """Each is tried before it is offered. Brian2 holds every deployment with a clock."""
         if deployment.profile.clockless:
-            yield "use --to nir" + " --reader sinabs" * self._accepts(deployment, "nir", "sinabs")
+            sinabs = self._accepts(deployment, "nir", "sinabs")
+            yield "use --to nir --reader sinabs" if sinabs else "use --to nir"
             yield "map the model to a clocked chip"
             return
         yield "export to " + " or ".join(t for t in _FILLERS if self._accepts(deployment, t))
@@ -129,7 +130,7 @@ class Drafter:
         tried = partial(self._accepts, deployment, to, reader, profile=profile)
         if draft_of(deployment, to, False).helps_to_map(to, reader, tried):
             streamed = deployment.program.stream_period and to not in _FOR_STREAMS
-            yield f"map the model with --profile {profile}{' and no --stream' * bool(streamed)}"
+            yield f"map the model with --profile {profile}{' and no --stream' if streamed else ''}"
         if nearest and self._accepts(deployment, to, reader, approximate=True):
             yield f"pass --approximate for {nearest}"
 

@@ -110,8 +110,7 @@ class AnswerChecks(Checks):
                 f"default the chip's software passes on {self.host_limit:,.0f} and drops the rest. "
                 "Raise that limit there; in nengo-loihi it is snip_max_spikes_per_step, which "
                 "counts a spike once for each axon that it takes."
-                + _LOST_IN_A_STREAM
-                * self.keeps_currents
+                + (_LOST_IN_A_STREAM if self.keeps_currents else "")
             )
         if self.peak_core_events > self.core_budget:
             yield (

@@ -17,7 +17,7 @@ from snn_base.rows import Sums, sample_hashes
 from snn_base.values import Floats, Ints
 from snn_models import Affine
 from snn_models.model import Model
-from snn_models.origin import among
+from snn_models.origin import Task, among
 from spikeport.analysis.energy.events import Activity
 from spikeport.analysis.proof.enclosure import Prover
 from spikeport.analysis.validation.answer_checks import AnswerChecks
@@ -28,7 +28,6 @@ from spikeport.analysis.validation.expectation import Mismatches
 from spikeport.analysis.validation.proven import ProofSums
 from spikeport.data.spike_lists import SpikeList
 from spikeport.portable.checks import Expected
-from spikeport.results.measurements import Task
 
 
 @dataclass(frozen=True, kw_only=True)

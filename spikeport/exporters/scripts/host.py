@@ -123,7 +123,7 @@ def laid_out(x: Any, shape: tuple[int, ...], layout: str | None) -> tuple[Any, t
             "channels lie elsewhere, say where with --layout."
         )
     guess = str(p.layout_guesses[int(len(given) > 1)])
-    return x, (guess,) * bool(guess)
+    return x, (guess,) if guess else ()
 
 
 def read_samples(
