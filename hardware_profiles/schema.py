@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from hardware_profiles.accepting import LIMITS, REGISTER, free, unaccepted
 from hardware_profiles.units import Joules, Seconds, SecondsOrZero, TimeConstant, Volts, Watts
 
 MAX_STEPS, MAX_LATENCY = 100_000, 16
@@ -137,9 +138,12 @@ _WITH_EACH_SUM = {
     **{"decay_order": "after-input", "membrane": "sum", "current.overflow": "saturate"},
     "signs_apart": False,
 }
-_NOT_WITH_FLOATS = (
-    *("current_decay", "potential_decay", "input_loss", "input_sum"),
-    *("decay_order", "membrane", "input_keeps_charge", "exp_series"),
+_WITH_FLOATS = (  # what the float engine accepts
+    LIMITS
+    | free("float_bits", "exact", "signs_apart", "bias", "spikes_per_step", "latency")
+    | free("input_latency", "bias_is_current", "saturates_each_sum")
+    | {"current": REGISTER, "potential": REGISTER}
+    | {"fires": (">", ">="), "reset": ("zero", "subtract")}
 )
 
 
@@ -232,9 +236,8 @@ class Stepped(Section):
                 'exp_series needs a current of at most 32 bits, and rounding = "up" in '
                 "current_decay and input_loss"
             )
-        for key in _NOT_WITH_FLOATS if self.float_bits else ():
-            if getattr(self, key) != Stepped.model_fields[key].default:
-                raise ValueError(f"{key} cannot be set together with float_bits")
+        if self.float_bits and (key := unaccepted(self, _WITH_FLOATS)):
+            raise ValueError(f"{key} cannot be set together with float_bits")
         return self
 
     @property

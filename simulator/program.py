@@ -1,14 +1,16 @@
 """All that a chip holds, in its own units, and the spikes that it gives back."""
 
+from collections import namedtuple
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hardware_profiles import Neuron, Profile, neuron_of
-from hardware_profiles.schema import MAX_STEPS
+from hardware_profiles.accepting import unaccepted
+from hardware_profiles.schema import MAX_STEPS, Stepped
 from simulator.populations import NUMBERS, TERMS, Population, Settings
 from snn_base.projections import Projection, Sparse, check_fed, fan_out, latest_source, level_slices
 from snn_base.values import Floats, Ints, Mask, Value, frozen_floats, frozen_ints
@@ -174,6 +176,18 @@ class Program(Value):
                 f"On {self.profile.name}, weights, delays and thresholds are whole numbers "
                 "of at most 48 bits."
             )
+
+    def within(self, keys: dict[str, Any], settings: str = "", like: Stepped | None = None) -> bool:
+        """Whether its rule is one that `keys` accept, and its populations set only `settings`."""
+        own = {f.name for p in self.populations for f in fields(p) if vars(p)[f.name] is not None}
+        rule = self.profile.stepped
+        return bool(rule and not unaccepted(rule, keys, like) and own <= set(settings.split()))
+
+    @cached_property
+    def count_type(self) -> Any:
+        """It holds a neuron's spikes in one run. Half the bytes are faster, where they suffice."""
+        most = self.settings.spikes_per_step.max() if self.profile.stepped else 0
+        return np.int32 if most * self.latency < 2**31 else np.int64
 
     @cached_property
     def neuron(self) -> Neuron:
@@ -381,7 +395,13 @@ class Spikes(Value):
     @staticmethod
     def blank(program: Program, samples: int) -> "Spikes":
         shape, counters = (samples, program.n_total), np.zeros((2, samples), np.int64)
-        return Spikes(np.empty(shape), np.empty(shape, np.int32), *counters)
+        return Spikes(np.empty(shape), np.empty(shape, program.count_type), *counters)
+
+    def silenced(self) -> "SpikeArrays":
+        """Its arrays, with no spike in them."""
+        self.chip_times[:], self.counts[:] = np.inf, 0
+        self.overflows[:] = self.active_updates[:] = 0
+        return SpikeArrays(**vars(self))
 
     def fill(self, found: "Spikes") -> None:
         for name, array in vars(self).items():
@@ -390,3 +410,6 @@ class Spikes(Value):
     def of_samples(self, part: slice) -> "Spikes":
         """A view, through which an engine can fill in its part."""
         return Spikes(*(array[part] for array in vars(self).values()))
+
+
+SpikeArrays = namedtuple("SpikeArrays", "chip_times counts overflows active_updates")  # for loops

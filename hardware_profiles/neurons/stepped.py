@@ -54,6 +54,7 @@ class SteppedNeuron(Neuron):
         self.threshold_max, self.weight_exponent_max = rule.threshold_max, rule.weight_exponent_max
         self.threshold_ratio = rule.threshold_max / rule.threshold_min
         self.refractory_max, self.inhibition_max = rule.refractory_max, rule.inhibition_max
+        self.bias_relaxes = rule.bias_is_current and rule.membrane == "relax"  # as a current does
         self.resets = tuple(dict.fromkeys([rule.reset, *rule.resets]))
         self.largest_change = min(rule.current.largest, rule.largest_sum)  # of the current
         self._set_response(rule, rule.current_decay)
@@ -141,6 +142,13 @@ class SteppedNeuron(Neuron):
             lost = lost.clip(1e-12, 1 - 1e-12)
             loss[own] = np.rint((1 + lost / np.log1p(-lost)) / unit) * unit
         return loss
+
+    def arrival_gain(self, current_decay: Floats, potential_decay: Floats) -> Floats:
+        """The share of a weight that the potential gains in the step of its arrival."""
+        gain = 1 - self.input_loss(current_decay)
+        if self.rule.decay_order == "after-input":
+            gain = gain * (1 - current_decay)
+        return gain * potential_decay if self.rule.membrane == "relax" else gain
 
     def reset_time(self, longest_delay: float, largest_rise: float) -> float | None:
         reset, rule = self.profile.reset, self.rule

@@ -60,7 +60,7 @@ class Recording(Spikes):
         deployment: Deployment, trains: Trains, overflows: Ints, active_updates: Ints
     ) -> "Recording":
         shape, places = (len(trains), trains.n_neurons), (trains.samples, trains.neurons)
-        times, counts = np.full(shape, np.inf), np.zeros(shape, np.int32)
+        times, counts = np.full(shape, np.inf), np.zeros(shape, np.int64)
         np.minimum.at(times, places, trains.steps)
         np.add.at(counts, places, trains.counts)
         spikes = Spikes(times, counts, overflows, active_updates)

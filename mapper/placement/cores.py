@@ -31,6 +31,7 @@ RESOURCES = {
     "settings": "distinct sets of decays and refractory time",
     "formats": "synapse formats",
 }
+_CIRCUITS, _SLOTS, _FORMATS = map(list(RESOURCES).index, ("neurons", "delay_slots", "formats"))
 _SMALLEST_DELAY_BUFFER = 8
 _NO_LIMIT = 2**62
 _REMEDY = "Train narrower layers, or choose another chip."
@@ -228,20 +229,14 @@ def _fill_cores(
         if needs.inhibited[j] and has_source[neuron] != core:
             has_source[neuron], fresh[count], count = core, neuron, count + 1
         held, buffer = use[core], max(buffer, needs.delay_buffer[j])
-        slots = (held[0] + needs.circuits[j]) * buffer
+        slots = (held[_CIRCUITS] + needs.circuits[j]) * buffer
         bits = needs.memory_bits[j] + needs.kernel_bits[j] * (has_kernel[needs.kernel[j]] != core)
         senders, opened, new_formats = fresh, count, 0
         if needs.formats.distinct:
-            senders, (reached, opened) = (
-                inputs.opened,
-                add_synapses(needs, inputs, core, j, held[0]),
-            )
+            reached, opened = add_synapses(needs, inputs, core, j, held[_CIRCUITS])
             memory, used = memory_and_formats(inputs)
-            bits, stored, new_formats = (
-                bits + memory - stored * (held[0] > 0),
-                memory,
-                used - held[7],
-            )
+            bits += memory - stored * (held[_CIRCUITS] > 0)
+            senders, stored, new_formats = inputs.opened, memory, used - held[_FORMATS]
         # The self-synapse is given an axon of its own, whichever core the neuron lands on.
         sent = max(axons[neuron], needs.axons[neuron]) + needs.inhibited[j]
         added = (
@@ -250,11 +245,11 @@ def _fill_cores(
             sent,
             np.int64(has_threshold[needs.threshold[j]] != core),
             bits,
-            slots - held[5],
+            slots - held[_SLOTS],
             np.int64(has_setting[needs.setting[j]] != core),
             new_formats,
         )
-        full, alone = False, held[0] == 0
+        full, alone = False, held[_CIRCUITS] == 0
         if not (given or alone):
             full = needs.population[j] != needs.population[order[done - 1] - first]
         for resource in range(len(added)):

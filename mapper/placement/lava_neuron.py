@@ -1,10 +1,9 @@
 """Whether Lava's stock fixed-point neuron runs a program, whatever its profile is called."""
 
-from typing import Any
-
 import numpy as np
 
 from hardware_profiles import load_profile, neuron_of
+from hardware_profiles.accepting import DECAYS, LIMITS, SETTINGS, free
 from hardware_profiles.schema import Stepped
 from mapper.placement.synapse_formats import exponents
 from simulator import Program
@@ -14,14 +13,10 @@ STOCK = "loihi1-lava"  # the profile that describes the neuron
 DECAY_BITS, STATE_SHIFT = 12, 6  # Lava multiplies weights and thresholds by 2^6 itself
 _WEIGHT_BITS, _LARGEST_EXPONENT, _LONGEST_DELAY = 8, 7, 63
 # What a profile allows, or lets each neuron set, is judged by the program's own values. Every other
-# key of the rule must equal the stock neuron's. Lava sums its inputs without wrapping.
-_FREE = {
-    *("steps", "step", "current_decay", "potential_decay", "spikes_per_step", "weight_shifts"),
-    *("threshold_min", "threshold_max", "threshold_unit", "readout_neurons", "reset", "bias"),
-    *("refractory_max", "inhibition_max", "delay_max", "weight_exponent_max"),
-    *("current_decays", "potential_decays", "biases", "spike_caps", "resets"),
-    "input_spikes_per_step",
-}
+# key must equal the stock neuron's. Lava sums its inputs without wrapping, so `input_sum` may be
+# absent, and earlier releases had the potential's floor one lower.
+_ACCEPTED = LIMITS | DECAYS | free("spikes_per_step", "reset", "bias")
+_ACCEPTED |= {"input_sum": {}, "potential": free("symmetric")}
 
 
 def lacking(program: Program) -> str | None:
@@ -30,7 +25,7 @@ def lacking(program: Program) -> str | None:
     assert stock.stepped is not None
     if rule is None:
         return "the continuous time"
-    if not _same_arithmetic(rule, stock.stepped):
+    if not program.within(_ACCEPTED, SETTINGS, like=stock.stepped):
         return "the integer rule"
     found, neuron = program.settings, neuron_of(stock)
     if np.any(found.subtracts):
@@ -47,15 +42,6 @@ def lacking(program: Program) -> str | None:
         if (neuron.nearest(name, values := np.atleast_1d(getattr(found, name))) != values).any():
             return f"the values of {name}"
     return _lacking_synapses(program, stock.stepped)
-
-
-def _same_arithmetic(rule: Stepped, stock: Stepped) -> bool:
-    roundings = {rule.current_decay.rounding, rule.potential_decay.rounding}
-    free = _FREE if rule.input_sum else {*_FREE, "input_sum"}
-    # Earlier releases had the potential's floor one lower.
-    left_out: Any = dict.fromkeys(free, True) | {"potential": {"symmetric"}}
-    same = rule.model_dump(exclude=left_out) == stock.model_dump(exclude=left_out)
-    return same and roundings == {stock.current_decay.rounding}
 
 
 def _lacking_synapses(program: Program, stock: Stepped) -> str | None:

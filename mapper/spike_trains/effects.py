@@ -6,7 +6,7 @@ No fit makes up for it there, so its effect is what training for the chip would 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from hardware_profiles.schema import Register
 from mapper.deployment.deployment import Deployment
 from mapper.effects import BIAS, BURSTS, DECAYS, DELAY, OVERFLOW, RESET, WEIGHTS, Effects, Variant
 from mapper.spike_trains.differences import firing_lesson
-from mapper.spike_trains.levels import chip_gain, imported_factor, overlap, scaled, steady_bias
+from mapper.spike_trains.levels import imported_factor, overlap, scaled, steady_bias
 from mapper.spike_trains.wiring import ChipWiring
 from snn_base.projections import Projection
 from snn_base.values import Floats
@@ -86,7 +86,7 @@ class TrainsEffects(Effects):
         def change(model: SteppedLevel, chip: Any) -> dict[str, Floats]:
             wanted, found = ((each.current_decay, each.potential_decay) for each in (model, chip))
             if self.options.plain and (importer := self.real.profile.importer):
-                gain = chip_gain(self.neuron, *found)  # type: ignore[arg-type]
+                gain = cast(Any, self.neuron).arrival_gain(*found)
                 factor = (gain * imported_factor(model, importer)).clip(1e-12)
             else:
                 factor = overlap(wanted, found, self.steps)

@@ -52,7 +52,7 @@ def converted(wiring: ChipWiring, index: int, neuron: SteppedNeuron, steps: int)
     """With the chip's nearest decays, and thresholds that make up for its other response."""
     model = wiring.network.stepped[index]
     decays = _decays(neuron, model, neuron.nearest, steps)
-    gain = chip_gain(neuron, *decays)
+    gain = neuron.arrival_gain(*decays)
     closest = overlap((model.current_decay, model.potential_decay), decays, steps)
     return _level(wiring, index, neuron, decays, gain, closest / gain, steps)
 
@@ -70,7 +70,7 @@ def imported(wiring: ChipWiring, index: int, neuron: SteppedNeuron, steps: int) 
             np.where(current < 1, neuron.imported_decay("current_decay", current), decays[0]),
             neuron.imported_decay("potential_decay", potential),
         )
-    gain = chip_gain(neuron, *decays)
+    gain = neuron.arrival_gain(*decays)
     factor = imported_factor(model, importer) if importer else 1 / gain
     return _level(wiring, index, neuron, decays, gain, factor, steps, importer or Importer())
 
@@ -149,14 +149,6 @@ def _decays(neuron: SteppedNeuron, model: Any, choose: Any, steps: int) -> tuple
     if neuron.rule.decay_order == "after-input":  # a whole decay would leave nothing of the input
         current = np.where(current == 1, neuron.nearest("current_decay", 0.5), current)
     return current, choose("potential_decay", model.potential_decay)
-
-
-def chip_gain(neuron: SteppedNeuron, current_decay: Floats, potential_decay: Floats) -> Floats:
-    """The share of a weight that the potential gains in the step of its arrival."""
-    gain = 1 - neuron.input_loss(current_decay)
-    if neuron.rule.decay_order == "after-input":
-        gain = gain * (1 - current_decay)
-    return gain * potential_decay if neuron.rule.membrane == "relax" else gain
 
 
 def overlap(wanted: tuple[Floats, Floats], found: tuple[Floats, Floats], steps: int) -> Floats:

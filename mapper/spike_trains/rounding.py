@@ -159,9 +159,7 @@ class Rounding:
         return synapses.keeping(weights != 0, weights), bias, factors
 
     def _bias(self, level: RealLevel, per_step: Floats) -> Floats:
-        rule = self.neuron.rule
-        as_current = rule.bias_is_current and rule.membrane == "relax"
-        return per_step / level.potential_decay if as_current else per_step
+        return per_step / level.potential_decay if self.neuron.bias_relaxes else per_step
 
     def _chip_level(
         self, level: RealLevel, synapses: Projection, unit: float, thresholds: Floats, bias: Floats

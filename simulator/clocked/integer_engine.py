@@ -11,11 +11,19 @@ import numpy as np
 
 from simulator.chip import Batch
 from simulator.clocked.delivery import OutgoingSynapses, send, wiring_of
-from simulator.clocked.fast import level_ramp, ramp as integer_ramp
-from simulator.clocked.fast.ramp import Ramp
+from simulator.clocked.fast import level_ramp, ramp
 from simulator.clocked.fast.spike_trains import TrainLoop
-from simulator.clocked.integer_rule import Rule, add_each, integrate, rule_of, whole
-from simulator.program import Program, Spikes
+from simulator.clocked.integer_rule import (
+    Rule,
+    State,
+    add_each,
+    fire,
+    integrate,
+    reaches,
+    rule_of,
+    whole,
+)
+from simulator.program import Program, SpikeArrays, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
 from snn_base.compiled import compiled, inner
@@ -33,17 +41,17 @@ class IntegerEngine:
         assert program.profile.stepped is not None
         self.program, self.signs_apart = program, program.profile.stepped.signs_apart
         self.listed = _by_source(program) if program.saturates_each_sum else None
-        self.ramp = integer_ramp.ramp_of(program) if program.single_spikes else None
+        self.ramp = ramp.ramp_of(program)
         self.plan = level_ramp.plan_of(program, self.ramp) if self.ramp else None
         self.train_loop = TrainLoop(program) if TrainLoop.suits(program) else None
-        self.safe_repeats = integer_ramp.safe_repeats(program) if self.ramp else np.inf
+        self.safe_repeats = ramp.safe_repeats(program) if self.ramp else np.inf
 
     @cached_property
     def wiring(self) -> OutgoingSynapses:
         return wiring_of(self.program, self.signs_apart and self.ramp is None)
 
     @cached_property
-    def prepared(self) -> tuple[Any, ...]:
+    def prepared(self) -> tuple[Rule, OutgoingSynapses, Ints, Ints]:
         """For the full rule, which a chip with the short cut seldom needs."""
         program, found, wiring = self.program, self.program.settings, self.wiring
         if self.signs_apart and not wiring.negative:
@@ -67,24 +75,21 @@ class IntegerEngine:
         self._simulate(batch, Spikes.blank(self.program, 1), traced, trace)
         return at, trace / self.program.thresholds[neurons]
 
-    def _short_cut(self, inputs: Floats, ramp: Ramp, spikes: Spikes, tracing: Any) -> None:
-        results = tuple(vars(spikes).values())
+    def _short_cut(self, inputs: Floats, plain: ramp.Ramp, spikes: Spikes, tracing: Any) -> None:
         if self.plan is None:
-            integer_ramp.run(inputs, ramp, self.wiring, results, tracing)
+            ramp.run(inputs, plain, self.wiring, spikes, tracing)
             return
-        level_ramp.run(inputs, ramp, self.plan, results, tracing)
+        level_ramp.run(inputs, plain, self.plan, spikes, tracing)
         for sample in np.flatnonzero(spikes.overflows < 0):
             one = slice(sample, sample + 1)
-            integer_ramp.run(
-                inputs[one], ramp, self.wiring, tuple(a[one] for a in results), tracing
-            )
+            ramp.run(inputs[one], plain, self.wiring, spikes.of_samples(one), tracing)
 
     def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Ints) -> Trains | None:
-        results, left = tuple(vars(spikes).values()), np.arange(len(batch.inputs))
-        inputs, first = batch.inputs, self.program.n_inputs
+        inputs, first, left = batch.inputs, self.program.n_inputs, np.arange(len(batch.inputs))
+        events: Any
         if isinstance(inputs, Trains) or batch.record or not batch.single_spikes:
             given = batch.input_trains()
-            events: Any = (given.starts, given.neurons, given.steps, given.counts)
+            starts, events = given.starts, (given.neurons, given.steps, given.counts)
         else:
             if self.ramp is not None:
                 self._short_cut(inputs, self.ramp, spikes, (traced, trace))
@@ -94,24 +99,22 @@ class IntegerEngine:
                 left = np.flatnonzero(again)
                 if not len(left):
                     return None
-            sources = np.tile(np.arange(first), len(left))
-            events = (np.arange(len(left) + 1) * first, sources, inputs[left].ravel(), 1)
-        longest, shape = int(np.diff(events[0]).max(initial=0)), (len(left), self.program.n_total)
+            starts, sources = np.arange(len(left) + 1) * first, np.tile(np.arange(first), len(left))
+            events = (sources, inputs[left].ravel(), 1)
+        longest, shape = int(np.diff(starts).max(initial=0)), (len(left), self.program.n_total)
         steps = int(self.program.latency) - batch.steps_spared
-        task = (events, longest, batch.single_spikes or None, *self.prepared, steps, traced, trace)
+        task = ((starts, *events), longest, batch.single_spikes or None, *self.prepared, steps)
         log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
+        added = self.listed and np.empty(shape[1], np.int64)
+        negative = State(*np.zeros((5, shape[1]), np.int64)) if self.signs_apart else None
         while True:
-            counters = np.zeros((2, len(left)), np.int64)
-            found = (np.full(shape, np.inf), np.zeros(shape, np.int32), *counters)
-            listed = self.listed and (*self.listed, np.empty(shape[1], np.int64))
-            negative = np.empty((2, shape[1]), np.int64) if self.signs_apart else None
-            arguments: Any = (*task, found, log, listed, negative)
-            logged = _run(*arguments)
+            found = Spikes.blank(self.program, len(left)).silenced()
+            logged = _run(*task, traced, trace, found, log, self.listed, added, negative)
             if log is None or logged <= len(log):
                 break
             log = np.empty((logged, 4), np.int32)
-        for array, values in zip(results, found, strict=True):
-            array[left] = values
+        for name, values in found._asdict().items():
+            getattr(spikes, name)[left] = values
         return Trains.from_log(shape, log[:logged]) if batch.record else None
 
 
@@ -124,10 +127,10 @@ def _by_source(program: Program) -> tuple[Ints, Ints, Ints]:
 
 
 @inner
-def _reached(v: Ints, thresholds: Ints, margin: int) -> int:
+def _reached(rule: Rule, v: Ints, thresholds: Ints) -> int:
     count = 0
     for j in range(len(v)):
-        count += v[j] >= thresholds[j] + margin
+        count += reaches(rule, v[j], thresholds[j])
     return count
 
 
@@ -174,15 +177,16 @@ def _run(
     steps: int,
     traced: Ints,
     trace: Ints,
-    results: Any,
+    results: SpikeArrays,
     log: Ints | None,
     listed: Any,
+    added: Any,
     negative: Any,
 ) -> int:
-    """`events` are the arrays of `Trains`, at most `longest` per sample. `results` are those of
-    `Spikes`, still silent. Returns how many events there were to log."""
+    """`events` are the arrays of `Trains`, at most `longest` per sample. `results` are still
+    silent. Returns how many events there were to log."""
     (starts, sources, sent, repeats), logged = events, 0
-    samples, first = len(starts) - 1, results[0].shape[1] - len(thresholds)
+    samples, first = len(starts) - 1, results.counts.shape[1] - len(thresholds)
     size, depth, groups = len(thresholds), wiring.ring_steps, wiring.groups
     times, counts, overflows, active = results
     # Twice as long as the longest delay, so that no slot wraps; a step's input is in either half.
@@ -197,9 +201,10 @@ def _run(
     for sample in range(samples):
         ring[:], u[:], v[:], rest[:], heads[:] = 0, 0, 0, 0, -1
         if negative is not None:
-            negative[:] = 0
+            negative.u[:] = 0
         awaited[:], charged[:] = 0, 0 if can_idle else -1
         fired, base, n_earlier = counts[sample, first:], starts[sample], 0
+        state = State(arriving, u, v, rest, fired)
         # Backwards, so that a neuron's earliest spike is written last.
         for event in range(starts[sample + 1] - 1, base - 1, -1):
             if sent[event] < steps:
@@ -218,9 +223,9 @@ def _run(
                 logged = _log(log, logged, sample, step, senders[:count])
             if listed is not None:
                 for j in range(size):
-                    listed[3][j] = u[j]
-                add_each(listed, senders[:count], rule.current)
-                add_each(listed, earlier[:n_earlier], rule.current)
+                    added[j] = u[j]
+                add_each(listed, added, senders[:count], rule.current)
+                add_each(listed, added, earlier[:n_earlier], rule.current)
             count = 0
             for group in range(len(groups) - 1):
                 if step >= awaited[group] and charged[group] >= 0:
@@ -231,19 +236,17 @@ def _run(
                 take_input(now[a:b], now[half + a : half + b], arriving[a:b])
                 if negative is not None:
                     later = now[wiring.negative :]
-                    take_input(later[a:b], later[half + a : half + b], negative[0, a:b])
-                state = (arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b], thresholds[a:b])
-                lost, updated = integrate(rule, state, a, once, listed, negative, None)
+                    take_input(later[a:b], later[half + a : half + b], negative.arriving[a:b])
+                own = State(arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b])
+                lost, updated = integrate(
+                    rule, own, thresholds[a:b], a, once, added, negative, None
+                )
                 overflows[sample] += lost
                 active[sample] += updated
                 note_trace(v, traced, a, b, trace, step)
-                for j in range(a, b if _reached(v[a:b], thresholds[a:b], rule.margin) else a):
-                    if v[j] >= thresholds[j] + rule.margin:
-                        spikes, subtract = 1, entry(rule.subtract, j)
-                        if subtract:
-                            spikes = min((v[j] - rule.margin) // thresholds[j], most[j])
-                        v[j] = v[j] - spikes * thresholds[j] if subtract else 0
-                        rest[j] = entry(rule.refractory, j)
+                for j in range(a, b if _reached(rule, v[a:b], thresholds[a:b]) else a):
+                    if reaches(rule, v[j], thresholds[j]):
+                        spikes = fire(rule, state, j, thresholds[j], most[j])
                         if fired[j] == 0:
                             times[sample, first + j] = step
                         fired[j] += spikes
@@ -253,7 +256,7 @@ def _run(
                 if can_idle and step + 1 >= awaited[group]:
                     moving = _count_set(u[a:b]) or _count_set(rest[a:b])
                     if negative is not None:
-                        moving += _count_set(negative[1, a:b])
+                        moving += _count_set(negative.u[a:b])
                     charged[group] = -1 if moving else _count_set(v[a:b])
             send(wiring, senders[:count], now, awaited, step)
             if log is not None:

@@ -12,13 +12,27 @@ from snn_base.values import Ints
 
 _ROUNDINGS = ("away-from-zero", "up", "down-at-least-one")
 _AWAY, _UP, _AT_LEAST_ONE = range(3)
-_Register = tuple[int, bool, int]
+
+
+class _Register(NamedTuple):
+    largest: int
+    wraps: bool
+    least: int
+
+
+class State(NamedTuple):
+    """Of some neurons."""
+
+    arriving: Ints  # this step's input
+    u: Ints
+    v: Ints
+    rest: Ints  # the refractory steps that are left
+    fired: Ints  # spikes so far
 
 
 class Rule(NamedTuple):
-    """`Stepped` as plain integers. A decay is (numerator, bits, rounding), a register (largest,
-    wraps, least). What populations set is an array if there are any, for which the loop is compiled
-    apart."""
+    """`Stepped` as plain integers. A decay is (numerator, bits, rounding). What populations set is
+    an array if there are any, for which the loop is compiled apart."""
 
     current_decay: tuple[Any, Any, int]
     potential_decay: tuple[Any, Any, int]
@@ -54,9 +68,9 @@ def rule_of(program: Program) -> Rule:
         return numerators // common, 32 - whole(np.log2(common)), rounding
 
     def register(width: Register) -> _Register:
-        return width.largest, width.overflow == "wrap", width.least
+        return _Register(width.largest, width.overflow == "wrap", width.least)
 
-    sums, unlimited = stepped.input_sum, (False, -stepped.largest_sum - 1)
+    sums = register(stepped.input_sum or Register(bits=48, overflow="saturate"))
     as_current = stepped.bias_is_current and stepped.membrane == "relax"
     return Rule(
         current_decay=decay(found.current_decay, stepped.current_decay),
@@ -64,7 +78,7 @@ def rule_of(program: Program) -> Rule:
         input_loss=decay(found.input_loss, stepped.input_loss),
         current=register(stepped.current),
         potential=register(stepped.potential),
-        input_sum=(stepped.largest_sum, *(register(sums)[1:] if sums else unlimited)),
+        input_sum=sums._replace(largest=stepped.largest_sum),
         widest=register(stepped.widest),
         decay_first=stepped.decay_order == "before-input",
         relax=stepped.membrane == "relax",
@@ -79,8 +93,8 @@ def rule_of(program: Program) -> Rule:
 
 @inner
 def _loss(x: int, decay: tuple[Any, Any, int], neuron: int) -> int:
-    numerator, bits, rounding = entry(decay[0], neuron), entry(decay[1], neuron), decay[2]
-    product = x * numerator
+    numerators, all_bits, rounding = decay
+    product, bits = x * entry(numerators, neuron), entry(all_bits, neuron)
     down, up = product >> bits, -(-product >> bits)
     if rounding == _AT_LEAST_ONE:
         return max(down, 1) if product > 0 else down
@@ -97,12 +111,12 @@ def _held(x: int, register: _Register) -> int:
 @inner
 def _harmed(raw: int, held: int, register: _Register, spent: bool) -> bool:
     """Saturating changes nothing if the value is `spent` on a spike in this step."""
-    return (raw != held) & (register[1] | (not spent))
+    return (raw != held) & (register.wraps | (not spent))
 
 
 @inner
-def add_each(listed: Any, senders: Ints, register: _Register) -> None:
-    starts, targets, weights, currents = listed
+def add_each(listed: Any, currents: Ints, senders: Ints, register: _Register) -> None:
+    starts, targets, weights = listed
     for sender in range(len(senders)):
         source, spikes = senders[sender, 0], senders[sender, 1]
         for k in range(starts[source], starts[source + 1]):
@@ -120,29 +134,35 @@ def _current(rule: Rule, old: int, summed: int, neuron: int) -> tuple[int, int, 
 
 @inner
 def integrate(
-    rule: Rule, state: Any, start: int, once: bool | None, listed: Any, negative: Any, harms: Any
+    rule: Rule,
+    state: State,
+    thresholds: Ints,
+    start: int,
+    once: Any,
+    added: Any,
+    negative: Any,
+    harms: Any,
 ) -> tuple[int, int]:
     """One step of the neurons from `start`, up to the threshold test.
 
-    Returns overflows and active updates. With `once`, only first spikes matter. With `listed`,
-    each sum saturates, and its last array has the currents with their input. `negative` has the
-    input and the size of the current of negative weights, where they are kept apart. `harms`
-    counts each neuron's overflows.
+    Returns overflows and active updates. With `once`, only first spikes matter. Where each sum
+    saturates, `added` has the currents with their input. `negative` is the `State` of the negative
+    weights' current, where that is kept apart. `harms` counts each neuron's overflows.
     """
-    arriving, u, v, rest, fired, thresholds = state
+    arriving, u, v, rest, fired = state
     overflows, active, single = 0, 0, once is not None
     for j in range(len(u)):
         old_u, old_v, arrived, k = u[j], v[j], arriving[j], start + j
         summed = _held(arrived, rule.input_sum)
-        if listed is not None:
-            summed = listed[3][k] - old_u
+        if added is not None:
+            summed = added[k] - old_u
         raw_u, held_u, new_u = _current(rule, old_u, summed, k)
         u[j], taken, taken_sum, raw_i, held_i = new_u, 0, 0, 0, 0
         if negative is not None:
-            taken = -negative[0, k]
+            taken = -negative.arriving[k]
             taken_sum = _held(taken, rule.input_sum)
-            raw_i, held_i, new_i = _current(rule, negative[1, k], taken_sum, k)
-            negative[1, k], new_u = new_i, new_u - new_i
+            raw_i, held_i, new_i = _current(rule, negative.u[k], taken_sum, k)
+            negative.u[k], new_u = new_i, new_u - new_i
         distance = held_distance = new_u + entry(rule.bias_current, k) - old_v
         if negative is not None:
             held_distance = _held(distance, rule.widest) if rule.relax else distance
@@ -152,11 +172,11 @@ def integrate(
         else:
             raw_v += new_u - _loss(old_v, rule.potential_decay, k)
         held_v = _held(raw_v, rule.potential)
-        if listed is not None:
+        if added is not None:
             change = _held(new_u - _loss(old_v, rule.potential_decay, k), rule.potential)
             change = _held(change + entry(rule.bias, k), rule.potential)
             held_v = _held(old_v + change, rule.potential)
-        fires = held_v >= thresholds[j] + rule.margin
+        fires = reaches(rule, held_v, thresholds[j])
         spent = fires & (single | (entry(rule.subtract, k) == 0))
         harmed = _harmed(arrived, summed, rule.input_sum, fires & single)
         harmed |= _harmed(raw_u, held_u, rule.current, fires & single)
@@ -171,3 +191,17 @@ def integrate(
         resting = rest[j] > 0
         v[j], rest[j] = 0 if resting else held_v, rest[j] - resting
     return overflows, active
+
+
+@inner
+def reaches(rule: Rule, v: int, threshold: int) -> bool:
+    return v >= threshold + rule.margin
+
+
+@inner
+def fire(rule: Rule, state: State, j: int, threshold: int, most: int) -> int:
+    """Reset a neuron that `reaches` its threshold. Returns its spikes."""
+    v, subtract = state.v, entry(rule.subtract, j)
+    spikes = min((v[j] - rule.margin) // threshold, most) if subtract else 1
+    v[j], state.rest[j] = v[j] - spikes * threshold if subtract else 0, entry(rule.refractory, j)
+    return spikes

@@ -12,8 +12,8 @@ from simulator.chip import Batch
 from simulator.clocked.delivery import OutgoingSynapses, send, wiring_of
 from simulator.clocked.fast.ramp import list_firing, ramp_of
 from simulator.clocked.integer_engine import note_trace, take_input
-from simulator.clocked.integer_rule import Rule, integrate, rule_of
-from simulator.program import Program, Spikes
+from simulator.clocked.integer_rule import Rule, State, fire, integrate, reaches, rule_of
+from simulator.program import Program, SpikeArrays, Spikes
 from simulator.vectors import WIDTH
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.values import Floats, Ints
@@ -27,9 +27,10 @@ class _Plan(NamedTuple):
     thresholds: Any  # in the type of all state
 
 
-class _State(NamedTuple):
+class _Work(NamedTuple):
     ring: Any  # as in the integer engine
-    neurons: Any  # [5, neuron] input, current, potential, overflows in this turn, and zeros
+    state: State  # no neuron rests, and none counts as having fired
+    harms: Any  # [neuron] overflows in this turn
     fires: Any  # a byte per neuron
     words: Any  # the same, eight at a time
     heads: Ints  # [step of a period] an input spike that is due then, and [spike] the next one
@@ -47,7 +48,7 @@ class StreamEngine:
         rule = program.profile.stepped
         assert program.stream_period and rule
         self.program, self.wiring, self.rule = program, wiring_of(program), rule_of(program)
-        kind, self.registers = _short_cut(program, self.rule)
+        kind, self.sum_mask = _short_cut(program, self.rule)
         bounds = np.array([level.stop for level in program.level_slices]) - program.n_inputs
         resets = program.reset_offsets or -1
         columns = np.broadcast_arrays(bounds[:-1], bounds[1:], program.stream_starts, resets)
@@ -84,14 +85,15 @@ class Stream:
         # So many later samples have begun by the time that a sample's last turn ends.
         self.ahead = (plan.span - 1) // plan.period
         self.taken = self.periods = 0
-        self.held = self._silent(0)
+        self.held, self.uncleared = Spikes.blank(program, 0).silenced(), np.zeros(0, np.int64)
         size, kind = len(plan.thresholds), plan.thresholds.dtype
         inputs, words = (self.ahead + 1) * program.n_inputs, np.zeros(size // 8 + 1, np.uint64)
         ring = aligned(2 * wiring.ring_steps * wiring.width + WIDTH, kind)
         ring[:] = 0
-        self.state = _State(
+        self.work = _Work(
             ring,
-            np.zeros((5, size), kind),
+            State(*np.zeros((5, size), kind)),
+            np.zeros(size, kind),
             words.view(np.uint8),
             words,
             np.empty(plan.period, np.int64),
@@ -100,17 +102,13 @@ class Stream:
             np.empty(len(wiring.groups), np.int64),
         )
 
-    def _silent(self, count: int) -> list[Any]:
-        """The arrays of `Spikes`, and the neurons that were not at rest."""
-        shape = (count, self.engine.program.n_total)
-        return [np.full(shape, np.inf), np.zeros(shape, np.int32), *np.zeros((3, count), np.int64)]
-
     def send(self, inputs: Floats) -> None:
         """Queue more samples. `inputs` are [sample, input neuron] steps, `inf` for none."""
-        more, sent = self._silent(len(inputs)), inputs < self.engine.plan.span
-        more[0][:, : inputs.shape[1]] = np.where(sent, inputs, np.inf)
-        more[1][:, : inputs.shape[1]] = sent
-        self.held = [np.concatenate(pair) for pair in zip(self.held, more, strict=True)]
+        more = Spikes.blank(self.engine.program, len(inputs)).silenced()
+        more.counts[:, : inputs.shape[1]] = sent = inputs < self.engine.plan.span
+        more.chip_times[:, : inputs.shape[1]] = np.where(sent, inputs, np.inf)
+        self.held = SpikeArrays(*map(np.concatenate, zip(self.held, more, strict=True)))
+        self.uncleared = np.append(self.uncleared, np.zeros(len(inputs), np.int64))
 
     def take(self, count: int) -> tuple[Spikes, Ints]:
         """The next samples' spikes, and how many neurons were not at rest as each turn began.
@@ -118,35 +116,32 @@ class Stream:
         The `ahead` samples after them must have been sent, unless the stream ends sooner.
         """
         engine, stop = self.engine, self.taken + count + self.ahead
-        fixed = (engine.plan, engine.rule, engine.registers, engine.wiring)
-        _run(self.periods, stop, self.taken, *fixed, self.state, tuple(self.held), self.tracing)
-        *spikes, uncleared = (array[:count] for array in self.held)
-        self.held = [array[count:] for array in self.held]
+        fixed = (engine.plan, engine.rule, engine.sum_mask, engine.wiring, self.work)
+        _run(self.periods, stop, self.taken, *fixed, self.held, self.uncleared, self.tracing)
+        spikes = Spikes(*(array[:count] for array in self.held))
+        self.held = SpikeArrays(*(array[count:] for array in self.held))
+        uncleared, self.uncleared = np.split(self.uncleared, [count])
         self.periods, self.taken = stop, self.taken + count
-        return Spikes(*spikes), uncleared
+        return spikes, uncleared
 
 
-def _short_cut(program: Program, rule: Rule) -> tuple[Any, tuple[int, ...] | None]:
-    """The state's type. If nothing decays and currents wrap, also what `_ramp` needs."""
-    ramp, (largest_sum, sum_wraps, _) = ramp_of(program), rule.input_sum
-    if ramp is None or not rule.current[1]:
-        return np.int64, None
-    unreached = ramp.largest_sum < largest_sum  # then a sum is left as it is
-    if not (unreached or sum_wraps):
-        return np.int64, None
-    sums = (0, -1) if unreached else (largest_sum + 1, 2 * largest_sum + 1)
-    potentials = (ramp.least_potential, ramp.largest_potential)
-    return ramp.levels.dtype, (*sums, ramp.largest_current, *potentials, rule.margin)
+def _short_cut(program: Program, rule: Rule) -> tuple[Any, int | None]:
+    """The state's type. If `_ramp` accepts the rule, also the mask that wraps a step's input."""
+    ramp, sums = ramp_of(program), rule.input_sum
+    if ramp and rule.current.wraps and ramp.largest_sum < sums.largest:
+        return ramp.levels.dtype, -1  # no sum reaches its limit
+    if ramp and rule.current.wraps and sums.wraps:
+        return ramp.levels.dtype, 2 * sums.largest + 1
+    return np.int64, None
 
 
 @inner
-def _ramp(registers: Any, state: Any, thresholds: Any, fires: Any) -> int:
+def _ramp(rule: Rule, wrap: int, state: State, thresholds: Any, harms: Any, fires: Any) -> Any:
     """`integrate` and the threshold test in one loop, in as few bits as suffice."""
-    arriving, u, v, harms, _ = state
-    kind = u.dtype.type
-    sum_half, sum_mask, margin = kind(registers[0]), kind(registers[1]), kind(registers[5])
-    half, mask = kind(registers[2] + 1), kind(2 * registers[2] + 1)
-    bottom, top, active = kind(registers[3]), kind(registers[4]), kind(0)
+    arriving, u, v, kind = state.arriving, state.u, state.v, state.u.dtype.type
+    sum_half, sum_mask, margin = kind((wrap + 1) >> 1), kind(wrap), kind(rule.margin)
+    half, mask = kind(rule.current.largest + 1), kind(2 * rule.current.largest + 1)
+    bottom, top, active = kind(rule.potential.least), kind(rule.potential.largest), kind(0)
     for j in range(len(u)):
         arrived, old_v, level = arriving[j], v[j], kind(thresholds[j] + margin)
         summed = kind(kind(kind(arrived + sum_half) & sum_mask) - sum_half)
@@ -161,15 +156,13 @@ def _ramp(registers: Any, state: Any, thresholds: Any, fires: Any) -> int:
 
 
 @inner
-def _update(rule: Rule, registers: Any, state: Any, thresholds: Any, fires: Any) -> int:
+def _update(rule: Rule, wrap: Any, state: State, thresholds: Any, harms: Any, fires: Any) -> Any:
     """One step of a level. Returns its active updates."""
-    if registers is not None:
-        return _ramp(registers, state, thresholds, fires)
-    arriving, u, v, harms, zeros = state
-    own = (arriving, u, v, zeros, zeros, thresholds)
-    active = integrate(rule, own, 0, True, None, None, harms)[1]
-    for j in range(len(v)):
-        fires[j] = v[j] >= thresholds[j] + rule.margin
+    if wrap is not None:
+        return _ramp(rule, wrap, state, thresholds, harms, fires)
+    _, active = integrate(rule, state, thresholds, 0, True, None, None, harms)
+    for j in range(len(thresholds)):
+        fires[j] = reaches(rule, state.v[j], thresholds[j])
     return active
 
 
@@ -187,15 +180,15 @@ def _begin_turn(u: Any, v: Any, harms: Any, unit: int, floor: int) -> int:
 
 
 @inner
-def _list_inputs(plan: _Plan, state: _State, times: Floats, latest: int, n_inputs: int) -> None:
+def _list_inputs(plan: _Plan, work: _Work, times: Floats, latest: int, n_inputs: int) -> None:
     """By their step, the input spikes of the period in which row `latest` begins."""
     for step in range(plan.period):
-        state.heads[step] = -1
-    for age in range(len(state.links) // n_inputs):
+        work.heads[step] = -1
+    for age in range(len(work.links) // n_inputs):
         for source in range(n_inputs if 0 <= latest - age < len(times) else 0):
             due, spike = times[latest - age, source] - age * plan.period, age * n_inputs + source
             if 0 <= due < plan.period:
-                state.links[spike], state.heads[int(due)] = state.heads[int(due)], spike
+                work.links[spike], work.heads[int(due)] = work.heads[int(due)], spike
 
 
 @compiled
@@ -205,21 +198,22 @@ def _run(
     taken: int,
     plan: _Plan,
     rule: Rule,
-    registers: Any,
+    sum_mask: Any,
     wiring: OutgoingSynapses,
-    state: _State,
-    held: Any,
+    work: _Work,
+    held: SpikeArrays,
+    uncleared: Ints,
     tracing: Any,
 ) -> None:
     """The periods from `begin` to before `end`. The first row of `held` is sample `taken`."""
-    ring, neurons, fires, words, heads, links, senders, awaited = state
-    (times, counts, overflows, active, uncleared), (traced, trace) = held, tracing
+    ring, state, harms, fires, words, heads, links, senders, awaited = work
+    (times, counts, overflows, active), (traced, trace) = held, tracing
     period, thresholds, half = plan.period, plan.thresholds, wiring.ring_steps * wiring.width
-    arriving, u, v, harms, zeros = neurons[0], neurons[1], neurons[2], neurons[3], neurons[4]
-    n_inputs, floor = times.shape[1] - len(thresholds), rule.potential[2]
+    arriving, u, v, rest, fired = state
+    n_inputs, floor = times.shape[1] - len(thresholds), rule.potential.least
     for step in range(begin * period, end * period):
         if step % period == 0:
-            _list_inputs(plan, state, times, step // period - taken, n_inputs)
+            _list_inputs(plan, work, times, step // period - taken, n_inputs)
         now, spike, count = ring[step % wiring.ring_steps * wiring.width :], heads[step % period], 0
         while spike >= 0:
             senders[count, 0], spike, count = spike % n_inputs, links[spike], count + 1
@@ -234,8 +228,8 @@ def _run(
             if sample and (step - start) % period == 0 and counted:
                 uncleared[row] += _begin_turn(u[a:b], v[a:b], harms[a:b], plan.unit, floor)
             take_input(now[a:b], now[half + a : half + b], arriving[a:b])
-            own = (arriving[a:b], u[a:b], v[a:b], harms[a:b], zeros[a:b])
-            updated = _update(rule, registers, own, thresholds[a:b], fires[a:b])
+            own = State(arriving[a:b], u[a:b], v[a:b], rest[a:b], fired[a:b])
+            updated = _update(rule, sum_mask, own, thresholds[a:b], harms[a:b], fires[a:b])
             if counted:
                 active[row] += updated
             if step < len(trace):
@@ -243,7 +237,8 @@ def _run(
             count = list_firing(words, fires, a, b, senders, count)
             for k in range(before, count):
                 j, neuron = senders[k, 0], n_inputs + senders[k, 0]
-                v[j], senders[k, 0] = 0, neuron
+                senders[k, 0] = neuron
+                fire(rule, state, j, thresholds[j], 1)
                 # Only overflows before a spike count: clearing overflows on purpose.
                 if counted and counts[row, neuron] == 0:
                     times[row, neuron] = step - sample * period

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hardware_profiles.accepting import free, unaccepted
 from hardware_profiles.neurons.base import response
 from simulator.chip import Batch, Circuits
 from simulator.continuous import lockstep
@@ -17,6 +18,11 @@ from snn_base.projections import Dense, Projection
 from snn_base.values import Floats, Ints
 
 _TRACE_POINTS = 600
+_ACCEPTED = (  # by the two fast paths, `lockstep` and `SampleLanes`
+    free("window", "tau_mem", "tau_syn", "tau_mem_min", "tau_mem_max", "tau_syn_min", "tau_syn_max")
+    | free("threshold", "threshold_ratio", "refractory_max", "tick", "fastest_rise", "delays")
+    | free("input_interval")
+)
 _Level = Callable[[Floats, Floats], Floats]  # from all times so far and thresholds, to its spikes
 
 
@@ -44,7 +50,8 @@ class EventEngine:
         if not circuits.prepared:
             pairs = zip(circuits.projections, self.program.level_slices[1:], strict=True)
             mem, syn, end = circuits.rates_mem, circuits.rates_syn, self.program.latency
-            circuits.prepared = [_level(p, mem[neurons], syn[neurons], end) for p, neurons in pairs]
+            fast = not unaccepted(self.program.profile.continuous, _ACCEPTED)
+            circuits.prepared = [_level(p, mem[own], syn[own], end, fast) for p, own in pairs]
         return circuits.prepared
 
     def traces(self, batch: Batch, neurons: Ints) -> tuple[Floats, Floats]:
@@ -66,8 +73,8 @@ class EventEngine:
         return at, np.where(at[:, None] > times[neurons], 0.0, potentials)
 
 
-def _level(projection: Projection, mem: Floats, syn: Floats, end: float) -> _Level:
-    if isinstance(projection, Dense) and not (np.ptp(mem) or np.ptp(syn)):
+def _level(projection: Projection, mem: Floats, syn: Floats, end: float, fast: bool) -> _Level:
+    if fast and isinstance(projection, Dense) and not (np.ptp(mem) or np.ptp(syn)):
         dense, rates = projection, (mem[0], syn[0])
         return lambda times, thresholds: lockstep.level(times, dense, thresholds, rates, end)
     level = projection.sparse
@@ -75,7 +82,7 @@ def _level(projection: Projection, mem: Floats, syn: Floats, end: float) -> _Lev
     lanes, widest = SampleLanes(level, mem, syn, end), int(level.fan_in.max())
 
     def spikes_of(times: Floats, thresholds: Floats) -> Floats:
-        spikes = lanes.crossings(times, thresholds)
+        spikes = lanes.crossings(times, thresholds) if fast else np.full(thresholds.shape, np.nan)
         if np.isnan(spikes.min()):
             work = (new_queue(widest), np.empty(widest))
             _one_by_one(times, *synapses, thresholds, (mem, syn), end, work, spikes)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles import load_profile
+from hardware_profiles.accepting import SETTINGS, free
 from hardware_profiles.neurons.time_constants import TimeConstants, time_constants
 from mapper.placement.real_time import packet_buffer
 from simulator import Program
@@ -14,8 +15,8 @@ from spikeport.exporters.draft import SCRIPTS, Draft
 # The profile that describes the neuron; any other with the same arithmetic will do.
 STOCK = "spinnaker1"
 # Every other key of the rule must equal the stock neuron's.
-_FREE = {"steps", "step", "threshold_min", "threshold_max", "delay_max", "refractory_max"}
-_OF_POPULATIONS = {"current_decays", "potential_decays", "biases", "exp_series"}
+_ACCEPTED = free("steps", "step", "threshold_min", "threshold_max", "delay_max", "refractory_max")
+_OF_POPULATIONS = free("current_decays", "potential_decays", "biases", "exp_series")
 _ONE = 2**15  # in the chip's fixed point
 _WEIGHT_SHIFT, _LARGEST_WEIGHT, _LONGEST_DELAY, _NEURONS_PER_CORE = 15, 2**16 - 1, 31, 256
 _USUAL_BUFFER = 256  # packets
@@ -64,8 +65,8 @@ def _lacking(program: Program) -> str | None:
     assert stock is not None
     if rule is None:
         return "the continuous time"
-    free = _FREE if program.populations else _FREE | _OF_POPULATIONS
-    if rule.model_dump(exclude=free) != stock.model_dump(exclude=free):
+    accepted = _ACCEPTED if program.populations else _ACCEPTED | _OF_POPULATIONS
+    if not program.within(accepted, SETTINGS, like=stock):
         return "the integer rule"
     _, _, weights, delays = program.synapses()
     cores = program.cores[program.spiking]

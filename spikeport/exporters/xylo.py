@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles import load_profile
+from hardware_profiles.accepting import DECAYS, SETTINGS, free
 from hardware_profiles.schema import Stepped
 from simulator import Program
 from snn_base.values import Floats, Ints
@@ -17,11 +18,8 @@ from spikeport.exporters.draft import CannotHoldError, Draft
 # The profile that describes the chip; any other with the same arithmetic will do.
 STOCK = "xylo-audio2"
 # Every other key of the rule must equal the chip's. What these allow is checked value by value.
-_FREE = {
-    *("steps", "step", "current_decay", "potential_decay", "bias", "weight_shifts", "delay_max"),
-    *("threshold_min", "threshold_max", "inhibition_max"),
-    *("current_decays", "potential_decays", "biases"),
-}
+_ACCEPTED = DECAYS | free("steps", "step", "bias", "weight_shifts", "delay_max", "inhibition_max")
+_ACCEPTED |= free("threshold_min", "threshold_max", "current_decays", "potential_decays", "biases")
 _STEPS = (
     "On the computer with the Xylo Audio 2 board, install Rockpool with its Xylo extra.",
     "Build the configuration: `config, valid, message = rockpool.devices.xylo.syns61201."
@@ -54,9 +52,7 @@ def specification(program: Program) -> dict[str, Any]:
     assert chip is not None
     if rule is None:
         raise CannotHoldError("the continuous time")
-    decays = (rule.current_decay, rule.potential_decay)
-    same = rule.model_dump(exclude=_FREE) == chip.model_dump(exclude=_FREE)
-    if not same or any(decay.rounding != chip.current_decay.rounding for decay in decays):
+    if not program.within(_ACCEPTED, SETTINGS, like=chip):
         raise CannotHoldError("the integer rule")
     arguments = _neurons(program, chip) | _weights(program, chip)
     _check_size(arguments, stock.cores)

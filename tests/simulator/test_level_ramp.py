@@ -86,8 +86,7 @@ def run(engine, inputs):
 
 def by_levels_alone(engine, inputs):
     spikes, untraced = Spikes.blank(engine.program, len(inputs)), np.zeros((0, 0), np.int64)
-    results, tracing = tuple(vars(spikes).values()), (untraced.ravel(), untraced)
-    level_ramp.run(inputs, engine.ramp, engine.plan, results, tracing)
+    level_ramp.run(inputs, engine.ramp, engine.plan, spikes, (untraced.ravel(), untraced))
     return spikes
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import spikeport
+from mapper import Runner
 from simulator import Chip, SimulationError, Spikes, Trains
 from simulator.chip import Batch, Circuits
 from simulator.clocked.integer_engine import IntegerEngine
@@ -14,9 +15,9 @@ from tests.spike_train_networks import chain, network_of, random_network, random
 MANY = 2_000_000_000
 
 
-def counter():
+def counter(weight=1.0):
     neurons = nir.IF(np.ones(2), np.ones(2))
-    return network_of(chain((2,), {"fc": nir.Linear(np.eye(2)), "if": neurons}), "sinabs")
+    return network_of(chain((2,), {"fc": nir.Linear(weight * np.eye(2)), "if": neurons}), "sinabs")
 
 
 def test_a_list_of_events_keeps_its_counts_and_their_order():
@@ -36,6 +37,14 @@ def test_a_column_of_counts_is_not_spelled_out(tmp_path):
 def test_more_spikes_than_an_engine_can_count_are_refused():
     with pytest.raises(SimulationError, match="4,000,000,000 spikes in one sample"):
         spikeport.validate(counter(), np.full((1, 2, 2), MANY), cross_check=0)
+
+
+def test_a_neuron_on_the_ideal_chip_counts_past_32_bits():
+    network, x = counter(weight=60_000.5), np.zeros((1, 40_000, 2), np.uint8)
+    x[0, :, 0] = 1
+    deployment = spikeport.map(network, "ideal", x)
+    counts = Runner(deployment).run(Sequences.from_dense(x)).counts[0, -2:]
+    assert counts.tolist() == [2_400_020_000, 0]
 
 
 def test_a_chip_that_takes_events_one_by_one_refuses_too_many():

@@ -1,4 +1,4 @@
-"""The short cut of `integer_ramp` for programs with shared kernels, one level after another.
+"""The short cut of `ramp` for programs with shared kernels, one level after another.
 
 Without a cycle, and while no neuron fires twice, a level depends only on when its sources fired.
 So a *tile* of its neurons gathers its input by step, and is then stepped in registers, from its
@@ -14,7 +14,7 @@ import numpy as np
 
 from simulator.clocked.fast.lanes import at_least, at_most, bits_of, count_bits, equal, load, store
 from simulator.clocked.fast.ramp import Ramp
-from simulator.program import Program
+from simulator.program import Program, SpikeArrays, Spikes
 from simulator.vectors import WIDTH, entry
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.convolution import Convolution
@@ -43,7 +43,8 @@ class Plan(NamedTuple):
     per_neuron: Ints  # of a kernel, the sum of each neuron's weights; of a list, their starts
     levels: Ints  # [neuron] the least potential that fires it, with room for two vectors more
     inhibition: Ints
-    latencies: tuple[int, int]  # of an input neuron's spike, and of any other
+    input_latency: int
+    latency: int
 
 
 def plan_of(program: Program, ramp: Ramp) -> Plan | None:
@@ -70,7 +71,8 @@ def plan_of(program: Program, ramp: Ramp) -> Plan | None:
         np.concatenate(per_neuron),
         np.pad(ramp.levels, (0, 2 * WIDTH), constant_values=1),
         np.pad(program.inhibition[program.spiking].astype(kind), (0, 2 * WIDTH)),
-        (int(neuron.input_transit) + 1, int(neuron.transit) + 1),
+        int(neuron.input_transit) + 1,
+        int(neuron.transit) + 1,
     )
 
 
@@ -122,8 +124,16 @@ class _Work(NamedTuple):
     votes: Ints
 
 
-def run(inputs: Floats, ramp: Ramp, plan: Plan, results: Any, tracing: Any) -> None:
-    """`results` are the arrays of `Spikes`. A sample that must be run again gets −1 overflows."""
+class _Neurons(NamedTuple):  # each is one vector
+    u: Any
+    v: Any
+    after: Any  # the step after its spike, or 0
+    levels: Any
+    inhibition: Any
+
+
+def run(inputs: Floats, ramp: Ramp, plan: Plan, spikes: Spikes, tracing: Any) -> None:
+    """A sample that must be run again gets −1 overflows."""
     work = _Work(
         np.empty(plan.bounds[-1, 0] + WIDTH, np.uint32),
         np.empty(len(plan.parts), np.int64),
@@ -135,20 +145,20 @@ def run(inputs: Floats, ramp: Ramp, plan: Plan, results: Any, tracing: Any) -> N
     work.table.fill(0)
     # The loop tests a sum's high bits, so its limit must be one less than a power of 2.
     ramp = ramp._replace(largest_sum=(1 << (ramp.largest_sum + 1).bit_length() - 1) - 1)
-    _samples(np.ascontiguousarray(inputs), ramp, plan, work, results, tracing)
+    _samples(np.ascontiguousarray(inputs), ramp, plan, work, SpikeArrays(**vars(spikes)), tracing)
 
 
 @compiled
 def _samples(
-    inputs: Floats, ramp: Ramp, plan: Plan, work: _Work, results: Any, tracing: Any
+    inputs: Floats, ramp: Ramp, plan: Plan, work: _Work, results: SpikeArrays, tracing: Any
 ) -> None:
     for sample in range(len(inputs)):
-        times, counts = results[0][sample], results[1][sample]
+        times, counts = results.chip_times[sample], results.counts[sample]
         for k in range(inputs.shape[1]):
             step = int(inputs[sample, k]) if inputs[sample, k] < ramp.steps else _SILENT
-            times[k], counts[k], work.arrivals[k] = _spike(step, plan.latencies[0], ramp.steps)
+            times[k], counts[k], work.arrivals[k] = _spike(step, plan.input_latency, ramp.steps)
         found = _sample(ramp, plan, work, times, counts, tracing, sample * len(plan.bounds))
-        results[2][sample], results[3][sample] = found
+        results.overflows[sample], results.active_updates[sample] = found
 
 
 @inner
@@ -185,7 +195,7 @@ def _sample(
             overflows, active = overflows + lost, active + updated
             own_times, own_counts, arrivals = times[first:], counts[first:], work.arrivals[first:]
             for j in range(size):
-                spike = _spike(work.fired[j], plan.latencies[1], ramp.steps)
+                spike = _spike(work.fired[j], plan.latency, ramp.steps)
                 own_times[j], own_counts[j], arrivals[j] = spike
     return overflows, active
 
@@ -280,9 +290,9 @@ def _run_pair(
     ramp: Ramp, plan: Plan, work: _Work, first: int, at: int, span: Any, tracing: Any
 ) -> tuple[int, int]:
     """Two vectors of neurons stay in registers for all steps. One would wait on its own results."""
-    (start, last, mark), (traced, trace), latency = span, tracing, plan.latencies[1]
+    (start, last, mark), (traced, trace), latency = span, tracing, plan.latency
     low, high = _at_rest(plan, first), _at_rest(plan, first + WIDTH)
-    inhibited, watched = bits_of(low[4] | high[4]) != 0, False
+    inhibited, watched = bits_of(low.inhibition | high.inhibition) != 0, False
     for k in range(len(traced)):
         watched |= first <= traced[k] < first + 2 * WIDTH
     start, low, high, totals = _calm(ramp, work.table, at, low, high, start, last * (not watched))
@@ -303,39 +313,40 @@ def _run_pair(
                     trace[step, k] = min(work.fired[at + traced[k] - first], ramp.largest_potential)
         elif step >= last and not _moving(ramp, low, now) | _moving(ramp, high, now):
             break
-    charged = count_bits(bits_of(low[1])) + count_bits(bits_of(high[1]))
-    store(work.fired, at, low[2] - 1)
-    store(work.fired, at + WIDTH, high[2] - 1)
+    charged = count_bits(bits_of(low.v)) + count_bits(bits_of(high.v))
+    store(work.fired, at, low.after - 1)
+    store(work.fired, at + WIDTH, high.after - 1)
     overflows, active, spikes, sums, currents = totals
     failed = bits_of((sums > ramp.largest_sum) | (currents > ramp.largest_current)) != 0
-    failed |= spikes > count_bits(bits_of(low[2])) + count_bits(bits_of(high[2]))
+    failed |= spikes > count_bits(bits_of(low.after)) + count_bits(bits_of(high.after))
     return -1 if failed else overflows, active + (charged and charged * (ramp.steps - 1 - step))
 
 
 @inner
-def _at_rest(plan: Plan, first: int) -> Any:
-    """Currents, potentials, the steps after their spikes or 0, firing levels, and inhibition."""
+def _at_rest(plan: Plan, first: int) -> _Neurons:
     levels = load(plan.levels, first)
-    return levels & 0, levels & 0, levels & 0, levels, load(plan.inhibition, first)
+    return _Neurons(levels & 0, levels & 0, levels & 0, levels, load(plan.inhibition, first))
 
 
 @inner
 def _calm(ramp: Ramp, table: Ints, at: int, low: Any, high: Any, step: int, stop: int) -> Any:
     """The steps before any neuron fires or saturates, in which they only add up their input."""
-    u, v, high_u, high_v, sums, currents, active = low[0], low[0], low[0], low[0], low[0], low[0], 0
+    u, v, high_u, high_v, sums, currents, active = low.u, low.v, high.u, high.v, low.u, low.u, 0
     while step < stop:
         place = step * _ROW + WIDTH + at
         arrived, also = load(table, place), load(table, place + WIDTH)
         new_v, new_high_v = v + (u + arrived), high_v + (high_u + also)
         sinks = at_most(new_v, new_high_v) <= ramp.least_potential - 1
-        if bits_of((low[3] <= new_v) | (high[3] <= new_high_v) | sinks):
+        if bits_of((low.levels <= new_v) | (high.levels <= new_high_v) | sinks):
             break
         store(table, place, 0)
         store(table, place + WIDTH, 0)
         active += count_bits(bits_of(v | arrived) | bits_of(high_v | also) << WIDTH)
         u, v, high_u, high_v, step = u + arrived, new_v, high_u + also, new_high_v, step + 1
         sums, currents = sums | _size(arrived) | _size(also), currents | _size(u) | _size(high_u)
-    return step, (u, v, *low[2:]), (high_u, high_v, *high[2:]), (0, active, 0, sums, currents)
+    low = _Neurons(u, v, low.after, low.levels, low.inhibition)
+    high = _Neurons(high_u, high_v, high.after, high.levels, high.inhibition)
+    return step, low, high, (0, active, 0, sums, currents)
 
 
 @inner
@@ -359,7 +370,7 @@ def _step(
         v = at_least(v, ramp.least_potential)
     fires = levels <= v
     active, spikes = active + count_bits(bits_of(touched)), spikes + count_bits(bits_of(fires))
-    neurons = (u, v & (levels > v), after | (fires & step + 1), levels, inhibition)
+    neurons = _Neurons(u, v & (levels > v), after | (fires & step + 1), levels, inhibition)
     return neurons, (overflows, active, spikes, sums, currents), v
 
 

@@ -8,11 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hardware_profiles.accepting import LIMITS, REGISTER, free
 from simulator.clocked.delivery import OutgoingSynapses, send
-from simulator.program import Program
+from simulator.program import Program, SpikeArrays, Spikes
 from simulator.vectors import WIDTH
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.values import Floats, Ints
+
+_ACCEPTED = (
+    LIMITS
+    | free("signs_apart", "latency", "input_latency", "saturates_each_sum")
+    | free("bias_is_current", "input_keeps_charge", "exp_series", "float_bits")  # of populations
+    | dict.fromkeys(("current_decay", "potential_decay", "input_loss"), free("bits", "rounding"))
+    | dict.fromkeys(("current", "input_sum"), REGISTER)
+    | {"potential": REGISTER | {"overflow": ["saturate"]}}
+    | {"fires": (">", ">="), "decay_order": ("before-input", "after-input")}
+)
 
 
 class Ramp(NamedTuple):
@@ -40,11 +51,8 @@ def ramp_of(program: Program) -> Ramp | None:
     """`None` if the chip's rule is any other."""
     rule = program.profile.stepped
     assert rule is not None
-    decays = (rule.current_decay, rule.potential_decay, rule.input_loss)
-    plain = not (rule.bias or any(decay.numerator for decay in decays)) and rule.input_latency
-    if not plain or (rule.reset, rule.potential.overflow) != ("zero", "saturate"):
-        return None
-    if not safe_repeats(program):
+    plain = program.single_spikes and program.within(_ACCEPTED) and rule.input_latency
+    if not (plain and safe_repeats(program)):
         return None
     width = -(-(program.n_total - program.n_inputs) // WIDTH) * WIDTH
     arriving = max(level.total_sizes().max() for level in program.projections)
@@ -68,12 +76,12 @@ def ramp_of(program: Program) -> Ramp | None:
 
 @inner
 def _step(
-    ramp: Ramp, state: Any, arriving: Any, fires: Any, first: int, stop: int, step: int
+    ramp: Ramp, work: "_Work", arriving: Any, first: int, stop: int, step: int
 ) -> tuple[int, int, bool]:
     """Returns overflows of the potential, active updates, and whether a current left its range."""
-    kind, levels = state.dtype.type, ramp.levels[first:stop]
-    u, v, wakes = state[0, first:stop], state[1, first:stop], state[2, first:stop]
-    arrivals, flags = arriving[first:stop], fires[first:stop]
+    kind, levels = work.u.dtype.type, ramp.levels[first:stop]
+    u, v, wakes = work.u[first:stop], work.v[first:stop], work.wakes[first:stop]
+    arrivals, flags = arriving[first:stop], work.fires[first:stop]
     top, bottom = kind(ramp.largest_potential), kind(ramp.least_potential)
     now, zero = kind(step), kind(0)
     overflows = active = sums = currents = zero
@@ -92,9 +100,8 @@ def _step(
 
 
 @inner
-def _charged(state: Any, first: int, stop: int) -> int:
+def _charged(u: Any, v: Any) -> int:
     """The potentials that are not 0, or −1 if any of them can still change without input."""
-    u, v = state[0, first:stop], state[1, first:stop]
     currents, count = 0, 0
     for j in range(len(u)):
         currents |= u[j]
@@ -104,7 +111,9 @@ def _charged(state: Any, first: int, stop: int) -> int:
 
 class _Work(NamedTuple):
     ring: Any  # row 1 is the next step's input; the upper half moves down as the lower is used up
-    state: Any  # [3, neuron] current, potential, and the step in which its rest ends
+    u: Any
+    v: Any
+    wakes: Any  # [neuron] the step in which its rest ends
     fires: Any  # a byte per neuron
     words: Any  # the same, eight at a time
     heads: Ints  # [step] an input neuron that fires then, and [input neuron] the next one
@@ -114,13 +123,16 @@ class _Work(NamedTuple):
     charged: Ints  # [group] its potentials that are not 0, if it is idle; else negative
 
 
-def run(inputs: Floats, ramp: Ramp, wiring: OutgoingSynapses, results: Any, tracing: Any) -> None:
-    """`results` are the arrays of `Spikes`. A sample that must be run again gets −1 overflows."""
+def run(inputs: Floats, ramp: Ramp, wiring: OutgoingSynapses, spikes: Spikes, tracing: Any) -> None:
+    """A sample that must be run again gets −1 overflows."""
     size, first, kind = len(ramp.levels), inputs.shape[1], ramp.levels.dtype
     words, groups = np.zeros(size // 8 + 1, np.uint64), np.empty((2, len(wiring.groups)), np.int64)
+    u, v, wakes = aligned(3 * size, kind).reshape(3, size)
     work = _Work(
         aligned((2 * max(wiring.ring_steps - 1, 1) + 1) * size + WIDTH, kind),
-        aligned(3 * size, kind).reshape(3, size),
+        u,
+        v,
+        wakes,
         words.view(np.uint8),
         words,
         np.empty(ramp.steps, np.int64),
@@ -128,20 +140,23 @@ def run(inputs: Floats, ramp: Ramp, wiring: OutgoingSynapses, results: Any, trac
         np.ones((first + size + 1, 2), np.int64),
         *groups,
     )
-    results[0].fill(np.inf)
-    results[1].fill(0)
-    _samples(np.ascontiguousarray(inputs), ramp, wiring, work, results, tracing)
+    _samples(np.ascontiguousarray(inputs), ramp, wiring, work, spikes.silenced(), tracing)
 
 
 @compiled
 def _samples(
-    inputs: Floats, ramp: Ramp, wiring: OutgoingSynapses, work: _Work, results: Any, tracing: Any
+    inputs: Floats,
+    ramp: Ramp,
+    wiring: OutgoingSynapses,
+    work: _Work,
+    found: SpikeArrays,
+    tracing: Any,
 ) -> None:
-    times, counts, overflows, active = results
-    for sample in range(len(inputs)):
-        _load(inputs[sample], work, times[sample], counts[sample])
-        found = _sample(ramp, wiring, work, times[sample], counts[sample], tracing)
-        overflows[sample], active[sample] = found
+    for k in range(len(inputs)):
+        times, counts = found.chip_times[k], found.counts[k]
+        _load(inputs[k], work, times, counts)
+        counters = _sample(ramp, wiring, work, times, counts, tracing)
+        found.overflows[k], found.active_updates[k] = counters
 
 
 @inner
@@ -149,8 +164,8 @@ def _load(inputs: Floats, work: _Work, times: Floats, counts: Ints) -> None:
     """Clear the chip, and list the inputs by their step. Slices would take long to compile."""
     for k in range(len(work.ring)):
         work.ring[k] = 0
-    for j in range(work.state.shape[1]):
-        work.state[0, j] = work.state[1, j] = work.state[2, j] = work.fires[j] = 0
+    for j in range(len(work.u)):
+        work.u[j] = work.v[j] = work.wakes[j] = work.fires[j] = 0
     for group in range(len(work.awaited)):
         work.awaited[group] = work.charged[group] = 0
     for step in range(len(work.heads)):
@@ -167,7 +182,7 @@ def _sample(
     ramp: Ramp, wiring: OutgoingSynapses, work: _Work, times: Floats, counts: Ints, tracing: Any
 ) -> tuple[int, int]:
     """Returns its overflows and its active updates."""
-    ring, state, fires, words, heads, links, senders, awaited, charged = work
+    ring, u, v, wakes, fires, words, heads, links, senders, awaited, charged = work
     (traced, trace), groups, depth = tracing, wiring.groups, max(wiring.ring_steps - 1, 1)
     size, first, overflows, active, row = len(ramp.levels), len(links), 0, 0, 0
     for step in range(ramp.steps):
@@ -177,18 +192,18 @@ def _sample(
                 active += charged[group]
                 continue
             a, b = groups[group], groups[group + 1] if group + 2 < len(groups) else size
-            lost, updated, beyond = _step(ramp, state, ring[(1 + row) * size :], fires, a, b, step)
+            lost, updated, beyond = _step(ramp, work, ring[(1 + row) * size :], a, b, step)
             if beyond:
                 return -1, 0
             overflows, active, before = overflows + lost, active + updated, count
             count = list_firing(words, fires, a, b, senders, count)
             quiet = len(groups) > 2 and step + 1 >= awaited[group] and count == before
-            charged[group] = _charged(state, a, b) if quiet else -1
+            charged[group] = _charged(u[a:b], v[a:b]) if quiet else -1
         for k in range(len(traced)):
-            trace[step, k] = state[1, traced[k]]
+            trace[step, k] = v[traced[k]]
         for k in range(count):
             j = senders[k, 0]
-            state[1, j], state[2, j], senders[k, 0] = 0, step + 1 + ramp.refractory, first + j
+            v[j], wakes[j], senders[k, 0] = 0, step + 1 + ramp.refractory, first + j
             times[first + j], counts[first + j] = min(times[first + j], step), counts[first + j] + 1
         source, row = heads[step], row + 1
         while source >= 0:

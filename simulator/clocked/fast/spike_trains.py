@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hardware_profiles.accepting import DECAYS, LIMITS, REGISTER, SETTINGS, free
 from simulator.clocked.fast.lanes import at_least, at_most, bits_of, count_bits, load, store
-from simulator.program import Program, Spikes
+from simulator.program import Program, SpikeArrays, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
 from snn_base.compiled import aligned, compiled, inner
@@ -27,6 +28,15 @@ _FEW = 4  # blocks
 _LOGGED_PER_INPUT = 6  # spikes, before the log must grow
 # [byte, k] the place of that byte's k-th set bit
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(WIDTH) & 1, kind="stable")
+_ACCEPTED = (
+    LIMITS
+    | DECAYS
+    | free("latency", "input_latency", "bias", "bias_is_current", "spikes_per_step")
+    | free("input_keeps_charge")  # `suits` checks what this and the next line come to
+    | {"reset": ("zero", "subtract"), "input_loss": free("numerator", "bits", "rounding")}
+    | dict.fromkeys(("current", "input_sum"), REGISTER | {"overflow": ["wrap"]})
+    | {"potential": REGISTER | {"overflow": ["saturate"]}, "fires": (">", ">=")}
+)
 
 
 class _Synapses(NamedTuple):
@@ -72,12 +82,9 @@ class TrainLoop:
             return False
         found = program.settings
         decays = np.append(found.current_decay, found.potential_decay) * 2**_DECAY_BITS
-        kinds = (rule.current.overflow, rule.potential.overflow, rule.membrane, rule.decay_order)
         return bool(
-            kinds == ("wrap", "saturate", "sum", "before-input")
-            and rule.current_decay.rounding == rule.potential_decay.rounding == "away-from-zero"
-            and (rule.input_sum is None or rule.input_sum.overflow == "wrap")
-            and not (rule.signs_apart or rule.saturates_each_sum or (decays % 1).any())
+            program.within(_ACCEPTED, SETTINGS)
+            and not (decays % 1).any()
             and not np.any([found.input_loss, found.refractory, found.subtracts])
             and max(rule.current.largest, rule.potential.largest, abs(found.bias).max()) < _LARGEST
             and min(program.neuron.transit, program.neuron.input_transit) >= 0
@@ -95,13 +102,11 @@ class TrainLoop:
 
     def run(self, inputs: Trains, spikes: Spikes, steps_spared: int = 0) -> Trains:
         steps, spare = int(self.program.latency) - steps_spared, (self.blocks + 1) * WIDTH
-        spikes.chip_times[:], spikes.counts[:] = np.inf, 0
-        spikes.overflows[:] = spikes.active_updates[:] = 0
         ring = (_lanes((), self.slots * WIDTH), np.zeros(self.slots, np.int8))
         state = (*ring, self._padded(), self._padded(), np.empty(self.blocks + 2 * WIDTH, np.int32))
         layout = (steps, self.width, self.program.n_inputs, _SET_BITS.astype(np.int8).ravel())
         events = (inputs.starts, inputs.neurons, inputs.steps, inputs.counts)
-        rule, results = (self.thresholds, self.limits), tuple(vars(spikes).values())
+        rule, results = (self.thresholds, self.limits), spikes.silenced()
         log = np.empty(_LOGGED_PER_INPUT * len(inputs.steps) + spare, np.int32)
         ends = np.zeros(len(inputs) * steps + 1, int)
         task = (events, layout, self.synapses, rule, self.leaks, state, results, ends)
@@ -183,8 +188,9 @@ def _update(arrived: Any, at: int, u: Ints, v: Ints, rule: Any, leaks: Any) -> A
     summed, old_v = arrived << sum_spare >> sum_spare, load(v, at)
     raw_u, kept_v = summed, old_v
     if leaks is not None:
-        raw_u = summed + _decayed(load(u, at), load(leaks[0], at))
-        kept_v = _decayed(old_v, load(leaks[1], at)) + load(leaks[2], at)
+        current_decay, potential_decay, bias = leaks
+        raw_u = summed + _decayed(load(u, at), load(current_decay, at))
+        kept_v = _decayed(old_v, load(potential_decay, at)) + load(bias, at)
     new_u = raw_u << current_spare >> current_spare
     if leaks is not None:
         store(u, at, new_u)
@@ -223,7 +229,7 @@ def _visit_reached(state: Any, now: int, rule: Any, set_bits: Ints) -> tuple[int
 
 @inner
 def _send(synapses: Any, source: int, spikes: int, state: Any, now: int, leaks: Any) -> None:
-    (sources, patterns, weights, _), ring, reached = synapses, state[0], state[1]
+    (sources, patterns, weights, _), (ring, reached, _, _, _) = synapses, state
     wrap, first = len(ring) // WIDTH - 1, now + entry(sources, 3 * source)
     k, stop = np.int64(entry(sources, 3 * source + 1)), np.int64(entry(sources, 3 * source + 2))
     while k < stop:
@@ -238,9 +244,9 @@ def _send(synapses: Any, source: int, spikes: int, state: Any, now: int, leaks: 
 @inner
 def _send_few(table: Ints, heard: Any, event: int, fired: Any, tallies: Any, ring: Ints) -> int:
     """A step's spikes into four blocks, whose sums stay in registers. Returns the next event."""
-    (sources, sent, repeats, last), (log, start, stop) = heard, fired
+    (sources, sent, repeats, last), (log, start, stop), (_, _, step) = heard, fired, tallies
     sums = _row(ring, 0)
-    while event < last and entry(sent, event) == tallies[2]:
+    while event < last and entry(sent, event) == step:
         sums = _plus(sums, _row(table, entry(sources, event)), entry(repeats, event))
         _tally(tallies, entry(sources, event), entry(repeats, event))
         event += 1
@@ -280,7 +286,7 @@ def _run(
     rule: Any,
     leaks: Any,
     state: Any,
-    results: Any,
+    results: SpikeArrays,
     ends: Ints,
     place: Ints,
     log: Ints,

@@ -8,7 +8,6 @@ import nir
 import numpy as np
 
 from hardware_profiles.schema import Importer
-from mapper.spike_trains.levels import chip_gain
 from simulator import Program
 from snn_base.values import Floats, Ints
 from snn_models.spike_trains.convention import Convention
@@ -117,12 +116,11 @@ def _of_chip(program: Program) -> _Neurons:
     neuron: Any = program.neuron
     settings, sizes = program.settings, [level.size for level in program.projections]
     decays = [_imported_as(neuron, key, getattr(settings, key)) for key in _DECAYS]
-    as_current = neuron.rule.bias_is_current and neuron.rule.membrane == "relax"
     importer = program.profile.importer or Importer()
     values = (
         *decays,
-        chip_gain(neuron, settings.current_decay, settings.potential_decay),
-        settings.bias * (settings.potential_decay if as_current else 1),
+        neuron.arrival_gain(settings.current_decay, settings.potential_decay),
+        settings.bias * (settings.potential_decay if neuron.bias_relaxes else 1),
         settings.thresholds,
         1 / np.repeat(program.weight_units, sizes) / (importer.scale_max or 1),
     )
