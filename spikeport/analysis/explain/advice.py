@@ -18,7 +18,7 @@ def advice(largest: str | None, deployment: Deployment, report: Report) -> Advic
     # train --for makes only networks with positive weights.
     if largest == effects.CLIPPING:
         return Advice(Remedy.MORE_CALIBRATION)
-    if found.remedy is Remedy.FINE_TUNING:
+    if found.remedy in (Remedy.FINE_TUNING, Remedy.FIT_DECODER):  # not all have a decoder to fit
         return Advice(Remedy.OTHER_CHIP)
     return found._replace(or_train=False)
 
