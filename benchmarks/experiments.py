@@ -14,7 +14,6 @@ from torch import Tensor, nn
 import spikeport
 from benchmarks.common import header, parser, row, save_figure
 from spikeport.constructions import minimum, relu
-from spikeport.data.generated import yin_yang
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.results.wording import number
 
@@ -168,7 +167,7 @@ def classification(folder: Path) -> None:
     """5B."""
 
     def draw(count: int) -> Pair:
-        x, y = yin_yang.draw(count, int(torch.randint(2**31, ())))
+        x, y = draw(count, int(torch.randint(2**31, ())))
         return torch.tensor(x).float(), torch.tensor(y)
 
     models: Models = {

@@ -303,6 +303,11 @@ class Weights(Section):
 
     bits: int | None = Field(default=None, ge=1, le=24, strict=True)
 
+    @property
+    def largest(self) -> int:
+        """The largest whole weight, or 0 if weights are real."""
+        return 2 ** (self.bits or 0) - 1
+
 
 class Importer(Section):
     """How the maker's software puts a spike-train network on the chip. `--plain` copies it.

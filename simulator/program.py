@@ -315,7 +315,7 @@ class Program(Value):
         """Where synapses have a largest strength, how many of them each weight takes."""
         if (strongest := self.neuron.synapse_max) == np.inf:
             return ()
-        largest, counted = 2 ** (self.profile.weights.bits or 0) - 1, []
+        largest, counted = self.profile.weights.largest, []
         for level, unit in zip(self.levels, self.weight_units, strict=True):
             # The gain is turned down by a whole factor, so that every weight stays a whole number.
             each = (

@@ -23,7 +23,7 @@ class ClocklessNeuron(Neuron):
     def __init__(self, profile: Profile) -> None:
         assert profile.clockless is not None
         self.profile, self.unit_seconds = profile, profile.clockless.step
-        largest = 2 ** (profile.weights.bits or 0) - 1
+        largest = profile.weights.largest
         self.weight_range = (-largest - 1, largest)
         # A neuron just below its threshold must still have room for the largest weight.
         self.threshold_max = 2 ** (profile.clockless.potential_bits - 1) - largest

@@ -30,7 +30,7 @@ def nominal_network(layers: Sequence[Any], profile: Profile, unit_s: float) -> L
 
     The outputs are minus the last layer's spike times, so that the earliest is the label.
     """
-    rule, largest = profile.continuous, 2 ** (profile.weights.bits or 0) - 1
+    rule, largest = profile.continuous, profile.weights.largest
     if not (rule and rule.fastest_rise and largest):
         raise MappingError(
             f"--chip-weights needs to know what a weight is worth, and {profile.name} does not "
@@ -78,7 +78,7 @@ def _levels(network: LeakyNetwork, profile: Profile) -> list[ChipLevel]:
     neuron, rule = neuron_of(profile), profile.continuous
     assert rule and rule.fastest_rise
     threshold = neuron.synapse_max * rule.fastest_rise
-    unit = neuron.synapse_max / (2 ** (profile.weights.bits or 0) - 1)
+    unit = neuron.synapse_max / profile.weights.largest
     gain = threshold * network.tau_mem / rule.tau_mem
     return [
         ChipLevel(

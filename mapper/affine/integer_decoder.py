@@ -124,7 +124,8 @@ def _rounded(real: Floats, features: Floats) -> Floats:
     gram = (features.T @ features)[::-1, ::-1]
     gram += np.diag(np.diag(gram) * 1e-3 + 1e-3)
     limit = np.rint(np.abs(real[:, :-1]).max())
-    return np.rint(with_free_bias(np.linalg.cholesky(gram).T, real.T[::-1], limit)[::-1].T)
+    factor = np.linalg.cholesky(gram).T.astype(np.float64)
+    return np.rint(with_free_bias(factor, real.T[::-1], limit)[::-1].T)
 
 
 def _repaired(start: Floats, features: Floats, labels: Ints, limit: int) -> Floats | None:

@@ -36,10 +36,6 @@ class ScaleRules:
     inhibition_shift: int | None = None  # if it is not that of these levels' weights
 
     @property
-    def largest_weight(self) -> int:
-        return 2 ** (self.neuron.profile.weights.bits or 0) - 1
-
-    @property
     def distinct(self) -> int | None:
         return self.neuron.profile.cores.thresholds if self.neuron.profile.cores else None
 
@@ -57,7 +53,7 @@ class ScaleRules:
     def full_scales(self, block: Sparse) -> Floats:
         """The largest scale at which nothing is clipped."""
         weights = np.abs(block.weights) * self.plan.chip_window
-        scales = self.largest_weight / block.per_neuron(np.maximum, weights)
+        scales = self.neuron.profile.weights.largest / block.per_neuron(np.maximum, weights)
         caps = self._row_caps(self._settable(scales)[1])
         return np.minimum(scales, caps / block.per_neuron(np.add, weights))
 

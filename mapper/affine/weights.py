@@ -114,7 +114,7 @@ class _Table:
         self.block = block = rules.plan.levels[index]
         part = slice(first, first + block.size)
         self.scales, self.row_caps = offered.scales[part], offered.row_caps[part]
-        self.largest = rules.largest_weight
+        self.largest = rules.neuron.profile.weights.largest
         self.weights = block.weights * rules.plan.chip_window
         shape = (len(block.weights), self.scales.shape[1])
         self.whole = np.empty(shape, np.min_scalar_type(self.largest))

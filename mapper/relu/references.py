@@ -74,7 +74,7 @@ def as_synapses(change: Floats, neuron: Neuron) -> Iterator[Floats]:
     if not neuron.step:
         yield change
         return
-    largest = 2 ** (neuron.profile.weights.bits or 0) - 1
+    largest = neuron.profile.weights.largest
     while change.any():
         unit = 2**neuron.weight_exponent_max if np.abs(change).max() > largest else 1
         unit = unit if np.abs(change).max() >= unit else 1

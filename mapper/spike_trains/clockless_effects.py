@@ -83,7 +83,7 @@ class ClocklessEffects(TrainsEffects):
 
     @cached_property
     def _lessons(self) -> dict[str, str]:
-        largest = 2 ** (self.real.profile.weights.bits or 0) - 1
+        largest = self.real.profile.weights.largest
         return {
             ORDER: (
                 "keep weights small beside the threshold, and penalise synaptic events, so that "

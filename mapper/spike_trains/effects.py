@@ -197,7 +197,7 @@ class TrainsEffects(Effects):
         # Thresholds that hold back further spikes are the cause of the overflows, not the cure.
         pinned = self._most_spikes == 1 < program.settings.spikes_per_step.max()
         held = f"{rule.potential.largest / program.settings.thresholds.min():.3g} thresholds"
-        largest = 2 ** (self.real.profile.weights.bits or 0) - 1
+        largest = self.real.profile.weights.largest
         return {
             RESET: f"reset {reset} in the step of the spike, with no floor under the potential",
             BURSTS: firing_lesson(program),

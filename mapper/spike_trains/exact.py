@@ -54,8 +54,8 @@ def _synapses(level: Projection, offset: int, profile: Profile) -> tuple[Project
     delayed = any(getattr(part, "delays", None) is not None for part in parts)
     if delayed and profile.continuous and not profile.continuous.delays:
         raise DoesNotFitError(f"The network has delays, but {profile.name} has none. Choose ideal.")
-    largest, bits = max(np.abs(part.weights).max(initial=0) for part in parts), profile.weights.bits
-    unit = float(largest / (2**bits - 1)) if bits else 0.0
+    largest = max(np.abs(part.weights).max(initial=0) for part in parts)
+    unit = float(largest / profile.weights.largest) if profile.weights.bits else 0.0
     moved = [
         replace(
             part,

@@ -7,6 +7,7 @@ import numpy as np
 
 from hardware_profiles.neurons.stepped import SteppedNeuron
 from hardware_profiles.schema import Importer
+from mapper.fitting.rounding import with_free_bias
 from mapper.pipeline import ChipLevel
 from mapper.spike_trains.activity import Activity
 from mapper.spike_trains.levels import RealLevel, scaled
@@ -28,10 +29,6 @@ class Rounding:
     neuron: SteppedNeuron
     wiring: ChipWiring
     seen: Activity
-
-    @property
-    def _largest_weight(self) -> int:
-        return 2 ** (self.neuron.profile.weights.bits or 0) - 1
 
     def imported(self, level: RealLevel) -> ChipLevel:
         """Where we know of no importer, the registers get room as well."""
@@ -73,8 +70,8 @@ class Rounding:
 
     def _filling(self, level: RealLevel) -> Floats:
         """[neuron] the factor with which its largest weight is the chip's."""
-        largest = level.synapses.largest()
-        return self._largest_weight / np.where(largest > 0, largest, largest.max() or 1)
+        largest, limit = level.synapses.largest(), self.neuron.profile.weights.largest
+        return limit / np.where(largest > 0, largest, largest.max() or 1)
 
     def _settable(self, level: RealLevel) -> Floats:
         return self.neuron.threshold_max / np.where(
@@ -133,29 +130,27 @@ class Rounding:
         return (np.rint(thresholds / unit) + higher * nudged).clip(1) * unit
 
     def _whole(self, level: RealLevel, factors: Floats, rounding: Any) -> Projection:
+        limit = self.neuron.profile.weights.largest
+
         def whole(weights: Floats) -> Floats:
-            return rounding(weights).clip(-self._largest_weight, self._largest_weight)
+            return rounding(weights).clip(-limit, limit)
 
         return scaled(level.synapses, factors, self.wiring.network.n_total, whole)
 
     def _with_feedback(self, level: RealLevel, tried: Floats) -> tuple[Sparse, Floats, Floats]:
-        """Babai's nearest plane: round the last weight, and push its error onto the others.
+        """Whole weights, the real bias, and each neuron's best factor.
 
-        The bias comes first, and so takes what is left. `tried` has [choice, neuron] factors on
-        the weights. Returns the whole weights, the real bias, and each neuron's best factor.
+        `tried` has [choice, neuron] factors on the weights.
         """
         synapses, bias, factors = level.synapses.sparse, level.bias.copy(), tried[0].copy()
-        limit = self._largest_weight
+        limit = self.neuron.profile.weights.largest
         weights = np.rint(synapses.weights * factors[synapses.targets]).clip(-limit, limit)
         for j, root in (level.factors or {}).items():
             wanted = np.outer(np.append(bias[j], synapses.weights[synapses.row(j)]), tried[:, j])
-            errors = np.zeros(wanted.shape)
-            for k in reversed(range(len(wanted))):
-                value = wanted[k] + root[k] @ errors / root[k, k]
-                errors[k] = wanted[k] - (np.rint(value).clip(-limit, limit) if k else value)
-            best = (np.linalg.norm(root @ errors, axis=0) / tried[:, j]).argmin()
-            found, factors[j] = (wanted - errors)[:, best], tried[best, j]
-            bias[j], weights[synapses.row(j)] = found[0] / factors[j], np.rint(found[1:])
+            rounded = with_free_bias(root, wanted, limit)
+            best = (np.linalg.norm(root @ (wanted - rounded), axis=0) / tried[:, j]).argmin()
+            found, factors[j] = rounded[:, best], tried[best, j]
+            bias[j], weights[synapses.row(j)] = found[0] / factors[j], found[1:]
         return synapses.keeping(weights != 0, weights), bias, factors
 
     def _bias(self, level: RealLevel, per_step: Floats) -> Floats:

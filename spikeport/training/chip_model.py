@@ -69,7 +69,7 @@ class ChipModel:
     def _weight_steps(self, weight: Tensor, window: Tensor, last: bool) -> Tensor:
         """[neuron, 1] what one whole unit of weight is worth."""
         profile, neuron, ratio = self.profile, self.neuron, self.neuron.threshold_ratio
-        steps = weight.amax(dim=1, keepdim=True) / (2 ** (profile.weights.bits or 0) - 1)
+        steps = weight.amax(dim=1, keepdim=True) / profile.weights.largest
         if neuron.refractory_max < self.chip_window and not (last and neuron.has_readouts):
             room = neuron.inhibition_max << (2 if neuron.has_readouts else 0)
             steps = torch.maximum(steps, weight.sum(dim=1, keepdim=True) / max(room, 1))

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -11,9 +9,8 @@ from tests.support import changed, from_matrices, inputs, layered
 def one_synapse(profile, weight, threshold, steps=1300, inhibition=0):
     """A neuron whose registers are set by hand, fed one spike in step 0."""
     mapped = spikeport.map(from_matrices([[1.0]]), profile, [[0.0]], plain=True, steps=steps)
-    return replace(
-        mapped,
-        levels=(Block.from_matrix([[weight]]),),
+    return mapped.changed(
+        projections=(Block.from_matrix([[weight]]),),
         thresholds=np.array([0, threshold]),
         inhibition=np.array([0, inhibition]),
     )

@@ -199,7 +199,7 @@ def _importer_changes(program: Program, references: int) -> Iterator[str]:
     _, targets, weights, _ = program.synapses()
     largest = np.zeros(program.n_total)
     np.maximum.at(largest, targets, np.abs(weights))
-    full, again = 2 ** (program.profile.weights.bits or 0) - 1, 0
+    full, again = program.profile.weights.largest, 0
     for own, unit in zip(program.level_slices[1:], program.weight_units, strict=True):
         tops = largest[own] if importer.scale == "neuron" else largest[own].max()
         again += int(np.count_nonzero((tops != full * unit) & (largest[own] > 0)))
