@@ -9,20 +9,23 @@ from numba.extending import intrinsic
 WIDTH = 16
 
 
+def vector_at(context: Any, builder: Any, kinds: Any, given: Any) -> tuple[Any, Any]:
+    """A vector's address and type. `kinds` and `given` start with an array and an index."""
+    data = context.make_array(kinds[0])(context, builder, given[0]).data
+    first = builder.gep(data, [context.cast(builder, given[1], kinds[1], types.intp)])
+    kind = ir.VectorType(context.get_data_type(kinds[0].dtype), WIDTH)
+    return builder.bitcast(first, kind.as_pointer()), kind
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def add_vector(typing: Any, sums: Any, slot: Any, terms: Any, place: Any) -> Any:
     """sums[slot : slot + WIDTH] += terms[place : place + WIDTH], for whole numbers, unchecked."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        def load(array_type: Any, array: Any, index: Any) -> tuple[Any, Any]:
-            first = builder.gep(
-                context.make_array(array_type)(context, builder, array).data, [index]
-            )
-            kind = ir.VectorType(context.get_data_type(array_type.dtype), WIDTH)
-            address = builder.bitcast(first, kind.as_pointer())
-            return address, builder.load(address, typ=kind, align=4)
-
-        (address, old), (_, new) = load(sums, *given[:2]), load(terms, *given[2:])
+        address, kind = vector_at(context, builder, signature.args, given)
+        source, other = vector_at(context, builder, signature.args[2:], given[2:])
+        old = builder.load(address, typ=kind, align=4)
+        new = builder.load(source, typ=other, align=4)
         if sums.dtype != terms.dtype:
             widens = sums.dtype.bitwidth > terms.dtype.bitwidth
             new = (builder.sext if widens else builder.trunc)(new, old.type)

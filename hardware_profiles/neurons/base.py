@@ -68,6 +68,7 @@ class Neuron(ABC):
     rate_mem: float
     rate_syn: float
     gain = 1.0  # the potential's rise per unit of current and time
+    bias_relaxes = False  # whether the potential follows its bias as it does a current
     rounds_up = False  # whether the current's loss is at least 1 per step
     tau_windows: float | None = None  # the shorter time constant, if it can be set
     tau_windows_range: tuple[float, float] = (0.0, math.inf)  # for both at once

@@ -54,7 +54,7 @@ class SteppedNeuron(Neuron):
         self.threshold_max, self.weight_exponent_max = rule.threshold_max, rule.weight_exponent_max
         self.threshold_ratio = rule.threshold_max / rule.threshold_min
         self.refractory_max, self.inhibition_max = rule.refractory_max, rule.inhibition_max
-        self.bias_relaxes = rule.bias_is_current and rule.membrane == "relax"  # as a current does
+        self.bias_relaxes = rule.bias_is_current and rule.membrane == "relax"
         self.resets = tuple(dict.fromkeys([rule.reset, *rule.resets]))
         self.largest_change = min(rule.current.largest, rule.largest_sum)  # of the current
         self._set_response(rule, rule.current_decay)

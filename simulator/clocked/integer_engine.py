@@ -76,13 +76,12 @@ class IntegerEngine:
         return at, trace / self.program.thresholds[neurons]
 
     def _short_cut(self, inputs: Floats, plain: ramp.Ramp, spikes: Spikes, tracing: Any) -> None:
-        if self.plan is None:
-            ramp.run(inputs, plain, self.wiring, spikes, tracing)
-            return
-        level_ramp.run(inputs, plain, self.plan, spikes, tracing)
-        for sample in np.flatnonzero(spikes.overflows < 0):
-            one = slice(sample, sample + 1)
-            ramp.run(inputs[one], plain, self.wiring, spikes.of_samples(one), tracing)
+        parts = [slice(None)]
+        if self.plan:
+            level_ramp.run(inputs, plain, self.plan, spikes, tracing)
+            parts = [slice(k, k + 1) for k in np.flatnonzero(spikes.overflows < 0)]
+        for part in parts:
+            ramp.run(inputs[part], plain, self.wiring, spikes.of_samples(part), tracing)
 
     def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Ints) -> Trains | None:
         inputs, first, left = batch.inputs, self.program.n_inputs, np.arange(len(batch.inputs))

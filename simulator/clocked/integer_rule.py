@@ -71,7 +71,7 @@ def rule_of(program: Program) -> Rule:
         return _Register(width.largest, width.overflow == "wrap", width.least)
 
     sums = register(stepped.input_sum or Register(bits=48, overflow="saturate"))
-    as_current = stepped.bias_is_current and stepped.membrane == "relax"
+    as_current = program.neuron.bias_relaxes
     return Rule(
         current_decay=decay(found.current_decay, stepped.current_decay),
         potential_decay=decay(found.potential_decay, stepped.potential_decay),

@@ -83,7 +83,7 @@ class ClocklessEngine:
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
         inputs, total, logs = batch.input_trains(), self.program.n_total, [np.zeros((0, 4), int)]
-        spikes.chip_times[:], spikes.overflows[:], spikes.active_updates[:] = np.inf, 0, 0
+        spikes.silenced()
         for sample in range(len(inputs)):
             levels = [events_of(inputs, sample)]
             for layer in self.layers:

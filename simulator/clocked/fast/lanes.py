@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from simulator.vectors import WIDTH
+from simulator.vectors import WIDTH, vector_at
 
 _VECTOR = ir.VectorType(ir.IntType(32), WIDTH)
 
@@ -87,20 +87,12 @@ for _operation, _emit in {
     _define(_operation, _emit)
 
 
-def _address(context: Any, builder: Any, signature: Any, given: Any) -> tuple[Any, Any]:
-    array, index = signature.args[:2]
-    data = context.make_array(array)(context, builder, given[0]).data
-    first = builder.gep(data, [context.cast(builder, given[1], index, types.intp)])
-    kind = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
-    return builder.bitcast(first, kind.as_pointer()), kind
-
-
 @intrinsic  # type: ignore[untyped-decorator]
 def load(typing: Any, array: Any, first: Any) -> Any:
     """array[first : first + WIDTH], unchecked, of signed numbers with at most 32 bits."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        address, kind = _address(context, builder, signature, given)
+        address, kind = vector_at(context, builder, signature.args, given)
         found = builder.load(address, typ=kind, align=1)
         return found if kind == _VECTOR else builder.sext(found, _VECTOR)
 
@@ -112,7 +104,7 @@ def store(typing: Any, array: Any, first: Any, values: Any) -> Any:
     """array[first : first + WIDTH] = values, unchecked."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        address, kind = _address(context, builder, signature, given)
+        address, kind = vector_at(context, builder, signature.args, given)
         new = _spread(context, builder, given[2], values)
         builder.store(new if kind == _VECTOR else builder.trunc(new, kind), address, align=1)
 
