@@ -127,10 +127,11 @@ class Runner:
             return Streamed(self, rows, advance).take(count)
         if deployment.coding.carry_over:
             return self._as_one_run(encoded or deployment.encode(rows[:count]), advance)
-        if deployment.coding.whole_trains and (cast(Any, rows).lengths != deployment.window).any():
+        record = not deployment.program.single_spikes
+        if record and (cast(Any, rows).lengths != deployment.window).any():
             return self._by_length(rows[:count], chip, advance, encoded)
         shift, spikes = np.empty(count), Spikes.blank(deployment.program, count)
-        circuits, record = Circuits(deployment.program, chip), deployment.coding.whole_trains
+        circuits = Circuits(deployment.program, chip)
 
         def work(part: slice) -> Trains | None:
             shift[part], inputs = (

@@ -239,10 +239,10 @@ def test_verify_measures_the_deviation(run, data_file):
 
 
 def test_verify_catches_an_export_that_computes_something_else(tmp_path, monkeypatch):
-    from spikeport.exporters import targets
+    from spikeport.exporters import families
 
-    right = targets.parameters
-    monkeypatch.setattr(targets, "parameters", lambda own: right(own) | {"tau_mem": 1e4})
+    right = families.parameters
+    monkeypatch.setattr(families, "parameters", lambda own: right(own) | {"tau_mem": 1e4})
     with pytest.raises(spikeport.CrossCheckError, match="NEST disagrees"):
         spikeport.export(deployed(CHAIN), "nest", tmp_path, verify=X)
 

@@ -98,7 +98,7 @@ class _Levels:
         self._fire_once(synapses, np.bincount(p["targets"], np.abs(weights), count))
         self.wiring = GraphEdges(deployment, {**p, **synapses}, reader)
 
-    def _fire_once(self, synapses: dict[str, Any], totals: Floats) -> None:
+    def _fire_once(self, synapses: dict[str, Any], totals: Any) -> None:
         raise NotImplementedError
 
     def __call__(self, level: int, neurons: Ints) -> dict[str, Any]:
@@ -122,7 +122,7 @@ class _Levels:
 class SelfInhibited(_Levels):
     means = "self-inhibition"
 
-    def _fire_once(self, synapses: dict[str, Any], totals: Floats) -> None:
+    def _fire_once(self, synapses: dict[str, Any], totals: Any) -> None:
         own = np.flatnonzero(self.p["levels"])
         loops = {"sources": own, "targets": own, "weights": -2 * totals[own], "delays": 0 * own}
         synapses |= {key: np.append(values, loops[key]) for key, values in synapses.items()}
@@ -133,7 +133,7 @@ class DeeplyReset(_Levels):
 
     means = "a deep reset"
 
-    def _fire_once(self, synapses: dict[str, Any], totals: Floats) -> None:
+    def _fire_once(self, synapses: dict[str, Any], totals: Any) -> None:
         duration = self.p["duration"]
         lost = math.exp(min(duration / self.p["tau_mem"], 500))  # the reset leaks away too
         self.resets = -2 * totals * duration * self.step_s * lost

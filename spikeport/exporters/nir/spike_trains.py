@@ -178,13 +178,13 @@ def _describe(draft: Draft, rules: Convention) -> None:
         "equations do not round or saturate as the chip does, and start all levels at once, so "
         "they can give other spikes."
     )
-    draft.differences += _importer_changes(program, coding.references)
+    draft.differences += _importer_changes(program, references := coding.references)
     start = " The last input is a start spike; send it once, in step 0."
     draft.steps += [
         "Give model.nir to the importer of the chip's software, with the `dt` and the `reset` that "
         "the graph's metadata names. Do not quantise it again.",
         "The graph holds only the levels that the chip runs. The host runs the others, and the "
-        "readout, as trains.py does." + (start if coding.references else ""),
+        "readout, as trains.py does." + (start if references else ""),
     ]
 
 
