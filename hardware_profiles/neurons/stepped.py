@@ -186,9 +186,7 @@ class SteppedNeuron(Neuron):
     def headroom(self) -> Headroom:
         rule, found = self.rule, []
         # One change of current takes two synapses at most, and must fit the registers.
-        two_synapses = (2 ** (self.profile.weights.bits or 0) - 1) * (
-            1 + 2**self.weight_exponent_max
-        )
+        two_synapses = self.profile.weights.largest * (1 + 2**self.weight_exponent_max)
         room = rule.potential.largest // (2 if rule.potential.overflow == "wrap" else 1)
         for shift in self.weight_shifts:
             unit, change = self.gain * 2**shift, min(two_synapses, self.largest_change >> shift)

@@ -86,7 +86,7 @@ def test_spikes_too_few_and_too_many_die_out(profile, steps):
         stream.send(inputs)
         stream.take(1)
         if spoiled:
-            potentials = stream.state.neurons[2]
+            potentials = stream.work.state.v
             potentials[:] = np.random.default_rng(0).integers(1 - 2**23, 2**23, len(potentials))
         runs.append(stream.take(29))
     (healthy, _), (faulty, uncleared) = runs
