@@ -179,7 +179,7 @@ class TrainsEffects(Effects):
         first = " Leave out --plain, so that the mapper makes up for what it can."
         steps = "; ".join(dict.fromkeys(self._lessons[effect] for effect in harmful))
         return (
-            f"The largest effect is that of the {harmful[0]}.{first * self.options.plain} "
+            f"The largest effect is that of the {harmful[0]}.{first if self.options.plain else ''} "
             f"So that {self.real.profile.name} keeps the network, train it as follows, the "
             f"most important first: {steps}."
         )
