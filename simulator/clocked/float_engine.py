@@ -42,9 +42,7 @@ class FloatEngine:
         return at, trace / np.where(sizes, sizes, 1)
 
     def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Floats) -> Trains:
-        given, results = batch.input_trains(), tuple(vars(spikes).values())
-        for array, blank in zip(results, (np.inf, 0, 0, 0), strict=True):
-            array[:] = blank
+        given, results = batch.input_trains(), spikes.silenced()
         events = (given.starts, given.neurons, given.steps, given.counts)
         layout = (self.ring, int(self.program.latency) - batch.steps_spared)
         log = _run(events, layout, self.wiring, self.neurons, self.rule, (traced, trace), results)
@@ -136,8 +134,8 @@ def _send(wiring: Any, source: int, spikes: int, ring: Floats, now: int) -> None
 @inner
 def _log(log: Any, end: int, results: Any, sample: int, neuron: int, step: int, spikes: int) -> int:
     log[end], log[end + 1], log[end + 2], log[end + 3] = sample, neuron, step, spikes
-    results[0][sample, neuron] = min(results[0][sample, neuron], step)
-    results[1][sample, neuron] += spikes
+    results.chip_times[sample, neuron] = min(results.chip_times[sample, neuron], step)
+    results.counts[sample, neuron] += spikes
     return end + 4
 
 
@@ -166,7 +164,7 @@ def _run(
                 arrived, ring[place] = ring[place], 0.0
                 results[3][sample] += arrived.real != -arrived.imag or state[j, 1] != 0
                 spikes, reached[j], overflowed = _update(neurons[j], state[j], arrived, step, rule)
-                results[2][sample] += overflowed
+                results.overflows[sample] += overflowed
                 if spikes:
                     end = _log(log, end, results, sample, source, step, int(spikes))
                     _send(wiring, source, int(spikes), ring, step * size)
