@@ -70,7 +70,13 @@ def test_a_change_to_a_deployment_reaches_the_part_that_holds_the_value():
 
 
 ROOT = Path(__file__).parent.parent
-MAY_ASK = ("spikeport/readers/", "spikeport/store/", "mapper/kinds.py", "spikeport/data/loading.py")
+FORKS = (
+    "mapper/kinds.py",
+    "spikeport/data/loading.py",
+    "spikeport/analysis/validation/recorded.py",
+    "spikeport/exporters/families.py",
+)
+MAY_ASK = ("spikeport/readers/", "spikeport/store/", *FORKS)
 # Once, these told a ReLU network from the others.
 TELLING = {"references", "clipped", "model_kind", "kind"}
 
@@ -79,7 +85,7 @@ def kinds():
     found = [Model, Coding]
     for kind in found:
         found += kind.__subclasses__()
-    return {kind.__name__ for kind in found} - {"Model", "Coding"}
+    return {kind.__name__: kind for kind in found[2:]}
 
 
 def asks_for_a_kind(tree):
@@ -99,7 +105,7 @@ def asks_for_a_kind(tree):
                 yield part.lineno
 
 
-def test_only_the_readers_the_store_and_one_fork_ask_for_a_models_kind():
+def test_only_the_readers_the_store_and_the_forks_ask_for_a_models_kind():
     sources = [
         p for name in ("mapper", "simulator", "spikeport") for p in (ROOT / name).rglob("*.py")
     ]
@@ -110,6 +116,24 @@ def test_only_the_readers_the_store_and_one_fork_ask_for_a_models_kind():
     }
     assert "spikeport/store/own_format.py" in asking  # so the search does find such lines
     assert {name: lines for name, lines in asking.items() if not name.startswith(MAY_ASK)} == {}
+
+
+def flags_of(classes):
+    """The constants that are true for one of the classes alone, and so only stand for its kind."""
+    owners = {}
+    for kind in classes:
+        stored = getattr(kind, "__dataclass_fields__", {})
+        for name, value in vars(kind).items():
+            if value is True and not (name in stored and stored[name].type is bool):
+                owners.setdefault(name, []).append(kind.__name__)
+    return {name: found for name, found in owners.items() if len(found) == 1}
+
+
+def test_no_flag_stands_for_a_kind():
+    leaking = type("Leaking", (), {"whole_trains": True})
+    variants = spikeport.Network.__subclasses__()  # of one kind, which its own folders tell apart
+    classes = [kind for kind in kinds().values() if not issubclass(kind, tuple(variants))]
+    assert flags_of([*classes, leaking]) == {"whole_trains": ["Leaking"]}
 
 
 def test_a_deployment_holds_the_users_model_unchanged():

@@ -67,7 +67,6 @@ class Coding(Value, ABC):
     KINDS: ClassVar[dict[str, type["Coding"]]] = {}  # by the name that stored files have
     name: ClassVar[str]
     words: ClassVar[Words]
-    whole_trains: ClassVar[bool] = False
 
     window: float  # in the model's time
     clock: Clock

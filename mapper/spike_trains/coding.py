@@ -29,7 +29,7 @@ class TrainsCoding(Coding):
     input, which fires in step 0, so that biases start on the chip as they do in the model.
     """
 
-    name, whole_trains = "trains", True
+    name = "trains"
     words = Words(
         kind="spike-train network",
         window="{window} steps per sample; deviation is how far a neuron's spikes move on average",

@@ -1,65 +1,64 @@
 """Spikes from a chip or another simulator, in the place of our engine's."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mapper import Deployment, Recording, Runner, calibration_for
+from mapper.deployment.first_spikes import FirstSpikeCoding
 from mapper.fitting.decoder import AnalyticTargets
 from mapper.options import in_range
 from mapper.pipeline import FIT_SAMPLES, MIN_FIT_SAMPLES
-from simulator import Spikes, Trains
+from simulator import Chip, Spikes, Trains
+from simulator.chip import Batch, Circuits
+from simulator.engines import native_engine
 from snn_base.rows import sample_hashes
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints, Mask
-from spikeport.analysis.energy.energy import with_parts
 from spikeport.analysis.energy.events import Activity
 from spikeport.analysis.validation.alignment import best_offset, correlated
+from spikeport.analysis.validation.recording_faults import (
+    fault_warnings,
+    without_counters,
+    without_counts,
+)
+from spikeport.analysis.validation.tally import Worst
 from spikeport.data.samples import Samples
 from spikeport.data.spike_lists import read_spikes, spikes_name
 from spikeport.errors import InputError, listed
-from spikeport.results.measurements import Energy, Errors, RecordingFaults
+from spikeport.results.records.checks import RecordingFaults
+from spikeport.results.records.examples import Example, TrainsExample
 from spikeport.results.report import Report
 
 # Output spikes this many times earlier or later than simulated are in another unit.
 _UNIT_FACTOR = 3.0
 _PROBE_SAMPLES = 64
-_COARSE_WINDOWS = 0.005
-_COUNTS = (
-    "spikes",
-    "repeated",
-    "synaptic_events",
-    "active_updates",
-    "messages",
-    "hops",
-    "peak_core_events",
-    "peak_core_packets",
-)
-_LEVEL_COUNTS = ("synaptic_events", "messages", "hops", "energy_lower_bound_joules")
+_TRACES = 5
+Rivals = tuple[Floats, dict[int, Floats]]
 
 
 class Recorded:
     """A recording, checked against the deployment and the data that it is said to be of."""
+
+    def __new__(cls, source: Any = None, unit: Any = None, deployment: Any = None, *_: Any) -> Any:
+        """The class is that of the deployment's family; a copy keeps its own."""
+        return super().__new__(cls if deployment is None else family_of(deployment))
 
     def __init__(
         self, source: Any, unit: str | None, deployment: Deployment, samples: Samples
     ) -> None:
         deployment = deployment.suited_to(samples)
         self.deployment, self.name = deployment, spikes_name(source)
-        self.whole_trains = deployment.coding.whole_trains
         self.program, self.outputs = deployment.program, deployment.coding.outputs
         self.list = read_spikes(source, unit, deployment)
         self.counters = self._counters(len(samples.x))
-        # A simulator that states its counters has left out no level, however silent.
-        complete = self.whole_trains and self.counters is not None
-        self._check_numbers(samples, complete)
+        self.neurons = self._covered()
+        self._check_numbers(samples, complete=bool(self.neurons.any()))
         self.fired = np.bincount(self.list.neuron, minlength=self.program.n_total) > 0
-        self.neurons = np.zeros(self.program.n_total, dtype=bool)  # those that it covers
         for level in self.program.level_slices[1:]:
-            self.neurons[level] = np.delete(self.fired[level], self._outputs_in(level)).any()
-        self.neurons[self.program.spiking if complete else self.outputs] = True
+            self.neurons[level] |= np.delete(self.fired[level], self._outputs_in(level)).any()
+        self.neurons[self.outputs] = True
         self.expected, self.follows_the_data = self._probe(samples)
         self.empty_samples = self.wrong_inputs = self.outside_run = 0
 
@@ -90,25 +89,14 @@ class Recorded:
 
         Returns the neurons that usually fire, and whether the recording follows the data.
         """
-        runner, outputs = Runner(self.deployment), self.outputs
-        telling = np.flatnonzero(self.neurons) if self.whole_trains else outputs
+        runner, telling = Runner(self.deployment), self._telling()
         most = min(_PROBE_SAMPLES, samples.chunk_size(samples, self.program.n_total))
         indices = np.unique(self.list.sample[np.isin(self.list.neuron, telling)])[:most]
         simulated = {}
         for offset in (0, 1, -1, 2):  # 2 is the row of a spreadsheet with a header
             rows = replace(samples, chosen=(indices - offset) % len(samples.x)).rows()
             simulated[offset] = runner.run(rows)
-        times, counts = self._times(indices)
-        if trains := simulated[0].trains:  # a first spike says little about a whole train
-            recorded = counts[:, telling].astype(float)
-            rivals = {k: found.counts[:, telling].astype(float) for k, found in simulated.items()}
-            both = (trains.steps[self.neurons[trains.neurons]], self._events(indices)[2])
-            if len(both[0]):
-                self._check_unit(*(np.array([np.quantile(each, 0.9)]) for each in both))
-        else:
-            self._check_unit(simulated[0].chip_times[:, outputs], times[:, outputs])
-            recorded = np.minimum(times[:, outputs], end := self.program.latency)
-            rivals = {k: np.minimum(f.chip_times[:, outputs], end) for k, f in simulated.items()}
+        recorded, rivals = self._probed(indices, simulated)
         if offset := best_offset(recorded, rivals):
             raise InputError(
                 f"{self.name} looks shifted: its sample n matches row n {'−+'[offset < 0]} "
@@ -165,15 +153,69 @@ class Recorded:
         return times, counts
 
     def spikes(self, rows: Any, indices: Ints) -> Spikes:
-        """What an engine would return for these samples. Notes what is amiss in them.
-
-        For whole trains, that is a `Recording`.
-        """
+        """What an engine would return for these samples. Notes what is amiss in them."""
         known = self.counters
         counters = np.zeros((2, len(rows)), np.int64) if known is None else known[:, indices]
-        if self.whole_trains:
-            found = Recording.of_trains(self.deployment, self._trains(rows, indices), *counters)
-            return replace(found, ends=rows.lengths)
+        return self._spikes(rows, indices, counters)
+
+    def _spikes(self, rows: Any, indices: Ints, counters: Ints) -> Spikes:
+        raise NotImplementedError
+
+    def _probed(self, indices: Ints, simulated: dict[int, Recording]) -> Rivals:
+        """What tells the samples apart, in the recording and in each simulation."""
+        raise NotImplementedError
+
+    def with_fitted_decoder(
+        self, samples: Samples, share: float, seed: int
+    ) -> tuple[Deployment, Samples]:
+        """Fit the decoder to a seeded share of the samples; the others are left to score."""
+        raise NotImplementedError
+
+    def _covered(self) -> Mask:
+        """The neurons that it is known to cover, even if it has no spike of them."""
+        return np.zeros(self.program.n_total, dtype=bool)
+
+    def _telling(self) -> Ints:
+        return self.outputs
+
+    def _repeated(self, activity: Activity) -> tuple[int, ...]:
+        return ()
+
+    def completed(self, report: Report, activity: Activity) -> Report:
+        """Say what is amiss in the recording, and leave unknown what it does not show."""
+        program = self.program
+        missing = np.flatnonzero(self.neurons & self.expected & ~self.fired)
+        faults = RecordingFaults(
+            missing_neurons=tuple(missing.tolist()),
+            repeated_neurons=self._repeated(activity),
+            unrecorded_neurons=int((~self.neurons[program.n_inputs :]).sum()),
+            empty_samples=self.empty_samples,
+            wrong_input_spikes=self.wrong_inputs,
+            spikes_outside_run=self.outside_run,
+            resolution=self.list.resolution / program.clock.window,
+            follows_the_data=self.follows_the_data,
+        )
+        if self.counters is None:
+            report = without_counters(report)
+        if faults.unrecorded_neurons:
+            report = without_counts(report, self.neurons[program.model_neurons[program.n_inputs :]])
+        return report.model_copy(
+            update={"recorded": faults, "warnings": tuple(fault_warnings(faults))}
+        )
+
+
+class FirstSpikes(Recorded):
+    def _probed(self, indices: Ints, simulated: dict[int, Recording]) -> Rivals:
+        outputs, end = self.outputs, self.program.latency
+        times = self._times(indices)[0][:, outputs]
+        self._check_unit(simulated[0].chip_times[:, outputs], times)
+        rivals = {k: np.minimum(each.chip_times[:, outputs], end) for k, each in simulated.items()}
+        return np.minimum(times, end), rivals
+
+    def _repeated(self, activity: Activity) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(activity.spikes > activity.first_spikes).tolist())
+
+    def _spikes(self, rows: Any, indices: Ints, counters: Ints) -> Spikes:
         program, (times, counts) = self.program, self._times(indices)
         inputs, sent = program.level_slices[0], self.deployment.encode(rows)[1]
         heard, blur = counts[:, inputs] > 0, (program.clock.tick or 0) + 1e-3 * program.clock.window
@@ -186,39 +228,11 @@ class Recorded:
         self.outside_run -= int(np.isinf(later).sum())
         return Spikes(times, counts, *counters)
 
-    def _trains(self, rows: Any, indices: Ints) -> Trains:
-        """The recorded spikes within each run, beside the inputs that the host sends."""
-        program, events = self.program, np.array(self._events(indices))
-        sent: Any = self.deployment.encode(rows)[1]
-        inputs = np.array([sent.samples, sent.neurons, sent.steps, sent.counts])
-        heard, steps = events[1] < program.n_inputs, events[2]
-        ends = program.latency - self.deployment.window + rows.lengths
-        inside = (steps >= 0) & (steps < ends[events[0].astype(np.int64)])
-        shape = (len(rows), int(program.latency), program.n_inputs)
-        given, due = (
-            Sequences.from_events(shape, *each[[0, 2, 1, 3]].astype(np.int64)).matrix
-            for each in (events[:, heard & inside], inputs)
-        )
-        self.wrong_inputs += int((given - due).maximum(0).sum() + events[3, heard & ~inside].sum())
-        self.outside_run += int(events[3, ~heard & ~inside].sum())
-        self.empty_samples += len(rows) - len(np.unique(events[0, ~heard]))
-        kept = np.hstack([inputs, events[:, ~heard & inside].astype(np.int64)])
-        return Trains.from_events((len(rows), program.n_total), *kept)
-
     def with_fitted_decoder(
         self, samples: Samples, share: float, seed: int
     ) -> tuple[Deployment, Samples]:
-        """Fit the decoder to a seeded share of the samples; the others are left to score."""
-        if self.whole_trains:
-            raise InputError(
-                "A spike-train network is read out as in its framework, and has no decoder to "
-                "fit. Leave out --fit-decoder."
-            )
-        deployment, host, source = (
-            self.deployment,
-            self.deployment.host,
-            self.deployment.known_source,
-        )
+        deployment = self.deployment
+        host, source = deployment.host, deployment.known_source
         count = int(in_range("--fit-decoder", share, float, 0, 0.99) * len(samples))
         if count < MIN_FIT_SAMPLES:
             raise InputError(
@@ -241,102 +255,93 @@ class Recorded:
         source = replace(source, passes=tuple(passes), sample_hashes=hashes)
         return replace(best.deployment, source=source), samples.subset(np.sort(order[count:]))
 
-    def completed(self, report: Report, activity: Activity) -> Report:
-        """Say what is amiss in the recording, and leave unknown what it does not show."""
-        program = self.program
-        missing = np.flatnonzero(self.neurons & self.expected & ~self.fired)
-        repeated = np.flatnonzero(activity.spikes > activity.first_spikes)
-        faults = RecordingFaults(
-            missing_neurons=tuple(missing.tolist()),
-            repeated_neurons=() if self.whole_trains else tuple(repeated.tolist()),
-            unrecorded_neurons=int((~self.neurons[program.n_inputs :]).sum()),
-            empty_samples=self.empty_samples,
-            wrong_input_spikes=self.wrong_inputs,
-            spikes_outside_run=self.outside_run,
-            resolution=self.list.resolution / program.clock.window,
-            follows_the_data=self.follows_the_data,
+    @staticmethod
+    def example(
+        deployment: Deployment, samples: Samples, worst: Worst, outputs: Ints, chip: Chip
+    ) -> Example:
+        """The sample with the largest deviation of its `outputs`."""
+        program, coding = deployment.program, deployment.coding
+        inputs = coding.encode(samples.rows(slice(worst.position, worst.position + 1)))[1]
+        by_time = outputs[np.argsort(worst.analytic[0, outputs])]
+        shown = by_time[np.unique(np.linspace(0, len(by_time) - 1, _TRACES).astype(int))]
+        neurons = program.model_neurons[program.n_inputs + shown]
+        batch = Batch(inputs, Circuits(program, chip), worst.position)
+        at, potentials = native_engine(program).traces(batch, neurons)
+        return Example(
+            sample=int(samples.numbers_of()[worst.position]),
+            chip=worst.chip,
+            first_neuron=program.n_inputs,
+            analytic=worst.analytic[0],
+            deployed=worst.deployed[0],
+            outputs=outputs,
+            bounds=worst.bounds,
+            level_ends=_level_ends(deployment),
+            trace_neurons=shown,
+            trace_times=(at[:, None] - coding.lags[neurons]) / coding.clock.window,
+            potentials=potentials,
         )
-        if self.counters is None:
-            report = _without_counters(report)
-        if faults.unrecorded_neurons:
-            report = _without_counts(
-                report, self.neurons[program.model_neurons[program.n_inputs :]]
-            )
-        return report.model_copy(update={"recorded": faults, "warnings": tuple(_warnings(faults))})
 
 
-def _without_counters(report: Report) -> Report:
-    def unknown(energy: Energy) -> Energy:
-        if "active updates" not in energy.parts:
-            return energy
-        return with_parts(energy, energy.parts | {"active updates": None})
+class SpikeTrains(Recorded):
+    def _covered(self) -> Mask:
+        """A simulator that states its counters has left out no level, however silent."""
+        covered = super()._covered()
+        covered[self.program.spiking] = self.counters is not None
+        return covered
 
-    early = report.early_stop
-    return report.model_copy(
-        update={
-            "counts": report.counts.model_copy(update={"overflows": None, "active_updates": None}),
-            "energy": unknown(report.energy),
-            "early_stop": early and early.model_copy(update={"energy": unknown(early.energy)}),
-        }
-    )
+    def _telling(self) -> Ints:
+        return np.flatnonzero(self.neurons)
+
+    def _probed(self, indices: Ints, simulated: dict[int, Recording]) -> Rivals:
+        """A first spike says little about a whole train, so the counts are compared."""
+        trains: Any = simulated[0].trains
+        both = (trains.steps[self.neurons[trains.neurons]], self._events(indices)[2])
+        if len(both[0]):
+            self._check_unit(*(np.array([np.quantile(each, 0.9)]) for each in both))
+        rivals = {k: each.counts[:, self.neurons].astype(float) for k, each in simulated.items()}
+        return self._times(indices)[1][:, self.neurons].astype(float), rivals
+
+    def _spikes(self, rows: Any, indices: Ints, counters: Ints) -> Recording:
+        """The recorded spikes within each run, beside the inputs that the host sends."""
+        program, events = self.program, np.array(self._events(indices))
+        sent: Any = self.deployment.encode(rows)[1]
+        inputs = np.array([sent.samples, sent.neurons, sent.steps, sent.counts])
+        heard, steps = events[1] < program.n_inputs, events[2]
+        ends = program.latency - self.deployment.window + rows.lengths
+        inside = (steps >= 0) & (steps < ends[events[0].astype(np.int64)])
+        shape = (len(rows), int(program.latency), program.n_inputs)
+        given, due = (
+            Sequences.from_events(shape, *each[[0, 2, 1, 3]].astype(np.int64)).matrix
+            for each in (events[:, heard & inside], inputs)
+        )
+        self.wrong_inputs += int((given - due).maximum(0).sum() + events[3, heard & ~inside].sum())
+        self.outside_run += int(events[3, ~heard & ~inside].sum())
+        self.empty_samples += len(rows) - len(np.unique(events[0, ~heard]))
+        kept = np.hstack([inputs, events[:, ~heard & inside].astype(np.int64)])
+        trains = Trains.from_events((len(rows), program.n_total), *kept)
+        return replace(Recording.of_trains(self.deployment, trains, *counters), ends=rows.lengths)
+
+    def with_fitted_decoder(self, samples: Samples, share: float, seed: int) -> Any:
+        raise InputError(
+            "A spike-train network is read out as in its framework, and has no decoder to "
+            "fit. Leave out --fit-decoder."
+        )
+
+    @staticmethod
+    def example(
+        deployment: Deployment, samples: Samples, worst: Worst, outputs: Ints, chip: Chip
+    ) -> TrainsExample:
+        sample = int(samples.numbers_of()[worst.position])
+        spikes = (np.array(each.events()[1:3]) for each in (worst.analytic, worst.deployed))
+        levels = _level_ends(deployment), deployment.known_source.network.level_names
+        return TrainsExample(sample, worst.chip, int(worst.analytic.lengths[0]), *levels, *spikes)
 
 
-def _without_counts(report: Report, heard: Mask) -> Report:
-    """Counts of a part of the network would pass for the whole."""
-    levels, first = [], 0
-    for level in report.levels:
-        unknown: dict[str, Any] = dict.fromkeys(_LEVEL_COUNTS)
-        if not heard[first : first + level.neurons].all():
-            unknown |= dict.fromkeys(("spikes", "silent", "repeated", "latency"))
-            unknown["deviation"] = Errors()
-        levels.append(level.model_copy(update=unknown))
-        first += level.neurons
-    changes = {
-        "levels": tuple(levels),
-        "counts": report.counts.model_copy(update=dict.fromkeys(_COUNTS)),
-    }
-    if "power × time" not in report.energy.parts:
-        changes["energy"] = with_parts(report.energy, dict.fromkeys(report.energy.parts))
-    if report.placement:
-        changes["placement"] = report.placement.model_copy(update={"traffic": ()})
-    return report.model_copy(update=changes | {"early_stop": None})
+def _level_ends(deployment: Deployment) -> tuple[int, ...]:
+    network = deployment.known_source.network
+    return tuple(level.stop - network.n_inputs for level in network.level_slices[1:])
 
 
-def _warnings(faults: RecordingFaults) -> Iterator[str]:
-    if faults.follows_the_data is False:
-        yield (
-            "The recorded output spikes do not vary with the samples as the simulated ones do. "
-            "Check that this is the data that was played, in the same order."
-        )
-    if faults.resolution > _COARSE_WINDOWS:
-        yield (
-            f"The recording gives times only to {faults.resolution:.2g} windows, and the deviation "
-            "includes that rounding. Save it with more digits, or in a smaller unit."
-        )
-    if faults.missing_neurons:
-        yield (
-            f"Neuron(s) {listed(faults.missing_neurons)} fire in simulation but never in the "
-            "recording, and count as silent. Check that they were recorded, and their numbers."
-        )
-    if faults.repeated_neurons:
-        yield (
-            f"Neuron(s) {listed(faults.repeated_neurons)} fired more than once in a sample; "
-            "their first spikes were used."
-        )
-    if faults.unrecorded_neurons:
-        yield (
-            f"{faults.unrecorded_neurons} hidden neuron(s) are not in the recording, so their "
-            "deviation and the counts that need them are unknown."
-        )
-    if faults.empty_samples:
-        yield (
-            f"{faults.empty_samples} scored sample(s) have no spike in the recording, and count "
-            "as silent. If only the first N were played, pass --limit N."
-        )
-    if faults.wrong_input_spikes:
-        yield (
-            f"{faults.wrong_input_spikes} recorded input spike(s) are not those that this data "
-            "encodes to. Check the data, its order, and the neurons' numbers."
-        )
-    if faults.spikes_outside_run:
-        yield f"{faults.spikes_outside_run} recorded spike(s) lie before or well after their run."
+def family_of(deployment: Deployment) -> type[FirstSpikes | SpikeTrains]:
+    """Validation's one fork."""
+    return FirstSpikes if isinstance(deployment.coding, FirstSpikeCoding) else SpikeTrains

@@ -23,10 +23,9 @@ from spikeport.analysis.energy.rate import at_rate
 from spikeport.analysis.proof.enclosure import Margins, Prover
 from spikeport.analysis.validation.answer_checks import core_load, expected_of
 from spikeport.analysis.validation.cross_check import cross_check, default_samples
-from spikeport.analysis.validation.example import example
 from spikeport.analysis.validation.expectation import matching_readings
 from spikeport.analysis.validation.provenance import provenance
-from spikeport.analysis.validation.recorded import Recorded
+from spikeport.analysis.validation.recorded import Recorded, family_of
 from spikeport.analysis.validation.tally import Chunk, Instance, Setup, Tally, tally
 from spikeport.analysis.validation.warnings import report_warnings
 from spikeport.analysis.validation.yardsticks import yardsticks
@@ -231,7 +230,9 @@ class _Validation:
             version=version("spikeport"),
             provenance=provenance(self.network, self.digest.hexdigest()),
             spikes=self._saved(),
-            example=example(deployment, self.samples, sums.worst, sums.deviations.outputs, chip),
+            example=family_of(deployment).example(
+                deployment, self.samples, sums.worst, sums.deviations.outputs, chip
+            ),
             histogram=sums.deviations.histogram(),
             neuron_deviations=sums.deviations.sums,
             labels=sums.changes.result(len(self.instances)) if one_label else None,
