@@ -27,7 +27,6 @@ from spikeport.results.records.checks import (
     RecordingFaults,
 )
 from spikeport.results.records.energy import Baseline, EarlyStop, Energy, FewerSteps
-from spikeport.results.records.examples import Example as Example, TrainsExample as TrainsExample
 from spikeport.results.records.mapping import Clamped, MappingSummary, Placement
 from spikeport.results.records.spikes import Counts, Errors, Level, WindowUse
 from spikeport.results.records.timing import SampleSteps, Timing

@@ -78,10 +78,11 @@ class Recorded:
             raise InputError(f"{self.name} has no spike of an output neuron. {numbering}")
         if (last := self.list.sample[-1]) >= len(samples.x):
             shifted = bool(last == len(samples.x) and self.list.sample[0] > 0)
+            hint = " It looks shifted, as if it counted from 1." if shifted else ""
             raise InputError(
                 f"{self.name} has sample {last}, but {samples.name} has samples 0 to "
-                f"{len(samples.x) - 1}.{' It looks shifted, as if it counted from 1.' * shifted} "
-                "Give the data that was played, and number it from 0."
+                f"{len(samples.x) - 1}.{hint} Give the data that was played, and number it "
+                "from 0."
             )
 
     def _probe(self, samples: Samples) -> tuple[Mask, bool | None]:
@@ -250,7 +251,7 @@ class FirstSpikes(Recorded):
         times = host.decoder_inputs(deployment.encode(rows)[0], spikes)
         best = AnalyticTargets(source.network, host, rows).with_best_decoder(deployment, times)
         passes = [name for name in source.passes if not name.startswith("decoder fit")]
-        passes += [f"decoder fit to {len(rows):,} recorded samples"] * bool(best.passes)
+        passes += [f"decoder fit to {len(rows):,} recorded samples"] if best.passes else []
         hashes = np.union1d(source.sample_hashes, sample_hashes(rows))
         source = replace(source, passes=tuple(passes), sample_hashes=hashes)
         return replace(best.deployment, source=source), samples.subset(np.sort(order[count:]))

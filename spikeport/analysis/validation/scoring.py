@@ -84,7 +84,7 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     unchecked = scoring.cross_check is None and report.cross_check.verdict == "skipped"
     warnings = (
         scoring.warnings
-        + (_TOO_LARGE_TO_CHECK,) * unchecked
+        + ((_TOO_LARGE_TO_CHECK,) if unchecked else ())
         + samples.scoring_warnings
         + report.warnings
     )
