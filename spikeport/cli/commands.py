@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 import spikeport
-from spikeport.cli.flags import FLAGS, MEANINGS
 from spikeport.errors import InputError, VerdictError
 
 _SUMMARIES = {
@@ -29,7 +28,9 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "train": {"output": Parameter.empty},
     "predict": {"output": Parameter.empty},
 }
-_PYTHON_ONLY = ("executor", "on_report")
+# Flags that only choose what is printed. The other commands have --json.
+_PRINTING = {"demo": {}, "profiles": {"toml": "Print it as a file to start from."}}
+_JSON = {"json": "Print JSON instead of the summary."}
 _EXIT_STATUS = (
     "Exit status: 0 fine, 1 a tolerance is broken, 2 bad input, 3 the network does not fit, "
     "4 the cross-check or an export disagrees with the native engine."
@@ -67,35 +68,34 @@ def _root(
 
 
 def _command(name: str) -> Callable[..., None]:
-    from spikeport.access import WRITTEN
+    from spikeport.cli.flags import as_parameter, switch
+    from spikeport.commands.declaring import options_of
 
-    keywords = signature(getattr(spikeport, name)).parameters
-    defaults = {key: keywords[key].default for key in keywords if key not in _PYTHON_ONLY}
-    defaults |= {"demo": {}, "profiles": {"toml": False}}.get(name, {"json": False})
-    defaults |= _DEFAULTS.get(name, {})
-    flags, kind = FLAGS | MEANINGS.get(name, {}), Parameter.KEYWORD_ONLY
+    options = [o for o in options_of(getattr(spikeport, name)).values() if not o.flag.python_only]
+    options += [switch(*pair) for pair in _PRINTING.get(name, _JSON).items()]
+    defaults = _DEFAULTS.get(name, {})
+    parameters = [as_parameter(one, defaults.get(one.name, one.default)) for one in options]
 
     def command(json: bool = False, **arguments: Any) -> None:
+        written = [arguments[option.name] for option in options if option.flag.written]
         try:
-            result = _call(name, arguments)
+            result = _call(name, arguments, any(written))
         except VerdictError as error:  # a result that fails its checks is printed all the same
             if error.report is not None:
                 _show(error.report, json, [arguments.get("out")])
             raise
-        _show(result, json, [arguments.get(key) for key in WRITTEN])
+        _show(result, json, written)
 
-    parameters = [Parameter(k, kind, default=v, annotation=flags[k]) for k, v in defaults.items()]
     vars(command)["__signature__"] = Signature(parameters)
-    command.__annotations__ = {key: flags[key] for key in defaults}
+    command.__annotations__ = {one.name: one.annotation for one in parameters}
     return command
 
 
-def _call(name: str, arguments: dict[str, Any]) -> Any:
+def _call(name: str, arguments: dict[str, Any], writes: bool) -> Any:
     """What the command prints, which for some is not what their function returns."""
-    from spikeport.access import WRITTEN
     from spikeport.commands.inspect import described
 
-    if name == "map" and not any(map(arguments.get, WRITTEN)):
+    if name == "map" and not writes:
         raise InputError("map needs a file to write to; add -o DEPLOYMENT, or --input-spikes FILE.")
     if arguments.get("save_spikes") and arguments["out"] is None:
         raise InputError("--save-spikes needs a folder to write to; add --out DIR.")

@@ -37,7 +37,7 @@ def run(arguments: list[str] | None) -> None:
         warnings.simplefilter("always", SpikeportWarning)
         warnings.showwarning = _show_warning
         try:
-            words = _with_output_name(sys.argv[1:] if arguments is None else arguments)
+            words = sys.argv[1:] if arguments is None else arguments
             build_app(words)(words, prog_name="spikeport")
         except SystemExit as stop:
             if stop.code in (None, 0) or (isinstance(stop.code, int) and stop.code > 1):
@@ -49,26 +49,6 @@ def run(arguments: list[str] | None) -> None:
             _fail_on(cause)
         except Exception as error:
             _fail_on(error)
-
-
-def _with_output_name(words: list[str]) -> list[str]:
-    """`--output` names a file to write, unless its value picks an output of the .onnx model."""
-    words = [
-        part for w in words for part in (w.split("=", 1) if w.startswith("--output=") else [w])
-    ]
-    models = (word for flag, word in pairwise(words) if flag != "--baseline")
-    model = next((word for word in models if word.lower().endswith(".onnx")), None)
-    if model is None or "--output" not in words:
-        return words
-    from spikeport.readers.onnx.outputs import output_names
-
-    names = output_names(model)
-    if len(names) < 2 and "-o" not in words:  # a file may well be called as the only output is
-        return words
-    return [
-        "--output-name" if word == "--output" and value in names else word
-        for word, value in zip(words, [*words[1:], ""], strict=True)
-    ]
 
 
 def _fail_on(error: BaseException) -> None:

@@ -1,5 +1,11 @@
 """`spikeport compare`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -31,100 +37,51 @@ from spikeport.reports.folder import planned_files, write_comparison
 from spikeport.results.comparison import Comparison, Row, comparison_verdict, leader
 
 
-def compare(
-    model: Any,
-    data: Any,
-    *,
-    profiles: str | Sequence[PathLike | Profile] | None = None,
-    min_agreement: float | None = None,
-    margin: float = 0.0,
-    calibration: Any = None,
-    chips: int = 5,
-    limit: int | None = None,
-    seed: int = 0,
-    task: str | None = None,
-    target: Columns = None,
-    layout: str | None = None,
-    window: float | None = None,
-    steps: int | None = None,
-    weight_bits: int | None = None,
-    tau_ratio: float | None = None,
-    plain: bool = False,
-    stream: bool = False,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    last_spike: float | None = None,
-    framework: str | None = None,
-    dt: float | None = None,
-    reset: str | None = None,
-    convention: Choices = None,
-    readout: str | None = None,
-    bin: float | None = None,
-    carry_over: bool = False,
-    duration: float | None = None,
-    time_origin: str | None = None,
-    input: str | None = None,
-    output_name: str | None = None,
-    classes: Classes = None,
-    threshold: float | None = None,
-    host: PathLike = DEFAULT_HOST,
-    baseline: Any = None,
-    baseline_energy: str | float | None = None,
-    rate: float | None = None,
-    out: PathLike | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
-) -> Comparison:
-    """Map and validate a model on several profiles, by default all the built-in ones.
+class CompareKeywords(AgreementKeywords, SearchKeywords, ScoringKeywords, total=False):
+    profiles: str | Sequence[PathLike | Profile] | None
+    """The chips: names or files, with commas (default: all that are built in)."""
 
-    A chip that the network does not fit gets a row that says why. `weight_bits` and `tau_ratio`
-    apply to the chips that can take them. With `min_agreement`, each chip is first tuned to its
-    cheapest setting that keeps this share of the labels, plus `margin`, on calibration data.
+
+@declared
+def compare(
+    model: AnyModel,
+    data: AnyData,
+    *,
+    calibration: CalibrationData = None,
+    chips: Chips = 5,
+    out: ReportFolder = None,
+    **keywords: Unpack[CompareKeywords],
+) -> Comparison:
+    """Map and validate a model on several chips, by default all the built-in ones.
+
+        print(spikeport.compare("net.onnx", (x, y), profiles=["loihi1", "spinnaker2"]))
+
+    `model` and `data` are as for `validate`. Each of the result's `rows` has a chip's `report`, or
+    the `reason` why the network does not fit it. `weight_bits` and `tau_ratio` apply to the chips
+    that can take them. With `min_agreement`, each chip is first tuned to its cheapest setting that
+    keeps this share of the labels, plus `margin`, on calibration data.
     """
-    reading = Reading.of(locals())
-    task = reading.task(task)
-    options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
-    samples, spikes = (
-        DataOptions(data, calibration, target, task, limit, layout),
-        SpikeOptions(chips),
-    )
-    listed, goal = _listed(profiles), Tolerances(min_agreement)
-    if margin and not goal.given:
+    request = Request(Call(compare, locals()))
+    options, goal, listed = request.options, request.tolerances, _listed(keywords["profiles"])
+    if keywords["margin"] and not goal.given:
         raise InputError("--margin is added to a target; give one with --min-agreement.")
-    hosting = HostOptions(host, baseline, baseline_energy, rate)
-    inputs = InputFiles.of(compare, locals())
-    inputs.check_outputs(*planned_files("compare", out))
-    network = samples.settled(unmapped_model(as_model(model, reading, samples.example), "compare"))
+    network = request.network()
     chosen = [load_profile(profile) for profile in listed]
-    calibrating, scored = samples.split(network, options.seed)
-    settled = task_of(network, scored, task)
-    scoring = Scoring(task=settled, seed=options.seed, chips=spikes.chips)
-    goal.check_task(settled)
-    scoring = hosting.applied_to(scoring, network, scored)
+    calibrating, scored = request.samples.split(network, options.seed)
+    scoring = request.priced(request.scoring(network, scored), network, scored)
     mapper: Tuner | Calibration = (
-        Tuner(network, options, calibrating, scoring, goal, margin)
+        Tuner(network, options, calibrating, scoring, goal, keywords["margin"])
         if goal.given
-        else calibrated(network, calibrating, options, settled)
+        else calibrated(network, calibrating, options, scoring.task)
     )
-    rows, tasks = [], (partial(_row, mapper, chip, options, scored, scoring) for chip in chosen)
-    with (
-        executor_for(executor, scheduler) as workers,
-        progress("Comparing profiles", len(chosen)) as advance,
-    ):
-        for row in in_order(tasks, workers):
-            rows.append(row)
-            advance(1)
-    if isinstance(mapper, Calibration) and (best := leader(rows)[0]):
-        place = [row.report is best for row in rows].index(True)
-        applied = _options_for(chosen[place], options)[0]
-        best = with_fewer_steps(best, mapper, chosen[place], applied, scored, scoring)
-        rows[place] = rows[place].model_copy(update={"report": best})
+    with executor_for(keywords["executor"], keywords["scheduler"]) as workers:
+        rows = _rows(mapper, chosen, options, scored, scoring, workers)
     comparison = Comparison(
         verdict=comparison_verdict(rows),
         rate=scoring.rate,
         data=scored.name,
         samples=len(scored),
-        task=settled,
+        task=scoring.task,
         host=scoring.host.name,
         min_agreement=goal.min_agreement,
         rows=tuple(rows),
@@ -133,6 +90,28 @@ def compare(
         write_comparison(comparison, out)
     warn(comparison.warnings)
     return comparison
+
+
+def _rows(
+    mapper: Tuner | Calibration,
+    profiles: list[Profile],
+    options: Options,
+    scored: Samples,
+    scoring: Scoring,
+    workers: Executor | None,
+) -> list[Row]:
+    """A row for each chip. The leader is also tried with fewer steps, unless it was tuned."""
+    rows, tasks = [], (partial(_row, mapper, chip, options, scored, scoring) for chip in profiles)
+    with progress("Comparing profiles", len(profiles)) as advance:
+        for row in in_order(tasks, workers):
+            rows.append(row)
+            advance(1)
+    if isinstance(mapper, Calibration) and (best := leader(rows)[0]):
+        place = [row.report is best for row in rows].index(True)
+        applied = _options_for(profiles[place], options)[0]
+        best = with_fewer_steps(best, mapper, profiles[place], applied, scored, scoring)
+        rows[place] = rows[place].model_copy(update={"report": best})
+    return rows
 
 
 def _row(

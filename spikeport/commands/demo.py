@@ -1,5 +1,11 @@
 """`spikeport demo`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 import io
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +38,15 @@ class Demo:
         return "\n\n".join(map(str, (*parts, *cnn, *rnn)))
 
 
-def demo(out: PathLike | None = None, *, seed: int = 0) -> Demo:
-    """Train and validate one small network of each kind."""
+@declared
+def demo(out: ReportFolder = None, **keywords: Unpack[SeedKeywords]) -> Demo:
+    """Train and validate one small network of each kind, and compare the chips on the first.
+
+        print(spikeport.demo("demo-output"))
+
+    Nothing is downloaded. `out` gets the models and their reports, to try other functions on.
+    """
+    seed = keywords["seed"]
     if out is not None:
         check_writable(out, folder=True)
     data = load_data("yin-yang")

@@ -1,5 +1,11 @@
 """`spikeport inspect` and `spikeport profiles`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from typing import Any, overload
 
 import numpy as np
@@ -25,26 +31,21 @@ from spikeport.results.inspection import (
 )
 
 
+@declared
 def inspect(
-    model: Any,
+    model: ModelOrDeployment,
     *,
-    samples: int | None = None,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    last_spike: float | None = None,
-    framework: str | None = None,
-    dt: float | None = None,
-    reset: str | None = None,
-    convention: Choices = None,
-    readout: str | None = None,
-    bin: float | None = None,
-    carry_over: bool = False,
-    output_name: str | None = None,
-    classes: Classes = None,
-    threshold: float | None = None,
+    samples: Annotated[int | None, "The size of the training set, which some bounds need."] = None,
+    **keywords: Unpack[ReadingKeywords],
 ) -> Inspection:
-    """Describe a model or a deployment, with the papers' bounds for `samples` training samples."""
-    reading = Reading.of(locals())
+    """Describe a model or a deployment, with the theoretical bounds that apply to it.
+
+        print(spikeport.inspect("net.onnx"))
+
+    The result has the sizes, weights and delays of each level, and for a deployment its timing
+    and its placement on the chip. Nothing is simulated, so no data is needed.
+    """
+    reading = Call(inspect, locals()).gathered(Reading)
     given = warned_if_outdated(as_model(model, reading))
     return described(given, None if as_network(given).no_proof else paper.of(given, samples))
 
@@ -108,8 +109,14 @@ def _level(level: int, synapses: Projection, name: str | None) -> LevelSummary:
 def profiles() -> dict[str, Profile]: ...
 @overload
 def profiles(name: PathLike) -> Profile: ...
-def profiles(name: PathLike | None = None) -> Profile | dict[str, Profile]:
-    """One profile, by name or path; or all the built-in ones, by name."""
+@declared
+def profiles(
+    name: Annotated[PathLike | None, Flag(argument=True), "A built-in profile or a TOML file."] = None,
+) -> Profile | dict[str, Profile]:
+    """The description of one chip or, without `name`, of all the built-in ones, by name.
+
+        spikeport.save(spikeport.profiles("loihi1"), "my-chip.toml")  # a file to start from
+    """
     if name is None:
         return {each: load_profile(each) for each in builtin_names()}
     return load_profile(name)

@@ -1,5 +1,11 @@
 """`spikeport.integer_decoder`: labels on a host without floating point."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from typing import Any
 
 import numpy as np
@@ -26,15 +32,23 @@ from spikeport.readers.models import as_deployment, as_network, warned_if_outdat
 MAX_TICKS = 100_000_000
 
 
+@declared
 def integer_decoder(
-    deployment: Any, calibration: Any, *, bits: int | None = None, target: Columns = None
+    deployment: AnyDeployment,
+    calibration: Annotated[Any, "The data on which it must give the deployment's own labels."],
+    *,
+    bits: Annotated[int | None, "Bits per weight; by default the fewest that we find."] = None,
+    **keywords: Unpack[TargetKeywords],
 ) -> IntegerDecoder:
-    """A decoder that gives the deployment's own labels on all the calibration samples.
+    """Fit a decoder that gives a classifier's labels on a host without floating point.
 
-    Without `bits`, it has the fewest that we find. An analog chip is taken without its faults.
+        decoder = spikeport.integer_decoder(deployment, x_train)
+        labels = decoder.labels(spikeport.decoder_ticks(spikeport.simulate(deployment, x)))
+
+    An analog chip is taken without its faults. `save` stores the result.
     """
     deployment = warned_if_outdated(as_deployment(deployment, "integer_decoder"))
-    samples = calibration_samples(calibration, deployment, target)
+    samples = calibration_samples(calibration, deployment, keywords["target"])
     warn(samples.warnings)
     return fitted_to(deployment, samples, bits)
 
@@ -63,5 +77,5 @@ def fitted_to(deployment: Deployment, samples: Samples, bits: int | None = None)
 
 
 def decoder_ticks(recording: Recording) -> Ints:
-    """The whole numbers that `IntegerDecoder.labels` takes."""
+    """The output spikes of a recording, as the whole numbers that `IntegerDecoder.labels` takes."""
     return host_ticks(recording.deployment.coding, recording.shift, recording.chip_times)

@@ -1,5 +1,12 @@
 """`spikeport map`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
+from functools import cached_property
 import logging
 from dataclasses import replace
 from functools import partial
@@ -42,165 +49,173 @@ _UNUSED = (
 )
 
 
+class ChipKeywords(TimeUnitKeywords, total=False):
+    """Recordings"""
+
+    input_spikes: Annotated[PathLike | None, Flag(written=True)]
+    """Write the spikes to play into the chip: .csv, .npz or .nir."""
+    input_data: Any
+    """The data that is played into the chip (default: the calibration data's test split)."""
+    recorded: Any
+    """Spikes that the given deployment gave on one chip: map it again for that very chip."""
+    chip_weights: bool
+    """The model holds the chip's own whole weights, and the data its input spike times."""
+
+
+class MapKeywords(
+    SeedKeywords,
+    MappingKeywords,
+    TaskKeywords,
+    LayoutKeywords,
+    ReadingKeywords,
+    ChipKeywords,
+    total=False,
+):
+    integer_decoder: Annotated[PathLike | None, Flag(written=True)]
+    """Write an .npz decoder for hosts without floating point."""
+
+
+@declared
 def map(
-    model: Any,
-    profile: PathLike | Profile | None = None,
-    calibration: Any = None,
+    model: ModelOrDeployment,
+    profile: AnyProfile = None,
+    calibration: Annotated[Any, "The data to calibrate on: its training split, or all."] = None,
     *,
-    output: PathLike | None = None,
-    task: str | None = None,
-    target: Columns = None,
-    layout: str | None = None,
-    window: float | None = None,
-    steps: int | None = None,
-    weight_bits: int | None = None,
-    tau_ratio: float | None = None,
-    plain: bool = False,
-    stream: bool = False,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    last_spike: float | None = None,
-    framework: str | None = None,
-    dt: float | None = None,
-    reset: str | None = None,
-    convention: Choices = None,
-    readout: str | None = None,
-    bin: float | None = None,
-    carry_over: bool = False,
-    duration: float | None = None,
-    time_origin: str | None = None,
-    input: str | None = None,
-    output_name: str | None = None,
-    classes: Classes = None,
-    threshold: float | None = None,
-    seed: int = 0,
-    input_spikes: PathLike | None = None,
-    input_data: Any = None,
-    integer_decoder: PathLike | None = None,
-    chip_weights: bool = False,
-    recorded: Any = None,
-    time_unit: str | None = None,
+    output: Output = None,
+    **keywords: Unpack[MapKeywords],
 ) -> Deployment:
-    """Map a model to a profile, calibrating on the training split of `calibration`, or all of it.
+    """Map a model to a chip, and return the deployment: all that the chip and its host need.
 
-    The deployment is also saved if `output` is given. `input_spikes` gets the spikes to play into
-    the chip for `input_data`, by default the samples that `validate` would score in `calibration`.
-    `integer_decoder` gets the result of `spikeport.integer_decoder`. A deployment that is given as
-    the model is used as it is.
+        deployment = spikeport.map("net.onnx", "loihi1", x_train, output="net.safetensors")
 
-    With `chip_weights`, the model is the chip's own whole weights, which are kept. With
-    `recorded`, it is the deployment that gave those spikes for `input_data`, and it is mapped
-    again for that very chip.
+    `model` is a file, a torch module, a NIR graph, or a result of `load` or `train`. `calibration`
+    holds typical samples, to which the time window and the rounding are fitted. `validate`,
+    `predict`, `simulate` and `export` take the result. A deployment that is given as the model is
+    used as it is. Raises `DoesNotFitError` if the chip cannot hold the network.
     """
-    reading = Reading.of(locals())
-    task = reading.task(task)
-    options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
-    check_deployment_path(output)
-    inputs = InputFiles.of(map, locals())
-    inputs.check_outputs(output, input_spikes, integer_decoder)
-    _check_flags(input_spikes, input_data, chip_weights, recorded, time_unit)
-    parsed = Parsed(calibration)
-    to_play = parsed if input_data is None else Parsed(input_data)
-    if recorded is not None:
+    call = Call(map, locals())
+    reading, options = call.gathered(Reading), call.gathered(Options)
+    job = call.gathered(_Job, task=reading.task(keywords["task"]))
+    call.input_files().check_outputs(output, job.input_spikes, job.integer_decoder)
+    if job.recorded is not None:
         model = as_deployment(model, "map --recorded")
         check_unchanged(model, profile, options)
         profile, options = model.profile, model.known_source.options
-    if chip_weights:
+    if job.chip_weights:
         check_unchanged(None, None, replace(options, window=None, steps=None))
         chip = load_profile(Model.default_profile if profile is None else profile)
-        model = nominal_network(as_layers(model), chip, seconds_per(time_unit))
-    example = None if calibration is None else partial(example_samples, parsed, target, True, False)
-    given = as_model(model, reading, example)
-    if integer_decoder is not None:
+        model = nominal_network(as_layers(model), chip, seconds_per(job.time_unit))
+    example = partial(example_samples, job.parsed, job.target, True, False)
+    given = as_model(model, reading, None if calibration is None else example)
+    if job.integer_decoder is not None:
         check_classifier(as_network(given))
-    if isinstance(given, Deployment) and recorded is None:
-        _check_as_it_is(given, profile, options, task)
-        samples = None
-        if calibration is not None or integer_decoder is not None:
-            samples = calibration_samples(parsed, given, target, layout)
-        played = None if input_spikes is None else _played(to_play, given, samples, target, layout)
-        unused = samples is not None and integer_decoder is None and played is None
-        _deliver(given, samples, played, [_UNUSED] * unused, output, input_spikes, integer_decoder)
-        return given
-    network = with_settled_rule(as_network(given), [parsed], target, layout)
+    if isinstance(given, Deployment) and job.recorded is None:
+        return _kept(job, given, profile, options)
+    return _mapped(job, given, profile, options)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """The samples that `map` reads, and the files that it writes."""
+
+    calibration: Any
+    task: str | None
+    target: Columns
+    layout: str | None
+    output: PathLike | None
+    input_spikes: PathLike | None
+    input_data: Any
+    integer_decoder: PathLike | None
+    chip_weights: bool
+    recorded: Any
+    time_unit: str | None
+
+    def __post_init__(self) -> None:
+        check_deployment_path(self.output)
+        if self.input_spikes is not None:
+            check_spike_path(self.input_spikes)
+        elif self.input_data is not None and self.recorded is None:
+            raise InputError("--input-data needs a file to write to; add --input-spikes FILE.")
+        if self.chip_weights and self.recorded is not None:
+            raise InputError(
+                "--chip-weights keeps the weights and --recorded changes them; drop one."
+            )
+        if self.time_unit and not self.chip_weights and self.recorded is None:
+            raise InputError("--time-unit belongs to --chip-weights or --recorded; leave it out.")
+
+    @cached_property
+    def parsed(self) -> Parsed:
+        return Parsed(self.calibration)
+
+    @cached_property
+    def to_play(self) -> Parsed:
+        return self.parsed if self.input_data is None else Parsed(self.input_data)
+
+    def played(self, given: Model | Deployment, calibrating: Samples | None) -> Samples | None:
+        if self.input_spikes is None:
+            return None
+        if self.to_play.source is None:
+            raise InputError("--input-spikes needs samples to play; add --input-data DATA.")
+        how: Any = {"layout": self.layout, "calibration": calibrating, "optional_target": True}
+        samples = load_data(self.to_play, self.target, network=given, **how).test
+        return samples.for_features(as_network(given).n_features)
+
+
+def _kept(job: _Job, given: Deployment, profile: Any, options: Options) -> Deployment:
+    check_unchanged(given, profile, options)
+    if job.task not in (None, given.task):
+        raise InputError("--task applies to mapping, but this is a deployment. Leave it out.")
+    samples = None
+    if job.calibration is not None or job.integer_decoder is not None:
+        samples = calibration_samples(job.parsed, given, job.target, job.layout)
+    played = job.played(given, samples)
+    unused = samples is not None and job.integer_decoder is None and played is None
+    return _delivered(job, given, samples, played, [_UNUSED] if unused else [])
+
+
+def _mapped(job: _Job, given: Model | Deployment, profile: Any, options: Options) -> Deployment:
+    network = with_settled_rule(as_network(given), [job.parsed], job.target, job.layout)
     given = given if isinstance(given, Deployment) else network
     checked_profile(network, chip := profile_for(network, profile), options)
-    samples = calibration_samples(parsed, given, target, layout)
-    played = None if input_spikes is None else _played(to_play, given, samples, target, layout)
+    samples = calibration_samples(job.parsed, given, job.target, job.layout)
+    played, task, unit = job.played(given, samples), job.task, job.time_unit
     stated = task_of(given, samples, task, check_targets=False) if task else known_task(given, None)
     prepared = calibrated(network, samples, options, stated)
-    if chip_weights:
+    if job.chip_weights:
         with as_input_errors():
-            deployment = unmapped(
-                cast(AffineCalibration, prepared), chip, options, seconds_per(time_unit)
-            )
-    elif recorded is not None:
-        errors = threshold_errors(model, to_play, recorded, time_unit=time_unit, target=target)
-        deployment = for_that_chip(model, errors, prepared)
+            deployment = unmapped(cast(AffineCalibration, prepared), chip, options, seconds_per(unit))
+    elif isinstance(given, Deployment):
+        errors = threshold_errors(given, job.to_play, job.recorded, time_unit=unit, target=job.target)
+        deployment = for_that_chip(given, errors, prepared)
     else:
         deployment = prepared.deploy(chip, options)
     found = _warnings(deployment, prepared.tried(deployment), "calibration samples")
-    _deliver(deployment, samples, played, found, output, input_spikes, integer_decoder)
-    return deployment
+    return _delivered(job, deployment, samples, played, found)
 
 
-def _check_as_it_is(given: Deployment, profile: Any, options: Options, task: str | None) -> None:
-    check_unchanged(given, profile, options)
-    if task not in (None, given.task):
-        raise InputError("--task applies to mapping, but this is a deployment. Leave it out.")
-
-
-def _played(
-    source: Parsed,
-    given: Model | Deployment,
-    calibrating: Samples | None,
-    target: Columns,
-    layout: str | None,
-) -> Samples:
-    if source.source is None:
-        raise InputError("--input-spikes needs samples to play; add --input-data DATA.")
-    how: Any = {"layout": layout, "calibration": calibrating}
-    samples = load_data(source, target, network=given, optional_target=True, **how).test
-    return samples.for_features(as_network(given).n_features)
-
-
-def _deliver(
+def _delivered(
+    job: _Job,
     deployment: Deployment,
     calibrating: Samples | None,
     played: Samples | None,
     found: list[str],
-    output: PathLike | None,
-    input_spikes: PathLike | None,
-    integer_decoder: PathLike | None,
-) -> None:
+) -> Deployment:
     warnings = [
         warning for samples in (calibrating, played) if samples for warning in samples.warnings
     ]
     found = found + (_warnings(deployment, played, "samples to play") if played else [])
     warn(dict.fromkeys((*warnings, *mapping_warnings(deployment), *found)))
-    if output is not None:
-        save(deployment, output)
-    if input_spikes is not None and played is not None:
-        write_spikes(input_spikes, SpikeList.of_inputs(deployment, played), deployment.program)
-    if integer_decoder is not None and calibrating is not None:
+    if job.output is not None:
+        save(deployment, job.output)
+    if job.input_spikes is not None and played is not None:
+        write_spikes(job.input_spikes, SpikeList.of_inputs(deployment, played), deployment.program)
+    if job.integer_decoder is not None and calibrating is not None:
         decoder = fitted_to(deployment, calibrating)
-        save(decoder, integer_decoder)
+        save(decoder, job.integer_decoder)
         logging.getLogger("spikeport").info("%s", decoder)
+    return deployment
 
 
 def _warnings(deployment: Deployment, samples: Samples, noun: str) -> list[str]:
     task = task_of(deployment, samples, None, check_targets=False)
     return list(checked_outputs(deployment, samples, task, None, "Checking")[1].warnings(noun))
-
-
-def _check_flags(
-    input_spikes: Any, input_data: Any, chip_weights: bool, recorded: Any, time_unit: str | None
-) -> None:
-    if input_spikes is not None:
-        check_spike_path(input_spikes)
-    elif input_data is not None and recorded is None:
-        raise InputError("--input-data needs a file to write to; add --input-spikes FILE.")
-    if chip_weights and recorded is not None:
-        raise InputError("--chip-weights keeps the weights and --recorded changes them; drop one.")
-    if time_unit and not chip_weights and recorded is None:
-        raise InputError("--time-unit belongs to --chip-weights or --recorded; leave it out.")

@@ -1,5 +1,11 @@
 """`spikeport.threshold_errors`, and mapping again for the one chip that has them."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from dataclasses import replace
 from typing import Any, cast
 
@@ -24,15 +30,20 @@ _FOR_ONE_CHIP = (
 )
 
 
+class MismatchKeywords(TimeUnitKeywords, TargetKeywords):
+    pass
+
+
+@declared
 def threshold_errors(
-    deployment: Any,
-    data: Any,
-    recorded: Any,
-    *,
-    time_unit: str | None = None,
-    target: Columns = None,
+    deployment: AnyDeployment,
+    data: AnyData,
+    recorded: Annotated[Any, "The spikes that one analog chip gave for the data."],
+    **keywords: Unpack[MismatchKeywords],
 ) -> Floats:
-    """[neuron] by what share its threshold is too high, from a recording of `data` on one chip.
+    """For each neuron of one analog chip, estimate by what share its threshold is too high.
+
+        errors = spikeport.threshold_errors(deployment, x, "spikes.csv", time_unit="us")
 
     It is NaN for a neuron that was not recorded, or that fired in fewer than 10 samples.
     """
@@ -42,8 +53,8 @@ def threshold_errors(
             f"{deployment.profile.name} is digital, so its thresholds have no errors to estimate. "
             "Give the recording to validate instead."
         )
-    samples = samples_to_run(deployment, data, target, optional_target=True)
-    recording = Recorded(recorded, time_unit, deployment, samples)
+    samples = samples_to_run(deployment, data, keywords["target"], optional_target=True)
+    recording = Recorded(recorded, keywords["time_unit"], deployment, samples)
     if recording.follows_the_data is False:
         raise InputError(
             f"{recording.name} does not vary with {samples.name} as a simulation does. Give the "

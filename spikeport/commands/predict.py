@@ -1,5 +1,12 @@
 """`spikeport predict`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
+from spikeport.data.samples import Samples
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -24,45 +31,42 @@ from spikeport.readers.models import Choices, Reading, as_model, as_network
 from spikeport.results.predictions import Predictions
 
 
+class PredictKeywords(SeedKeywords, DataKeywords, ReadingKeywords):
+    pass
+
+
+@declared
 def predict(
-    model: Any,
-    data: Any,
-    output: PathLike | None = None,
-    *,
-    task: str | None = None,
-    target: Columns = None,
-    layout: str | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    last_spike: float | None = None,
-    framework: str | None = None,
-    dt: float | None = None,
-    reset: str | None = None,
-    convention: Choices = None,
-    readout: str | None = None,
-    bin: float | None = None,
-    carry_over: bool = False,
-    duration: float | None = None,
-    time_origin: str | None = None,
-    input: str | None = None,
-    output_name: str | None = None,
-    classes: Classes = None,
-    threshold: float | None = None,
+    model: ModelOrDeployment,
+    data: AnyData,
+    output: Annotated[Output, "The CSV file to write."] = None,
+    **keywords: Unpack[PredictKeywords],
 ) -> Predictions:
     """A model's answer for each sample or, for a deployment, the simulated chip's.
 
-    They are also written as CSV if `output` is given. `seed` draws an analog chip's instance.
-    The result's `doubts` mark the samples that a warning concerns.
+        print(spikeport.predict(deployment, x).prediction)
+
+    `model` and `data` are as for `validate`, but no targets are needed. The answers are also
+    written as CSV if `output` is given. `seed` draws an analog chip's instance. The result's
+    `doubts` mark the samples that a warning concerns.
     """
-    reading = Reading.of(locals())
-    task = reading.task(task)
-    InputFiles.of(predict, locals()).check_outputs(output)
-    wanted = DataOptions(data, None, target, task, limit, layout)
+    call = Call(predict, locals())
+    reading = call.gathered(Reading)
+    wanted = call.gathered(DataOptions, calibration=None, task=reading.task(keywords["task"]))
+    call.input_files().check_outputs(output)
     given = wanted.settled(as_model(model, reading, partial(wanted.example, True)))
-    network, chip = as_network(given), Chip(in_range("--seed", seed, *SEEDS))
-    samples, training = wanted.scored(given, optional_target=True), network.training
+    chip = Chip(in_range("--seed", keywords["seed"], *SEEDS))
+    result = _answers(given, wanted.scored(given, optional_target=True), wanted.task, chip)
+    if output is not None:
+        write(output, result.to_csv())
+    warn(result.warnings)
+    return result
+
+
+def _answers(
+    given: Model | Deployment, samples: Samples, task: str | None, chip: Chip
+) -> Predictions:
+    network = as_network(given)
     settled = task_of(given, samples, task, check_targets=False)
     outputs, checks = checked_outputs(given, samples, settled, chip, "Predicting")
     numbers = np.arange(outputs.shape[1])
@@ -72,7 +76,7 @@ def predict(
             network.rule.predictions(outputs, network.class_names),
         )
     else:
-        targets = training.target_columns if training else None
+        targets = network.training.target_columns if network.training else None
         names = targets if targets and len(targets) == len(numbers) else numbers.tolist()
         prediction = outputs[:, 0]
     source = f"the simulated {given.profile.name}" if isinstance(given, Deployment) else "the model"
@@ -80,11 +84,7 @@ def predict(
     guessed = guesses(network) if settled == "classify" else ()
     warnings = tuple(dict.fromkeys((*samples.warnings, *on_mapping, *guessed, *checks.warnings())))
     answers = (samples.numbers_of(), prediction, outputs, tuple(map(str, names)))
-    result = Predictions(source, *answers, checks.doubts(samples.numbers_of()), warnings)
-    if output is not None:
-        write(output, result.to_csv())
-    warn(warnings)
-    return result
+    return Predictions(source, *answers, checks.doubts(samples.numbers_of()), warnings)
 
 
 def _output_names(network: Model) -> Sequence[Any]:

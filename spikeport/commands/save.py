@@ -23,7 +23,11 @@ _RECORD_LOST = (
 def save(value: Model | Deployment | Profile | Recording | IntegerDecoder, path: PathLike) -> None:
     """Store a model, deployment, profile, recording or integer decoder.
 
-    A model named *.npz gets the plain layered form. A recording is *.csv, *.npz or *.nir.
+        spikeport.save(deployment, "net.safetensors")
+
+    Name a model or a deployment *.safetensors, and `load` opens it again. A model named *.npz gets
+    the plain layered form. A profile is *.toml, a decoder *.npz, and a recording *.csv, *.npz or
+    *.nir. A failure leaves any earlier file as it was.
     """
     if isinstance(value, Recording):
         write_spikes(path, SpikeList.of(value), value.deployment.program)

@@ -1,5 +1,11 @@
 """`spikeport.simulate` and `spikeport.enclose`: spikes, or bounds on them, without a report."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from typing import Any
 
 from mapper import Recording, Runner
@@ -15,29 +21,29 @@ from spikeport.errors import warn
 from spikeport.readers.models import Reading, as_deployment, warned_if_outdated
 
 
-def simulate(
-    deployment: Any,
-    data: Any,
-    *,
-    engine: str = "native",
-    seed: int = 0,
-    chip: int | None = 0,
-    layout: str | None = None,
-    duration: float | None = None,
-    time_origin: str | None = None,
-) -> Recording:
-    """Run a deployment on all of `data` at once.
+class SimulateKeywords(SeedKeywords, EngineKeywords, LayoutKeywords, EventKeywords, total=False):
+    chip: Annotated[int | None, Flag(default=0)]
+    """Which instance of an analog chip to draw from the seed; None has no random faults."""
 
-    On an analog profile, `seed` and `chip` name the instance; `chip=None` has no random faults.
+
+@declared
+def simulate(
+    deployment: AnyDeployment, data: AnyData, **keywords: Unpack[SimulateKeywords]
+) -> Recording:
+    """Run a deployment on all of `data` at once, and return its spikes and outputs.
+
+        outputs = spikeport.simulate(deployment, x).outputs
+
+    Unlike `validate`, this scores nothing. `save` and `to_neo` take the recording.
     """
-    deployment = as_deployment(deployment, "simulate")
-    deployment = Reading(duration=duration, time_origin=time_origin).applied(deployment)
-    rows = samples_to_run(deployment, data, layout=layout)
+    reading = Call(simulate, locals()).gathered(Reading)
+    deployment = reading.applied(as_deployment(deployment, "simulate"))
+    rows = samples_to_run(deployment, data, layout=keywords["layout"])
     deployment = deployment.suited_to(rows)
-    seed = in_range("seed", seed, *SEEDS)
+    seed, chip = in_range("seed", keywords["seed"], *SEEDS), keywords["chip"]
     instance = None if chip is None else Chip(seed, in_range("chip", chip, *SEEDS))
     with progress("Simulating", len(rows)) as advance:
-        recording = Runner(deployment, engine).run(rows, instance, advance=advance)
+        recording = Runner(deployment, keywords["engine"]).run(rows, instance, advance=advance)
     checks = checked_recording(
         recording, rows, task_of(deployment, rows, None, check_targets=False)
     )
@@ -45,14 +51,14 @@ def simulate(
     return recording
 
 
-def enclose(
-    deployment: Any, data: Any, *, weight_tolerance: float = 0.0, input_radius: float = 0.0
-) -> Enclosure:
-    """Bounds that hold on every chip within the profile's tolerances.
+@declared
+def enclose(deployment: AnyDeployment, data: AnyData, **keywords: Unpack[ProofKeywords]) -> Enclosure:
+    """Proven bounds on each sample's spike times, for every chip within the profile's tolerances.
 
-    They also cover every weight within the share `weight_tolerance` of its deployed value, and
-    every input whose features are within `input_radius` of the sample's.
+        bounds = spikeport.enclose(deployment, x, weight_tolerance=0.01)
+
+    The proof needs an affine spiking network with positive weights.
     """
-    margins = Margins(weight_tolerance, input_radius)
+    margins = Margins(**keywords)
     deployment = warned_if_outdated(as_deployment(deployment, "enclose"))
     return Prover(deployment, margins)(samples_to_run(deployment, data).rows())

@@ -1,5 +1,11 @@
 """`spikeport train`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,91 +30,139 @@ from spikeport.training.settings import Settings, widths
 _FINE_TUNING_RATE = 0.01
 
 
-def train(
-    data: Any,
-    output: PathLike | None = None,
-    *,
-    encoder: str | None = None,
-    inputs: int | None = None,
-    hidden: str | int | Sequence[int] | None = None,
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    recipe: str = "log",
-    delays: str | None = None,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    window: float | None = None,
-    window_weight: float = 0.1,
-    event_weight: float = 0.0,
-    dropout: float = 0.0,
-    input_dropout: float = 0.0,
-    label_smoothing: float | None = None,
-    shift: int = 0,
-    profile: PathLike | Profile | None = None,
-    steps: int | None = None,
-    weight_bits: int | None = None,
-    init: Any = None,
-    task: str | None = None,
-    target: Columns = None,
-    validation_share: float | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    restart: bool = False,
-    on_report: Callable[[TrainingReport], None] | None = None,
-) -> Network:
-    """Train on the training split of `data`; `profile` is the command's `--for`.
+class ShapeKeywords(TypedDict, total=False):
+    """The network"""
 
-    With `output`, the model is saved there, and an interrupted run resumes from
-    `output` + ".checkpoint". `on_report` receives the scores and the history.
+    encoder: str | None
+    """dense (the default) trains a full matrix. direct turns each feature into spike times, and
+    spares the host. none takes the data as spike times."""
+    inputs: int | None
+    """Input neurons. A direct encoder has two per feature, or one."""
+    hidden: str | int | Sequence[int] | None
+    """Widths of the spiking layers, such as 60,60."""
+    delays: str | None
+    """Train delays: synapse or neuron."""
+    weight_bounds: Bounds
+    """The least and largest weight, as b,B (default: 0.0001,10)."""
+    max_delay: float | None
+    """The longest delay (default: 1)."""
+    init: Any
+    """Start from this model."""
+
+
+class LearningKeywords(TypedDict, total=False):
+    """Learning"""
+
+    epochs: int | None
+    """Passes over the data; the default depends on its size."""
+    batch_size: int | None
+    """Samples per update: by default 100, or 200 for large data."""
+    learning_rate: float | None
+    """By default 0.03, or 0.01 when a model is trained further for no particular chip."""
+    recipe: Annotated[str, Flag(default="log")]
+    """log learns the logarithm of each weight, and clamp the weight itself."""
+    validation_share: float | None
+    """Hold out this share of the training samples."""
+    device: Annotated[str, Flag(default="auto")]
+    """auto, cpu, cuda, or another torch device."""
+    restart: bool
+    """Discard an unfinished run."""
+    on_report: Annotated[Callable[[TrainingReport], None] | None, Flag(python_only=True)]
+    """A function that receives the scores and the history."""
+
+
+class PenaltyKeywords(TypedDict, total=False):
+    """Regularisation"""
+
+    window: float | None
+    """Penalise spikes that come this long after a sample's first input."""
+    window_weight: Annotated[float, Flag(default=0.1)]
+    """The strength of that penalty."""
+    event_weight: Annotated[float, Flag(default=0.0)]
+    """The strength of a penalty on synaptic events."""
+    dropout: Annotated[float, Flag(default=0.0)]
+    """Dropout before the decoder."""
+    input_dropout: Annotated[float, Flag(default=0.0)]
+    """Dropout before the encoder."""
+    label_smoothing: float | None
+    """By default 0.1 for images, else 0."""
+    shift: Annotated[int, Flag(default=0)]
+    """Move images by up to this many pixels."""
+
+
+class TrainKeywords(
+    ShapeKeywords,
+    LearningKeywords,
+    PenaltyKeywords,
+    ResolutionKeywords,
+    TaskKeywords,
+    SeedKeywords,
+    total=False,
+):
+    profile: Annotated[PathLike | Profile | None, Flag(spellings=("--for",))]
+    """Train through this chip's faults."""
+
+
+@declared
+def train(
+    data: AnyData,
+    output: Annotated[Output, "The model file to write."] = None,
+    **keywords: Unpack[TrainKeywords],
+) -> Network:
+    """Train an affine spiking network on the training split of `data`, and return it.
+
+        network = spikeport.train((x, y), hidden=[60, 60])
+        outputs = network(x)
+
+    `data` is a file, a data set's name, or a pair of samples and targets. With `output`, the model
+    is saved there, and an interrupted run resumes from `output` + ".checkpoint". `profile` is the
+    command's `--for`.
     """
+    call = Call(train, locals())
     from spikeport.training.problem import Problem
     from spikeport.training.run import run_training
 
-    settings = Settings(
-        encoder=encoder or "dense",
-        inputs=inputs,
-        hidden=widths(hidden),
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        recipe=recipe,
-        delays=delays,
-        weight_bounds=None if weight_bounds is None else checked_bounds(weight_bounds),
-        max_delay=max_delay,
-        window=window,
-        window_weight=window_weight,
-        event_weight=event_weight,
-        dropout=dropout,
-        input_dropout=input_dropout,
-        label_smoothing=label_smoothing,
-        shift=shift,
-        validation_share=validation_share,
-        seed=seed,
-    )
-    chip = _chip(profile, Options(steps=steps, weight_bits=weight_bits))
+    settings = _settings(call, keywords)
+    resolution = Options(steps=keywords["steps"], weight_bits=keywords["weight_bits"])
+    chip = _chip(keywords["profile"], resolution)
     checkpoint = None if output is None else Path(f"{output}.checkpoint")
     check_model_path(output)
-    InputFiles.of(train, locals()).check_outputs(output, checkpoint)
-    given = (
-        None if init is None else as_network(init, Reading(weight_bounds, max_delay, optional=True))
-    )
-    start = cast(Network | None, given)  # every other kind is signed
-    if start is not None and (start.signed):
-        raise InputError("--init has weights of both signs; train only makes positive ones.")
-    if start is not None:
-        settings = replace(_fine_tuning(settings, start, chip), encoder=_kept(encoder, start))
+    call.input_files().check_outputs(output, checkpoint)
+    if (start := _start(keywords["init"], call.gathered(Reading, optional=True))) is not None:
+        encoder = _kept(keywords["encoder"], start)
+        settings = replace(_fine_tuning(settings, start, chip), encoder=encoder)
     spikes = (settings.inputs or 0) if settings.encoder == "none" else None
-    loaded = load_data(data, target, network=start, spike_inputs=spikes)
-    problem = Problem(loaded, task, settings, start)
+    loaded = load_data(data, keywords["target"], network=start, spike_inputs=spikes)
+    problem = Problem(loaded, keywords["task"], settings, start)
     settings = settings.completed(problem.features, len(problem.train), chip)
-    network, report = run_training(problem, settings, chip, start, device, checkpoint, restart)
+    network, report = run_training(
+        problem, settings, chip, start, keywords["device"], checkpoint, keywords["restart"]
+    )
     if output is not None and checkpoint is not None:
         save(network, output)
         checkpoint.unlink(missing_ok=True)
-    if on_report:
+    if on_report := keywords["on_report"]:
         on_report(report)
     return network
+
+
+def _settings(call: Call, keywords: ShapeKeywords) -> Settings:
+    bounds = keywords["weight_bounds"]
+    return call.gathered(
+        Settings,
+        encoder=keywords["encoder"] or "dense",
+        hidden=widths(keywords["hidden"]),
+        weight_bounds=None if bounds is None else checked_bounds(bounds),
+    )
+
+
+def _start(init: Any, reading: Reading) -> Network | None:
+    if init is None:
+        return None
+    start = cast(Network, as_network(init, reading))  # every other kind is signed
+    if start.signed:
+        raise InputError("--init has weights of both signs; train only makes positive ones.")
+    return start
 
 
 def _chip(profile: PathLike | Profile | None, options: Options) -> Profile | None:

@@ -1,5 +1,11 @@
 """`spikeport tune`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -38,93 +44,54 @@ from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
 
 
-def tune(
-    model: Any,
-    data: Any,
-    *,
-    profile: PathLike | Profile | None = None,
-    min_agreement: float | None = None,
-    max_deviation: float | None = None,
-    max_output_error: float | None = None,
-    margin: float = 0.0,
-    vary: str | Sequence[str] | None = None,
-    output: PathLike | None = None,
-    calibration: Any = None,
-    chips: int = 5,
-    limit: int | None = None,
-    seed: int = 0,
-    task: str | None = None,
-    target: Columns = None,
-    layout: str | None = None,
-    window: float | None = None,
-    steps: int | None = None,
-    weight_bits: int | None = None,
-    tau_ratio: float | None = None,
-    plain: bool = False,
-    stream: bool = False,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    last_spike: float | None = None,
-    framework: str | None = None,
-    dt: float | None = None,
-    reset: str | None = None,
-    convention: Choices = None,
-    readout: str | None = None,
-    bin: float | None = None,
-    carry_over: bool = False,
-    duration: float | None = None,
-    time_origin: str | None = None,
-    input: str | None = None,
-    output_name: str | None = None,
-    classes: Classes = None,
-    threshold: float | None = None,
-    host: PathLike = DEFAULT_HOST,
-    baseline: Any = None,
-    baseline_energy: str | float | None = None,
-    rate: float | None = None,
-    out: PathLike | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
-) -> Tuning:
-    """Find the cheapest setting that meets the target on calibration data, and confirm it.
+class TuneKeywords(ToleranceKeywords, SearchKeywords, ScoringKeywords, total=False):
+    vary: str | Sequence[str] | None
+    """steps, weight-bits or tau-ratio; several, with commas, are searched in turn."""
 
-    `margin` makes the target that much stricter on the calibration data. The result's `deployment`
-    is also saved if `output` is given. Raises `ToleranceError`, which carries the result, if no
-    setting meets the target or the held-out data refutes it.
+
+@declared
+def tune(
+    model: AnyModel,
+    data: AnyData,
+    *,
+    profile: AnyProfile = None,
+    calibration: CalibrationData = None,
+    chips: Chips = 5,
+    output: Output = None,
+    out: ReportFolder = None,
+    **keywords: Unpack[TuneKeywords],
+) -> Tuning:
+    """Find the cheapest setting of a chip that meets a target, and confirm it on held-out data.
+
+        tuning = spikeport.tune("net.onnx", (x, y), profile="loihi1", min_agreement=0.99)
+        print(tuning.chosen)
+
+    `model` and `data` are as for `validate`, and the target is one or more of the tolerances. The
+    result's `deployment` is also saved if `output` is given. Raises `ToleranceError`, which
+    carries the result, if no setting meets the target or the held-out data refutes it.
     """
-    reading = Reading.of(locals())
-    task = reading.task(task)
-    options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
-    samples, spikes = (
-        DataOptions(data, calibration, target, task, limit, layout),
-        SpikeOptions(chips),
-    )
-    goal = Tolerances(min_agreement, max_deviation, max_output_error)
+    request = Request(Call(tune, locals()))
+    options, goal = request.options, request.tolerances
     if not goal.given:
         raise InputError(
             "tune needs a target: --min-agreement, --max-deviation or --max-output-error."
         )
-    hosting = HostOptions(host, baseline, baseline_energy, rate)
-    check_deployment_path(output)
-    inputs = InputFiles.of(tune, locals())
-    inputs.check_outputs(output, *planned_files("tune", out))
-    network = samples.settled(unmapped_model(as_model(model, reading, samples.example), "tune"))
+    network = request.network()
     checked_profile(network, chip := profile_for(network, profile), options)
-    varied = knobs(vary, network, chip, options)
-    calibrating, scored = samples.split(network, options.seed)
-    task = task_of(network, scored, task)
-    scoring = Scoring(task=task, seed=options.seed, chips=chips, cross_check=None)
-    goal.check_task(scoring.task)
-    scoring = hosting.applied_to(scoring, network, scored)
-    tuner = Tuner(network, options, calibrating, scoring, goal, margin)
-    with executor_for(executor, scheduler) as workers:
+    varied = knobs(keywords["vary"], network, chip, options)
+    calibrating, scored = request.samples.split(network, options.seed)
+    scoring = replace(request.scoring(network, scored), cross_check=None)
+    scoring = request.priced(scoring, network, scored)
+    tuner = Tuner(network, options, calibrating, scoring, goal, keywords["margin"])
+    with executor_for(keywords["executor"], keywords["scheduler"]) as workers:
         tuning = _searched(tuner, chip, varied, options, workers)
         if tuning.deployment is not None:
             report = score(tuning.deployment, scored, replace(scoring, executor=workers))
-            values = (options, samples, spikes, goal, reading, hosting)
-            named = {"model": model, "profile": profile, "vary": vary, "margin": margin}
-            report = with_command(report, tune, *values, **named)
-            tuning = _confirmed(tuning, report, goal, output)
+            tuning = _confirmed(tuning, request.signed(report), goal, output)
+    return _delivered(tuning, output, out)
+
+
+def _delivered(tuning: Tuning, output: Output, out: ReportFolder) -> Tuning:
     if output is not None and tuning.deployment is not None:
         save(tuning.deployment, output)
     if out is not None:

@@ -1,5 +1,11 @@
 """`spikeport validate`."""
 
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict, Unpack
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.request import Request
+from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
@@ -42,134 +48,140 @@ from spikeport.results.report import Report
 _UNUSED = "--calibration was not used: a saved deployment is already calibrated."
 
 
+class CheckKeywords(ToleranceKeywords, total=False):
+    """Tolerances"""
+
+    expect: Any
+    """An .npy file of your own code's outputs on the data, which ours must match."""
+
+
+class SimulationKeywords(EngineKeywords, total=False):
+    """Simulation"""
+
+    cross_check: int | None
+    """Samples that Brian2, or for speck a plain reference, reruns (default: 4; 0 skips it)."""
+    calibrate_per_chip: bool
+    """Fit the decoder to each chip instance."""
+
+
+class RecordingKeywords(TimeUnitKeywords, total=False):
+    """Recordings"""
+
+    recorded: Any
+    """Score these spikes in place of a simulation: .csv, .npz or NIR event data."""
+    fit_decoder: float | None
+    """Fit the decoder to this share of the recording, and score the rest."""
+
+
+class ValidateKeywords(
+    CheckKeywords, SimulationKeywords, ScoringKeywords, ProofKeywords, RecordingKeywords, total=False
+):
+    explain: bool
+    """Measure each cause of the error alone."""
+    save_spikes: Annotated[bool, Flag(recorded=False)]
+    """Add spikes.npz to the report's folder."""
+
+
+@declared
 def validate(
-    model: Any,
-    data: Any,
+    model: ModelOrDeployment,
+    data: AnyData,
     *,
-    profile: PathLike | Profile | None = None,
-    calibration: Any = None,
-    engine: str = "native",
-    cross_check: int | None = None,
-    chips: int = 1,
-    calibrate_per_chip: bool = False,
-    limit: int | None = None,
-    seed: int = 0,
-    task: str | None = None,
-    target: Columns = None,
-    layout: str | None = None,
-    window: float | None = None,
-    steps: int | None = None,
-    weight_bits: int | None = None,
-    tau_ratio: float | None = None,
-    plain: bool = False,
-    stream: bool = False,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    last_spike: float | None = None,
-    framework: str | None = None,
-    dt: float | None = None,
-    reset: str | None = None,
-    convention: Choices = None,
-    readout: str | None = None,
-    bin: float | None = None,
-    carry_over: bool = False,
-    duration: float | None = None,
-    time_origin: str | None = None,
-    input: str | None = None,
-    output_name: str | None = None,
-    classes: Classes = None,
-    threshold: float | None = None,
-    expect: Any = None,
-    min_agreement: float | None = None,
-    max_deviation: float | None = None,
-    max_output_error: float | None = None,
-    explain: bool = False,
-    weight_tolerance: float = 0.0,
-    input_radius: float = 0.0,
-    recorded: Any = None,
-    time_unit: str | None = None,
-    fit_decoder: float | None = None,
-    output: PathLike | None = None,
-    save_spikes: bool = False,
-    host: PathLike = DEFAULT_HOST,
-    baseline: Any = None,
-    baseline_energy: str | float | None = None,
-    rate: float | None = None,
-    out: PathLike | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
+    profile: AnyProfile = None,
+    calibration: CalibrationData = None,
+    chips: Chips = 1,
+    output: Annotated[Output, "Save the deployment that was scored."] = None,
+    out: ReportFolder = None,
+    **keywords: Unpack[ValidateKeywords],
 ) -> Report:
-    """Simulate a deployment, or a model mapped to `profile`, and compare it with the analysis.
+    """Simulate a model on a chip, and report how far its spikes and answers move.
 
-    `recorded` takes the place of the simulation. `output` gets the deployment that was scored.
-    Raises `ToleranceError` or `CrossCheckError`, which carry the report, after `out` is written.
+        report = spikeport.validate("net.onnx", (x, y), profile="loihi1")
+        print(report.agreement, report.energy.joules)
+
+    `model` is a file, a torch module, a NIR graph, or a result of `load`, `train` or `map`. A model
+    is first mapped to the chip `profile`; a deployment runs as it is. `data` is a file, an array
+    of samples, or a pair of samples and targets. Print the report for a summary, or give `out` for
+    a folder with figures.
+
+    Raises `DoesNotFitError` if the chip cannot hold the network, `ToleranceError` if a tolerance is
+    broken, and `CrossCheckError` if Brian2 disagrees with our engine. The last two carry the
+    `report`, and come after `out` is written.
     """
-    reading = Reading.of(locals())
-    task = reading.task(task)
-    options = Options(window, steps, weight_bits, tau_ratio, plain, seed, stream)
-    samples = DataOptions(data, calibration, target, task, limit, layout)
-    spikes = SpikeOptions(
-        chips, engine, cross_check, calibrate_per_chip, recorded, time_unit, fit_decoder
-    )
-    tolerances = Tolerances(min_agreement, max_deviation, max_output_error)
-    margins = Margins(weight_tolerance, input_radius)
-    hosting = HostOptions(host, baseline, baseline_energy, rate)
-    check_deployment_path(output)
-    inputs = InputFiles.of(validate, locals())
-    inputs.check_outputs(output, *planned_files("validate", out, save_spikes))
+    request = Request(Call(validate, locals()))
+    margins, explain = request.call.gathered(Margins), keywords["explain"]
+    given = request.given()
+    chip = _profile(given, profile, request.options, request.spikes.recorded is not None)
+    calibrating, scored = _samples(request, given, explain)
+    scoring = _simulating(request.scoring(given, scored), request.spikes, chip)
+    stated = request.samples.stated_task(scoring.task, scored)
+    if calibration is not None and calibrating is None:
+        scoring = replace(scoring, warnings=(*scoring.warnings, _UNUSED))
+    given, scored, recording = _recorded(request, given, scored)
+    if keywords["expect"] is not None:
+        expected = expected_outputs(keywords["expect"], scored, as_network(given))
+        scoring = replace(scoring, expected=expected)
+    scoring = replace(scoring, margins=margins, save_spikes=keywords["save_spikes"])
+    scoring = replace(request.priced(scoring, given, scored), recorded=recording)
 
-    given = samples.settled(as_model(model, reading, samples.example))
-    network, chip = as_network(given), _profile(given, profile, options, recorded is not None)
-    calibrating, hold_out = None, isinstance(given, Model) or calibrate_per_chip
-    if hold_out or explain:
-        calibrating, scored = samples.split(given, options.seed, hold_out)
-    else:
-        scored = samples.scored(given)
-    scoring = _scoring(task_of(given, scored, task), options.seed, spikes, chip)
-    tolerances.check_task(scoring.task)
-    stated = samples.stated_task(scoring.task, scored)
-    warnings = scoring.warnings + (_UNUSED,) * (calibration is not None and calibrating is None)
-    recording = None
-    if recorded is not None and isinstance(given, Deployment):
-        recording = Recorded(recorded, time_unit, given, scored)
-        if fit_decoder is not None:
-            given, scored = recording.with_fitted_decoder(scored, fit_decoder, options.seed)
-    expected = None if expect is None else expected_outputs(expect, scored, network)
-    scoring = replace(scoring, margins=margins, save_spikes=save_spikes, expected=expected)
-
-    scoring = hosting.applied_to(scoring, network, scored)
-    with executor_for(executor, scheduler) as workers:
-        deployment, prepared = _deployment(given, chip, calibrating, options, stated)
-        if prepared and calibrate_per_chip and chip.noise.random:
+    with executor_for(keywords["executor"], keywords["scheduler"]) as workers:
+        deployment, prepared = _deployment(given, chip, calibrating, request.options, stated)
+        if prepared and request.spikes.calibrate_per_chip and chip.noise.random:
             scoring = replace(scoring, per_chip_rows=prepared.rows)
-        scoring = replace(scoring, warnings=warnings, recorded=recording)
         report = score(deployment, scored, replace(scoring, executor=workers))
     if prepared and isinstance(given, Model):
-        report = with_fewer_steps(report, prepared, chip, options, scored, scoring)
+        report = with_fewer_steps(report, prepared, chip, request.options, scored, scoring)
     if explain and prepared:
         budget = measuring.explain(deployment, prepared, scored, scoring, report)
         report = report.model_copy(update={"budget": budget})
-    values = (options, samples, spikes, tolerances, margins, reading, hosting)
-    named = {"model": model, "profile": profile, "expect": expect, "explain": explain}
-    report = tolerances.judged(with_command(report, validate, *values, **named))
-    if output is not None:
-        save(deployment, output)
-    if out is not None:
-        write_report(report, out, inputs)
-    warn(report.warnings)
-    raise_failures(report)
-    return report
+    return _delivered(request, report, deployment, output, out)
 
 
-def _scoring(task: Task, seed: int, spikes: SpikeOptions, profile: Profile) -> Scoring:
+def _samples(
+    request: Request, given: Model | Deployment, explain: bool
+) -> tuple[Samples | None, Samples]:
+    """Those to calibrate on, if any are needed, and those to score."""
+    hold_out = isinstance(given, Model) or request.spikes.calibrate_per_chip
+    if hold_out or explain:
+        return request.samples.split(given, request.options.seed, hold_out)
+    return None, request.samples.scored(given)
+
+
+def _simulating(scoring: Scoring, spikes: SpikeOptions, profile: Profile) -> Scoring:
     checked = spikes.cross_check
     if checked is None and (spikes.engine != "native" or spikes.recorded is not None):
         checked = 0
-    alike = (spikes.chips > 1 or spikes.calibrate_per_chip) and not profile.noise.random
-    warnings = (
-        f"All instances of {profile.name} are alike, so one was simulated as mapped.",
-    ) * alike
-    return Scoring(task, seed, spikes.chips, checked, spikes.engine, warnings)
+    if (spikes.chips > 1 or spikes.calibrate_per_chip) and not profile.noise.random:
+        alike = f"All instances of {profile.name} are alike, so one was simulated as mapped."
+        scoring = replace(scoring, warnings=(alike,))
+    return replace(scoring, cross_check=checked, engine=spikes.engine)
+
+
+def _recorded(
+    request: Request, given: Model | Deployment, scored: Samples
+) -> tuple[Model | Deployment, Samples, Recorded | None]:
+    """A decoder that is fitted to a recording changes the deployment, and uses up samples."""
+    spikes = request.spikes
+    if spikes.recorded is None or not isinstance(given, Deployment):
+        return given, scored, None
+    recording = Recorded(spikes.recorded, spikes.time_unit, given, scored)
+    if spikes.fit_decoder is None:
+        return given, scored, recording
+    fitted, rest = recording.with_fitted_decoder(scored, spikes.fit_decoder, request.options.seed)
+    return fitted, rest, recording
+
+
+def _delivered(
+    request: Request, report: Report, deployment: Deployment, output: Output, out: ReportFolder
+) -> Report:
+    report = request.tolerances.judged(request.signed(report))
+    if output is not None:
+        save(deployment, output)
+    if out is not None:
+        write_report(report, out, request.inputs)
+    warn(report.warnings)
+    raise_failures(report)
+    return report
 
 
 def _deployment(

@@ -5,7 +5,8 @@ import inspect
 import os
 import platform
 import shlex
-from collections.abc import Callable
+from collections.abc import Iterable
+from spikeport.access import PathLike
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -19,8 +20,6 @@ from spikeport.results.report import Report
 from spikeport.store.own_format import digest
 
 _PACKAGES = ("spikeport", "numpy", "scipy", "numba", "brian2")
-_POSITIONAL = ("model", "data")
-_READ = (*_POSITIONAL, "calibration", "profile", "expect", "recorded", "host", "baseline")
 
 
 @cache
@@ -34,33 +33,12 @@ def provenance(network: Model, samples_sha256: str) -> Provenance:
     )
 
 
-def with_command(report: Report, function: Callable[..., Any], *values: Any, **more: Any) -> Report:
-    """Add the command line that equals a call, and the hashes of the files that it read.
-
-    `values` are the call's option values, whose fields are named as its keywords.
-    """
-    given = more | {name: field for value in values for name, field in vars(value).items()}
-    words = ["spikeport", function.__name__]
-    for name, parameter in inspect.signature(function).parameters.items():
-        value = given.get(name, parameter.default)
-        unchanged = isinstance(value, type(parameter.default)) and value == parameter.default
-        if name in _POSITIONAL:
-            words.append(_word(name, value))
-        elif not unchanged:
-            words += [flag(name)] if value is True else [flag(name), _word(name, value)]
-    paths = [Path(given[name]) for name in _READ if isinstance(given.get(name), str | os.PathLike)]
-    files = {str(path): _sha256(path) for path in paths if path.is_file()}
-    changed = report.provenance.model_copy(update={"command": shlex.join(words), "files": files})
+def with_command(report: Report, command: str, read: Iterable[PathLike]) -> Report:
+    """Add the command line that repeats a run, and the hashes of those inputs that are files."""
+    paths = dict.fromkeys(Path(path) for path in read if os.path.isfile(path))  # noqa: PTH113 (it may be too long)
+    files = {str(path): _sha256(path) for path in paths}
+    changed = report.provenance.model_copy(update={"command": command, "files": files})
     return report.model_copy(update={"provenance": changed})
-
-
-def _word(name: str, value: Any) -> str:
-    """A value that was given in memory appears as its name in capitals."""
-    if isinstance(value, str | os.PathLike):
-        return os.fspath(value)
-    if name in _READ:
-        return value.name if isinstance(value, Profile) else name.upper()
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def _sha256(path: Path) -> str:
