@@ -22,6 +22,7 @@ from spikeport.commands.integer_decoder import (
     decoder_ticks as decoder_ticks,
     integer_decoder as integer_decoder,
 )
+from spikeport.commands.load import load as load
 from spikeport.commands.map import map as map
 from spikeport.commands.mismatch import threshold_errors as threshold_errors
 from spikeport.commands.predict import predict as predict
@@ -38,6 +39,5 @@ from spikeport.errors import (
     ToleranceError as ToleranceError,
 )
 from spikeport.exporters.live import to_brian2 as to_brian2, to_neo as to_neo
-from spikeport.readers.models import load as load
 from spikeport.reports.figures import figures as figures
 from spikeport.results.report import Report as Report

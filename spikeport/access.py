@@ -3,9 +3,8 @@
 import io
 import os
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,6 @@ PathLike = str | os.PathLike[str]
 
 # No file may unpack to more than this.
 MAX_BYTES = 8 << 30
-# The keywords of commands that name what is written. Any other may name a file that is read.
-WRITTEN = ("output", "input_spikes", "integer_decoder", "out")
 
 
 @contextmanager
@@ -80,19 +77,6 @@ class InputFiles:
         paths += [file for path in paths if path.is_dir() for file in path.glob("*[uU][bB][yY]*")]
         paths += [file for path in paths if is_onnx(path) for file in _side_files(path)]
         self._files = [path for path in paths if path.is_file()]
-
-    @classmethod
-    def of(cls, command: Callable[..., Any], arguments: Mapping[str, Any]) -> "InputFiles":
-        """From all of a command's `arguments`, apart from its outputs and its plain words."""
-        sources: list[Any] = []
-        for name, parameter in signature(command).parameters.items():
-            if name not in WRITTEN and parameter.annotation not in (str, str | None):
-                sources.append(value := arguments[name])
-                if isinstance(value, str):
-                    sources += [part.strip() for part in value.split(",")]
-                elif isinstance(value, list | tuple):
-                    sources += value
-        return cls(*sources)
 
     def __contains__(self, path: Path) -> bool:
         return path.is_file() and any(map(path.samefile, self._files))

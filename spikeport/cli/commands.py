@@ -1,7 +1,7 @@
 """The commands. Each takes its flags from the keywords of the function of the same name."""
 
 from collections.abc import Callable
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
 

@@ -6,7 +6,6 @@ import io
 import logging
 import sys
 import warnings
-from itertools import pairwise
 from typing import Any
 
 import typer

@@ -1,39 +1,39 @@
 """`spikeport compare`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from hardware_profiles import Profile, load_profile, neuron_of
-from hardware_profiles.host_profiles import DEFAULT_HOST
 from hardware_profiles.loading import builtin_names
 from mapper import Deployment, DoesNotFitError, Options
 from mapper.calibration import Calibration
 from snn_base.progress import progress
-from spikeport.access import InputFiles, PathLike
+from spikeport.access import PathLike
 from spikeport.analysis.tuning.knobs import energy_knob
 from spikeport.analysis.tuning.probe import with_fewer_steps
 from spikeport.analysis.tuning.tuner import Tuner, cheapest, setting_of
 from spikeport.analysis.validation.scoring import Scoring, score
-from spikeport.analysis.validation.verdict import Tolerances
-from spikeport.commands.options import DataOptions, HostOptions, SpikeOptions, unmapped_model
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import declared
+from spikeport.commands.keywords import (
+    AgreementKeywords,
+    AnyData,
+    AnyModel,
+    CalibrationData,
+    Chips,
+    ReportFolder,
+    ScoringKeywords,
+    SearchKeywords,
+)
+from spikeport.commands.request import Request
 from spikeport.data.samples import Samples
-from spikeport.data.tasks import calibrated, task_of
+from spikeport.data.tasks import calibrated
 from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for, in_order
-from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds
-from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_model
-from spikeport.reports.folder import planned_files, write_comparison
+from spikeport.reports.folder import write_comparison
 from spikeport.results.comparison import Comparison, Row, comparison_verdict, leader
 
 

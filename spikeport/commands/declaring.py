@@ -66,7 +66,7 @@ def options_of(source: Any) -> dict[str, Option]:
 
 
 def declared(function: Function) -> Function:
-    """Fill in the defaults of `function`'s keywords, and list them all in its signature and help."""
+    """Fill in the defaults of `function`'s keywords, and list them in its signature and help."""
     own = inspect.signature(function)
     found = [option for parameter in own.parameters.values() for option in _behind(parameter)]
     topics = list(dict.fromkeys(option.topic for option in found))
@@ -105,7 +105,9 @@ def _fields(group: Any) -> Iterator[Option]:
             kind, traits, _ = _unpacked(group.__annotations__[name])
             meaning = " ".join(ast.literal_eval(below.value).split())
             default = bool(traits.default) if kind is bool else traits.default
-            yield Option(name, kind, default, meaning, ast.get_docstring(node) or MAIN_TOPIC, traits)
+            yield Option(
+                name, kind, default, meaning, ast.get_docstring(node) or MAIN_TOPIC, traits
+            )
     for base in node.bases:
         if is_typeddict(parent := vars(sys.modules[group.__module__])[ast.unparse(base)]):
             yield from _fields(parent)

@@ -1,19 +1,18 @@
 """`spikeport demo`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from snn_models import Network
 from spikeport.access import PathLike, check_writable, write, write_npz
 from spikeport.commands.compare import compare
+from spikeport.commands.declaring import declared
+from spikeport.commands.keywords import (
+    ReportFolder,
+    SeedKeywords,
+)
 from spikeport.commands.save import save
 from spikeport.commands.train import train
 from spikeport.commands.validate import validate

@@ -4,15 +4,18 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, TypedDict, Unpack, cast
 
 from hardware_profiles import load_profile
 from mapper import Deployment, Options
 from mapper.affine.mapping import AffineMapper
 from mapper.kinds import checked_profile
 from snn_models import Network
-from spikeport.access import InputFiles, PathLike
+from spikeport.access import PathLike
 from spikeport.analysis.validation.warnings import mapping_warnings
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.keywords import OUTPUT, AnyDeployment, LayoutKeywords, TaskKeywords
 from spikeport.commands.options import limited
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import settle_task, task_of
@@ -21,46 +24,69 @@ from spikeport.exporters import targets
 from spikeport.exporters.result import Export
 from spikeport.exporters.verification import as_given, compared, of_one_length, run_export
 from spikeport.folders import replace_files
-from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network
 
 VERIFIED_SAMPLES = 200
 
 
+class ExportKeywords(TypedDict, total=False):
+    reader: str | None
+    """For NIR: snntorch, norse, rockpool, or sinabs for speck."""
+    approximate: bool
+    """Allow the nearest thing that the target can hold."""
+    force: bool
+    """Write into a folder that has files."""
+
+
+class VerifyKeywords(TypedDict, total=False):
+    """Verification"""
+
+    verify: Any
+    """Run the export on this data, and compare it with our engine."""
+    python: PathLike | None
+    """The interpreter that runs it."""
+    backend: str | None
+    """PyNN's backend for that run: nest or brian2."""
+    limit: Annotated[int | None, Flag(default=VERIFIED_SAMPLES)]
+    """Verify on the first N samples."""
+
+
+class _Keywords(ExportKeywords, VerifyKeywords, TaskKeywords, LayoutKeywords):
+    pass
+
+
+@declared
 def export(
-    deployment: Any,
-    to: str,
-    output: PathLike,
-    *,
-    reader: str | None = None,
-    approximate: bool = False,
-    force: bool = False,
-    verify: Any = None,
-    python: PathLike | None = None,
-    backend: str | None = None,
-    limit: int | None = VERIFIED_SAMPLES,
-    task: str | None = None,
-    target: Columns = None,
-    layout: str | None = None,
+    deployment: AnyDeployment,
+    to: Annotated[str, "spynnaker, lava, xylo, nir, brian2, nest or pynn."],
+    output: Annotated[PathLike, OUTPUT, "The folder to write."],
+    **keywords: Unpack[_Keywords],
 ) -> Export:
     """Write a folder that the simulator `to` runs without Spikeport.
 
     `verify` is data to run it on, in the interpreter `python`. Raises `CrossCheckError`, which
     carries the result, if it is further from our engine than its target explains.
     """
-    to, folder = _choice("--to", to, targets.TARGETS), Path(output)
-    reader = reader and _choice("--reader", reader, targets.READERS)
-    backend = backend and _choice("--backend", backend, ("nest", "brian2"))
+    inputs, folder = Call(export, locals()).input_files(), Path(output)
+    to, verify, python = (
+        _choice("--to", to, targets.TARGETS),
+        keywords["verify"],
+        keywords["python"],
+    )
+    reader = keywords["reader"] and _choice("--reader", keywords["reader"], targets.READERS)
+    backend = keywords["backend"] and _choice("--backend", keywords["backend"], ("nest", "brian2"))
     _check_flags(to, reader, verify is not None, python, backend)
-    targets.check_folder(folder, force)
-    inputs, deployment = InputFiles.of(export, locals()), as_deployment(deployment, "export")
-    samples, task = None, task or deployment.task
+    targets.check_folder(folder, keywords["force"])
+    deployment = as_deployment(deployment, "export")
+    samples, task = None, keywords["task"] or deployment.task
     if verify is not None:
-        samples = limited(samples_to_run(deployment, verify, target, layout=layout), limit)
-        samples = of_one_length(samples)
+        samples = samples_to_run(deployment, verify, keywords["target"], layout=keywords["layout"])
+        samples = of_one_length(limited(samples, keywords["limit"]))
         task = task_of(as_network(deployment), samples, task)
     task = settle_task(task, None, deployment.n_outputs, "The deployment", deployment.head)
-    draft = targets.Drafter(_mapped_anew).drafted(deployment, to, reader, approximate, task)
+    draft = targets.Drafter(_mapped_anew).drafted(
+        deployment, to, reader, keywords["approximate"], task
+    )
     result = targets.summary(draft, to, reader, deployment.profile.name, folder)
     targets.publish(draft.files | targets.descriptions(draft, result), folder, inputs)
     warn(mapping_warnings(deployment))

@@ -1,12 +1,6 @@
 """`spikeport inspect` and `spikeport profiles`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
-from typing import Any, overload
+from typing import Annotated, Unpack, overload
 
 import numpy as np
 
@@ -20,9 +14,10 @@ from spikeport import bounds as paper
 from spikeport.access import PathLike
 from spikeport.analysis.energy.bill import mapping_summary, placement, timing
 from spikeport.analysis.validation.decisions import decision
-from spikeport.readers.author_style import Bounds
-from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_model, as_network, warned_if_outdated
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.keywords import ModelOrDeployment, ReadingKeywords
+from spikeport.readers.models import Reading, as_model, as_network, warned_if_outdated
 from spikeport.results.inspection import (
     DeploymentSummary,
     Inspection,
@@ -111,11 +106,13 @@ def profiles() -> dict[str, Profile]: ...
 def profiles(name: PathLike) -> Profile: ...
 @declared
 def profiles(
-    name: Annotated[PathLike | None, Flag(argument=True), "A built-in profile or a TOML file."] = None,
+    name: Annotated[
+        PathLike | None, Flag(argument=True), "A built-in profile or a TOML file."
+    ] = None,
 ) -> Profile | dict[str, Profile]:
     """The description of one chip or, without `name`, of all the built-in ones, by name.
 
-        spikeport.save(spikeport.profiles("loihi1"), "my-chip.toml")  # a file to start from
+    spikeport.save(spikeport.profiles("loihi1"), "my-chip.toml")  # a file to start from
     """
     if name is None:
         return {each: load_profile(each) for each in builtin_names()}

@@ -1,12 +1,6 @@
 """`spikeport.integer_decoder`: labels on a host without floating point."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 
@@ -22,10 +16,11 @@ from mapper.options import in_range
 from snn_base.progress import progress
 from snn_base.rows import chunk_size
 from snn_base.values import Ints
+from spikeport.commands.declaring import declared
+from spikeport.commands.keywords import AnyDeployment, TargetKeywords
 from spikeport.data.loading import calibration_samples
 from spikeport.data.samples import Samples
 from spikeport.errors import InputError, warn
-from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, as_network, warned_if_outdated
 
 # Samples × output neurons, all of which are held at once.

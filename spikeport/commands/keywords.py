@@ -229,5 +229,3 @@ class ScoringKeywords(
     SeedKeywords, MappingKeywords, DataKeywords, WorkerKeywords, HostKeywords, ReadingKeywords
 ):
     """All that a command takes which maps a model and scores it."""
-
-

@@ -1,28 +1,34 @@
 """`spikeport map`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
-from functools import cached_property
 import logging
-from dataclasses import replace
-from functools import partial
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Annotated, Any, Unpack, cast
 
-from hardware_profiles import Profile, load_profile
+from hardware_profiles import load_profile
 from mapper import Deployment, Options
 from mapper.affine.calibration import AffineCalibration
 from mapper.affine.chip_weights import nominal_network, unmapped
 from mapper.affine.integer_decoder import check_classifier
 from mapper.kinds import checked_profile
 from snn_models.model import Model
-from spikeport.access import InputFiles, PathLike
+from spikeport.access import PathLike
 from spikeport.analysis.validation.answer_checks import checked_outputs
 from spikeport.analysis.validation.warnings import mapping_warnings
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
 from spikeport.commands.integer_decoder import fitted_to
+from spikeport.commands.keywords import (
+    AnyProfile,
+    LayoutKeywords,
+    MappingKeywords,
+    ModelOrDeployment,
+    Output,
+    ReadingKeywords,
+    SeedKeywords,
+    TaskKeywords,
+    TimeUnitKeywords,
+)
 from spikeport.commands.mismatch import for_that_chip, threshold_errors
 from spikeport.commands.options import check_unchanged, profile_for, with_settled_rule
 from spikeport.commands.save import check_deployment_path, save
@@ -32,10 +38,7 @@ from spikeport.data.spike_lists import SpikeList, check_spike_path, seconds_per,
 from spikeport.data.tasks import as_input_errors, calibrated, known_task, task_of
 from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds
-from spikeport.readers.labelling import Classes
 from spikeport.readers.models import (
-    Choices,
     Reading,
     as_deployment,
     as_layers,
@@ -183,9 +186,13 @@ def _mapped(job: _Job, given: Model | Deployment, profile: Any, options: Options
     prepared = calibrated(network, samples, options, stated)
     if job.chip_weights:
         with as_input_errors():
-            deployment = unmapped(cast(AffineCalibration, prepared), chip, options, seconds_per(unit))
+            deployment = unmapped(
+                cast(AffineCalibration, prepared), chip, options, seconds_per(unit)
+            )
     elif isinstance(given, Deployment):
-        errors = threshold_errors(given, job.to_play, job.recorded, time_unit=unit, target=job.target)
+        errors = threshold_errors(
+            given, job.to_play, job.recorded, time_unit=unit, target=job.target
+        )
         deployment = for_that_chip(given, errors, prepared)
     else:
         deployment = prepared.deploy(chip, options)

@@ -1,13 +1,7 @@
 """`spikeport.threshold_errors`, and mapping again for the one chip that has them."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from dataclasses import replace
-from typing import Any, cast
+from typing import Annotated, Any, Unpack, cast
 
 import numpy as np
 
@@ -18,9 +12,15 @@ from mapper.calibration import Calibration
 from snn_base.values import Floats
 from snn_models import Network
 from spikeport.analysis.validation.recorded import Recorded
+from spikeport.commands.declaring import declared
+from spikeport.commands.keywords import (
+    AnyData,
+    AnyDeployment,
+    TargetKeywords,
+    TimeUnitKeywords,
+)
 from spikeport.data.loading import samples_to_run
 from spikeport.errors import InputError
-from spikeport.portable.columns import Columns
 from spikeport.readers.models import as_deployment, warned_if_outdated
 
 _MOST_SAMPLES = 2000

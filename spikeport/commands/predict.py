@@ -1,15 +1,8 @@
 """`spikeport predict`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
-from spikeport.data.samples import Samples
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 
@@ -17,17 +10,25 @@ from mapper import Deployment
 from mapper.options import SEEDS, in_range
 from simulator import Chip
 from snn_models.model import Model
-from spikeport.access import InputFiles, PathLike, write
+from spikeport.access import write
 from spikeport.analysis.validation.answer_checks import checked_outputs
 from spikeport.analysis.validation.decisions import guesses
 from spikeport.analysis.validation.warnings import mapping_warnings
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import declared
+from spikeport.commands.keywords import (
+    AnyData,
+    DataKeywords,
+    ModelOrDeployment,
+    Output,
+    ReadingKeywords,
+    SeedKeywords,
+)
 from spikeport.commands.options import DataOptions
+from spikeport.data.samples import Samples
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
-from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds
-from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_model, as_network
+from spikeport.readers.models import Reading, as_model, as_network
 from spikeport.results.predictions import Predictions
 
 

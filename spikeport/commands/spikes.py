@@ -1,12 +1,6 @@
 """`spikeport.simulate` and `spikeport.enclose`: spikes, or bounds on them, without a report."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
-from typing import Any
+from typing import Annotated, Unpack
 
 from mapper import Recording, Runner
 from mapper.options import SEEDS, in_range
@@ -15,6 +9,17 @@ from snn_base.progress import progress
 from spikeport.analysis.proof.enclosure import Enclosure, Margins, Prover
 from spikeport.analysis.validation.answer_checks import checked_recording
 from spikeport.analysis.validation.warnings import mapping_warnings
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.keywords import (
+    AnyData,
+    AnyDeployment,
+    EngineKeywords,
+    EventKeywords,
+    LayoutKeywords,
+    ProofKeywords,
+    SeedKeywords,
+)
 from spikeport.data.loading import samples_to_run
 from spikeport.data.tasks import task_of
 from spikeport.errors import warn
@@ -52,7 +57,9 @@ def simulate(
 
 
 @declared
-def enclose(deployment: AnyDeployment, data: AnyData, **keywords: Unpack[ProofKeywords]) -> Enclosure:
+def enclose(
+    deployment: AnyDeployment, data: AnyData, **keywords: Unpack[ProofKeywords]
+) -> Enclosure:
     """Proven bounds on each sample's spike times, for every chip within the profile's tolerances.
 
         bounds = spikeport.enclose(deployment, x, weight_tolerance=0.01)

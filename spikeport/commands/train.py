@@ -1,25 +1,27 @@
 """`spikeport train`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, TypedDict, Unpack, cast
 
 from hardware_profiles import Profile, load_profile
 from hardware_profiles.corrections import outdated_figures
 from mapper import Options
 from snn_models import Affine, Network
-from spikeport.access import InputFiles, PathLike
+from spikeport.access import PathLike
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.keywords import (
+    AnyData,
+    Output,
+    ResolutionKeywords,
+    SeedKeywords,
+    TaskKeywords,
+)
 from spikeport.commands.save import check_model_path, save
 from spikeport.data.loading import load_data
 from spikeport.errors import InputError, warn
-from spikeport.portable.columns import Columns
 from spikeport.readers.author_style import Bounds, checked_bounds
 from spikeport.readers.models import Reading, as_network
 from spikeport.training.result import TrainingReport

@@ -1,45 +1,43 @@
 """`spikeport tune`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from hardware_profiles import Profile
-from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
 from mapper.kinds import checked_profile
 from mapper.options import flag
-from spikeport.access import InputFiles, PathLike
+from spikeport.access import PathLike
 from spikeport.analysis.energy.host_alone import spared_joules
 from spikeport.analysis.tuning.knobs import Knob, best, knobs
 from spikeport.analysis.tuning.tuner import Tuner, cheapest, setting_of
 from spikeport.analysis.validation.answers import wilson_interval
-from spikeport.analysis.validation.provenance import with_command
-from spikeport.analysis.validation.scoring import Scoring, score
+from spikeport.analysis.validation.scoring import score
 from spikeport.analysis.validation.verdict import Tolerances, raise_failures
-from spikeport.commands.options import (
-    DataOptions,
-    HostOptions,
-    SpikeOptions,
-    profile_for,
-    unmapped_model,
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import declared
+from spikeport.commands.keywords import (
+    AnyData,
+    AnyModel,
+    AnyProfile,
+    CalibrationData,
+    Chips,
+    Output,
+    ReportFolder,
+    ScoringKeywords,
+    SearchKeywords,
+    ToleranceKeywords,
 )
-from spikeport.commands.save import check_deployment_path, save
-from spikeport.data.tasks import task_of
+from spikeport.commands.options import (
+    profile_for,
+)
+from spikeport.commands.request import Request
+from spikeport.commands.save import save
 from spikeport.errors import InputError, ToleranceError, warn
 from spikeport.parallel import executor_for
-from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds
-from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_model
-from spikeport.reports.folder import planned_files, write_tuning
+from spikeport.reports.folder import write_tuning
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
 

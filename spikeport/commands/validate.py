@@ -1,48 +1,50 @@
 """`spikeport validate`."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, TypedDict, Unpack
-from spikeport.commands.calls import Call
-from spikeport.commands.declaring import Flag, declared
-from spikeport.commands.request import Request
-from spikeport.commands.keywords import OUTPUT, AnyModel, ModelOrDeployment, AnyDeployment, AnyData, AnyProfile, CalibrationData, Chips, Output, ReportFolder, SeedKeywords, TargetKeywords, TaskKeywords, LayoutKeywords, DataKeywords, LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords, ReadingKeywords, ResolutionKeywords, MappingKeywords, AgreementKeywords, ToleranceKeywords, SearchKeywords, ProofKeywords, TimeUnitKeywords, EngineKeywords, WorkerKeywords, HostKeywords, ScoringKeywords
-from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 from hardware_profiles import Profile
-from hardware_profiles.host_profiles import DEFAULT_HOST
 from mapper import Deployment, Options
 from mapper.calibration import Calibration
 from mapper.kinds import checked_profile
 from snn_models.model import Model
 from snn_models.origin import Task
-from spikeport.access import InputFiles, PathLike
 from spikeport.analysis.explain import measuring
 from spikeport.analysis.proof.enclosure import Margins
 from spikeport.analysis.tuning.probe import with_fewer_steps
 from spikeport.analysis.validation.expectation import expected_outputs
-from spikeport.analysis.validation.provenance import with_command
 from spikeport.analysis.validation.recorded import Recorded
 from spikeport.analysis.validation.scoring import Scoring, score
-from spikeport.analysis.validation.verdict import Tolerances, raise_failures
+from spikeport.analysis.validation.verdict import raise_failures
+from spikeport.commands.calls import Call
+from spikeport.commands.declaring import Flag, declared
+from spikeport.commands.keywords import (
+    AnyData,
+    AnyProfile,
+    CalibrationData,
+    Chips,
+    EngineKeywords,
+    ModelOrDeployment,
+    Output,
+    ProofKeywords,
+    ReportFolder,
+    ScoringKeywords,
+    TimeUnitKeywords,
+    ToleranceKeywords,
+)
 from spikeport.commands.options import (
-    DataOptions,
-    HostOptions,
     SpikeOptions,
     check_unchanged,
     profile_for,
 )
-from spikeport.commands.save import check_deployment_path, save
+from spikeport.commands.request import Request
+from spikeport.commands.save import save
 from spikeport.data.samples import Samples
-from spikeport.data.tasks import calibrated, task_of
+from spikeport.data.tasks import calibrated
 from spikeport.errors import InputError, warn
 from spikeport.parallel import executor_for
-from spikeport.portable.columns import Columns
-from spikeport.readers.author_style import Bounds
-from spikeport.readers.labelling import Classes
-from spikeport.readers.models import Choices, Reading, as_model, as_network
-from spikeport.reports.folder import planned_files, write_report
+from spikeport.readers.models import as_network
+from spikeport.reports.folder import write_report
 from spikeport.results.report import Report
 
 _UNUSED = "--calibration was not used: a saved deployment is already calibrated."
@@ -74,7 +76,12 @@ class RecordingKeywords(TimeUnitKeywords, total=False):
 
 
 class ValidateKeywords(
-    CheckKeywords, SimulationKeywords, ScoringKeywords, ProofKeywords, RecordingKeywords, total=False
+    CheckKeywords,
+    SimulationKeywords,
+    ScoringKeywords,
+    ProofKeywords,
+    RecordingKeywords,
+    total=False,
 ):
     explain: bool
     """Measure each cause of the error alone."""

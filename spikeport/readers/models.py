@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from mapper import Deployment
 from snn_base.values import Floats, NetworkError
 from snn_models.model import Model
 from snn_models.spike_trains.network import SpikeTrainNetwork
-from spikeport.access import PathLike, is_onnx, reading
+from spikeport.access import is_onnx, reading
 from spikeport.arrays import Arrays, as_arrays, read_model_file
 from spikeport.errors import InputError, warn
 from spikeport.readers.author_style import (
@@ -57,10 +57,6 @@ class Reading:
     classes: Classes = None
     threshold: float | None = None
     optional: bool = False  # the bounds have another use as well, so other files may ignore them
-
-    @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Reading":
-        return cls(**{one.name: keywords[one.name] for one in fields(cls) if one.name in keywords})
 
     @property
     def clamps(self) -> Clamps:
@@ -113,37 +109,6 @@ def _fed(network: Any, flags: dict[str, Any], names: Mapping[str, str]) -> Any:
 
 
 _NO_FLAGS = Reading()
-
-
-def load(
-    path: PathLike,
-    *,
-    weight_bounds: Bounds = None,
-    max_delay: float | None = None,
-    last_spike: float | None = None,
-    framework: str | None = None,
-    dt: float | None = None,
-    reset: str | None = None,
-    convention: Choices = None,
-    readout: str | None = None,
-    bin: float | None = None,
-    carry_over: bool = False,
-    duration: float | None = None,
-    time_origin: str | None = None,
-    input: str | None = None,
-    output_name: str | None = None,
-    classes: Classes = None,
-    threshold: float | None = None,
-) -> Model | Deployment:
-    """Open a model or a deployment. Loading never runs code from the file.
-
-    A checkpoint in the style of the paper's authors needs the bounds that its code clamps to or, if
-    its weights are signed, `last_spike`. A NIR file or
-    `nir.NIRGraph` of spike trains needs its `framework`, and often `dt` and `reset`.
-    """
-    flags = Reading.of(locals())
-    source = path if _is_graph(path) else Path(path)
-    return warned_if_outdated(as_model(source, flags))
 
 
 def warned_if_outdated(model: Loaded) -> Loaded:

@@ -167,10 +167,10 @@ def test_one_of_several_outputs_is_chosen(run, tmp_path):
     path = write(tmp_path, 3, op("Softmax", "z"), outputs=("y", "r"))
     np.save("x.npy", X)
     run("predict", path, "x.npy", "-o", "p.csv").refused("2 outputs", "y", "--output-name")
-    found = run("predict", path, "x.npy", "--output", "r", "-o", "p.csv", "--json").json
+    found = run("predict", path, "x.npy", "--output-name", "r", "-o", "p.csv", "--json").json
     assert np.array(found["outputs"]) == pytest.approx(theirs(path, "r"), abs=1e-5)
     (tmp_path / "names.txt").write_text("a, b\nc\nd\n")
-    found = run("inspect", path, "--output", "y", "--classes", "names.txt", "--json").json
+    found = run("inspect", path, "--output-name", "y", "--classes", "names.txt", "--json").json
     assert (found["head"], found["class_names"]) == (["softmax"], ["a, b", "c", "d"])
     for flags, words in (
         ({"output_name": "w"}, "no output or other tensor named 'w'"),

@@ -1,21 +1,16 @@
 """What it takes to reproduce a report."""
 
 import hashlib
-import inspect
 import os
 import platform
-import shlex
 from collections.abc import Iterable
-from spikeport.access import PathLike
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from hardware_profiles import Profile
-from mapper.options import flag
 from snn_models.model import Model
-from spikeport.results.measurements import Provenance
+from spikeport.access import PathLike
+from spikeport.results.records.checks import Provenance
 from spikeport.results.report import Report
 from spikeport.store.own_format import digest
 
