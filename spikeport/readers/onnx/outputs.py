@@ -6,14 +6,12 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from spikeport.access import check_size
 from spikeport.errors import InputError, listed
 from spikeport.readers.onnx.labels import Labelling, texts
 
@@ -22,15 +20,6 @@ _KEEP_ORDER = ("Identity", "Cast", "Softmax", "LogSoftmax", "Sigmoid", "Tanh")
 _NAMES_IN_METADATA = ("classes", "class_names", "labels", "names")
 _COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Equal": operator.eq}
-
-
-def output_names(path: str) -> list[str]:
-    """None if the file cannot be read, which loading it then explains."""
-    with suppress(Exception):
-        check_size(Path(path), Path(path).stat().st_size)
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-        return [output.name for output in model.graph.output]
-    return []
 
 
 def one_output(model: Any, wanted: str | None, origin: str) -> Labelling:
