@@ -30,7 +30,7 @@ class Draft(ABC):
     """Each family of `Coding` has its own, in `families.py`."""
 
     scripts: ClassVar[tuple[str, ...]] = ("host.py",)
-    in_brian2: ClassVar = "brian2_stepped", "Brian2 runs the chip's integer rule."
+    in_brian2: ClassVar = "Brian2 runs the chip's integer rule."
     if_it_disagrees: ClassVar = "Map with more --steps, or use another target."
     nest_threshold_mv: ClassVar = 1.0
     nest_tolerance_windows: ClassVar = 1e-8

@@ -146,7 +146,7 @@ class ReluDraft(FirstSpikeDraft):
 
 class TrainsDraft(Draft):
     scripts = ("host.py", "trains.py")
-    in_brian2 = "brian2_trains", "Brian2 runs the chip's rule."
+    in_brian2 = "Brian2 runs the chip's rule."
     if_it_disagrees = "Both follow one rule, so please report this."
 
     def parameters(self) -> Fields:

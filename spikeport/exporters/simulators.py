@@ -16,9 +16,9 @@ def to_brian2(draft: Draft) -> None:
 
     deployment = draft.deployment
     if deployment.profile.stepped:
-        model, (script, draft.held) = stepped.equations(deployment.program), draft.in_brian2
+        model, draft.held = stepped.equations(deployment.program), draft.in_brian2
         draft.extra_parameters |= _own_settings(deployment.program)
-        draft.runs(script)
+        draft.runs("brian2_stepped")
     else:
         draft.need_continuous_time()
         model, draft.held, draft.tolerance_steps = continuous.equations(True), _STAMP, 1.0

@@ -1,20 +1,17 @@
 """The targets, and how a draft for one becomes a folder."""
 
-import io
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-
 from mapper import Deployment
 from mapper.placement import lava_neuron
 from snn_base import head, spike_times
 from snn_models.origin import Task
 from spikeport import portable
-from spikeport.access import InputFiles, check_writable
+from spikeport.access import InputFiles, check_writable, npz_bytes
 from spikeport.errors import InputError
 from spikeport.exporters import lava, simulators, spynnaker, xylo
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
@@ -71,13 +68,11 @@ class Drafter:
             raise InputError(f"{refusal} {ways[:1].upper()}{ways[1:]}.") from None
         # A model that was mapped anew has not seen the calibration data.
         kept = on_samples(draft.deployment.changed(source=deployment.source), task)
-        arrays = io.BytesIO()
-        np.savez(arrays, **draft.parameters() | draft.extra_parameters | kept)
         draft.files |= {
             **{name: (SCRIPTS / name).read_bytes() for name in draft.scripts},
             "head.py": Path(head.__file__).read_bytes(),
             "spike_times.py": Path(spike_times.__file__).read_bytes(),
-            "parameters.npz": arrays.getvalue(),
+            "parameters.npz": npz_bytes(draft.parameters() | draft.extra_parameters | kept),
         }
         for module in Path(portable.__file__).parent.glob("*.py"):
             draft.files[f"portable/{module.name}"] = module.read_bytes()

@@ -3,7 +3,6 @@
 That function casts to 8 bits in silence, so every range is checked here.
 """
 
-import io
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from hardware_profiles.accepting import DECAYS, SETTINGS, free
 from hardware_profiles.schema import Stepped
 from simulator import Program
 from snn_base.values import Floats, Ints
+from spikeport.access import npz_bytes
 from spikeport.exporters.draft import CannotHoldError, Draft
 
 # The profile that describes the chip; any other with the same arithmetic will do.
@@ -36,9 +36,7 @@ def to_xylo(draft: Draft) -> None:
         arguments = specification(draft.deployment.program)
     except CannotHoldError as lacking:
         raise draft.refusal(str(lacking), STOCK) from None
-    file = io.BytesIO()
-    np.savez(file, **arguments)
-    draft.files["specification.npz"] = file.getvalue()
+    draft.files["specification.npz"] = npz_bytes(arguments)
     draft.held = "The specification has the deployment's own whole numbers."
     draft.checked = "xylosim, SynSense's emulator of the chip, loaded from specification.npz"
     draft.steps += _STEPS

@@ -17,15 +17,10 @@ from spikeport.results.topics import budget, checks, proof
 from spikeport.results.tuning import Tuning, trials_table, tuning_lines, tuning_tables
 
 # Files that only some reports have. One left by an earlier run would pass for this run's.
-_OPTIONAL: tuple[str, ...] = (
-    "energy.csv",
-    "cores.csv",
-    "traffic.csv",
-    "budget.csv",
-    "budget.pdf",
-    "traces.pdf",
+_OPTIONAL = (
+    *("energy.csv", "cores.csv", "traffic.csv", "changed.csv", "confusion.csv"),
+    *("budget.csv", "budget.pdf", "traces.pdf"),
 )
-_OPTIONAL += ("changed.csv", "confusion.csv")
 _SPIKES = "spikes.npz"
 _PREAMBLE = "% Needs \\usepackage{graphicx}. The host and the data are named in compare.html.\n"
 _FILES = {

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from mapper.options import flag
 from spikeport.reports.canvas import GREY, new_figure
 from spikeport.results.tuning import Trial, Tuning
 from spikeport.results.wording import number
@@ -30,7 +31,7 @@ def energy_against_labels(tuning: Tuning) -> "Figure":
 
 
 def _kind(trial: Trial) -> str:
-    return "--" + trial.setting.replace("_", "-") + (" --stream" if trial.stream else "")
+    return flag(trial.setting) + (" --stream" if trial.stream else "")
 
 
 def _place(trial: Trial) -> float:

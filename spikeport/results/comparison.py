@@ -1,16 +1,15 @@
 """One model's reports on several profiles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from typing import Any, NamedTuple
+from functools import partial
 
 from snn_models.origin import Task
 from spikeport.results.records.answers import Spread
 from spikeport.results.records.base import Record
 from spikeport.results.records.energy import Baseline
 from spikeport.results.report import Report
-from spikeport.results.tables import YES_NO, Column, Table
+from spikeport.results.tables import YES_NO, Column, Table, of_records, value_at
 from spikeport.results.terminal import lines, paragraph, table
 from spikeport.results.topics.bill import cost_columns
 from spikeport.results.verdict import verdict
@@ -137,7 +136,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     """What each chip keeps, and what it costs."""
     fitting = [row for row in comparison.rows if row.report]
     kept = f"{comparison.samples:,} samples of {comparison.data}; deviation in windows"
-    quality = [_with_spread(figure) for figure in _quality(comparison)]
+    quality = [_with_spread(column) for column in _quality(comparison)]
     return [
         _table(
             kept,
@@ -170,22 +169,11 @@ def comparison_csv(comparison: Comparison) -> str:
     energies = _of_report(cost_columns(True, comparison.rate))
     columns = [_FITS, *_quality(comparison), *_SIZE, *energies, *_SPEED]
     columns += [*_target(comparison), _EVIDENCE, *_of_report([Column("instances", "")])]
-    spreads = filter(None, (_SPREADS.get(figure.column.key) for figure in _quality(comparison)))
+    spreads = filter(None, (_SPREADS.get(column.key) for column in _quality(comparison)))
     keys = [f"chips.{name}.{part}" for name in spreads for part in ("std", "min", "max")]
     columns += _of_report([Column(key, "") for key in keys])
-    columns.append(_Figure(Column("origin", ""), lambda row: row.report and "simulated"))
+    columns.append(Column("origin", "", read=lambda row: row.report and "simulated"))
     return _table("", columns, comparison.rows).to_csv()
-
-
-class _Figure(NamedTuple):
-    column: Column
-    of: Callable[[Row], Any]
-
-
-def _at(path: str) -> Callable[[Row], Any]:
-    return lambda row: reduce(
-        lambda value, key: value and getattr(value, key), path.split("."), row
-    )
 
 
 # The figures that have a spread over chip instances, and its name.
@@ -193,31 +181,30 @@ _SPREADS = {"accuracy.deployed": "accuracy", "agreement": "agreement"}
 _SPREADS |= {"mse.deployed": "mse", "output_error.rms": "output_error_rms"}
 
 
-def _with_spread(figure: _Figure) -> _Figure:
-    column = figure.column
+def _with_spread(column: Column) -> Column:
     if column.key not in _SPREADS:
-        return figure
+        return column
 
     def text(row: Row) -> str | None:
-        mean = figure.of(row)
-        spread: Spread | None = _at(f"report.chips.{_SPREADS[column.key]}")(row)
+        mean = column.of(row)
+        spread: Spread | None = value_at(f"report.chips.{_SPREADS[column.key]}", row)
         if spread is None or spread.std is None:
             return None if mean is None else column.show(mean)
         if column.show is percent:
             return f"{percent(mean).removesuffix(' %')} ± {percent(spread.std)}"
         return f"{number(mean)} ± {number(spread.std)}"
 
-    return _Figure(replace(column, show=str), text)
+    return replace(column, show=str, read=text)
 
 
-def _of_report(columns: list[Column]) -> list[_Figure]:
-    return [_Figure(column, _at(f"report.{column.key}")) for column in columns]
+def _of_report(columns: list[Column]) -> list[Column]:
+    return [replace(each, read=partial(value_at, f"report.{each.key}")) for each in columns]
 
 
-_FITS = _Figure(Column("fits", "Fits", YES_NO), _at("fits"))
-_EVIDENCE = _Figure(Column("evidence", "Evidence", str), _at("evidence"))
+_FITS = Column("fits", "Fits", YES_NO)
+_EVIDENCE = Column("evidence", "Evidence", str)
 _SIZE = _of_report([Column("timing.steps", "Steps")])
-_SIZE.append(_Figure(Column("cores", "Cores"), _at("report.placement.cores")))
+_SIZE.append(Column("cores", "Cores", read=partial(value_at, "report.placement.cores")))
 _SPEED = _of_report(
     [
         Column("timing.latency_seconds", "Latency", lambda seconds: quantity(seconds, "s")),
@@ -226,7 +213,7 @@ _SPEED = _of_report(
 )
 
 
-def _quality(comparison: Comparison) -> list[_Figure]:
+def _quality(comparison: Comparison) -> list[Column]:
     columns = [Column("mse.deployed", "MSE"), Column("output_error.rms", "RMS error")]
     if comparison.task == "classify":
         columns = [Column("accuracy.deployed", "Accuracy", percent)]
@@ -237,17 +224,13 @@ def _quality(comparison: Comparison) -> list[_Figure]:
     return _of_report(columns)
 
 
-def _target(comparison: Comparison) -> list[_Figure]:
-    meets = _Figure(
-        Column("meets", f"Keeps {percent(comparison.min_agreement)}", YES_NO), _at("meets")
-    )
-    streamed = _Figure(Column("streamed", "Streamed", YES_NO), _at("report.timing.streamed"))
+def _target(comparison: Comparison) -> list[Column]:
+    meets = Column("meets", f"Keeps {percent(comparison.min_agreement)}", YES_NO)
+    streamed = Column("streamed", "Streamed", YES_NO, partial(value_at, "report.timing.streamed"))
     streams = any(row.report and row.report.timing.streamed for row in comparison.rows)
     figures = [] if comparison.min_agreement is None else [meets]
     return [*figures, streamed] if streams else figures
 
 
-def _table(title: str, figures: list[_Figure], rows: Sequence[Row], note: str = "") -> Table:
-    cells = [[row.profile, *(figure.of(row) for figure in figures)] for row in rows]
-    columns = [Column("profile", "Profile", str), *(figure.column for figure in figures)]
-    return Table("compare", title, columns, cells, note)
+def _table(title: str, figures: list[Column], rows: Sequence[Row], note: str = "") -> Table:
+    return of_records("compare", title, [Column("profile", "Profile", str), *figures], rows, note)

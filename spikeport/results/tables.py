@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any
 
 from tabulate import LATEX_ESCAPE_RULES, tabulate
@@ -36,6 +35,17 @@ class Column:
     key: str  # its name in CSV
     title: str
     show: Callable[[Any], str] = number
+    read: Callable[[Any], Any] | None = None  # a record's value, if `key` is not the path to it
+
+    def of(self, record: Any) -> Any:
+        return self.read(record) if self.read else value_at(self.key, record)
+
+
+def value_at(path: str, record: Any) -> Any:
+    """The attribute at a dotted path, or `None` if a record on the way is missing."""
+    for name in path.split("."):
+        record = None if record is None else getattr(record, name)
+    return record
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,8 @@ def _inert(cell: Any) -> Any:
     return "'" + cell if _FORMULA.match(text) and not NUMBER.fullmatch(text) else cell
 
 
-def of_records(name: str, title: str, columns: list[Column], records: Sequence[Any]) -> Table:
-    getters = [attrgetter(column.key) for column in columns]
-    rows = [[None if record is None else get(record) for get in getters] for record in records]
-    return Table(name, title, columns, rows)
+def of_records(
+    name: str, title: str, columns: list[Column], records: Sequence[Any], note: str = ""
+) -> Table:
+    rows = [[column.of(record) for column in columns] for record in records]
+    return Table(name, title, columns, rows, note)

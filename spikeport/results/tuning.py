@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from mapper.options import flag
 from spikeport.results.records.base import Record
 from spikeport.results.records.budget import Budget
 from spikeport.results.records.energy import Energy
@@ -61,7 +62,7 @@ class Tuning(Record):
 def trials_table(tuning: Tuning, *, for_csv: bool = False) -> Table:
     streams = any(trial.stream for trial in tuning.trials)
     columns = [
-        Column("setting", "Setting", lambda name: "--" + name.replace("_", "-")),
+        Column("setting", "Setting", flag),
         Column("value", "Value"),
         *([Column("stream", "Streamed", YES_NO)] if streams else []),
         Column("meets", "Meets", YES_NO),
@@ -90,6 +91,5 @@ def tuning_lines(tuning: Tuning) -> Iterator[Line]:
 
 def _flags(values: dict[str, float]) -> str:
     return " ".join(
-        f"--{name.replace('_', '-')}" + ("" if value is True else f" {value:g}")
-        for name, value in values.items()
+        flag(name) + ("" if value is True else f" {value:g}") for name, value in values.items()
     )

@@ -8,7 +8,6 @@ from typing import Any
 from hardware_profiles.host_profiles import HostProfile
 from mapper import Deployment
 from mapper.placement.cores import RESOURCES, layout
-from mapper.placement.real_time import events_per_step, packets_per_step
 from simulator import Program
 from snn_base.convolution import Convolution
 from spikeport.analysis.energy.energy import (
@@ -55,9 +54,6 @@ def cost_fields(
         hops=events.total_hops,
         uncleared=activity.uncleared / samples if activity.uncleared >= 0 else None,
         overflows=program.neuron.counted(activity.overflows / samples),
-        peak_core_events=activity.peak_core_events if events_per_step(program.profile) else None,
-        peak_input_spikes=activity.peak_input_spikes if program.neuron.step else None,
-        peak_core_packets=activity.peak_core_packets if packets_per_step(program.profile) else None,
         host_macs=macs,
         **compared,
     )

@@ -44,19 +44,12 @@ class Activity(Sums):
         *("uncleared", "steps_spared"),
     )
 
-    LARGEST = (
-        "peak_input_spikes",
-        "peak_core_events",
-        "peak_core_packets",
-    )
-
     def __init__(self, program: Program) -> None:
         self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, program.n_total))
         self.last_spikes = np.zeros(len(program.level_slices))
-        self.peak_input_spikes = 0
         self.steps_spared = 0.0  # by samples that are shorter than the window
         self.uncleared = 0.0  # NaN unless a simulated stream says
-        self.samples = self.peak_core_events = self.peak_core_packets = 0
+        self.samples = 0
         self.early_time = self.overflows = self.active_updates = self.output_spikes = 0.0
 
     def add(self, recording: Recording) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mapper import Deployment, Recording, Runner
 from mapper.placement.real_time import CoreLoad, events_per_step, packets_per_step
-from simulator import Chip
+from simulator import Chip, Program
 from snn_base.progress import progress
 from snn_base.rows import summary
 from snn_base.values import Floats, Ints
@@ -94,6 +94,15 @@ class AnswerChecks(Checks):
         self.needs_order |= other.needs_order
         self.lacks_order |= other.lacks_order
         return self
+
+    def peaks(self, program: Program) -> dict[str, int | None]:
+        """For the report's counts. A peak is `None` on a chip that it does not concern."""
+        profile = program.profile
+        return {
+            "peak_core_events": self.peak_core_events if events_per_step(profile) else None,
+            "peak_core_packets": self.peak_core_packets if packets_per_step(profile) else None,
+            "peak_input_spikes": self.peak_input_spikes if program.neuron.step else None,
+        }
 
     def warnings(self, noun: str = "samples") -> Iterator[str]:
         yield from super().warnings(noun)

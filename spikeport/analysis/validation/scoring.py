@@ -90,9 +90,9 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     )
     warnings += report_warnings(report, deployment, run.sums.checks, samples)
     baseline = beside(report, deployment, scoring.baseline, scoring.baseline_joules)
-    warnings += price_warnings(report.model_copy(update={"baseline": baseline}))
-    changes = {"warnings": (*dict.fromkeys(warnings),), "baseline": baseline}
-    report = report.model_copy(update=changes)
+    report = report.model_copy(update={"baseline": baseline})
+    warnings += price_warnings(report)
+    report = report.model_copy(update={"warnings": (*dict.fromkeys(warnings),)})
     return report.model_copy(update={"verdict": verdict(report)})
 
 
@@ -244,7 +244,7 @@ class _Validation:
                 deployment,
                 sums.activity,
                 scoring.host,
-                sums.deviations.counts(),
+                sums.deviations.counts() | sums.checks.peaks(deployment.program),
                 sums.deviations.levels(),
             ),
         )

@@ -153,9 +153,6 @@ class _ChunkScorer:
             sums.checks.add_samples(self.chunk.numbers, self.chunk.rows)
             sums.checks.add_outputs(self.chunk.numbers, self.outputs)
         sums.checks.add_recording(self.chunk.numbers, recording, self.setup.load)
-        sums.activity.peak_core_events = sums.checks.peak_core_events
-        sums.activity.peak_core_packets = sums.checks.peak_core_packets
-        sums.activity.peak_input_spikes = sums.checks.peak_input_spikes
         plain = host.decode(recording.decoder_inputs, original=True)
         targets, outputs = self.chunk.targets, (self.outputs, recording.outputs, plain)
         sums.answers.add(chip.index, targets, *outputs)

@@ -2,7 +2,7 @@
 
 from spikeport.results.records.mapping import MappingSummary, Placement
 from spikeport.results.records.timing import Timing
-from spikeport.results.tables import Column, Table
+from spikeport.results.tables import Column, Table, of_records
 from spikeport.results.topics.timing import speed
 from spikeport.results.wording import Line, counted, quantity
 
@@ -48,14 +48,11 @@ def core_table(placement: Placement) -> Table:
 
 def traffic_table(placement: Placement) -> Table:
     columns = [
-        Column("source", "From", str),
+        Column("source", "From", str, lambda pair: "host" if pair.source is None else pair.source),
         Column("target", "To"),
         Column("messages", "Messages"),
-    ]
-    rows = [
-        ("host" if t.source is None else t.source, t.target, t.messages) for t in placement.traffic
     ]
     title = "Messages between cores, per sample"
     if placement.traffic_left_out:
         title += f", without the {placement.traffic_left_out:,} least busy pairs"
-    return Table("traffic", title, columns, rows)
+    return of_records("traffic", title, columns, placement.traffic)
