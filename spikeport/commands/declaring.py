@@ -16,7 +16,7 @@ from difflib import get_close_matches
 from functools import cache, wraps
 from inspect import Parameter, Signature
 from itertools import pairwise
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, is_typeddict
+from typing import Annotated, Any, TypeVar, Unpack, cast, get_args, get_origin, is_typeddict
 
 from mapper.options import flag
 
@@ -86,7 +86,7 @@ def declared(function: Function) -> Function:
 
 
 def _behind(parameter: Parameter) -> Iterator[Option]:
-    if parameter.kind is Parameter.VAR_KEYWORD:
+    if get_origin(parameter.annotation) is Unpack:
         yield from _fields(get_args(parameter.annotation)[0])
         return
     kind, traits, meaning = _unpacked(parameter.annotation)
