@@ -76,21 +76,16 @@ def check_hdf5(path: Path) -> None:
         groups = [file["/"]]
         for group in groups:
             for name in group:
-                node = (
-                    group[name]
-                    if isinstance(group.get(name, getlink=True), h5py.HardLink)
-                    else None
-                )
-                is_group = isinstance(node, h5py.Group)
-                if (
-                    node is None
-                    or node in seen
-                    or not (is_group or (node.external is None and not node.is_virtual))
-                ):
+                is_hard = isinstance(group.get(name, getlink=True), h5py.HardLink)
+                if not is_hard or (node := group[name]) in seen:
                     raise ValueError(f"{name} is a link")
                 seen.add(node)
-                groups += [node] if is_group else []
-                total += 0 if is_group else node.nbytes
+                if isinstance(node, h5py.Group):
+                    groups.append(node)
+                elif node.external is not None or node.is_virtual:
+                    raise ValueError(f"{name} is a link")
+                else:
+                    total += node.nbytes
     check_size(path, total)
 
 

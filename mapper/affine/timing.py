@@ -35,11 +35,8 @@ class Plan:
     """
 
     def __init__(self, network: Network, neuron: Neuron, window: float, steps: int) -> None:
-        self.n_inputs, self.neuron, self.chip_window = (
-            network.n_inputs,
-            neuron,
-            neuron.window(steps),
-        )
+        self.n_inputs, self.neuron = network.n_inputs, neuron
+        self.chip_window = neuron.window(steps)
         self.time_scale, self.report_lag = self.chip_window / window, neuron.step / 2
         self.levels: list[Sparse] = []
         self.relays: Ints = np.zeros(0, np.int64)

@@ -3,7 +3,7 @@
 import logging
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -57,23 +57,18 @@ def has_compiler() -> bool:
 
 
 @contextmanager
-def code_target(compiled: bool) -> Iterator[None]:
-    """Use Cython or NumPy code inside, and leave the user's own preference as it was."""
-    chosen = b2.prefs.codegen.target
-    b2.prefs.codegen.target = "cython" if compiled and has_compiler() else "numpy"
-    try:
-        with quietly():
-            yield
-    finally:
-        b2.prefs.codegen.target = chosen
-
-
-@contextmanager
-def compiling_with(arguments: Sequence[str]) -> Iterator[None]:
-    settings = b2.prefs.codegen.cpp
-    usual = settings.extra_compile_args_gcc
-    settings.extra_compile_args_gcc = [*usual, *arguments]
+def preferring(name: str, value: Any) -> Iterator[None]:
+    """Set one of Brian2's preferences inside, and leave the user's own as it was."""
+    chosen, b2.prefs[name] = b2.prefs[name], value
     try:
         yield
     finally:
-        settings.extra_compile_args_gcc = usual
+        b2.prefs[name] = chosen
+
+
+@contextmanager
+def code_target(compiled: bool) -> Iterator[None]:
+    """Use Cython or NumPy code inside."""
+    target = "cython" if compiled and has_compiler() else "numpy"
+    with preferring("codegen.target", target), quietly():
+        yield

@@ -3,12 +3,13 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.brian.library import b2, code_target, compiling_with
+from simulator.brian.library import b2, code_target, preferring
 from simulator.program import Program, Spikes
 from snn_base.values import Floats, Ints
 
@@ -21,7 +22,7 @@ COMPILE_FROM_EVENTS = 50_000_000
 
 # Unlike a `SpikeGeneratorGroup`, it takes new spikes during a run, and they have a phase.
 INPUT = {"model": "due : integer\nphase : 1", "threshold": "t_in_timesteps == due", "reset": ""}
-one_at_a_time = threading.Lock()  # Brian2's preferences and device belong to the process
+_one_at_a_time = threading.Lock()  # Brian2's preferences and device belong to the process
 
 
 class Wires(NamedTuple):
@@ -63,6 +64,18 @@ class Model(ABC):
     @abstractmethod
     def finish(self, step: int, samples: Ints, spikes: Spikes) -> None:
         """Write the results of the slot that began at `step`."""
+
+    @contextmanager
+    def building(self, target: Any) -> Iterator[Any]:
+        """A clock to build with. `target` is the context that says where the network will run."""
+        flags = "codegen.cpp.extra_compile_args_gcc"
+        with _one_at_a_time, target, preferring(flags, [*b2.prefs[flags], *self.compile_args]):
+            yield b2.Clock(self.dt_s * b2.second, name="spikeport_clock")
+
+    def run(self, steps: int, *others: Any) -> None:
+        network = b2.Network(*self.groups, *others, name="spikeport_network")
+        network.schedule = list(self.schedule)
+        network.run(steps * self.dt_s * b2.second, namespace={})
 
     def make_groups(self, neuron: dict[str, Any], kind: str, clock: Any) -> Any:
         first, size = self.program.n_inputs, self.program.n_total - self.program.n_inputs
@@ -156,12 +169,7 @@ def run_in_slots(
 
     updates = (program.n_total - program.n_inputs) * model.period
     events = count * (int(program.fan_out.sum()) + updates)
-    with (
-        one_at_a_time,
-        code_target(compiled=events >= COMPILE_FROM_EVENTS),
-        compiling_with(model.compile_args),
-    ):
-        clock = b2.Clock(model.dt_s * b2.second, name="spikeport_clock")
+    with model.building(code_target(compiled=events >= COMPILE_FROM_EVENTS)) as clock:
         synapses = model.build(clock)
 
         steps = cycle(range(model.period))  # reading Brian2's clock would take a tenth of the run
@@ -171,7 +179,5 @@ def run_in_slots(
                 next_slot()
 
         changeover = b2.NetworkOperation(each_step, clock=clock, when="start")
-        network = b2.Network(*model.groups, *synapses, changeover)
-        network.schedule = list(model.schedule)
-        network.run(slots * model.period * model.dt_s * b2.second, namespace={})
+        model.run(slots * model.period, *synapses, changeover)
         next_slot()

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from simulator.brian.library import b2, compiling_with, quietly
-from simulator.brian.runner import Model, batches_for, note_inputs, one_at_a_time
+from simulator.brian.library import b2, preferring, quietly
+from simulator.brian.runner import Model, batches_for, note_inputs
 from simulator.program import SimulationError, Spikes
 from snn_base.compiled import thread_count
 from snn_base.values import Floats
@@ -20,11 +20,9 @@ def run_standalone(
 ) -> None:
     batches, model.staged = batches_for(model, len(inputs)), {}
     note_inputs(inputs, spikes)
-    with one_at_a_time, quietly(), compiling_with(model.compile_args), _device() as device:
-        synapses = model.build(b2.Clock(model.dt_s * b2.second, name="spikeport_clock"))
-        network = b2.Network(*model.groups, *synapses, name="spikeport_network")
-        network.schedule = list(model.schedule)
-        network.run(model.period * model.dt_s * b2.second, namespace={})
+    device = type(b2.all_devices["cpp_standalone"])()
+    with model.building(_using(device)) as clock:
+        model.run(model.period, *model.build(clock))
         _compile(device)
         fixed = model.staged
         for samples in batches:
@@ -65,14 +63,12 @@ def _folder() -> "tempfile.TemporaryDirectory[str]":
 
 
 @contextmanager
-def _device() -> Iterator[Any]:
+def _using(device: Any) -> Iterator[None]:
     """The user's own device and preferences are put back afterwards."""
-    before, settings = b2.get_device(), b2.prefs.devices.cpp_standalone
-    jobs, device = settings.extra_make_args_unix, type(b2.all_devices["cpp_standalone"])()
-    settings.extra_make_args_unix = [f"-j{thread_count()}"]  # by default there is no limit
+    before, jobs = b2.get_device(), [f"-j{thread_count()}"]  # by default there is no limit
     b2.set_device(device, build_on_run=False)
     try:
-        yield device
+        with quietly(), preferring("devices.cpp_standalone.extra_make_args_unix", jobs):
+            yield
     finally:
-        settings.extra_make_args_unix = jobs
         b2.devices.reset_device(before)

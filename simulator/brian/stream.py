@@ -5,8 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from simulator.brian.library import b2, code_target, compiling_with
-from simulator.brian.runner import COMPILE_FROM_EVENTS, note_inputs, one_at_a_time
+from simulator.brian.library import b2, code_target
+from simulator.brian.runner import COMPILE_FROM_EVENTS, note_inputs
 from simulator.brian.stepped import SteppedModel
 from simulator.program import Program, Spikes
 from snn_base.values import Floats, Ints
@@ -32,18 +32,12 @@ class BrianStream:
         # The neurons are a tick behind the inputs.
         ticks = 1 + (samples - 1) * self.period + int(program.span)
         events = samples * int(program.fan_out.sum()) + ticks * program.n_total
-        with (
-            one_at_a_time,
-            code_target(compiled=events >= COMPILE_FROM_EVENTS),
-            compiling_with(model.compile_args),
-        ):
-            clock, tick, model.copies = b2.Clock(model.dt_s * b2.second), count(), 1
+        tick, model.copies = count(), 1
+        with model.building(code_target(compiled=events >= COMPILE_FROM_EVENTS)) as clock:
             synapses = model.build(clock)
             model.groups[0].due, model.groups[1].opens, model.groups[1].closes = -1, 1, ticks
             host = b2.NetworkOperation(lambda: self._before(next(tick)), clock=clock, when="start")
-            network = b2.Network(*model.groups, *synapses, host)
-            network.schedule = list(model.schedule)
-            network.run(ticks * model.dt_s * b2.second, namespace={})
+            model.run(ticks, *synapses, host)
             self._before(ticks)
         return self.spikes, self.uncleared
 

@@ -26,7 +26,8 @@ def read_idx_folder(folder: Path, name: str | None = None, test_only: bool = Fal
         if (key, "images") not in files:
             return None
         labels = _read(files[key, "labels"]) if (key, "labels") in files else None
-        return Samples(f"{name or folder} ({title})", _read(files[key, "images"]), labels, 255.0)
+        images = _read(files[key, "images"])
+        return Samples(f"{name or folder} ({title})", images, labels, divisor=255.0)
 
     test = split("test", "test split")
     train = None if test_only and test else split("train", "training split")

@@ -13,7 +13,6 @@ import numpy as np
 from mapper import Deployment
 from snn_base.values import Floats
 from snn_models.model import LAYOUTS, Model
-from snn_models.origin import Names
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.access import check_kind, reading
 from spikeport.arrays import read_npy, read_npz
@@ -94,7 +93,16 @@ def load_data(
     if network is not None and network.takes_spikes:
         spike_inputs = network.n_features
     one_of("--layout", layout, (None, *LAYOUTS))
-    request = _request(network, target, optional_target, spike_inputs, columns)
+    training = network.training if network else None
+    request = Request(
+        target,
+        optional_target,
+        features=network.n_features if network else None,
+        # The names of calibration bind, in place of those that the network was trained on.
+        columns=columns or (training.columns if training else None),
+        target_columns=training.target_columns if training else None,
+        spike_inputs=spike_inputs,
+    )
     stepped = isinstance(network, SpikeTrainNetwork)
     data = _read_steps(source, request, network) if stepped else _read(source, request, test_only)
     splits = list(vars(data).values())
@@ -114,25 +122,6 @@ def load_data(
         ]
         splits[0] = with_axes_checked(splits[0], window or (splits[1] and splits[1].steps))
     return Data(*splits)
-
-
-def _request(
-    network: Model | None,
-    target: Columns,
-    optional: bool = False,
-    spike_inputs: int | None = None,
-    columns: Names | None = None,
-) -> Request:
-    """`columns` are the names that bind, in place of those that `network` was trained on."""
-    training = network.training if network else None
-    return Request(
-        target,
-        optional,
-        features=network.n_features if network else None,
-        columns=columns or (training.columns if training else None),
-        target_columns=training.target_columns if training else None,
-        spike_inputs=spike_inputs,
-    )
 
 
 def _without_named_labels(samples: Samples) -> Samples:

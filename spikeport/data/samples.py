@@ -6,32 +6,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from snn_base.rows import chunk_size
 from snn_base.values import Floats, Ints
-from snn_models.origin import Names
 from spikeport.errors import InputError
-from spikeport.portable.rows import check_features, checked
+from spikeport.portable.rows import Rows, check_features, checked
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class Samples(Rows):
     """`x` and `y` are the whole split; `chosen` picks samples from it without copying them."""
 
-    name: str
     x: Any  # an array, or in `SequenceSamples` also `Sequences`
-    y: NDArray[Any] | None = None
     divisor: float = 1.0
     chosen: Ints | None = None
-    hint: str = ""  # how to mend a wrong number of features, in this kind of file
-    columns: Names | None = None  # of the features, where a header names each one
-    target_columns: Names | None = None
-    class_names: Names | None = None  # of the numbers in `y`, if the labels had names
-    warnings: tuple[str, ...] = ()  # warnings about how the file was read
     training_split: bool = False  # the file offers them for training, not for scoring
-    spike_times: bool = False  # `x` holds spike times, and `inf` is silence
-    numbers: Ints | None = None  # [row of `x`] what a list of events calls that sample
 
     def __post_init__(self) -> None:
         for label, array in (("x", self.x), ("y", self.y)):

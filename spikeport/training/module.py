@@ -255,15 +255,11 @@ def is_centred(decoder: Affine) -> bool:
 
 
 def _encoder(kind: str | SparseAffine, features: int, inputs: int) -> nn.Module:
+    """A direct encoder sends a feature x at the time 1 − x, and with two neurons also at x."""
     if isinstance(kind, SparseAffine):
         return FixedEncoder(kind)
     if one_of("--encoder", kind, ENCODERS) == "dense":
         return nn.Linear(features, inputs)
-    return _fixed_encoder(kind, features, inputs)
-
-
-def _fixed_encoder(kind: str, features: int, inputs: int) -> FixedEncoder:
-    """A direct encoder sends a feature x at the time 1 − x, and with two neurons also at x."""
     sizes = (features, 2 * features) if kind == "direct" else (features,)
     if inputs not in sizes:
         allowed = " or ".join(map(str, sizes))
