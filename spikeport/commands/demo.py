@@ -9,10 +9,7 @@ from snn_models import Network
 from spikeport.access import PathLike, check_writable, write, write_npz
 from spikeport.commands.compare import compare
 from spikeport.commands.declaring import declared
-from spikeport.commands.keywords import (
-    ReportFolder,
-    SeedKeywords,
-)
+from spikeport.commands.keywords import ReportFolder, SeedKeywords
 from spikeport.commands.save import save
 from spikeport.commands.train import train
 from spikeport.commands.validate import validate

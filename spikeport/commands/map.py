@@ -38,13 +38,7 @@ from spikeport.data.spike_lists import SpikeList, check_spike_path, seconds_per,
 from spikeport.data.tasks import as_input_errors, calibrated, known_task, task_of
 from spikeport.errors import InputError, warn
 from spikeport.portable.columns import Columns
-from spikeport.readers.models import (
-    Reading,
-    as_deployment,
-    as_layers,
-    as_model,
-    as_network,
-)
+from spikeport.readers.models import Reading, as_deployment, as_layers, as_model, as_network
 
 _UNUSED = (
     "This is a deployment, so it was kept as it is, and --calibration was not used. Give the model "

@@ -13,12 +13,7 @@ from snn_base.values import Floats
 from snn_models import Network
 from spikeport.analysis.validation.recorded import Recorded
 from spikeport.commands.declaring import declared
-from spikeport.commands.keywords import (
-    AnyData,
-    AnyDeployment,
-    TargetKeywords,
-    TimeUnitKeywords,
-)
+from spikeport.commands.keywords import AnyData, AnyDeployment, TargetKeywords, TimeUnitKeywords
 from spikeport.data.loading import samples_to_run
 from spikeport.errors import InputError
 from spikeport.readers.models import as_deployment, warned_if_outdated

@@ -30,9 +30,7 @@ from spikeport.commands.keywords import (
     SearchKeywords,
     ToleranceKeywords,
 )
-from spikeport.commands.options import (
-    profile_for,
-)
+from spikeport.commands.options import profile_for
 from spikeport.commands.request import Request
 from spikeport.commands.save import save
 from spikeport.errors import InputError, ToleranceError, warn

@@ -32,11 +32,7 @@ from spikeport.commands.keywords import (
     TimeUnitKeywords,
     ToleranceKeywords,
 )
-from spikeport.commands.options import (
-    SpikeOptions,
-    check_unchanged,
-    profile_for,
-)
+from spikeport.commands.options import SpikeOptions, check_unchanged, profile_for
 from spikeport.commands.request import Request
 from spikeport.commands.save import save
 from spikeport.data.samples import Samples
