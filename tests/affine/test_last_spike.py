@@ -76,7 +76,7 @@ def test_it_is_stored_and_exported(tmp_path, monkeypatch):
         spikeport.save(deployment.source.network, tmp_path / "m.npz")
     spikeport.export(deployment, "brian2", tmp_path / "out")
     host = exported_host(tmp_path / "out", monkeypatch)
-    assert host["decode"](np.array([[0.7]]), np.full((1, 2), np.inf)).tolist() == [[2, 2]]
+    assert host["decode"](np.array([0.7]), np.full((1, 2), np.inf)).tolist() == [[2, 2]]
 
 
 def test_an_effect_is_not_blamed_for_the_models_own_silence():
