@@ -20,6 +20,7 @@ TERMS = {"current_gain": 1.0, "potential_gain": 1.0, "floor": -1e38} | dict.from
         "reset_delay",
         "second_reset",
         "no_reset",
+        "at_threshold",
     ),
     0.0,
 )
@@ -47,6 +48,7 @@ class Population(Value):
     reset_delay: Any = None  # 1 if the reset follows the next step's update
     second_reset: Any = None  # 1 if a potential left above the threshold is reset again
     no_reset: Any = None  # 1 if a spike leaves the potential as it is
+    at_threshold: Any = None  # 1 if it fires at its threshold, though the profile's neurons do not
 
     def __post_init__(self) -> None:
         for name in ARRAYS:

@@ -179,9 +179,15 @@ class Program(Value):
 
     def within(self, keys: dict[str, Any], settings: str = "", like: Stepped | None = None) -> bool:
         """Whether its rule is one that `keys` accept, and its populations set only `settings`."""
-        own = {f.name for p in self.populations for f in fields(p) if vars(p)[f.name] is not None}
         rule = self.profile.stepped
-        return bool(rule and not unaccepted(rule, keys, like) and own <= set(settings.split()))
+        return bool(
+            rule and not unaccepted(rule, keys, like) and not self.settings_beyond(settings)
+        )
+
+    def settings_beyond(self, settings: str) -> list[str]:
+        """What else its populations set."""
+        own = {f.name for p in self.populations for f in fields(p) if vars(p)[f.name] is not None}
+        return sorted(own - set(settings.split()))
 
     @cached_property
     def count_type(self) -> Any:

@@ -36,10 +36,10 @@ class Activity:
     def goals(self, index: int) -> Any:
         """[sample, step, neuron] a level's potentials, from 0 after a reset to 1 at threshold."""
         if index not in self._goals:
-            model, zero = self.network.stepped[index], self.network.convention.reset == "zero"
+            model = self.network.nodes[index]
             found = self.network.potentials(self.samples, self.levels, index)
-            found -= (origin := model.reset_potential * zero)
-            self._goals[index] = (found / (model.threshold - origin)).astype(np.float32)
+            found -= model.origin
+            self._goals[index] = (found / (model.threshold - model.origin)).astype(np.float32)
         return self._goals[index]
 
     def peaks(self, level: RealLevel, most_spikes: int) -> Floats:

@@ -50,7 +50,7 @@ class Chain:
 
     def _level(self, index: int, setting: Setting) -> ChipLevel:
         network, (least, most) = self.network, self.neuron.weight_range
-        model = network.stepped[index]
+        model = network.nodes[index]
         gains = model.current_gain * model.potential_gain / model.threshold
         synapses = scaled(network.levels[index], gains, network.n_total)
         weights = np.concatenate([part.weights.ravel() for part in synapses.parts])
@@ -63,7 +63,7 @@ class Chain:
         thresholds = np.full(whole.size, max(np.rint(scale * raised), 1))
         # The floor keeps its place beside the threshold. A layer has one, so the lowest serves all.
         floor = self.neuron.nearest("floor", np.min(model.floor / model.threshold) * thresholds[:1])
-        population = Population(reset=network.convention.reset, floor=floor)
+        population = Population(reset=model.reset, floor=floor)
         return ChipLevel(bundled(moved), thresholds, 1.0, population=population)
 
     def _rounded(self, weights: Floats) -> Floats:

@@ -24,19 +24,19 @@ class ClocklessEffects(TrainsEffects):
 
     def _in_steps(self, projections: Any, thresholds: Any, populations: Any) -> SpikeTrainNetwork:
         """With these weights, thresholds and floors and the chip's reset, but step by step."""
-        model = replace(self._under(spikes_per_step=None, **_RESET), decoder=self.real.host.decoder)
-        levels, stepped, on_chip = list(model.levels), list(model.stepped), self.real.levels_on_chip
+        model = self._under(spikes_per_step=None, **_RESET)
+        nodes, on_chip = list(model.nodes), self.real.levels_on_chip
         offset = chip_offset(model, on_chip)
         given = zip(on_chip, projections, thresholds, populations, strict=True)
         for index, synapses, threshold, population in given:
-            levels[index] = bundled(
+            moved = bundled(
                 replace(part, sources=np.where(part.sources < 0, -1, part.sources + offset))
                 for part in synapses.parts
             )
-            gains: Any = dict.fromkeys(("current_gain", "potential_gain"), np.ones(synapses.size))
             floor = -threshold if population.floor is None else population.floor + 0 * threshold
-            stepped[index] = replace(stepped[index], threshold=threshold, floor=floor, **gains)
-        return model.altered(levels=tuple(levels), stepped=tuple(stepped))
+            own = {"synapses": moved, "threshold": threshold, "floor": floor}
+            nodes[index] = replace(nodes[index], **own, current_gain=1, potential_gain=1)
+        return replace(model, nodes=tuple(nodes), decoder=self.real.host.decoder)
 
     @cached_property
     def _as_mapped(self) -> SpikeTrainNetwork:
@@ -48,22 +48,17 @@ class ClocklessEffects(TrainsEffects):
     def _as_imported(self) -> SpikeTrainNetwork:
         levels = Chain(self.network, self.real.levels_on_chip, self.neuron).levels()  # type: ignore[arg-type]
         parts = ((each.synapses, each.thresholds, each.population) for each in levels)
-        found = self._in_steps(*zip(*parts, strict=True))
-        return found.altered(
-            levels=found.levels, stepped=found.stepped, decoder=self.network.decoder
-        )
+        return replace(self._in_steps(*zip(*parts, strict=True)), decoder=self.network.decoder)
 
     def _order(self) -> Variant:
         return Variant(self.real, self._as_mapped)
 
     def _reset(self) -> Variant | None:
-        model = self._under(**_RESET)
-        return None if model.convention == self.network.convention else Variant(model)
+        return self._if_other(self._under(**_RESET))
 
     def _bursts(self) -> Variant | None:
-        limited = (
-            self.network.convention.spikes_per_step and self.network.convention.reset != "zero"
-        )
+        nodes = (self.network.nodes[index] for index in self.real.levels_on_chip)
+        limited = any(node.spikes_per_step and node.reset != "zero" for node in nodes)
         return Variant(self._under(spikes_per_step=None)) if limited else None
 
     def _rounding(self) -> Variant:

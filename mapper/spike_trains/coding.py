@@ -121,8 +121,9 @@ class TrainsCoding(Coding):
     def convention(self) -> str:
         network = self.network
         kept = "carried over" if self.carry_over else "cleared"
+        rules = network.convention or f"each level's own rule, steps of {network.dt_s:g} s"
         return (
-            f"{network.convention}; input as {self.input}; readout {network.readout}; "
+            f"{rules}; input as {self.input}; readout {network.readout}; "
             f"state {kept} between samples"
         )
 
@@ -208,7 +209,8 @@ class TrainsCoding(Coding):
 
     def read(self, spikes: Any) -> Floats:
         network, outputs = self.network, self.network.outputs - self._offset + self.references
-        summed = network.readout in ("count", "mean") and not network.convention.late_spikes
+        late = any(node.recorded_late for node in network.nodes)
+        summed = network.readout in ("count", "mean") and not late
         if summed and np.isin(outputs, self.outputs).all():
             # The engine's counts serve if they hold no spike from before or after the sample.
             lags, end = self.lags[outputs], spikes.deployment.program.latency
@@ -283,7 +285,7 @@ def chip_offset(network: SpikeTrainNetwork, on_chip: range) -> int:
 
 def on_chip_levels(network: SpikeTrainNetwork, real_valued: bool) -> range:
     """Those that fire, without the ones that hear `real_valued` input."""
-    fires = [bool(np.isfinite(level.threshold).any()) for level in network.stepped]
+    fires = [node.spiking for node in network.nodes]
     ends = [level.stop for level in network.level_slices]
     heard = [np.flatnonzero(level.fan_out(network.n_total)) for level in network.levels]
     latest = [int(np.searchsorted(ends, h.max(initial=0), "right")) for h in heard]
@@ -296,7 +298,7 @@ def on_chip_levels(network: SpikeTrainNetwork, real_valued: bool) -> range:
     if stop <= first:
         raise DoesNotFitError(
             "No level is left for a chip: the host runs the levels that hear real-valued input, "
-            "and those that never fire. Give spikes as input, or add a spiking level."
+            "and those that give potentials. Give spikes as input, or add a spiking level."
         )
     if not all(fires[:stop]) or max(latest[:stop]) > stop:
         name = network.level_names[fires.index(False)]

@@ -8,12 +8,12 @@ import numpy as np
 from mapper.deployment.deployment import Deployment
 from mapper.spike_trains.wiring import ChipWiring
 from simulator import Program
+from snn_base.projections import latest_source
 from snn_models.spike_trains.network import SpikeTrainNetwork
 
 _RESETS = {"zero": "sets the potential back", "subtract": "subtracts the threshold"}
 _NEVER_RESET = (
-    "{chip} resets a neuron that fires, and the model's Threshold node does not. Train with "
-    "neurons that reset."
+    "{chip} resets a neuron that fires, and the model does not. Train with neurons that reset."
 )
 _FAR = 0.05  # the share by which a decay must be off to be worth a note
 
@@ -58,12 +58,12 @@ def _of_the_gain(deployment: Deployment) -> Iterator[str]:
 
 
 def _without_a_clock(network: SpikeTrainNetwork, index: int) -> Iterator[str]:
-    model, convention = network.stepped[index], network.convention
-    if not model.resets:
+    model = network.nodes[index]
+    if model.no_reset:
         yield _NEVER_RESET
     if model.reset_delay:
         yield "{chip} resets at once, and the model a step later. Train without that delay."
-    if convention.spikes_per_step or convention.reset == "zero":
+    if model.spikes_per_step or model.reset == "zero":
         yield (
             "{chip} can fire and reset at every event, and so more often in a step than the model "
             "does. Train with any number of spikes a step, and a reset by subtraction."
@@ -77,25 +77,24 @@ def _without_a_clock(network: SpikeTrainNetwork, index: int) -> Iterator[str]:
 
 
 def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) -> Iterator[str]:
-    program, convention, model = deployment.program, network.convention, network.stepped[index]
+    program, model = deployment.program, network.nodes[index]
     level = index - deployment.coding.levels_on_chip(0).start
     neurons, rule = program.level_slices[level + 1], program.profile.stepped
     chip: Any = program.populations[level]
     assert rule is not None
-    if not model.resets:
+    if model.no_reset:
         if model.potential_decay.min() < 1:
             yield _NEVER_RESET
-    elif chip.reset != convention.reset:
+    elif chip.reset != model.reset:
         yield (
-            f"a spike {_RESETS[chip.reset]} on {{chip}}, and {_RESETS[convention.reset]} in the "
+            f"a spike {_RESETS[chip.reset]} on {{chip}}, and {_RESETS[model.reset]} in the "
             "model. Train with the chip's reset."
         )
     elif model.reset_delay:
         yield "{chip} resets at once, and the model a step later. Train without that delay."
     most = program.settings.spikes_per_step[neurons.start - program.n_inputs :][: len(model.bias)]
     held = rule.potential.largest // program.thresholds[neurons]
-    bursts, allowed = int(np.minimum(most, held).max()), convention.spikes_per_step
-    allowed = allowed if model.resets else 1
+    bursts, allowed = int(np.minimum(most, held).max()), model.spikes_per_step
     lesson = f"In training, {firing_lesson(program)}."
     if allowed == 1 and bursts > 1:
         yield (
@@ -122,19 +121,20 @@ def _of_neurons(network: SpikeTrainNetwork, deployment: Deployment, index: int) 
             )
     if (model.floor > -np.inf).any():
         yield "the model's potential has a floor, which {chip} lacks. Train without one."
-    if (model.start != model.reset_potential * (convention.reset == "zero")).any():
+    if (model.start != model.origin).any():
         yield "a sample starts from another potential on {chip}, where it starts as after a reset."
-    fed = (model.bias + model.recurrent_bias).any()
+    fed = (model.input_bias + model.cycle_bias).any()
     early = deployment.coding.lags[neurons.start] or (fed and model.current_decay.min() < 1)
     start_spike = deployment.coding.references > 0
-    if (fed or model.drive.any()) and not chip.bias.any():
+    if (fed or model.bias.any()) and not chip.bias.any():
         yield "this mapping leaves {chip} no bias. Leave out --plain, or train without biases."
-    elif (fed or model.drive.any()) and early and not start_spike:
+    elif (fed or model.bias.any()) and early and not start_spike:
         yield (
             "a bias acts in full from the first step of {chip}, which is sooner than in the "
             "model. Train without biases to avoid that."
         )
-    if network.nodes[index].delayed_bias is not None:
+    closes_a_cycle = latest_source(model.synapses) >= network.level_slices[index + 1].start
+    if (model.cycle_bias_from[model.cycle_bias != 0] > closes_a_cycle).any():
         yield "{chip} cannot delay a bias, as the model does. Put the bias after the Delay node."
 
 

@@ -19,11 +19,11 @@ from mapper.spike_trains.levels import imported_factor, overlap, scaled, steady_
 from mapper.spike_trains.wiring import ChipWiring
 from snn_base.projections import Projection
 from snn_base.values import Floats
+from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.network import SpikeTrainNetwork
-from snn_models.spike_trains.neurons import SteppedLevel
 
 _MOST_LISTED = 8
-_AT_ONCE = {"reset_delay": False, "second_reset": False, "floor": "none", "start": "zero"}
+_AT_ONCE = {"reset_delay": False, "second_reset": False, "floor": -np.inf, "start": 0}
 
 
 class TrainsEffects(Effects):
@@ -51,39 +51,58 @@ class TrainsEffects(Effects):
         held = self._rule.potential.largest // settings.thresholds
         return int(np.minimum(settings.spikes_per_step, held).max())
 
+    def _each(self, change: Callable[[LeakyLevel], dict[str, Any]]) -> SpikeTrainNetwork:
+        """With these changes to each level, but for one whose potential is read beside spikes."""
+
+        def changed(node: LeakyLevel) -> LeakyLevel:
+            kept: Any = {"spikes_per_step": node.spikes_per_step} if node.no_reset else {}
+            return replace(node, **change(node) | kept) if node.output == "spikes" else node
+
+        return replace(self.network, nodes=tuple(map(changed, self.network.nodes)))
+
     def _under(self, **rules: Any) -> SpikeTrainNetwork:
-        return replace(self.network, convention=replace(self.network.convention, **rules))
+        return self._each(lambda _: rules)
+
+    def _if_other(self, model: SpikeTrainNetwork) -> Variant | None:
+        return None if model.nodes == self.network.nodes else Variant(model)
 
     def _reset(self) -> Variant | None:
-        model = self._under(reset=self.real.program.populations[0].reset, **_AT_ONCE)
-        return None if model.convention == self.network.convention else Variant(model)
+        allowed = self.neuron.resets
+
+        def change(node: LeakyLevel) -> dict[str, Any]:
+            return _AT_ONCE | {"reset": node.reset if node.reset in allowed else allowed[0]}
+
+        return self._if_other(self._each(change))
 
     def _bursts(self) -> Variant | None:
         """Only a neuron that subtracts can fire twice in a step."""
-        convention, bursts = self.network.convention, self._most_spikes > 1
-        if bursts == (convention.spikes_per_step != 1 and convention.reset == "subtract"):
-            if bursts and self.real.program.uses_readouts:  # which fire once all the same
+        program, nodes = self.real.program, [self.network.nodes[k] for k in self._populations]
+        if self._most_spikes <= 1:
+            bursts = any(node.bursts for node in nodes)
+            return Variant(self._under(spikes_per_step=1)) if bursts else None
+        most = np.pad(program.settings.spikes_per_step, (program.n_inputs, 0))
+        on_chip = zip(nodes, program.level_slices[1:], strict=True)
+        if all(node.bursts or most[own].max() <= 1 for node, own in on_chip):
+            if program.uses_readouts and nodes[-1].bursts:  # which fire once all the same
                 return Variant(self.real, self.real.changed(uses_readouts=False))
             return None
-        if not bursts:
-            return Variant(self._under(spikes_per_step=1))
-        return Variant(
-            *(
-                self._under(reset="subtract", spikes_per_step=most, **_AT_ONCE)
-                for most in (self._most_spikes, 1)
-            )
-        )
 
-    def _with_neurons(self, change: Callable[[SteppedLevel, Any], Any]) -> Variant | None:
-        stepped, changed = list(self.network.stepped), False
+        def firing(most: int) -> SpikeTrainNetwork:
+            rules = _AT_ONCE | {"reset": "subtract", "spikes_per_step": most}
+            return self._each(lambda node: {} if node.bursts else rules)
+
+        return Variant(firing(self._most_spikes), firing(1))
+
+    def _with_neurons(self, change: Callable[[LeakyLevel, Any], Any]) -> Variant | None:
+        nodes, changed = list(self.network.nodes), False
         for index, chip in self._populations.items():
-            values = change(model := stepped[index], chip)
+            values = change(model := nodes[index], chip)
             changed |= not all(np.allclose(new, getattr(model, key)) for key, new in values.items())
-            stepped[index] = replace(model, **values)
-        return Variant(self.network.altered(stepped=tuple(stepped))) if changed else None
+            nodes[index] = replace(model, **values)
+        return Variant(replace(self.network, nodes=tuple(nodes))) if changed else None
 
     def _decays(self) -> Variant | None:
-        def change(model: SteppedLevel, chip: Any) -> dict[str, Floats]:
+        def change(model: LeakyLevel, chip: Any) -> dict[str, Floats]:
             wanted, found = ((each.current_decay, each.potential_decay) for each in (model, chip))
             if self.options.plain and (importer := self.real.profile.importer):
                 gain = cast(Any, self.neuron).arrival_gain(*found)
@@ -92,22 +111,23 @@ class TrainsEffects(Effects):
                 factor = overlap(wanted, found, self.steps)
             kept = found[0] / wanted[0].clip(1e-12) / factor  # the bias settles where it did
             values = {"current_decay": found[0], "potential_decay": found[1]}
-            values |= {"bias": model.bias * kept, "recurrent_bias": model.recurrent_bias * kept}
+            values |= {"input_bias": model.input_bias * kept, "cycle_bias": model.cycle_bias * kept}
             return values | {"current_gain": model.current_gain * factor}
 
         return self._with_neurons(change)
 
     def _bias(self) -> Variant | None:
-        def change(model: SteppedLevel, chip: Any) -> dict[str, Floats]:
-            none, drive = np.zeros_like(model.bias), steady_bias(model, self.steps)
-            return {"bias": none, "recurrent_bias": none, "drive": drive * chip.bias.any()}
+        def change(model: LeakyLevel, chip: Any) -> dict[str, Floats]:
+            none, steady = np.zeros_like(model.bias), steady_bias(model, self.steps)
+            return {"input_bias": none, "cycle_bias": none, "bias": steady * chip.bias.any()}
 
         return self._with_neurons(change)
 
     def _with_synapses(self, change: Callable[[int, Projection], Projection]) -> Variant:
-        levels = enumerate(self.network.levels)
-        changed = (change(k, level) if k in self._populations else level for k, level in levels)
-        return Variant(self.network.altered(levels=tuple(changed)))
+        nodes = list(self.network.nodes)
+        for index in self._populations:
+            nodes[index] = replace(nodes[index], synapses=change(index, nodes[index].synapses))
+        return Variant(replace(self.network, nodes=tuple(nodes)))
 
     def _rounding(self) -> Variant:
         """Each neuron's largest weight becomes the whole number that it is on the chip."""

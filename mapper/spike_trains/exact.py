@@ -1,4 +1,4 @@
-"""A spike-train network on the ideal chip, which follows the network's own convention."""
+"""A spike-train network on the ideal chip, which follows each level's own rule."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,34 +16,34 @@ from simulator import Population, Program
 from simulator.populations import TERMS
 from snn_base.convolution import Bundle
 from snn_base.projections import Projection
-from snn_models.spike_trains.convention import Convention
+from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.network import SpikeTrainNetwork
-from snn_models.spike_trains.neurons import SteppedLevel
 
 
 def exact(
     network: SpikeTrainNetwork, profile: Profile, real_valued: bool, steps: int
 ) -> Deployment:
     """`profile` has no leak and no noise. Its bits per weight and its cores still apply."""
-    on_chip, rules = on_chip_levels(network, real_valued), network.convention
+    on_chip = on_chip_levels(network, real_valued)
     offset = chip_offset(network, on_chip)
     total = network.level_slices[on_chip.stop].stop - offset
     host = TrainsCoding.host_for(network, on_chip, np.zeros(total), steps)
     levels = [_synapses(network.levels[level], offset, profile) for level in on_chip]
-    stepped, inputs = [network.stepped[level] for level in on_chip], host.coding.n_inputs
+    nodes, inputs = [network.nodes[level] for level in on_chip], host.coding.n_inputs
+    fires = ">=" if all(node.fires == ">=" for node in nodes) else ">"
     program = Program(
-        profile=exact_profile(profile, rules.fires),
+        profile=exact_profile(profile, fires),
         n_inputs=inputs,
         projections=tuple(synapses for synapses, _ in levels),
         steps=max(steps, 2),
         latency=float(steps),
         weight_units=np.array([unit for _, unit in levels]),
-        thresholds=np.concatenate([np.zeros(inputs), *(level.threshold for level in stepped)]),
+        thresholds=np.concatenate([np.zeros(inputs), *(node.threshold for node in nodes)]),
         inhibition=np.zeros(total),
         relays=np.zeros(0, np.int64),
         cores=np.zeros(total, np.int64),
         uses_readouts=False,
-        populations=tuple(_population(level, rules) for level in stepped),
+        populations=tuple(_population(node, fires) for node in nodes),
     )
     return Deployment(replace(program, cores=place(program)), host)
 
@@ -67,22 +67,16 @@ def _synapses(level: Projection, offset: int, profile: Profile) -> tuple[Project
     return moved[0] if len(moved) == 1 else Bundle(tuple(moved)), unit
 
 
-def _population(level: SteppedLevel, rules: Convention) -> Population:
+def _population(level: LeakyLevel, fires: str) -> Population:
+    """`fires` is the profile's rule."""
+    own = level.terms._asdict() | {"floor": np.maximum(level.floor, TERMS["floor"])}
+    del own["threshold"]  # which the program holds
     return Population(
-        current_decay=level.current_decay,
-        potential_decay=level.potential_decay,
-        bias=level.drive,
-        spikes_per_step=(rules.spikes_per_step or MAX_EXACT_SPIKES) if level.resets else 1,
-        reset=rules.reset,
-        current_gain=level.current_gain,
-        potential_gain=level.potential_gain,
-        input_bias=level.bias,
-        cycle_bias=level.recurrent_bias,
-        cycle_bias_from=level.bias_onset,
-        start=level.start,
-        floor=np.maximum(level.floor, TERMS["floor"]),
-        reset_potential=level.reset_potential,
+        **own,
+        spikes_per_step=level.spikes_per_step or MAX_EXACT_SPIKES,
+        reset=level.reset,
         reset_delay=float(level.reset_delay),
-        second_reset=float(rules.second_reset and rules.reset == "subtract"),
-        no_reset=None if level.resets else 1.0,
+        second_reset=float(level.second_reset),
+        no_reset=1.0 if level.no_reset else None,
+        at_threshold=1.0 if level.fires != fires else None,
     )

@@ -51,7 +51,7 @@ class Fit:
         """A neuron that hears itself can make up for another reset, and one that hears the start
         spike for a bias that acts too soon."""
         network, synapses, sources = self.seen.network, level.synapses.sparse, []
-        other_reset = level.reset != network.convention.reset or level.pinned
+        other_reset = level.reset != network.nodes[level.index].reset or level.pinned
         if other_reset and self.wiring.rule.latency == 1:
             sources.append(self._first(level) + np.arange(synapses.size))
         # Inputs that skip a level would keep a chip from using its output neurons.

@@ -51,11 +51,8 @@ def memory(shape: Geometry, channels: int) -> tuple[int, int]:
 
 
 def _of_neurons(network: SpikeTrainNetwork, index: int, chip: str) -> Iterator[tuple[str, str]]:
-    model, level, shape = (
-        network.stepped[index],
-        network.levels[index],
-        network.nodes[index].geometry,
-    )
+    model = network.nodes[index]
+    level, shape = model.synapses, model.geometry
     plain = "with IF neurons"
     if (model.current_decay < 1).any():
         yield f"has a synaptic current, but on {chip} an event moves the potential at once", plain
@@ -66,11 +63,9 @@ def _of_neurons(network: SpikeTrainNetwork, index: int, chip: str) -> Iterator[t
         yield f"closes a cycle, which takes a step, but {chip} has no clock", "without cycles"
     if any(getattr(part, "delays", None) is not None for part in level.parts):
         yield f"hears delayed spikes, but {chip} has no delays", "without them"
-    if np.any([model.bias, model.recurrent_bias]) or np.abs(model.drive).max() > _NO_DECAY:
+    if np.any([model.input_bias, model.cycle_bias]) or np.abs(model.bias).max() > _NO_DECAY:
         yield f"has a bias, which {chip} adds on a slow clock that we do not simulate", "without it"
-    if model.threshold.min() <= 0 or (
-        network.convention.reset == "zero" and model.reset_potential.any()
-    ):
+    if model.threshold.min() <= 0 or model.origin.any():
         yield f"does not reset to 0 from a positive threshold, as {chip} does", "with such a reset"
     if np.delete(level.fan_out(network.n_total), network.level_slices[index]).any():
         unknown = f"the order in which branches meet on {chip} is unknown"

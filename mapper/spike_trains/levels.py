@@ -15,7 +15,7 @@ from mapper.spike_trains.wiring import ChipWiring, bundled
 from snn_base.convolution import Convolution
 from snn_base.projections import Projection
 from snn_base.values import Floats
-from snn_models.spike_trains.neurons import SteppedLevel
+from snn_models.spike_trains.level import LeakyLevel
 
 _LONGEST_RESPONSE = 500  # steps over which two neurons' responses are compared
 
@@ -50,7 +50,7 @@ class RealLevel:
 
 def converted(wiring: ChipWiring, index: int, neuron: SteppedNeuron, steps: int) -> RealLevel:
     """With the chip's nearest decays, and thresholds that make up for its other response."""
-    model = wiring.network.stepped[index]
+    model = wiring.network.nodes[index]
     decays = _decays(neuron, model, neuron.nearest, steps)
     gain = neuron.arrival_gain(*decays)
     closest = overlap((model.current_decay, model.potential_decay), decays, steps)
@@ -59,12 +59,10 @@ def converted(wiring: ChipWiring, index: int, neuron: SteppedNeuron, steps: int)
 
 def imported(wiring: ChipWiring, index: int, neuron: SteppedNeuron, steps: int) -> RealLevel:
     """As the maker's importer has it. Where we know of none, the chip's gain is made up for."""
-    importer, model = neuron.profile.importer, wiring.network.stepped[index]
+    importer, model = neuron.profile.importer, wiring.network.nodes[index]
     decays = _decays(neuron, model, neuron.imported_decay, steps)
-    if importer and importer.decays == "nearest-shift" and _has_both_leaks(model):
-        rules = wiring.network.convention
-        dt = rules.dt_s if rules.tau_unit == "seconds" else 1.0
-        current, potential = dt / np.array([model.tau_syn_s, model.tau_mem_s])
+    if importer and importer.decays == "nearest-shift" and model.leak_rates is not None:
+        current, potential = model.leak_rates
         # Rockpool refuses a time constant of one step or less, so there is nothing to copy.
         decays = (
             np.where(current < 1, neuron.imported_decay("current_decay", current), decays[0]),
@@ -75,17 +73,13 @@ def imported(wiring: ChipWiring, index: int, neuron: SteppedNeuron, steps: int) 
     return _level(wiring, index, neuron, decays, gain, factor, steps, importer or Importer())
 
 
-def imported_factor(model: SteppedLevel, importer: Importer) -> Floats:
+def imported_factor(model: LeakyLevel, importer: Importer) -> Floats:
     """By how much the importer changes the effect of each neuron's weights."""
     gains = model.current_gain * model.potential_gain
-    if importer.gains == "ignored" and _has_both_leaks(model):
+    # Rockpool maps only neurons with both leaks. Of any other, we keep the model's own values.
+    if importer.gains == "ignored" and model.leak_rates is not None:
         return 1 / np.where(gains != 0, gains, 1)
     return np.ones_like(gains)
-
-
-def _has_both_leaks(model: SteppedLevel) -> bool:
-    """Rockpool maps only such neurons to a chip. Of any other, we keep the model's own values."""
-    return model.tau_syn_s is not None and model.tau_mem_s is not None
 
 
 def _level(
@@ -100,9 +94,8 @@ def _level(
 ) -> RealLevel:
     """`factor` multiplies the model's weights."""
     network = wiring.network
-    model, synapses, reset = network.stepped[index], network.levels[index], network.convention.reset
-    # A chip resets to 0, so its potential counts from the model's reset potential.
-    origin = model.reset_potential * (reset == "zero")
+    model = network.nodes[index]
+    synapses, reset, origin = model.synapses, model.reset, model.origin
     if (thresholds := model.threshold - origin).min() <= 0:
         raise DoesNotFitError(
             f"{network.level_names[index]} has a threshold of "
@@ -126,10 +119,11 @@ def _level(
     )
 
 
-def steady_bias(model: Any, steps: int) -> Floats:
+def steady_bias(model: LeakyLevel, steps: int) -> Floats:
     """No current of a chip's is fed by a bias. Its potential gets the one that settles."""
-    current = (model.bias + model.recurrent_bias) / np.maximum(model.current_decay, 2 / (steps + 1))
-    return model.current_gain * model.potential_gain * current + model.drive
+    fed = model.input_bias + model.cycle_bias
+    current = fed / np.maximum(model.current_decay, 2 / (steps + 1))
+    return model.current_gain * model.potential_gain * current + model.bias
 
 
 def scaled(synapses: Projection, factors: Floats, n_total: int, rounding: Any = None) -> Projection:

@@ -111,11 +111,12 @@ class TrainsMapper(Mapper):
     def _own(self, rounding: Rounding, fit: bool, readouts: bool) -> Iterator[Mapping]:
         """Unfitted and fitted; if the chip fires too often, also with pinned thresholds."""
         neuron, wiring, steps = rounding.neuron, rounding.wiring, rounding.seen.samples.steps
-        once, hidden = self.network.convention.spikes_per_step == 1, len(wiring.on_chip) - readouts
-        bursts = once and neuron.nearest("spikes_per_step", 1) != 1
+        hidden, nodes = len(wiring.on_chip) - readouts, self.network.nodes
+        once = [index for index in wiring.on_chip[:hidden] if nodes[index].spikes_per_step == 1]
+        bursts = once if neuron.nearest("spikes_per_step", 1) != 1 else []
         levels = [
-            replace(converted(wiring, index, neuron, steps), bursts=bool(bursts and k < hidden))
-            for k, index in enumerate(wiring.on_chip)
+            replace(converted(wiring, index, neuron, steps), bursts=index in bursts)
+            for index in wiring.on_chip
         ]
         ways: dict[tuple[str, ...], list[RealLevel]] = {("neuron scales",): levels}
         if bursts and neuron.rule.potential.overflow == "saturate":

@@ -122,7 +122,7 @@ class Rounding:
     def _thresholds(self, level: RealLevel, scales: Floats) -> Floats:
         """A potential that can rest exactly at the threshold must be judged as in the model."""
         rule, thresholds = self.neuron.rule, level.thresholds * scales
-        higher = (self.wiring.network.convention.fires == ">") - (rule.fires == ">")
+        higher = (self.wiring.network.nodes[level.index].fires == ">") - (rule.fires == ">")
         if rule.float_bits:
             return thresholds * (1 + higher * 2.0**-22)
         unit = rule.threshold_unit
@@ -161,7 +161,7 @@ class Rounding:
     ) -> ChipLevel:
         neuron, fires = self.neuron, level.thresholds < np.inf
         most = neuron.nearest(
-            "spikes_per_step", self.wiring.network.convention.spikes_per_step or 255
+            "spikes_per_step", self.wiring.network.nodes[level.index].spikes_per_step or 255
         )
         population = Population(
             current_decay=level.current_decay,

@@ -43,7 +43,9 @@ def variables(program: Program) -> dict[str, Floats]:
 def update(program: Program) -> str:
     rule, each = program.profile.stepped, ticks(program)
     assert rule is not None
-    whole = "floor(ratio)" if rule.fires == ">=" else "ceil(ratio) - 1"
+    # At its threshold, a neuron fires if the profile's rule or its own setting says so.
+    at = "1" if rule.fires == ">=" else "own_at_threshold"
+    whole = f"{at} * floor(ratio) + (1 - {at}) * (ceil(ratio) - 1)"
     arrived, net, negative = "arriving", "next_u", ""
     if rule.signs_apart:
         arrived, net, negative = "arriving - arriving_negative", "net", _NEGATIVE
@@ -63,7 +65,8 @@ def update(program: Program) -> str:
     next_v -= own_subtracts * owed * theta
     {_set_potential("owed > 0")}
     ratio = next_v / (theta + int(theta == 0))
-    wanted = go * int(next_v {rule.fires} theta) * clip({whole}, 1, inf)
+    reaches = int(next_v > theta) + {at} * int(next_v == theta)
+    wanted = go * reaches * clip({whole}, 1, inf)
     burst = clip(wanted, 0, most)
     overflows += int(wanted > most and most > 1) * {int(rule.exact)}
     at_once = (1 - own_reset_delay) * (1 - own_no_reset)

@@ -8,12 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from hardware_profiles.accepting import SETTINGS
 from simulator.chip import Batch
-from simulator.program import Program, Spikes
+from simulator.program import Program, SimulationError, Spikes
 from simulator.trains import Trains
 from snn_base.capacity import check_memory
 from snn_base.compiled import compiled, inner, strict
 from snn_base.values import Floats, Ints
+
+_ACCEPTED = (
+    f"{SETTINGS} current_gain potential_gain input_bias cycle_bias cycle_bias_from start floor "
+    "reset_potential reset_delay second_reset no_reset at_threshold"
+)
+# `negative` is the current of the negative weights, where the signs are kept apart.
+_STATE = np.dtype([(name, float) for name in ("current", "negative", "potential", "owed", "rest")])
 
 
 class FloatEngine:
@@ -24,6 +32,8 @@ class FloatEngine:
     def __init__(self, program: Program) -> None:
         rule = program.profile.stepped
         assert rule is not None
+        if others := program.settings_beyond(_ACCEPTED):
+            raise SimulationError(f"The float engine cannot run a level that sets {others[0]}.")
         self.program, self.neurons = program, _neurons(program)
         self.rule = (rule.float_bits == 32, rule.fires == ">=", rule.exact, rule.signs_apart)
         self.wiring, self.ring = _wiring(program)
@@ -94,14 +104,16 @@ def _update(
     own: Any, state: Any, arrived: complex, step: int, rule: Any
 ) -> tuple[float, float, bool]:
     """One neuron's step: its spikes, its potential before the reset, and whether it overflowed."""
-    (single, at_threshold, exact, signs_apart), threshold = rule, own.threshold
-    u, v, owed, rest = state[0], state[1], state[2], state[3]
+    (single, all_at_threshold, exact, signs_apart), threshold = rule, own.threshold
+    at_threshold = all_at_threshold or own.at_threshold != 0
+    u, v, owed, rest = state.current, state.potential, state.owed, state.rest
     heard = arrived.real + own.input_bias + (own.cycle_bias if step >= own.cycle_bias_from else 0.0)
     u = _rounded(_rounded(own.current_kept * u, single) + own.current_gain * heard, single)
     net = u
     if signs_apart:
-        state[4] = _rounded(_rounded(own.current_kept * state[4], single) + arrived.imag, single)
-        net = _rounded(u + state[4], single)
+        kept = _rounded(own.current_kept * state.negative, single)
+        state.negative = _rounded(kept + arrived.imag, single)
+        net = _rounded(u + state.negative, single)
     v = _rounded(_rounded(own.potential_kept * v, single) + own.potential_gain * net, single)
     v = 0.0 if rest else _rounded(v + own.bias, single)
     if owed:
@@ -119,8 +131,8 @@ def _update(
         left = _rounded(v - (spikes - owed) * threshold, single)
         v = left if own.subtracts else own.reset_potential
         owed = own.second_reset if v > threshold else 0.0
-    state[0], state[1], state[2] = u, max(v, own.floor), owed
-    state[3] = own.refractory if spikes else max(rest - 1, 0.0)
+    state.current, state.potential, state.owed = u, max(v, own.floor), owed
+    state.rest = own.refractory if spikes else max(rest - 1, 0.0)
     return spikes, reached, overflowed
 
 
@@ -146,12 +158,18 @@ def _run(
     """Fills in the arrays of `Spikes`. Returns sample, neuron, step and count of each event."""
     (starts, sources, sent, repeats), (ring_size, steps) = events, layout
     size, (samples, total), (traced, trace) = len(neurons), results[0].shape, tracing
-    ring, state, reached = np.empty(ring_size, wiring[2].dtype), np.empty((size, 5)), np.empty(size)
+    ring, state, reached = (
+        np.empty(ring_size, wiring[2].dtype),
+        np.empty(size, _STATE),
+        np.empty(size),
+    )
     log, end = np.empty(0, np.int32), 0
     for sample in range(samples):
-        ring[:], state[:], event = 0.0, 0.0, starts[sample]
+        ring[:], event = 0.0, starts[sample]
         for j in range(size):
-            state[j, 1] = neurons[j].start
+            own = state[j]
+            own.current = own.negative = own.owed = own.rest = 0.0
+            own.potential = neurons[j].start
         for step in range(steps):
             if end + 4 * total > len(log):
                 log = np.concatenate((log, np.empty(end + 4 * total, np.int32)))
@@ -162,7 +180,7 @@ def _run(
             for j in range(size):
                 place, source = (step * size + j) & (ring_size - 1), total - size + j
                 arrived, ring[place] = ring[place], 0.0
-                results[3][sample] += arrived.real != -arrived.imag or state[j, 1] != 0
+                results[3][sample] += arrived.real != -arrived.imag or state[j].potential != 0
                 spikes, reached[j], overflowed = _update(neurons[j], state[j], arrived, step, rule)
                 results.overflows[sample] += overflowed
                 if spikes:

@@ -1,11 +1,13 @@
 """How a framework steps through a NIR graph, which the file itself does not say."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from snn_base.values import NetworkError
+from snn_base.values import MAX_PARAMETER, NetworkError
+from snn_models.spike_trains.level import RESETS
 
 _GAINS = ("euler", "exponential", "unit")
 _SWITCH = (False, True)
@@ -29,8 +31,9 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "late_spikes": _SWITCH,
 }
 _FURTHER = {"spikes_per_step": range(2, 256)}  # allowed too, but not all tried as rivals
+_SINABS_FLOOR = -1.0  # its converter's min_v_mem, whatever the threshold
 _XYLO_SPIKES = 31  # Rockpool's networks for Xylo fire at most so often in a step
-RESETS = ("zero", "subtract")
+_SETTABLE = {"reset": (*RESETS, "none")} | CHOICES | {"output": ("spikes", "potential")}
 _BURSTING = {
     "reset": "subtract",
     "fires": ">=",
@@ -56,7 +59,7 @@ class Convention:
 
     name: str = "nir"
     dt_s: float
-    reset: str  # "zero" sets the potential to the node's `v_reset`
+    reset: str  # "zero" sets the potential to the node's `v_reset`; "none" leaves it
     fires: str = ">"
     spikes_per_step: int | None = 1
     # The reset follows the next step's update; with "no-current", only in LIF and IF nodes.
@@ -70,21 +73,36 @@ class Convention:
     if_gain: str = "r"  # the factor on the input of a node without a leak: r, or r times dt
     tau_unit: str = "seconds"
     clamp_decays: bool = False  # a decay outside 0 to 1 is clamped, and not refused
-    floor: str = "none"  # the nodes whose potential stops at −θ
+    floor: str | float = "none"  # the nodes whose potential stops at −θ, or where all stop
     start: str = "zero"  # a sample's first potential: 0, or the node's `v_leak` or `v_reset`
     late_recurrent_bias: bool = False  # the bias of an edge that closes a cycle misses step 0
     forward_delay: bool = False  # a forward edge between two neuron nodes takes a step
     late_spikes: bool = False  # a spike is recorded and read out in the step after it is fired
+    output: str = "spikes"
+    per_node: tuple[tuple[str, str, Any], ...] = ()  # a node's name, a key, and its value there
 
     def __post_init__(self) -> None:
-        for key, allowed in ({"name": tuple(FRAMEWORKS), "reset": RESETS} | CHOICES).items():
-            if getattr(self, key) not in (*allowed, *_FURTHER.get(key, ())):
-                raise _not_among(key, getattr(self, key), allowed)
+        for key, allowed in ({"name": tuple(FRAMEWORKS)} | _SETTABLE).items():
+            value = getattr(self, key)
+            if value not in (*allowed, *_FURTHER.get(key, ())) and not _is_floor(key, value):
+                raise _not_among(key, value, allowed)
+        own = {(node, key): value for node, key, value in self.per_node}
+        object.__setattr__(self, "per_node", tuple((*place, own[place]) for place in sorted(own)))
         object.__setattr__(self, "dt_s", seconds("--dt", self.dt_s))
 
     @classmethod
     def of(cls, framework: str, **changes: Any) -> "Convention":
         return cls(name=framework, **FRAMEWORKS.get(framework, {}) | changes)
+
+    def at(self, node: str) -> "Convention":
+        """What holds for the node of this name."""
+        own = {key: value for name, key, value in self.per_node if name == node}
+        return replace(self, **own, per_node=())
+
+    @property
+    def step(self) -> float:
+        """In the unit of the time constants."""
+        return self.dt_s if self.tau_unit == "seconds" else 1.0
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -101,14 +119,32 @@ class Convention:
         """The same with each single choice changed."""
         choices: dict[str, Any] = {"reset": RESETS} | CHOICES
         choices["spikes_per_step"] += (_XYLO_SPIKES,)
+        choices["floor"] += (_SINABS_FLOOR,)
         changed = (replace(self, **{key: one}) for key in choices for one in choices[key])
         return [other for other in changed if other != self]
 
+    def others_at(self, node: str, last: bool) -> Iterator["Convention"]:
+        """The same with one node that fires in another way. No neuron hears a `last` one."""
+
+        def changed(rules: Convention, **own: Any) -> Convention:
+            return replace(
+                rules, per_node=(*rules.per_node, *((node, *one) for one in own.items()))
+            )
+
+        yield from (changed(self, reset=reset) for reset in RESETS if reset != self.at(node).reset)
+        if self.at(node).spikes_per_step != 1:
+            yield changed(self, spikes_per_step=1)
+        if last:
+            yield changed(replace(self, spikes_per_step=_XYLO_SPIKES), spikes_per_step=1)
+            yield changed(self, output="potential")
+            yield changed(self, output="potential", reset="none")
+
     def _differences(self, other: "Convention") -> dict[str, Any]:
-        return {k: getattr(self, k) for k in CHOICES if getattr(self, k) != getattr(other, k)}
+        shared = {k: getattr(self, k) for k in _SETTABLE if getattr(self, k) != getattr(other, k)}
+        return shared | {f"{node}.{key}": value for node, key, value in self.per_node}
 
     def __str__(self) -> str:
-        reset = "to zero" if self.reset == "zero" else "by subtraction"
+        reset = {"zero": "to zero", "subtract": "by subtraction", "none": "never"}[self.reset]
         choices = spelled(self._differences(Convention(dt_s=self.dt_s, reset=self.reset)), ", ")
         return f"{self.name}, steps of {self.dt_s:g} s, reset {reset}" + (
             choices and f", {choices}"
@@ -120,23 +156,36 @@ def spelled(choices: Mapping[str, Any], separator: str = ",") -> str:
 
 
 def parsed(choices: Any) -> dict[str, Any]:
-    """From "key=value,key=value" or a dict."""
+    """A `Convention`'s fields, from "key=value,node.key=value" or a dict of such keys."""
     if not isinstance(choices, Mapping):
         pairs = [part.partition("=")[::2] for part in str(choices).split(",") if part.strip()]
     else:
         pairs = list(choices.items())
-    found = {}
+    found: dict[tuple[str, str], Any] = {}
     for given, value in pairs:
-        if (key := str(given).strip().lower().replace("-", "_")) not in CHOICES or key in found:
+        node, _, key = str(given).strip().rpartition(".")
+        if (key := key.lower().replace("-", "_")) not in _SETTABLE or (node, key) in found:
             raise NetworkError(
-                f"--convention sets {str(given).strip()!r}; it takes KEY=VALUE,KEY=VALUE, with "
-                f"each of these keys at most once: {', '.join(CHOICES)}."
+                f"--convention sets {str(given).strip()!r}; it takes KEY=VALUE,NODE.KEY=VALUE, "
+                f"with each of these keys at most once: {', '.join(_SETTABLE)}."
             )
-        words = {_word(allowed): allowed for allowed in (*CHOICES[key], *_FURTHER.get(key, ()))}
-        if _word(value) not in words:
-            raise _not_among(key, value, CHOICES[key])
-        found[key] = words[_word(value)]
-    return found
+        found[node, key] = _value(key, value)
+    per_node = tuple((node, key, value) for (node, key), value in found.items() if node)
+    return {key: value for (node, key), value in found.items() if not node} | {"per_node": per_node}
+
+
+def _value(key: str, given: Any) -> Any:
+    words = {_word(allowed): allowed for allowed in (*_SETTABLE[key], *_FURTHER.get(key, ()))}
+    if (word := _word(given)) in words:
+        return words[word]
+    with suppress(ValueError):
+        if _is_floor(key, float(word)):
+            return float(word)
+    raise _not_among(key, given, _SETTABLE[key])
+
+
+def _is_floor(key: str, value: Any) -> bool:
+    return key == "floor" and isinstance(value, float) and -MAX_PARAMETER <= value <= 0
 
 
 def seconds(flag: str, value: Any) -> float:
@@ -158,5 +207,7 @@ def _word(value: Any) -> str:
 def _not_among(key: str, value: Any, allowed: tuple[Any, ...]) -> NetworkError:
     if further := _FURTHER.get(key):
         allowed += (f"{further[0]} to {further[-1]}",)
+    if key == "floor":
+        allowed += ("a number up to 0",)
     label = {"name": "--framework", "reset": "--reset"}.get(key, f"In --convention, {key}")
     return NetworkError(f"{label} is {value!r}; give one of {', '.join(map(_word, allowed))}.")

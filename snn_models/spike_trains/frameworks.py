@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from snn_base.values import NetworkError
-from snn_models.spike_trains.convention import FRAMEWORKS, RESETS, Convention, spelled
+from snn_models.spike_trains.convention import FRAMEWORKS, Convention, spelled
+from snn_models.spike_trains.level import RESETS
 from snn_models.spike_trains.neurons import NeuronNode
 
 # Choices that a file calls for, each with its reason. Some exporters write parameters that NIR's
@@ -27,7 +28,8 @@ _LATE_RESET = (
 )
 _FLOOR = (
     "The potential of IF neurons stops at minus the threshold, as in Sinabs's importer and "
-    "converter. If you built the layers without min_v_mem, give --convention floor=none."
+    "converter. If you built the layers without min_v_mem, give --convention floor=none. "
+    "With another min_v_mem, give that number, as floor=-1 or for one node as NODE.floor=-1."
 )
 _IN_STEPS = (
     "The time constants were read in steps, as Sinabs writes them, and with its norm_input=True. "
@@ -53,7 +55,8 @@ _DROPPED = {
     "snntorch": (
         "snnTorch",
         "graded spikes, inhibition, the padding of pools, and layers that it does not know, such "
-        "as batch normalisation",
+        "as batch normalisation. It also drops each layer's reset_mechanism, and whether you read "
+        "potentials; for a last layer, --convention NODE.reset=none,NODE.output=potential says so",
     ),
     "norse": (
         "Norse",
@@ -69,8 +72,8 @@ _DROPPED = {
     ),
     "rockpool": (
         "Rockpool",
-        "recurrent weights (w_rec), the neurons' own biases, max_spikes_per_dt, and modules that "
-        "it does not know",
+        "recurrent weights (w_rec), the neurons' own biases, max_spikes_per_dt (give it as "
+        "--convention NODE.spikes_per_step=N), and modules that it does not know",
     ),
 }
 _MAY_LACK = (
@@ -257,8 +260,7 @@ def _check_step(exported_s: float, rules: Convention) -> None:
 
 
 def _warnings(nodes: Sequence[Any], rules: Convention) -> Iterator[str]:
-    leaky = _leaky(nodes)
-    step = rules.dt_s if rules.tau_unit == "seconds" else 1.0
+    leaky, step = _leaky(nodes), rules.step
     ratios = np.concatenate([[], *(node.tau_mem_s / node.r for node in leaky if node.r.all())])
     usual = float(np.median(ratios)) if len(ratios) else step
     made_for = all((node.r != 1).any() for node in leaky) and np.allclose(ratios, usual, 1e-4, 0)
@@ -269,5 +271,5 @@ def _warnings(nodes: Sequence[Any], rules: Convention) -> Iterator[str]:
         )
     elif leaky and _LONG_STEPS < (least := min(n.tau_mem_s.min() for n in leaky) / step) < 1e20:
         yield f"The shortest membrane time constant is {least:,.0f} steps. Check --dt."
-    if rules.reset == "subtract" and any(node.v_reset.any() for node in nodes):
+    if any(rules.at(node.name).reset == "subtract" and node.v_reset.any() for node in nodes):
         yield "The file sets v_reset, which a reset by subtraction ignores. Check --reset."

@@ -18,8 +18,8 @@ from snn_base.values import Floats, Ints, NetworkError, frozen_ints, real_array,
 from snn_models.ends import Affine, check_outputs
 from snn_models.model import Model
 from snn_models.spike_trains.convention import Convention, seconds
-from snn_models.spike_trains.frameworks import known_conventions
-from snn_models.spike_trains.neurons import NeuronNode, SteppedLevel
+from snn_models.spike_trains.level import LeakyLevel
+from snn_models.spike_trains.nir_graph import NirGraph
 from snn_models.spike_trains.stepping import Stepper
 
 READOUTS = ("count", "mean", "max", "last")
@@ -29,19 +29,20 @@ _UPDATES_PER_TASK = 4_000_000
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SpikeTrainNetwork(Model):
-    """A level is a neuron node, and its *activity* is its spikes or, without any, its potentials.
+    """Each of its `nodes` is a level, whose *activity* is what it passes on: spikes or potentials.
 
     A source in an earlier level acts in the same step, and any other one step later. The delays of
     `levels`, in steps, add to that.
     """
 
     input_shape: tuple[int, ...]
-    nodes: tuple[NeuronNode, ...]
-    convention: Convention
+    nodes: tuple[LeakyLevel, ...]
     outputs: Ints
     decoder: Affine
     readout: str
-    bin_s: float  # the data's time per step
+    dt_s: float  # the model's time per step
+    bin_s: float  # the data's
+    graph: NirGraph | None = None  # what gave the nodes, if anything; other nodes drop it
     carry_over: bool = False
     # What the user said of the data. `None` leaves it to the data, and to calibration.
     duration_s: float | None = None
@@ -61,13 +62,14 @@ class SpikeTrainNetwork(Model):
         self._set(nodes=tuple(self.nodes), carry_over=bool(self.carry_over))
         if self.readout not in READOUTS:
             raise NetworkError(f"--readout is {self.readout!r}; give one of {', '.join(READOUTS)}.")
-        self._set(bin_s=seconds("--bin", self.bin_s))
+        self._set(dt_s=seconds("--dt", self.dt_s), bin_s=seconds("--bin", self.bin_s))
         self._check_data_flags()
         sources = [latest_source(node.synapses) for node in self.nodes]
         if not self.nodes or max(sources) >= self.level_slices[-1].stop:
             raise NetworkError("The network needs neurons, and synapses that start at them.")
         check_outputs(self.outputs, self.decoder, self.n_inputs, self.n_total)
-        _ = self.levels, self.stepped  # which refuse parameters that the convention cannot run
+        if self.graph and self.graph.levels != self.nodes:
+            self._set(graph=None)
 
     def _check_data_flags(self) -> None:
         if self.duration_s is not None:
@@ -87,18 +89,11 @@ class SpikeTrainNetwork(Model):
 
     @cached_property
     def levels(self) -> tuple[Projection, ...]:  # type: ignore[override]
-        forward, found = np.zeros(self.level_slices[-1].stop, bool), []
-        for node, neurons in zip(self.nodes, self.level_slices[1:], strict=True):
-            found.append(node.projection(self.convention, forward))
-            forward[neurons] = node.resets  # a `Threshold` answers within its step
-        return tuple(found)
+        return tuple(node.synapses for node in self.nodes)
 
-    @cached_property
-    def stepped(self) -> tuple[SteppedLevel, ...]:
-        return tuple(
-            node.stepped(self.convention, bool(node.synapses.fan_out(self.n_total)[neurons].any()))
-            for node, neurons in zip(self.nodes, self.level_slices[1:], strict=True)
-        )
+    @property
+    def convention(self) -> Convention | None:
+        return self.graph.convention if self.graph else None
 
     @property
     def level_names(self) -> tuple[str, ...]:
@@ -115,8 +110,9 @@ class SpikeTrainNetwork(Model):
     @property
     def size(self) -> int:
         """A shared weight counts once, and so does a bias that a channel shares."""
-        arrays = [part.weights for node in self.nodes for part in node.synapses.parts]
-        arrays += [np.unique(node.bias + node.recurrent_bias) for node in self.nodes]
+        written = self.graph.nodes if self.graph else self.nodes  # delays may unfold a kernel
+        arrays = [part.weights for node in written for part in node.synapses.parts]
+        arrays += [np.unique(node.input_bias + node.cycle_bias) for node in self.nodes]
         return int(sum(map(np.count_nonzero, arrays)))
 
     @property
@@ -162,19 +158,13 @@ class SpikeTrainNetwork(Model):
 
     def _stepper(self, first: int, last: int) -> Stepper:
         if (first, last) not in self._steppers:
-            parts = self.levels[first:last], self.stepped[first:last], self.convention
-            self._steppers[first, last] = Stepper(
-                *parts, self.level_slices[first].stop, self.n_total
-            )
+            start = self.level_slices[first].stop
+            self._steppers[first, last] = Stepper(self.nodes[first:last], start, self.n_total)
         return self._steppers[first, last]
-
-    def recorded_late(self, level: int) -> bool:
-        node = self.nodes[level]
-        return self.convention.late_spikes and node.threshold is not None and node.resets
 
     def as_recorded(self, activity: Sequences, level: int) -> Sequences:
         """A level's activity at the steps at which the framework shows it."""
-        if not self.recorded_late(level):
+        if not self.nodes[level].recorded_late:
             return activity
         samples, steps, neurons, counts = activity.events()
         steps = steps + 1
@@ -241,21 +231,27 @@ class SpikeTrainNetwork(Model):
             errors = rng.normal(1, share, synapses.weights.shape)
             return replace(synapses, weights=synapses.weights * errors)
 
-        nodes = tuple(replace(node, synapses=noisy(node.synapses)) for node in self.nodes)
-        return replace(self, nodes=nodes)
+        written: Any = self.graph or self
+        nodes = tuple(replace(node, synapses=noisy(node.synapses)) for node in written.nodes)
+        return self._read_from(nodes=nodes) if self.graph else replace(self, nodes=nodes)
 
-    def altered(self, **held: Any) -> "SpikeTrainNetwork":
-        """With other `levels` or `stepped` values than its nodes give. It is only for running."""
-        (other := replace(self))._set(**held)
-        return other
+    def under(self, convention: Convention) -> "SpikeTrainNetwork":
+        """Its NIR graph, read by another convention."""
+        return replace(self._read_from(convention=convention), dt_s=convention.dt_s, warnings=())
+
+    def _read_from(self, **changes: Any) -> "SpikeTrainNetwork":
+        assert self.graph is not None
+        graph = replace(self.graph, **changes)
+        return replace(self, nodes=graph.levels, graph=graph)
 
     def rival_readings(self) -> Iterator[tuple[str, Model]]:
-        """Each framework's convention, and then this one with a single choice changed."""
-        rivals = [*known_conventions(self.nodes, self.convention.dt_s), *self.convention.others()]
-        for rules in dict.fromkeys(rivals):
+        for rules in dict.fromkeys(self.graph.rivals() if self.graph else ()):
             with suppress(NetworkError):  # this convention cannot run the graph
                 if rules != self.convention:
-                    yield rules.flags, replace(self, convention=rules, warnings=())
+                    yield rules.flags, (rival := self.under(rules))
+                    if any(node.output != "spikes" for node in rival.nodes):
+                        for other in (one for one in READOUTS if one != self.readout):
+                            yield f"{rules.flags} --readout {other}", replace(rival, readout=other)
 
 
 def _side_by_side(levels: Sequence[Sequences]) -> Sequences:

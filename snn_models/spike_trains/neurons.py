@@ -1,4 +1,4 @@
-"""A NIR neuron node, as the file has it and as a convention steps through it."""
+"""A NIR neuron node, as the file has it and as a convention turns it into a level."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from snn_base.projections import Projection, Sparse
-from snn_base.values import Floats, Ints, NetworkError, Value, frozen_floats, frozen_ints
+from snn_base.values import Floats, NetworkError
 from snn_models.spike_trains.convention import Convention
-from snn_models.spike_trains.geometry import Geometry
+from snn_models.spike_trains.level import Layout, LeakyLevel
 
 MAX_DELAY_STEPS = 10_000
 ALWAYS = ("bias", "recurrent_bias", "r", "v_leak", "v_reset")
@@ -18,43 +18,9 @@ _NORSE_EXPORT = " Norse 1.1 multiplies time constants by the dt of to_nir, so ex
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SteppedLevel:
-    """Each array has an entry for each neuron. In every step,
+class NeuronNode(Layout):
+    """Arrays are in our order, and delays in seconds. Without `tau_mem_s` it does not leak."""
 
-    i = (1 − current_decay) i + current_gain (W s + bias + recurrent_bias),
-    v = (1 − potential_decay) v + potential_gain i + drive.
-
-    `recurrent_bias` acts from the step `bias_onset`. A bias that a `Delay` holds back is one too.
-    """
-
-    current_decay: Floats
-    potential_decay: Floats
-    current_gain: Floats
-    potential_gain: Floats
-    bias: Floats
-    recurrent_bias: Floats
-    bias_onset: Floats
-    drive: Floats
-    threshold: Floats  # inf: it never fires, and its activity is its potential
-    reset_potential: Floats
-    floor: Floats
-    start: Floats
-    reset_delay: bool  # whether the convention's late reset applies to this level
-    resets: bool  # if not, it fires once in every step that it spends above its threshold
-    tau_syn_s: Floats | None
-    tau_mem_s: Floats | None
-    w_in: Floats | None
-    r: Floats
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class NeuronNode(Value):
-    """Arrays are in our order of neurons. Without `tau_mem_s` it integrates and does not leak."""
-
-    name: str
-    shape: tuple[int, ...]
-    order: Ints  # our number, within the level, of each neuron in the file's order
-    synapses: Projection  # with delays in seconds
     bias: Floats
     recurrent_bias: Floats
     r: Floats
@@ -68,24 +34,48 @@ class NeuronNode(Value):
     bias_delay_s: Floats | None = None
     resets: bool = True  # the spikes of a `Threshold` node leave the potential as it is
     stateless: bool = False  # it stands for linear nodes, whose values do not outlast a step
-    geometry: Geometry | None = None
 
     def __post_init__(self) -> None:
-        shape = tuple(frozen_ints(self.shape, "shape").tolist())
-        self._set(name=str(self.name), shape=shape, order=frozen_ints(self.order, "order"))
-        if self.geometry is not None:
-            parts: Any = (tuple(frozen_ints(part, "geometry").tolist()) for part in self.geometry)
-            self._set(geometry=Geometry(*parts))
-        sizes = {self.synapses.size, int(np.prod(shape)), len(self.order)}
+        super().__post_init__()
         for key in (*ALWAYS, *OPTIONAL):
             if key in ALWAYS or getattr(self, key) is not None:
-                values = frozen_floats(getattr(self, key), f"{key} of {self.name!r}", 1)
-                self._set(**{key: values})
-                sizes.add(len(values))
-        if len(sizes) > 1 or (np.sort(self.order) != np.arange(len(self.order))).any():
-            raise NetworkError(f"The arrays of {self.name!r} do not describe the same neurons.")
+                self._for_each_neuron(key)
 
-    def stepped(self, rules: Convention, hears_itself: bool) -> SteppedLevel:
+    def level(self, convention: Convention, forward: Any, hears_itself: bool) -> LeakyLevel:
+        """`forward` marks the sources to which `forward_delay` applies."""
+        rules = convention.at(self.name)
+        threshold = np.inf if self.threshold is None else self.threshold
+        floored = rules.floor == "all" or (rules.floor == "if" and self.tau_mem_s is None)
+        floor = -threshold if floored and self.resets else -np.inf
+        # snnTorch's Leaky zeroes the potential before the next update, so that nothing is late.
+        early = rules.reset == "zero" and self.tau_syn_s is None and not hears_itself
+        on_time = rules.reset_delay == "no-current" and self.tau_syn_s is not None
+        output = rules.output if self.threshold is not None else "spikes"
+        if output == "potential" and rules.reset_delay and not on_time:
+            output = "reached"
+        spiking = self.threshold is not None and output == "spikes"
+        leaky = self.tau_syn_s is not None and self.tau_mem_s is not None
+        return LeakyLevel(
+            **{key: getattr(self, key) for key in ("name", "shape", "order", "geometry")},
+            **self._leaks(rules),
+            **self._biases(rules),
+            synapses=self._projection(rules, forward),
+            threshold=threshold,
+            reset_potential=self.v_reset,
+            floor=floor if isinstance(rules.floor, str) or self.stateless else rules.floor,
+            start={"leak": self.v_leak, "reset": self.v_reset}.get(rules.start, 0),
+            fires=rules.fires,
+            spikes_per_step=rules.spikes_per_step if self.resets else 1,
+            reset="subtract" if rules.reset == "subtract" else "zero",
+            no_reset=rules.reset == "none" or not self.resets,
+            reset_delay=bool(rules.reset_delay) and not (early or on_time),
+            second_reset=rules.second_reset,
+            output=output,
+            recorded_late=rules.late_spikes and self.resets and spiking,
+            leak_rates=rules.step / np.array([self.tau_syn_s, self.tau_mem_s]) if leaky else None,
+        )
+
+    def _leaks(self, rules: Convention) -> dict[str, Any]:
         ones = np.ones(len(self.r))
         current = potential = (ones, ones)
         if self.tau_syn_s is not None:
@@ -95,32 +85,13 @@ class NeuronNode(Value):
             potential = self._leak(self.tau_mem_s, self.r, self._gain(rules), rules)
         elif not self.stateless:
             potential = 0 * ones, self.r * (rules.dt_s if rules.if_gain == "euler" else 1)
-        threshold = np.inf * ones if self.threshold is None else self.threshold
-        counted = self.resets and (rules.reset == "subtract" or rules.spikes_per_step != 1)
-        if threshold.min() <= 0 and counted:
-            raise NetworkError(
-                f"{self.name!r} has a threshold of {threshold.min():g}; one that is subtracted or "
-                "that counts spikes must be positive. Check the file and --reset."
-            )
-        floored = rules.floor == "all" or (rules.floor == "if" and self.tau_mem_s is None)
-        # snnTorch's Leaky zeroes the potential before the next update, so that nothing is late.
-        early = rules.reset == "zero" and self.tau_syn_s is None and not hears_itself
-        early |= rules.reset_delay == "no-current" and self.tau_syn_s is not None
-        return SteppedLevel(
-            current_decay=current[0],
-            current_gain=current[1],
-            potential_decay=potential[0],
-            potential_gain=potential[1],
-            drive=potential[0] * self.v_leak,
-            threshold=threshold,
-            reset_potential=self.v_reset,
-            floor=-threshold if floored and self.resets else -np.inf * ones,
-            start={"leak": self.v_leak, "reset": self.v_reset}.get(rules.start, 0 * ones),
-            reset_delay=bool(rules.reset_delay) and self.resets and not early,
-            resets=self.resets,
-            **self._biases(rules),
-            **{key: getattr(self, key) for key in ("r", *OPTIONAL[:3])},
-        )
+        return {
+            "current_decay": current[0],
+            "current_gain": current[1],
+            "potential_decay": potential[0],
+            "potential_gain": potential[1],
+            "bias": potential[0] * self.v_leak,
+        }
 
     def _gain(self, rules: Convention) -> str:
         own = self.threshold is None and rules.li_gain != "same"
@@ -137,11 +108,11 @@ class NeuronNode(Value):
                 )
             bias, late = bias + late, self.delayed_bias
             onset = self._in_steps(self.bias_delay_s, rules)
-        return {"bias": bias, "recurrent_bias": late, "bias_onset": onset}
+        return {"input_bias": bias, "cycle_bias": late, "cycle_bias_from": onset}
 
     def _leak(self, tau: Floats, scale: Any, gain: str, rules: Convention) -> tuple[Floats, Floats]:
         """The share that a state loses in a step, and the factor on its input."""
-        dt = rules.dt_s if rules.tau_unit == "seconds" else 1.0
+        dt = rules.step
         shortest = dt * (1 - 1e-6) if rules.decay == "euler" and not rules.clamp_decays else 0
         if not tau.all() or (tau.min() < shortest and not rules.clamp_decays):
             raise NetworkError(
@@ -153,8 +124,8 @@ class NeuronNode(Value):
         factor = np.ones(len(tau)) if gain == "unit" else scale * shares[gain]
         return np.clip(shares[rules.decay], 0, 1), factor
 
-    def projection(self, rules: Convention, forward: Any) -> Projection:
-        """Its synapses, with delays in steps. `forward` marks the sources of `forward_delay`."""
+    def _projection(self, rules: Convention, forward: Any) -> Projection:
+        """Its synapses, with delays in steps."""
         delayed = getattr(self.synapses, "delays", None) is not None
         if not delayed and not (rules.forward_delay and forward.any()):
             return self.synapses

@@ -9,9 +9,9 @@ from mapper import Deployment
 
 def host_parameters(deployment: Deployment) -> dict[str, Any]:
     coding: Any = deployment.coding
-    network, rules = coding.network, coding.network.convention
+    network = coding.network
     sizes = [level.size for level in network.levels]
-    late = np.repeat([network.recorded_late(level) for level in range(len(sizes))], sizes)
+    late = np.repeat([node.recorded_late for node in network.nodes], sizes)
     arrays = {
         "features": network.n_features,
         "references": coding.references,
@@ -22,10 +22,6 @@ def host_parameters(deployment: Deployment) -> dict[str, Any]:
         "readout": network.readout,
         "carry_over": network.carry_over,
         "read_late": late[network.outputs - network.n_inputs],
-        "subtracts": rules.reset == "subtract",
-        "fires_at_threshold": rules.fires == ">=",
-        "most_spikes": rules.spikes_per_step or np.inf,
-        "second_reset": rules.second_reset and rules.reset == "subtract",
     }
     for level in (*range(coding.first_level), *range(coding.stop_level, len(network.levels))):
         arrays |= {f"host{level}_{key}": value for key, value in _level(network, level).items()}
@@ -35,10 +31,14 @@ def host_parameters(deployment: Deployment) -> dict[str, Any]:
 def _level(network: Any, level: int) -> dict[str, Any]:
     synapses = network.levels[level].sparse
     closes_a_cycle = synapses.sources >= network.level_slices[level + 1].start
-    own = {key: value for key, value in vars(network.stepped[level]).items() if value is not None}
-    return own | {
-        "sources": synapses.sources,
-        "targets": synapses.targets,
-        "weights": synapses.weights,
-        "delays": synapses.all_delays.astype(np.int64) + closes_a_cycle,
-    }
+    node = network.nodes[level]
+    return (
+        node.terms._asdict()
+        | node.firing._asdict()
+        | {
+            "sources": synapses.sources,
+            "targets": synapses.targets,
+            "weights": synapses.weights,
+            "delays": synapses.all_delays.astype(np.int64) + closes_a_cycle,
+        }
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mapper import Deployment
 from mapper.placement import lava_neuron
-from snn_base import head, spike_times
+from snn_base import head, leaky, spike_times
 from snn_models.origin import Task
 from spikeport import portable
 from spikeport.access import InputFiles, check_writable, npz_bytes
@@ -74,6 +74,8 @@ class Drafter:
             "spike_times.py": Path(spike_times.__file__).read_bytes(),
             "parameters.npz": npz_bytes(draft.parameters() | draft.extra_parameters | kept),
         }
+        if "trains.py" in draft.scripts:
+            draft.files["leaky.py"] = Path(leaky.__file__).read_bytes()
         for module in Path(portable.__file__).parent.glob("*.py"):
             draft.files[f"portable/{module.name}"] = module.read_bytes()
         return draft

@@ -1,47 +1,60 @@
-"""Spike-train networks as named arrays, for our own files."""
+"""Spike-train networks as named arrays, for our own files.
 
-from dataclasses import asdict
+One that came from NIR is stored as its graph and convention, so that it can be read in other ways.
+"""
+
+import math
+from dataclasses import asdict, fields
 from typing import Any
 
+import numpy as np
+
 from snn_models.spike_trains.convention import Convention
+from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.network import SpikeTrainNetwork
-from snn_models.spike_trains.neurons import ALWAYS, OPTIONAL, NeuronNode
+from snn_models.spike_trains.neurons import NeuronNode
+from snn_models.spike_trains.nir_graph import NirGraph
 from spikeport.arrays import Arrays
 from spikeport.store.programs import affine_arrays, level_arrays, stored_affine, stored_level
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
-_SINCE_FORMAT_4 = ("duration_s", "time_origin", "input")
-_NODE_PLAIN = ("name", "shape", "stateless", "resets", "geometry")
-_NODE_ARRAYS = ("order", *ALWAYS, *OPTIONAL)
+_SINCE_FORMAT_4 = ("duration_s", "time_origin", "input", "dt_s")
 
 
 def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
     found: dict[str, Any] = {"outputs": network.outputs}
     found |= affine_arrays(network.decoder, "decoder")
-    for index, node in enumerate(network.nodes):
-        found |= level_arrays(node.synapses, f"levels.{index}")
-        found |= {f"nodes.{index}.{name}": getattr(node, name) for name in _NODE_ARRAYS}
     header = {name: getattr(network, name) for name in _PLAIN + _SINCE_FORMAT_4}
-    header["nodes"] = [
-        {name: getattr(node, name) for name in _NODE_PLAIN} for node in network.nodes
-    ]
-    header["convention"] = asdict(network.convention)
-    return {prefix + key: array for key, array in found.items() if array is not None}, header
+    header |= {"nodes": [], "convention": network.convention and asdict(network.convention)}
+    for index, node in enumerate((network.graph or network).nodes):
+        own = {field.name: getattr(node, field.name) for field in fields(node)}
+        found |= level_arrays(own.pop("synapses"), f"levels.{index}")
+        for name in [name for name in own if isinstance(own[name], np.ndarray)]:
+            found[f"nodes.{index}.{name}"] = own.pop(name)
+        header["nodes"].append(own)
+    return {prefix + key: array for key, array in found.items()}, header
 
 
 def trains_network(
     arrays: Arrays, header: dict[str, Any], prefix: str, warnings: tuple[str, ...]
 ) -> SpikeTrainNetwork:
-    def node(index: int, plain: dict[str, Any]) -> NeuronNode:
-        own: Any = {name: arrays.get(f"{prefix}nodes.{index}.{name}") for name in _NODE_ARRAYS}
-        return NeuronNode(synapses=stored_level(arrays, f"{prefix}levels.{index}"), **own, **plain)
+    kind: Any = NeuronNode if header["convention"] else LeakyLevel
 
+    def node(index: int, plain: dict[str, Any]) -> Any:
+        keys = {field.name: f"{prefix}nodes.{index}.{field.name}" for field in fields(kind)}
+        own = {name: arrays[key] for name, key in keys.items() if key in arrays}
+        return kind(synapses=stored_level(arrays, f"{prefix}levels.{index}"), **own, **plain)
+
+    parts = {name: header[name] for name in _PLAIN}
+    parts |= {name: header[name] for name in _SINCE_FORMAT_4 if name in header}
+    parts["nodes"] = tuple(node(*entry) for entry in enumerate(header["nodes"]))
+    if header["convention"]:
+        rules = Convention(**header["convention"])
+        graph = NirGraph(math.prod(header["input_shape"]), parts["nodes"], rules)
+        parts |= {"nodes": graph.levels, "graph": graph, "dt_s": rules.dt_s}
     return SpikeTrainNetwork(
-        nodes=tuple(node(*entry) for entry in enumerate(header["nodes"])),
-        convention=Convention(**header["convention"]),
         outputs=arrays[f"{prefix}outputs"],
         decoder=stored_affine(arrays, f"{prefix}decoder"),
         warnings=warnings,
-        **{name: header[name] for name in _PLAIN},
-        **{name: header[name] for name in _SINCE_FORMAT_4 if name in header},
+        **parts,
     )

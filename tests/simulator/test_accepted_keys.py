@@ -11,7 +11,8 @@ import spikeport
 from hardware_profiles import load_profile, neuron_of
 from mapper import Runner
 from mapper.placement.lava_neuron import lacking
-from simulator import Population
+from simulator import Population, SimulationError
+from simulator.clocked.float_engine import FloatEngine
 from simulator.clocked.integer_engine import IntegerEngine
 from simulator.clocked.stream_engine import StreamEngine
 from simulator.continuous import event_engine
@@ -79,14 +80,25 @@ def test_a_new_key_of_the_profile_is_turned_down_once_it_is_set(name):
         assert not takes(changed(make(), table, 1)), table
 
 
+def with_new_setting(program, value):
+    key = ("adaptation", int, None)
+    grown = make_dataclass("Grown", [key], bases=(Population,), frozen=True, eq=False)
+    own = [grown(**vars(each), adaptation=value) for each in program.populations]
+    return replace(program, populations=own)
+
+
 @pytest.mark.parametrize("name", OF_TRAINS)
 def test_a_new_key_of_a_population_is_turned_down_once_it_is_set(name):
     make, takes = OF_TRAINS[name]
-    key = ("adaptation", int, None)
-    grown = make_dataclass("Grown", [key], bases=(Population,), frozen=True, eq=False)
-    for value in (None, 1):
-        own = [grown(**vars(each), adaptation=value) for each in make().populations]
-        assert bool(takes(replace(make(), populations=own))) == (value is None)
+    assert takes(with_new_setting(make(), None))
+    assert not takes(with_new_setting(make(), 1))
+
+
+def test_the_float_engine_refuses_a_new_key_of_a_population():
+    program = trains_on("spinnaker2-8bit")
+    FloatEngine(with_new_setting(program, None))
+    with pytest.raises(SimulationError, match="sets adaptation"):
+        FloatEngine(with_new_setting(program, 1))
 
 
 def test_a_chip_with_floats_refuses_a_new_key():

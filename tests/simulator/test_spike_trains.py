@@ -252,7 +252,7 @@ def test_ideal_is_the_model_under_every_convention(framework):
     network, x = network_of(tangled_graph(), framework), 2 * random_spikes(samples=3)
     for rules in (network.convention, *network.convention.others()):
         if rules.tau_unit == "seconds":
-            assert_ideal_is_the_model(replace(network, convention=rules), x)
+            assert_ideal_is_the_model(network.under(rules), x)
     assert_ideal_is_the_model(replace(network, carry_over=True), x)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import spikeport
+from snn_base import leaky
 from snn_base.sequences import Sequences
 from spikeport import InputError
 from spikeport.exporters.draft import SCRIPTS
@@ -95,6 +96,7 @@ def test_an_exports_host_runs_levels_as_the_model_does(framework, monkeypatch):
     monkeypatch.syspath_prepend(SCRIPTS.parents[1])  # for its copy of `portable`
     host = SimpleNamespace(N_INPUTS=0, N_NEURONS=0, p=SimpleNamespace())
     monkeypatch.setitem(sys.modules, "host", host)
+    monkeypatch.setitem(sys.modules, "leaky", leaky)
     run_levels = runpy.run_path(str(SCRIPTS / "trains.py"))["run_levels"]
     first = network_of(random_graph(3, (8, 9, 7, 4), bias=True, last="LI"), framework)
     for flags, network in first.rival_readings():

@@ -59,9 +59,7 @@ def test_an_r_per_second_is_right_or_refused():
     for framework in ("nir", "spikingjelly"):
         with pytest.raises(spikeport.InputError, match=r"--dt 0\.001"):
             loaded(nodes, framework, dt=1e-4, reset="zero")
-    assert (
-        loaded(nodes, "nir", reset="zero", convention="if_gain=r").stepped[0].potential_gain[0] > 9
-    )
+    assert loaded(nodes, "nir", reset="zero", convention="if_gain=r").nodes[0].potential_gain[0] > 9
 
 
 def spyx_lif(beta, w_rec=0 * W):
@@ -218,5 +216,5 @@ def test_a_chip_says_that_it_resets_and_cannot_delay_a_bias():
     report = spikeport.validate(
         network, X, profile="spinnaker2", calibration=X, plain=True, cross_check=0
     )
-    assert "Threshold node does not" in (said := " ".join(report.warnings))
+    assert "and the model does not" in (said := " ".join(report.warnings))
     assert "cannot delay a bias" in said

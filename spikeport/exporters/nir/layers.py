@@ -12,6 +12,7 @@ from mapper.spike_trains.coding import chip_offset
 from snn_base.values import Floats, Ints
 from snn_models.spike_trains.geometry import Geometry
 from spikeport.exporters.draft import CannotHoldError, Draft
+from spikeport.exporters.nir.spike_trains import one_reset
 
 READER = "sinabs"
 
@@ -20,7 +21,7 @@ def layers_graph(draft: Draft, reader: str | None) -> Any:
     deployment, program = draft.deployment, draft.deployment.program
     coding: Any = deployment.coding
     network, numbers = coding.network, _numbers(deployment)
-    _check_reader(draft, reader, network.convention.reset)
+    _check_reader(draft, reader, reset := one_reset(program))
     nodes = {"input": nir.Input(np.array(numbers[0].shape))}
     for level, node in enumerate(network.nodes[coding.first_level : coding.stop_level], start=1):
         heard, own = numbers[level - 1 : level + 1]
@@ -31,7 +32,7 @@ def layers_graph(draft: Draft, reader: str | None) -> Any:
         nodes[f"level{level}"] = nir.IF(r=np.ones_like(thresholds), v_threshold=thresholds)
     nodes["output"] = nir.Output(np.array(numbers[-1].shape))
     graph = nir.NIRGraph(nodes=nodes, edges=list(pairwise(nodes)))
-    graph.metadata = {"dt": network.convention.dt_s, "reset": network.convention.reset}
+    graph.metadata = {"dt": network.dt_s, "reset": reset}
     # What the run of a reader needs to find our neurons in the graph's.
     places = np.concatenate([each.ravel() for each in numbers]).argsort()
     draft.extra_parameters |= {"graph_places": places, "graph_input": numbers[0].shape}

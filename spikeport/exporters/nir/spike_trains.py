@@ -80,12 +80,26 @@ def _convention(draft: Draft) -> Convention:
     """How to step through the graph, which a NIR file does not say."""
     program, coding = draft.deployment.program, draft.deployment.coding
     assert program.profile.stepped is not None
+    most = int(np.clip(program.settings.spikes_per_step.max(), 1, 255))
+    caps = (max(int(np.max(each.spikes_per_step)), 1) for each in program.populations)
+    lower = ((f"level{k}", "spikes_per_step", cap) for k, cap in enumerate(caps, 1) if cap < most)
     return Convention(
-        dt_s=coding.network.convention.dt_s,  # type: ignore[attr-defined]
-        reset="subtract" if np.any(program.settings.subtracts) else "zero",
+        dt_s=coding.network.dt_s,  # type: ignore[attr-defined]
+        reset=one_reset(program),
         fires=program.profile.stepped.fires,
-        spikes_per_step=int(np.clip(program.settings.spikes_per_step.max(), 1, 255)),
+        spikes_per_step=most,
+        per_node=tuple(lower),
     )
+
+
+def one_reset(program: Program) -> str:
+    reset, *others = {each.reset or program.neuron.resets[0] for each in program.populations}
+    if others:
+        raise CannotHoldError(
+            "Some levels reset to zero and others by subtraction, but those who read a NIR graph "
+            "take one reset for all of it. Train with one kind of reset."
+        )
+    return reset
 
 
 def _most_spikes(program: Program) -> list[int]:

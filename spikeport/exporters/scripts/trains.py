@@ -9,11 +9,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import host
+import leaky
 import numpy as np
 from host import N_INPUTS, N_NEURONS, p
 from portable.errors import InputError  # type: ignore[import-not-found]
 from portable.rows import checked, with_steps  # type: ignore[import-not-found]
 
+_ALL = slice(None)
 _READOUTS: dict[str, Callable[..., Any]] = {
     "count": np.sum,
     "mean": np.mean,
@@ -52,9 +54,10 @@ def run_levels(activity: Any, levels: range) -> None:
         for level in running:
             sent = activity[:, np.maximum(step - level.delays, 0), level.sources]
             terms = sent * (level.weights * (level.delays <= step))
-            summed = np.bincount(level.targets, terms.ravel(), level.v.size).reshape(count, -1)
-            recurrent_bias = level.recurrent_bias * (step >= level.bias_onset)
-            activity[:, step, level.neurons] = _advance(level, summed + level.bias + recurrent_bias)
+            summed = np.bincount(level.targets, terms.ravel(), count * len(level.start))
+            state = leaky.integrate(level.terms, _ALL, level.state, summed.reshape(count, -1), step)
+            output, _, level.state = leaky.fire(level.terms, _ALL, state, level.rule)
+            activity[:, step, level.neurons] = output
 
 
 def _at_rest(index: int, count: int) -> SimpleNamespace:
@@ -62,37 +65,12 @@ def _at_rest(index: int, count: int) -> SimpleNamespace:
     prefix = f"host{index}_"
     own = {key.removeprefix(prefix): v for key, v in vars(p).items() if key.startswith(prefix)}
     level = SimpleNamespace(**own, neurons=slice(*p.model_ends[index : index + 2]))
-    level.i, level.owed = np.zeros((2, count, len(level.start)))
-    level.v = level.i + level.start
+    level.terms = leaky.Terms(*(own[key] for key in leaky.Terms._fields))
+    level.rule = leaky.Firing(*(own[key] for key in leaky.Firing._fields))
+    nothing = np.zeros((count, len(level.start)))
+    level.state = leaky.State(current=nothing, potential=nothing + level.start, owed=nothing)
     level.targets = (np.arange(count)[:, None] * len(level.start) + level.targets).ravel()
     return level
-
-
-def _advance(level: SimpleNamespace, heard: Any) -> Any:
-    """One step. Returns the spikes, or the potentials of a level that never fires."""
-    level.i = (1 - level.current_decay) * level.i + level.current_gain * heard
-    level.v = (1 - level.potential_decay) * level.v + level.potential_gain * level.i + level.drive
-    if np.isinf(threshold := level.threshold).all():
-        return level.v
-
-    def reset(v: Any, times: Any) -> Any:
-        return v - times * threshold if p.subtracts else np.where(times, level.reset_potential, v)
-
-    v = reset(level.v, level.owed)  # the resets that the last step left to this one
-    spikes = 1.0 * (v >= threshold if p.fires_at_threshold else v > threshold)
-    if not level.resets:
-        return spikes
-    if p.most_spikes > 1:
-        whole = np.floor(v / threshold) if p.fires_at_threshold else np.ceil(v / threshold) - 1
-        spikes *= whole.clip(1, p.most_spikes)
-    if level.reset_delay:
-        level.owed = spikes
-    else:
-        due = (spikes + level.owed) > 0
-        v = reset(v, spikes - level.owed)
-        level.owed = 1.0 * (due & (v > threshold) & p.second_reset)
-    level.v = np.maximum(v, level.floor)
-    return spikes
 
 
 def answers(simulate: Callable[..., Any], x: Any) -> tuple[Any, Any, Any]:

@@ -1,5 +1,6 @@
 """A NIR graph and the user's flags, as a spike-train network."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from snn_base.values import NetworkError
 from snn_models.spike_trains.convention import FRAMEWORKS, parsed, seconds
 from snn_models.spike_trains.frameworks import convention_for, exported_step
 from snn_models.spike_trains.network import SpikeTrainNetwork
+from snn_models.spike_trains.nir_graph import NirGraph
 from spikeport.errors import InputError
 from spikeport.readers.author_style import MissingFlagsError
 from spikeport.readers.nir.graph import FlatGraph
@@ -21,6 +23,9 @@ _ASK = {
 _NO_FRAMEWORK = (
     "No framework was named, so the graph was run by the convention nir. Give --framework to name "
     "the one that trained it."
+)
+_MEAN_POTENTIAL = (
+    "The output is the mean potential over the steps. If that is wrong, give --readout."
 )
 
 
@@ -55,7 +60,10 @@ def network_of(
     except NetworkError as error:
         raise _refusal(origin, graph, error) from None
     try:
-        chosen = parsed(flags.get("convention", "")) | _settled(parts["nodes"], name, flags)
+        nodes, chosen = parts.pop("nodes"), parsed(flags.get("convention", ""))
+        if "reset" in flags and "reset" in chosen:
+            raise InputError("--reset and --convention both set the reset; give one of them.")
+        chosen = _settled(nodes, name, flags) | chosen
         if name not in FRAMEWORKS:
             raise InputError(f"--framework is {name!r}; give one of {', '.join(FRAMEWORKS)}.")
         missing = [key for key in ("dt_s", "reset") if key not in FRAMEWORKS[name] | chosen]
@@ -66,11 +74,17 @@ def network_of(
                 f"{origin} is {graph}. A NIR file does not say how its spike trains "
                 f"were computed, so give {'; '.join(asked)}.{why}"
             )
-        rules, warnings = convention_for(parts["nodes"], name, **chosen)
+        rules, warnings = convention_for(nodes, name, **chosen)
         warnings += [] if "framework" in flags else [_NO_FRAMEWORK]
+        read = NirGraph(math.prod(parts["input_shape"]), nodes, rules)
+        if "readout" not in flags and any(level.output != "spikes" for level in read.levels):
+            parts["readout"] = "mean"
+            warnings.append(_MEAN_POTENTIAL)
         return SpikeTrainNetwork(
             **parts,
-            convention=rules,
+            nodes=read.levels,
+            graph=read,
+            dt_s=rules.dt_s,
             bin_s=flags.get("bin", rules.dt_s),
             carry_over=flags.get("carry_over", False),
             warnings=tuple(dict.fromkeys([*levels.warnings, *warnings])),
