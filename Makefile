@@ -3,6 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 
 PYTHON310 ?= python3.10
+FRAMEWORKS := sinabs==3.1.3 pbr==7.1.3 spikingjelly==2.0.0 loguru==0.8.0 norse==1.1.0 rockpool==3.1.0
 PEERS := lava xylosim spynnaker nengo readers
 
 .PHONY: demo test test-peers lint pytest install
@@ -41,10 +42,11 @@ test-peers: $(READY) $(PEERS:%=.peers/%/.installed)
 	touch $@
 
 # torch goes in first and alone, so that no other package's range picks a different build.
-# Sinabs is a reference for tests. Its dependencies would add its maker's driver and an older NIR.
+# The spiking frameworks are references for tests. Their dependencies would add a chip's driver,
+# an older NIR and another build of torch.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt torch==2.13.0
 	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
-	$(BIN)/pip install -q --no-deps sinabs==3.1.3 pbr==7.1.3
+	$(BIN)/pip install -q --no-deps $(FRAMEWORKS)
 	touch $@
