@@ -67,6 +67,14 @@ class Sequences:
         return Sequences(matrix, shape[1], arrivals)
 
     @staticmethod
+    def side_by_side(parts: "list[Sequences]") -> "Sequences":
+        """The channels of all parts, which have the same samples."""
+        from scipy.sparse import hstack
+
+        matrix = hstack([part.matrix for part in parts], format="csr")
+        return Sequences(matrix, parts[0].steps, ends=parts[0].ends)
+
+    @staticmethod
     def stacked(parts: "list[Sequences]") -> "Sequences":
         """The samples of all parts, which have the same steps and channels."""
         from scipy.sparse import vstack

@@ -172,7 +172,7 @@ class TrainsCoding(Coding):
                 f"With the state carried over, samples last {self.window:g} steps."
             )
         if self.first_level:
-            rows = _side_by_side(self.network.run(rows, stop=self.first_level))
+            rows = Sequences.side_by_side(self.network.run(rows, stop=self.first_level))
         elif not rows.are_counts:
             raise MappingError(
                 "These samples hold real or negative values, which no spike carries, but the "
@@ -244,7 +244,7 @@ class TrainsCoding(Coding):
         starts = [level.start for level in network.level_slices[1:]]
         first = int(np.searchsorted(starts, network.outputs.min(), "right")) - 1
         read = [network.as_recorded(activity[level], level) for level in range(first, len(starts))]
-        return _side_by_side(read).channels(network.outputs - starts[first])
+        return Sequences.side_by_side(read).channels(network.outputs - starts[first])
 
     def output_spikes(self, run: Any) -> Sequences:
         activity = run.activity if isinstance(run, Analytic) else self._activity(run)
@@ -258,7 +258,7 @@ class TrainsCoding(Coding):
 
     def _spikes_of(self, activity: list[Sequences]) -> Sequences:
         """Of all levels. Those after the chip's have potentials, and no spike."""
-        whole = _side_by_side(activity[: self.stop_level])
+        whole = Sequences.side_by_side(activity[: self.stop_level])
         whole.matrix.resize(whole.matrix.shape[0], self.network.n_neurons)
         return whole
 
@@ -339,13 +339,6 @@ def _in_order(rows: Sequences) -> Arrivals:
     starts, inputs, counts = rows.arrivals.indptr, rows.arrivals.indices, rows.arrivals.data
     steps = np.repeat(np.arange(len(starts) - 1) % rows.steps, np.diff(starts))
     return Arrivals(rows.shape[2], starts[:: rows.steps], inputs, steps, counts)
-
-
-def _side_by_side(levels: list[Sequences]) -> Sequences:
-    from scipy.sparse import hstack
-
-    matrix = hstack([level.matrix for level in levels], format="csr")
-    return Sequences(matrix, levels[0].steps, ends=levels[0].ends)
 
 
 def _displacement(wanted: Sequences, found: Sequences) -> Floats:

@@ -31,7 +31,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "late_spikes": _SWITCH,
 }
 _FURTHER = {"spikes_per_step": range(2, 256)}  # allowed too, but not all tried as rivals
-_SINABS_FLOOR = -1.0  # its converter's min_v_mem, whatever the threshold
+_USUAL_FLOORS = (-1.0, 0.0)  # of Sinabs's min_v_mem, whatever the threshold
 _XYLO_SPIKES = 31  # Rockpool's networks for Xylo fire at most so often in a step
 _SETTABLE = {"reset": (*RESETS, "none")} | CHOICES | {"output": ("spikes", "potential")}
 _BURSTING = {
@@ -119,7 +119,7 @@ class Convention:
         """The same with each single choice changed."""
         choices: dict[str, Any] = {"reset": RESETS} | CHOICES
         choices["spikes_per_step"] += (_XYLO_SPIKES,)
-        choices["floor"] += (_SINABS_FLOOR,)
+        choices["floor"] += _USUAL_FLOORS
         changed = (replace(self, **{key: one}) for key in choices for one in choices[key])
         return [other for other in changed if other != self]
 

@@ -135,7 +135,8 @@ class SpikeTrainNetwork(Model):
         last = stop
         while max(map(latest_source, self.levels[first:last])) >= self.level_slices[last].stop:
             last += 1  # a cycle runs whole
-        stepper, known = self._stepper(first, last), _side_by_side([self._checked(x), *given])
+        stepper = self._stepper(first, last)
+        known = Sequences.side_by_side([self._checked(x), *given])
         spans = list(map(slice, stepper.bounds, stepper.bounds[1 : stop - first + 1]))
 
         def work(part: slice) -> list[Sequences]:
@@ -149,7 +150,7 @@ class SpikeTrainNetwork(Model):
 
     def potentials(self, x: Sequences, activity: Sequence[Sequences], level: int) -> Floats:
         """[sample, step, neuron] before each reset, when the level hears this `activity`."""
-        known = _side_by_side([self._checked(x), *activity])
+        known = Sequences.side_by_side([self._checked(x), *activity])
         return self._stepper(level, level + 1).potentials(known, self.carry_over)
 
     @cached_property
@@ -252,12 +253,6 @@ class SpikeTrainNetwork(Model):
                     if any(node.output != "spikes" for node in rival.nodes):
                         for other in (one for one in READOUTS if one != self.readout):
                             yield f"{rules.flags} --readout {other}", replace(rival, readout=other)
-
-
-def _side_by_side(levels: Sequence[Sequences]) -> Sequences:
-    from scipy.sparse import hstack
-
-    return Sequences(hstack([level.matrix for level in levels], format="csr"), levels[0].steps)
 
 
 def _over_steps(values: Sequences, readout: str) -> Floats:
