@@ -38,14 +38,14 @@ def from_nir(convention):
     return network_of(chain((8,), nodes), convention=convention)
 
 
-def from_levels(**second):
+def from_levels():
     def synapses(weight, first):
         targets, sources = np.nonzero(weight)
         return Sparse.from_edges(len(weight), targets, first + sources, weight[targets, sources])
 
     nodes = (
         LeakyLevel(name="a", synapses=synapses(W1, 0), threshold=1, reset="subtract", fires=">="),
-        LeakyLevel(name="b", synapses=synapses(W2, 8), threshold=1, **second),
+        LeakyLevel(name="b", synapses=synapses(W2, 8), threshold=1),
     )
     ends = {"outputs": np.arange(14, 17), "decoder": Affine(np.eye(3), np.zeros(3))}
     return SpikeTrainNetwork(
@@ -111,6 +111,6 @@ def test_levels_without_a_graph_are_mapped_validated_and_saved(tmp_path):
 
 
 def test_levels_without_a_graph_are_exported(tmp_path):
-    network = from_levels(reset="subtract", output="potential")
+    network = from_levels()  # only one of its levels fires at the threshold
     export = spikeport.export(spikeport.map(network, "ideal", X), "brian2", tmp_path, verify=X[:2])
     assert export.verification.passed
