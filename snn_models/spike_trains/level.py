@@ -81,6 +81,7 @@ class LeakyLevel(Layout):
     second_reset: bool = False  # what a subtraction leaves above θ is reset again, or refunded
     output: str = "spikes"  # or "potential", at the step's end, or "reached", before the reset
     recorded_late: bool = False  # the readout sees a spike in the step after it is fired
+    max_pool: bool = False  # in place of W s, it hears the largest of its sources' values
     # [2, neuron] a step over the time constants of current and potential, if the framework names
     # both. Only a maker's importer reads them, in place of the decays.
     leak_rates: Floats | None = None
@@ -103,7 +104,7 @@ class LeakyLevel(Layout):
                 "subtracted or that counts spikes must be positive. Check the file and --reset."
             )
         self._set(spikes_per_step=most and int(most), no_reset=bool(self.no_reset))
-        self._set(recorded_late=bool(self.recorded_late))
+        self._set(recorded_late=bool(self.recorded_late), max_pool=bool(self.max_pool))
         self._set(reset_delay=bool(self.reset_delay) and not self.no_reset)
         self._set(second_reset=bool(self.second_reset) and subtracts)
 

@@ -67,6 +67,9 @@ class SpikeTrainNetwork(Model):
         sources = [latest_source(node.synapses) for node in self.nodes]
         if not self.nodes or max(sources) >= self.level_slices[-1].stop:
             raise NetworkError("The network needs neurons, and synapses that start at them.")
+        for node, latest, own in zip(self.nodes, sources, self.level_slices[1:], strict=True):
+            if node.max_pool and (latest >= own.start or node.synapses.sparse.delays is not None):
+                raise NetworkError(f"The max-pool {node.name!r} must hear earlier levels at once.")
         check_outputs(self.outputs, self.decoder, self.n_inputs, self.n_total)
         if self.graph and self.graph.levels != self.nodes:
             self._set(graph=None)
@@ -111,7 +114,8 @@ class SpikeTrainNetwork(Model):
     def size(self) -> int:
         """A shared weight counts once, and so does a bias that a channel shares."""
         written = self.graph.nodes if self.graph else self.nodes  # delays may unfold a kernel
-        arrays = [part.weights for node in written for part in node.synapses.parts]
+        weighted = [node for node in written if self.graph or not node.max_pool]
+        arrays = [part.weights for node in weighted for part in node.synapses.parts]
         arrays += [np.unique(node.input_bias + node.cycle_bias) for node in self.nodes]
         return int(sum(map(np.count_nonzero, arrays)))
 

@@ -21,6 +21,7 @@ class Stepper:
     """`first` is the network's number of the levels' first neuron.
 
     A neuron's output is added to a ring of pending input, which has a stretch for each step ahead.
+    A max-pool instead looks up what the neurons in its `windows` sent in the same step.
     """
 
     def __init__(self, nodes: Sequence[LeakyLevel], first: int, n_total: int) -> None:
@@ -42,6 +43,11 @@ class Stepper:
         check_memory("The model's delays", 16 * self.ring)
         sources = np.concatenate([level.sources for level in listed])
         weights = np.concatenate([level.weights for level in listed])
+        pooled = np.repeat([n.max_pool for n in nodes], [len(level.sources) for level in listed])
+        taps = (weights[pooled], (places[pooled], sources[pooled]))
+        self.windows = _parts(coo_array(taps, (self.size, n_total)))
+        if pooled.any():
+            weights, sources, places = weights[~pooled], sources[~pooled], places[~pooled]
         self.outgoing = _parts(coo_array((weights, (sources, places)), (n_total, self.ring)))
         self.terms = Terms(*np.hstack([node.terms for node in nodes]))
         self.rules = np.array([node.firing for node in nodes], _FIRING)
@@ -67,7 +73,8 @@ class Stepper:
     def _run(self, known: Sequences, carry_over: bool, potentials: Floats) -> Any:
         period = max(len(known), 1) * known.steps if carry_over else known.steps
         layout, neurons = (self.bounds, self.first, self.ring), (self.terms, self.rules)
-        return _steps(_parts(known.matrix), period, self.outgoing, layout, neurons, potentials)
+        synapses = (self.outgoing, self.windows)
+        return _steps(_parts(known.matrix), period, synapses, layout, neurons, potentials)
 
 
 def _parts(matrix: Any) -> tuple[Any, Any, Any]:
@@ -88,6 +95,17 @@ def _send(outgoing: Any, source: int, value: float, pending: Any, now: int) -> N
         place = now + places[k]
         place -= len(pending) * (place >= len(pending))
         pending[np.uint64(place)] += value * weights[k]
+
+
+@inner
+def _pool(windows: Any, sent: Floats, arrived: Floats, start: int) -> None:
+    """The neurons from `start` hear the largest value in their windows."""
+    starts, sources, _ = windows
+    for j in range(len(arrived)):
+        largest = -np.inf
+        for k in range(np.uint64(starts[start + j]), np.uint64(starts[start + j + 1])):
+            largest = max(largest, sent[np.uint64(sources[k])])
+        arrived[j] = largest
 
 
 @inner
@@ -118,14 +136,16 @@ def _eventful(terms: Terms, states: State, start: int, stop: int, every: bool, f
 
 @compiled
 def _steps(
-    known: Any, period: int, outgoing: Any, layout: Any, levels: Any, potentials: Any
+    known: Any, period: int, synapses: Any, layout: Any, levels: Any, potentials: Any
 ) -> Any:
     """The state is cleared every `period` rows. If `potentials` has rows, nothing is sent on."""
     (bounds, first, ring), (terms, rules), rows = layout, levels, len(known[0]) - 1
     size, count, watching = bounds[-1], 0, len(potentials) > 0
     pending, states = np.zeros(ring), State(np.zeros(size), np.zeros(size), np.zeros(size))
     starts, neurons, values = np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0)
-    listed = np.empty(size, np.int64)
+    listed, (outgoing, windows) = np.empty(size, np.int64), synapses
+    pools = len(windows[1]) > 0
+    sent = np.zeros((len(outgoing[0]) - 1) * pools)  # by each neuron, in this step
     for row in range(rows):
         step = row % period
         if step == 0:
@@ -135,12 +155,17 @@ def _steps(
         if count + size > len(values):
             neurons = np.concatenate((neurons, np.empty(count + size, np.int32)))
             values = np.concatenate((values, np.empty(count + size)))
-        now = step * size % ring
+        now, sent[:] = step * size % ring, 0.0
         for k in range(known[0][row], known[0][row + 1]):
             _send(outgoing, known[1][k], known[2][k], pending, now)
+            if pools:
+                sent[known[1][k]] = known[2][k]
         for level in range(len(rules)):
             before, start, stop, rule = count, bounds[level], bounds[level + 1], rules[level]
-            _integrate_all(terms, states, pending[now + start : now + stop], step, start)
+            arrived = pending[now + start : now + stop]
+            if windows[0][stop] > windows[0][start]:
+                _pool(windows, sent, arrived, start)
+            _integrate_all(terms, states, arrived, step, start)
             for j in range(start, stop if watching else start):
                 potentials[row, j] = states.potential[j]
             every = rule.never or rule.output != leaky.SPIKES
@@ -155,5 +180,7 @@ def _steps(
                     count += 1
             for k in range(before, count):
                 _send(outgoing, first + neurons[k], values[k], pending, now)
+                if pools:
+                    sent[first + neurons[k]] = values[k]
         starts[row + 1] = count
     return starts, neurons[:count], values[:count]

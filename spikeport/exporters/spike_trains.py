@@ -36,6 +36,7 @@ def _level(network: Any, level: int) -> dict[str, Any]:
         node.terms._asdict()
         | node.firing._asdict()
         | {
+            "max_pool": node.max_pool,
             "sources": synapses.sources,
             "targets": synapses.targets,
             "weights": synapses.weights,

@@ -53,11 +53,18 @@ def run_levels(activity: Any, levels: range) -> None:
     for step in range(steps):
         for level in running:
             sent = activity[:, np.maximum(step - level.delays, 0), level.sources]
-            terms = sent * (level.weights * (level.delays <= step))
-            summed = np.bincount(level.targets, terms.ravel(), count * len(level.start))
-            state = leaky.integrate(level.terms, _ALL, level.state, summed.reshape(count, -1), step)
+            heard = _heard(level, sent, step).reshape(count, -1)
+            state = leaky.integrate(level.terms, _ALL, level.state, heard, step)
             output, _, level.state = leaky.fire(level.terms, _ALL, state, level.rule)
             activity[:, step, level.neurons] = output
+
+
+def _heard(level: SimpleNamespace, sent: Any, step: int) -> Any:
+    """Each neuron's input in each sample, from the [sample, synapse] values of its sources."""
+    if level.max_pool:
+        return np.maximum.reduceat(sent.ravel(), np.flatnonzero(np.diff(level.targets, prepend=-1)))
+    terms = sent * (level.weights * (level.delays <= step))
+    return np.bincount(level.targets, terms.ravel(), level.state.current.size)
 
 
 def _at_rest(index: int, count: int) -> SimpleNamespace:
