@@ -1,0 +1,1 @@
+"""What each framework's neurons compute, in the terms of `LeakyLevel`."""
