@@ -42,7 +42,7 @@ def extremes(rows: Floats | Sequences, axis: int = 1) -> tuple[Floats, Floats]:
 def sample_hashes(rows: Floats | Sequences) -> Ints:
     """One 64-bit hash per sample, the same whether it was stored in single or double precision."""
     if isinstance(rows, Sequences):
-        samples, steps, channels, values = rows.events()
+        samples, steps, channels, values = rows.once.events()
         entries = np.column_stack([steps, channels, values.astype(np.float32)]).astype("<f8")
         entries = entries[np.lexsort((channels, steps, samples))]
         return _hashes(np.split(entries, np.searchsorted(samples, np.arange(1, len(rows)))))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,11 @@ class Sequences:
         """[sample] its own steps."""
         return np.full(len(self), self.steps) if self.ends is None else self.ends
 
+    @property
+    def once(self) -> "Sequences":
+        """Without the steps that are known to repeat the first."""
+        return self
+
     def lasting(self, lengths: Any, steps: int | None = None) -> "Sequences":
         """Each sample cut off at its length, or filled up to it with silence.
 
@@ -153,11 +159,61 @@ class Sequences:
     @property
     def are_counts(self) -> bool:
         """Whether spikes can carry these values."""
-        values = self.matrix.data
+        values = self.once.matrix.data
         return bool((values >= 0).all() and (np.floor(values) == values).all())
 
     def __repr__(self) -> str:
         return "Sequences({} samples, {} steps, {} channels)".format(*self.shape)
+
+
+class Constant(Sequences):
+    """The one step of `once`, in each of the `steps`. Only asking for `matrix` repeats it."""
+
+    _once: Sequences
+
+    def __init__(self, once: Sequences, steps: int) -> None:
+        vars(self).update(_once=once, steps=steps)
+
+    @property
+    def once(self) -> Sequences:
+        return self._once
+
+    @cached_property
+    def matrix(self) -> Any:  # type: ignore[override]
+        return self.once.matrix[np.arange(len(self)).repeat(self.steps)]
+
+    def __len__(self) -> int:
+        return len(self.once)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self), self.steps, self.once.shape[2]
+
+    def __getitem__(self, part: Any) -> "Constant":
+        return Constant(self.once[part], self.steps)
+
+    def channels(self, part: Any) -> "Constant":
+        return Constant(self.once.channels(part), self.steps)
+
+    def totals(self) -> Floats:
+        return self.once.totals() * self.steps
+
+
+def changing_and_constant(parts: "list[Sequences]") -> tuple[Sequences, Sequences]:
+    """Both have the channels of all parts, and are silent in the other's. The second has 1 step."""
+    from scipy.sparse import csr_array
+
+    def silent(part: Sequences, steps: int) -> Sequences:
+        return Sequences(csr_array((len(part) * steps, part.shape[2])), steps)
+
+    pairs = [
+        (silent(part, part.steps), part.once)
+        if isinstance(part, Constant)
+        else (part, silent(part, 1))
+        for part in parts
+    ]
+    changing, constant = (Sequences.side_by_side(list(each)) for each in zip(*pairs, strict=True))
+    return changing, constant
 
 
 def _cut(matrix: Any, steps: int, lengths: Ints, new_steps: int) -> Any:

@@ -136,6 +136,11 @@ class Model(Graph):
         return "on the spikes of fewer neurons" if self.takes_spikes else "with fewer --inputs"
 
     @property
+    def neurons_by_level(self) -> list[int]:
+        """The neurons that its author would count."""
+        return [level.size for level in self.levels]
+
+    @property
     def level_names(self) -> tuple[str | None, ...]:
         """The user's own name for each spiking level."""
         return (None,) * len(self.levels)

@@ -122,8 +122,9 @@ class TrainsCoding(Coding):
         network = self.network
         kept = "carried over" if self.carry_over else "cleared"
         rules = network.convention or f"each level's own rule, steps of {network.dt_s:g} s"
+        shown = f", the same for {network.constant_steps} steps" if network.constant_steps else ""
         return (
-            f"{rules}; input as {self.input}; readout {network.readout}; "
+            f"{rules}; input as {self.input}{shown}; readout {network.readout}; "
             f"state {kept} between samples"
         )
 
@@ -140,9 +141,17 @@ class TrainsCoding(Coding):
 
     @property
     def macs(self) -> int:
-        """In every step, the host takes each synapse of its levels, and decays two states."""
-        hosted = (*self.network.levels[: self.first_level], *self.network.levels[self.stop_level :])
-        return int(self.window) * sum(int(level.fan_in.sum()) + 2 * level.size for level in hosted)
+        """In every step, the host takes each synapse of its levels, and decays two states.
+
+        What follows from a constant input alone, it computes once.
+        """
+        network, constant, total = self.network, self.network.constant_neurons, 0
+        for index in (*range(self.first_level), *range(self.stop_level, len(network.levels))):
+            level = network.levels[index]
+            once = int(level.fan_out(network.n_total)[:constant].sum())
+            states = 2 * level.size * (network.level_slices[index + 1].stop > constant)
+            total += once + int(self.window) * (int(level.fan_in.sum()) - once + states)
+        return total
 
     @property
     def silence(self) -> float:

@@ -23,7 +23,7 @@ class InputValues:
         self.largest, self.entries, self.large = 0.0, 0, 0
 
     def add(self, rows: Sequences) -> None:
-        values = rows.matrix.data
+        values = rows.once.matrix.data
         self.counts &= rows.are_counts
         self.events &= rows.arrivals is not None
         self.largest = max(self.largest, values.max(initial=0))

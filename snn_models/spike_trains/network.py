@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from snn_base.compiled import in_threads
 from snn_base.convolution import Bundle
 from snn_base.head import Head
 from snn_base.projections import Projection, latest_source, level_slices
-from snn_base.sequences import Sequences
+from snn_base.sequences import Constant, Sequences, changing_and_constant
 from snn_base.values import Floats, Ints, NetworkError, frozen_ints, real_array, require_finite
 from snn_models.ends import Affine, check_outputs
 from snn_models.model import Model
@@ -24,6 +25,7 @@ from snn_models.spike_trains.stepping import Stepper
 
 READOUTS = ("count", "mean", "max", "last")
 _CHOICES = {"time_origin": ("zero", "first-event", "tonic"), "input": ("spikes", "currents")}
+_MOST_CONSTANT_STEPS = 100_000
 _UPDATES_PER_TASK = 4_000_000
 
 
@@ -44,6 +46,7 @@ class SpikeTrainNetwork(Model):
     bin_s: float  # the data's
     graph: NirGraph | None = None  # what gave the nodes, if anything; other nodes drop it
     carry_over: bool = False
+    constant_steps: int | None = None  # if a sample is one input, which is shown for so many steps
     # What the user said of the data. `None` leaves it to the data, and to calibration.
     duration_s: float | None = None
     time_origin: str | None = None
@@ -77,6 +80,12 @@ class SpikeTrainNetwork(Model):
     def _check_data_flags(self) -> None:
         if self.duration_s is not None:
             self._set(duration_s=seconds("--duration", self.duration_s))
+        if (shown := self.constant_steps) is not None:
+            if not isinstance(shown, Integral) or not 1 <= shown <= _MOST_CONSTANT_STEPS:
+                raise NetworkError(
+                    f"--steps is {shown}; give a whole number from 1 to {_MOST_CONSTANT_STEPS:,}."
+                )
+            self._set(constant_steps=int(shown))
         for name, allowed in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *allowed):
                 flag = "--" + name.replace("_", "-")
@@ -101,6 +110,11 @@ class SpikeTrainNetwork(Model):
     @property
     def level_names(self) -> tuple[str, ...]:
         return tuple(node.name for node in self.nodes)
+
+    @property
+    def neurons_by_level(self) -> list[int]:
+        """Max-pools, and the sums that they compare, have neither state nor spikes."""
+        return [node.synapses.size * (not _passes_through(node)) for node in self.nodes]
 
     @property
     def level_shapes(self) -> tuple[tuple[int, ...], ...]:
@@ -129,6 +143,21 @@ class SpikeTrainNetwork(Model):
             depths.append(1 + max((d for d, one in earlier if heard[one].any()), default=0))
         return max(depths)
 
+    @cached_property
+    def constant_levels(self) -> int:
+        """How many of the first levels keep no state, so that a constant input leaves them so."""
+        for index, (node, own) in enumerate(zip(self.nodes, self.level_slices[1:], strict=True)):
+            if not _passes_through(node) or node.cycle_bias.any():
+                return index
+            if latest_source(node.synapses) >= own.start or node.synapses.sparse.all_delays.any():
+                return index
+        return len(self.nodes)
+
+    @property
+    def constant_neurons(self) -> int:
+        """How many of the first neurons, inputs included, pass on the same in every step."""
+        return self.level_slices[self.constant_levels].stop if self.constant_steps else 0
+
     def run(
         self, x: Sequences, given: Sequence[Sequences] = (), stop: int | None = None
     ) -> list[Sequences]:
@@ -136,15 +165,18 @@ class SpikeTrainNetwork(Model):
         first, stop = len(given), len(self.nodes) if stop is None else stop
         if first >= stop:
             return list(given[:stop])
+        if isinstance(x, Constant) and not given and (same := min(self.constant_levels, stop)):
+            once = self.run(x.once, stop=same)
+            return self.run(x, [Constant(level, x.steps) for level in once], stop)
         last = stop
         while max(map(latest_source, self.levels[first:last])) >= self.level_slices[last].stop:
             last += 1  # a cycle runs whole
         stepper = self._stepper(first, last)
-        known = Sequences.side_by_side([self._checked(x), *given])
+        known, held = changing_and_constant([self._checked(x), *given])
         spans = list(map(slice, stepper.bounds, stepper.bounds[1 : stop - first + 1]))
 
         def work(part: slice) -> list[Sequences]:
-            found = stepper.activity(known[part], self.carry_over)
+            found = stepper.activity(known[part], held[part], self.carry_over)
             return [found.channels(span) for span in spans]
 
         grain = len(x) if self.carry_over else 1 + _UPDATES_PER_TASK // (stepper.size * x.steps)
@@ -154,8 +186,8 @@ class SpikeTrainNetwork(Model):
 
     def potentials(self, x: Sequences, activity: Sequence[Sequences], level: int) -> Floats:
         """[sample, step, neuron] before each reset, when the level hears this `activity`."""
-        known = Sequences.side_by_side([self._checked(x), *activity])
-        return self._stepper(level, level + 1).potentials(known, self.carry_over)
+        known, held = changing_and_constant([self._checked(x), *activity])
+        return self._stepper(level, level + 1).potentials(known, held, self.carry_over)
 
     @cached_property
     def _steppers(self) -> dict[tuple[int, int], Stepper]:
@@ -196,25 +228,34 @@ class SpikeTrainNetwork(Model):
         return self.decode(self.read_out(self.run(rows)))
 
     def __call__(self, x: Any) -> Floats:
-        """The outputs for [sample, step, ...] values, or for one sample as [step, input]."""
+        """The outputs for [sample, step, ...] values, or for one sample as [step, input].
+
+        With `constant_steps`, neither has the axis of the steps.
+        """
         rows = self.checked_inputs(x)
         grain = len(rows) if self.carry_over else _UPDATES_PER_TASK // (self.n_total * rows.steps)
         parts = in_threads(lambda part: self._outputs(rows[part]), len(rows), grain + 1)
         outputs = np.concatenate([np.zeros((0, self.decoder.n_out)), *parts])
-        return outputs[0] if not isinstance(x, Sequences) and np.ndim(x) == 2 else outputs
+        alone = not isinstance(x, Sequences) and np.ndim(x) == (1 if self.constant_steps else 2)
+        return outputs[0] if alone else outputs
 
     def checked_inputs(self, x: Any) -> Any:
         """`x` as finite `Sequences`."""
         if not isinstance(x, Sequences):
             # Whole numbers stay as they are, since doubles may take eight times the memory.
             array = x if isinstance(x, np.ndarray) and x.dtype.kind in "biu" else real_array(x, "x")
+            shape = array.shape
+            array = np.atleast_2d(array)[:, None] if self.constant_steps else array
             array = array[None] if array.ndim == 2 else array
             given, own = ([n for n in one if n != 1] for one in (array.shape[2:], self.input_shape))
-            if min(len(given), len(own)) > 1 and given != own:
-                raise self._wrong_shape(array.shape)
+            if math.prod(given) != self.n_inputs or (
+                min(len(given), len(own)) > 1 and given != own
+            ):
+                raise self._wrong_shape(shape)
             if array.dtype.kind == "f":
                 require_finite(array, "x")
             x = Sequences.from_dense(array)
+            x = Constant(x, self.constant_steps) if self.constant_steps else x
         return self._checked(x)
 
     def _checked(self, x: Sequences) -> Sequences:
@@ -224,7 +265,8 @@ class SpikeTrainNetwork(Model):
 
     def _wrong_shape(self, shape: tuple[int, ...]) -> NetworkError:
         wanted = ", ".join(map(str, self.input_shape))
-        return NetworkError(f"x has shape {shape}; the network takes [samples, steps, {wanted}].")
+        axes = "samples" if self.constant_steps else "samples, steps"
+        return NetworkError(f"x has shape {shape}; the network takes [{axes}, {wanted}].")
 
     def with_weight_noise(self, share: float, seed: int) -> "SpikeTrainNetwork":
         """Each weight is off by a normal error, whose standard deviation is this share of it."""
@@ -257,6 +299,11 @@ class SpikeTrainNetwork(Model):
                     if any(node.output != "spikes" for node in rival.nodes):
                         for other in (one for one in READOUTS if one != self.readout):
                             yield f"{rules.flags} --readout {other}", replace(rival, readout=other)
+
+
+def _passes_through(node: LeakyLevel) -> bool:
+    forgets = (node.current_decay == 1).all() and (node.potential_decay == 1).all()
+    return bool(forgets and node.firing.never)
 
 
 def _over_steps(values: Sequences, readout: str) -> Floats:

@@ -52,11 +52,14 @@ class Stepper:
         self.terms = Terms(*np.hstack([node.terms for node in nodes]))
         self.rules = np.array([node.firing for node in nodes], _FIRING)
 
-    def activity(self, known: Sequences, carry_over: bool) -> Sequences:
-        """`known` is the activity of all neurons before `first`."""
+    def activity(self, known: Sequences, held: Sequences, carry_over: bool) -> Sequences:
+        """`known` is the activity of all neurons before `first`.
+
+        The one step of `held` adds to it in every step, and is weighted only once.
+        """
         from scipy.sparse import csr_array
 
-        starts, neurons, values = self._run(known, carry_over, np.zeros((0, self.size)))
+        starts, neurons, values = self._run(known, held, carry_over, np.zeros((0, self.size)))
         if not np.isfinite(values).all():
             raise NetworkError("The network's activity grows without bound. Check its convention.")
         starts = starts.astype(np.int32) if len(values) < 2**31 else starts
@@ -64,17 +67,18 @@ class Stepper:
             csr_array((values, neurons, starts), (len(starts) - 1, self.size)), known.steps
         )
 
-    def potentials(self, known: Sequences, carry_over: bool) -> Floats:
+    def potentials(self, known: Sequences, held: Sequences, carry_over: bool) -> Floats:
         """Before each reset. `known` is the activity of all neurons, these levels' too."""
         found = np.zeros((len(known) * known.steps, self.size))
-        self._run(known, carry_over, found)
+        self._run(known, held, carry_over, found)
         return found.reshape(len(known), known.steps, self.size)
 
-    def _run(self, known: Sequences, carry_over: bool, potentials: Floats) -> Any:
+    def _run(self, known: Sequences, held: Sequences, carry_over: bool, potentials: Floats) -> Any:
         period = max(len(known), 1) * known.steps if carry_over else known.steps
         layout, neurons = (self.bounds, self.first, self.ring), (self.terms, self.rules)
         synapses = (self.outgoing, self.windows)
-        return _steps(_parts(known.matrix), period, synapses, layout, neurons, potentials)
+        given = _parts(known.matrix), _parts(held.matrix), known.steps
+        return _steps(given, period, synapses, layout, neurons, potentials)
 
 
 def _parts(matrix: Any) -> tuple[Any, Any, Any]:
@@ -109,6 +113,19 @@ def _pool(windows: Any, sent: Floats, arrived: Floats, start: int) -> None:
 
 
 @inner
+def _hold(
+    outgoing: Any, held: Any, sample: int, anew: bool, steady: Floats, pending: Floats, now: int
+) -> None:
+    """Send a sample's constant input, whose weighted sums stay in `steady`."""
+    if anew:
+        steady[:] = 0.0
+        for k in range(held[0][sample], held[0][sample + 1]):
+            _send(outgoing, held[1][k], held[2][k], steady, 0)
+    for k in range(len(steady)):
+        pending[np.uint64(now + k - len(steady) * (now + k >= len(steady)))] += steady[k]
+
+
+@inner
 def _state_of(states: State, j: Any) -> State:
     return State(states.current[j], states.potential[j], states.owed[j])
 
@@ -136,9 +153,10 @@ def _eventful(terms: Terms, states: State, start: int, stop: int, every: bool, f
 
 @compiled
 def _steps(
-    known: Any, period: int, synapses: Any, layout: Any, levels: Any, potentials: Any
+    given: Any, period: int, synapses: Any, layout: Any, levels: Any, potentials: Any
 ) -> Any:
     """The state is cleared every `period` rows. If `potentials` has rows, nothing is sent on."""
+    (known, held, steps), steady = given, np.zeros(layout[2])
     (bounds, first, ring), (terms, rules), rows = layout, levels, len(known[0]) - 1
     size, count, watching = bounds[-1], 0, len(potentials) > 0
     pending, states = np.zeros(ring), State(np.zeros(size), np.zeros(size), np.zeros(size))
@@ -156,6 +174,10 @@ def _steps(
             neurons = np.concatenate((neurons, np.empty(count + size, np.int32)))
             values = np.concatenate((values, np.empty(count + size)))
         now, sent[:] = step * size % ring, 0.0
+        if len(held[1]):
+            _hold(outgoing, held, row // steps, row % steps == 0, steady, pending, now)
+            for k in range(held[0][row // steps], held[0][row // steps + 1] * pools):
+                sent[held[1][k]] = held[2][k]
         for k in range(known[0][row], known[0][row + 1]):
             _send(outgoing, known[1][k], known[2][k], pending, now)
             if pools:

@@ -133,11 +133,19 @@ class ReadingKeywords(LabelKeywords, GraphKeywords, EventKeywords, CheckpointKey
     """What a model's file leaves out."""
 
 
+class UnmappedKeywords(ReadingKeywords, total=False):
+    """Spike-train networks"""
+
+    steps: int | None
+    """How many steps an input that is the same in every step is shown."""
+
+
 class ResolutionKeywords(TypedDict, total=False):
     """Mapping"""
 
     steps: int | None
-    """Steps per window: the chip's, or Brian2's in continuous time."""
+    """Steps per window: the chip's, or Brian2's in continuous time. For a spike-train network,
+    how long an input that is the same in every step is shown."""
     weight_bits: int | None
     """Bits per weight, up to the chip's own."""
 

@@ -6,14 +6,14 @@ from mapper import Deployment
 from snn_models.model import Model
 from spikeport.commands.calls import Call
 from spikeport.commands.declaring import declared
-from spikeport.commands.keywords import ReadingKeywords
+from spikeport.commands.keywords import UnmappedKeywords
 from spikeport.readers.models import Reading, as_model, warned_if_outdated
 
 
 @declared
 def load(
     path: Annotated[Any, "The file of a model or of a deployment, or a nir.NIRGraph."],
-    **keywords: Unpack[ReadingKeywords],
+    **keywords: Unpack[UnmappedKeywords],
 ) -> Model | Deployment:
     """Open a model or a deployment. Loading never runs code from the file.
 
@@ -24,4 +24,5 @@ def load(
     often `dt` and `reset`. A checkpoint in the style of the paper's authors needs the bounds that
     its code clamps to or, if its weights are signed, `last_spike`.
     """
-    return warned_if_outdated(as_model(path, Call(load, locals()).gathered(Reading)))
+    reading = Call(load, locals()).gathered(Reading)
+    return warned_if_outdated(reading.without_mapping(as_model(path, reading)))

@@ -104,6 +104,7 @@ def map(
         model = nominal_network(as_layers(model), chip, seconds_per(job.time_unit))
     example = partial(example_samples, job.parsed, job.target, True, False)
     given = as_model(model, reading, None if calibration is None else example)
+    options = reading.for_mapping(options, given)
     if job.integer_decoder is not None:
         check_classifier(as_network(given))
     if isinstance(given, Deployment) and job.recorded is None:

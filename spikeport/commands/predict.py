@@ -21,8 +21,8 @@ from spikeport.commands.keywords import (
     DataKeywords,
     ModelOrDeployment,
     Output,
-    ReadingKeywords,
     SeedKeywords,
+    UnmappedKeywords,
 )
 from spikeport.commands.options import DataOptions
 from spikeport.data.samples import Samples
@@ -32,7 +32,7 @@ from spikeport.readers.models import Reading, as_model, as_network
 from spikeport.results.predictions import Predictions
 
 
-class PredictKeywords(SeedKeywords, DataKeywords, ReadingKeywords):
+class PredictKeywords(SeedKeywords, DataKeywords, UnmappedKeywords):
     pass
 
 
@@ -55,7 +55,8 @@ def predict(
     reading = call.gathered(Reading)
     wanted = call.gathered(DataOptions, calibration=None, task=reading.task(keywords["task"]))
     call.input_files().check_outputs(output)
-    given = wanted.settled(as_model(model, reading, partial(wanted.example, True)))
+    given = reading.without_mapping(as_model(model, reading, partial(wanted.example, True)))
+    given = wanted.settled(given)
     chip = Chip(in_range("--seed", keywords["seed"], *SEEDS))
     result = _answers(given, wanted.scored(given, optional_target=True), wanted.task, chip)
     if output is not None:

@@ -1,5 +1,7 @@
 """The first stages of every command that maps a model and scores it."""
 
+from functools import cached_property
+
 from mapper import Deployment, Options
 from snn_models.model import Model
 from spikeport.analysis.validation.provenance import with_command
@@ -20,7 +22,7 @@ class Request:
 
     def __init__(self, call: Call) -> None:
         self.call, self.reading = call, call.gathered(Reading)
-        self.options = call.gathered(Options)
+        self._options = call.gathered(Options)
         self.samples = call.gathered(DataOptions, task=self.reading.task(call.values["task"]))
         self.spikes = call.gathered(SpikeOptions)
         self.tolerances = call.gathered(Tolerances)
@@ -30,14 +32,19 @@ class Request:
         self.inputs = call.input_files()
         self.inputs.check_outputs(output, *planned)
 
+    @property
+    def options(self) -> Options:
+        return self.reading.for_mapping(self._options, self._model)
+
     def given(self) -> Model | Deployment:
-        return self.samples.settled(self._read())
+        return self.samples.settled(self._model)
 
     def network(self) -> Model:
         """For commands that refuse a deployment."""
-        return self.samples.settled(unmapped_model(self._read(), self.call.name))
+        return self.samples.settled(unmapped_model(self._model, self.call.name))
 
-    def _read(self) -> Model | Deployment:
+    @cached_property
+    def _model(self) -> Model | Deployment:
         return as_model(self.call.values["model"], self.reading, self.samples.example)
 
     def scoring(self, given: Model | Deployment, scored: Samples) -> Scoring:

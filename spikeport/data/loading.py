@@ -104,7 +104,10 @@ def load_data(
         spike_inputs=spike_inputs,
     )
     stepped = isinstance(network, SpikeTrainNetwork)
-    data = _read_steps(source, request, network) if stepped else _read(source, request, test_only)
+    if isinstance(network, SpikeTrainNetwork) and not network.constant_steps:
+        data = _read_steps(source, request, network)
+    else:
+        data = _read(source, request, test_only)
     splits = list(vars(data).values())
     if spike_inputs is not None:
         splits = [split and replace(split, spike_times=True) for split in splits]
@@ -169,7 +172,7 @@ def _read(given: Any, request: Request, test_only: bool) -> Data:
         )
         given = samples if y is None else _labelled("The data", samples.x, y)
         return Data(replace(samples, y=given.y, class_names=given.class_names))
-    if is_from_torch(x):
+    if is_from_torch(x) or (isinstance(x, list) and one_by_one(x) and isinstance(x[0], tuple)):
         x, y = parsed.once(arrays_of) if x is source else arrays_of(x)
     return Data(_labelled("The data", x, y))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from snn_base.rows import sequences_per_chunk
-from snn_base.sequences import Sequences
+from snn_base.sequences import Constant, Sequences
 from snn_base.values import Ints
 from spikeport.data.samples import Samples
 from spikeport.errors import InputError
@@ -95,19 +95,32 @@ class SequenceSamples(Samples):
     __getitem__ = rows
 
     def for_features(self, count: int) -> Samples:
-        with_steps(self.name, self.x.shape, (count,))
+        with_steps(self.name, (*self.x.shape[:2], self.n_features), (count,))
         return self
+
+
+class ConstantSamples(SequenceSamples):
+    """`x` holds one step of each sample, which is shown until that sample `ends`."""
+
+    def rows(self, part: slice | Ints = slice(None)) -> Any:
+        assert self.ends is not None
+        return Constant(self._stored(self.indices_of(part)), int(self.ends[0]))
+
+    __getitem__ = rows
 
 
 def by_step(samples: Samples, network: Any, layout: str | None = None) -> SequenceSamples:
     """With each step's inputs in the order of `network`."""
-    x, guess = samples.x, None
+    x, guess, shown = samples.x, None, network.constant_steps
     if not isinstance(x, Sequences):
-        x = x.reshape(with_steps(samples.name, x.shape, network.input_shape))
+        x = x.reshape(with_steps(samples.name, x.shape, network.input_shape, shown))
         check_steps(samples.name, len(x), x.shape[1], "Cut it into shorter samples, or fewer.")
         frames, guess = network.in_layout(x.reshape(-1, *x.shape[2:]), layout)
         x = frames.reshape(*x.shape[:2], *frames.shape[1:])
-    found = SequenceSamples(**vars(samples) | {"x": x, "carry_over": network.carry_over})
+    parts = vars(samples) | {"x": x, "carry_over": network.carry_over}
+    if shown:
+        parts["ends"] = np.full(len(x), shown)
+    found = (ConstantSamples if shown else SequenceSamples)(**parts)
     return replace(found, warnings=(*found.warnings, guess)) if guess else found
 
 
@@ -124,6 +137,7 @@ def with_axes_checked(samples: Samples, usual_steps: float | None) -> Samples:
     count, steps = samples.x.shape[:2]
     if (
         samples.y is not None
+        or isinstance(samples, ConstantSamples)
         or isinstance(samples.x, Sequences)
         or not count == usual_steps != steps
     ):

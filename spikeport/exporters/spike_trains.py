@@ -20,6 +20,8 @@ def host_parameters(deployment: Deployment) -> dict[str, Any]:
         "model_ends": np.array([level.stop for level in network.level_slices]),
         "model_outputs": network.outputs,
         "readout": network.readout,
+        "constant_steps": network.constant_steps or 0,
+        "constant_neurons": network.constant_neurons,
         "carry_over": network.carry_over,
         "read_late": late[network.outputs - network.n_inputs],
     }

@@ -35,6 +35,7 @@ def as_given(samples: Samples) -> Any:
     rows: Any = samples.rows()
     if not isinstance(rows, Sequences):
         return rows
+    rows = rows.once
     small = rows.are_counts and rows.matrix.data.max(initial=0) < 256
     return rows.matrix.astype(np.uint8 if small else float).toarray().reshape(rows.shape)
 

@@ -56,18 +56,34 @@ def checked(name: str, values: Floats, indices: Ints, noun: str, spike_times: bo
     return values
 
 
-def with_steps(name: str, shape: tuple[int, ...], inputs: tuple[int, ...]) -> tuple[int, ...]:
-    """The `shape` of samples as [sample, step, *input], for a network with these `inputs`."""
+def with_steps(
+    name: str, shape: tuple[int, ...], inputs: tuple[int, ...], constant_steps: int | None = None
+) -> tuple[int, ...]:
+    """The `shape` of samples as [sample, step, *input], for a network with these `inputs`.
+
+    A constant input has one step, which stands for all.
+    """
     count = math.prod(inputs)
+    if constant_steps:
+        if math.prod(shape[1:]) == count:
+            return (shape[0], 1, *(shape[1:] or (1,)))
+        raise InputError(
+            f"{name} has shape {shape}, but this network takes [samples, "
+            f"{', '.join(map(str, inputs))}], and sees each sample for {constant_steps:,} steps. "
+            "Give one sample as x[None]. If the data has steps of its own, read the model "
+            "without --steps."
+        )
     if len(shape) == 2 and count == 1 < shape[1]:
         return (*shape, 1)
-    if len(shape) > 2 and math.prod(shape[2:]) == count and shape[1:] != tuple(inputs):
+    # An axis of 1 before an image may be its channel as well as its only step.
+    an_image = shape[1:] == inputs or (len(shape) > 3 and shape[1] == 1 and shape[2:] != inputs)
+    if len(shape) > 2 and math.prod(shape[2:]) == count and not an_image:
         return shape
     way_out = "Give the data on which it was trained."
     if math.prod(shape[1:]) == count:
         way_out = (
-            "If that is one sample, give x[None]. If each row is a sample that lasts T steps, "
-            "give np.repeat(x[:, None], T, axis=1)."
+            "If that is one sample, give x[None]. If each row is a sample whose input is the "
+            "same in all N steps, give --steps N with the model."
         )
     elif len(shape) > 2 and math.prod(shape[1:-1]) == count:
         way_out = "If its steps come last, give np.moveaxis(x, -1, 1)."

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hardware_profiles.corrections import outdated_figures
-from mapper import Deployment
+from mapper import Deployment, Options
 from snn_base.values import Floats, NetworkError
 from snn_models.model import Model
 from snn_models.spike_trains.network import SpikeTrainNetwork
@@ -53,6 +53,7 @@ class Reading:
     duration: float | None = None
     time_origin: str | None = None
     input: str | None = None
+    steps: int | None = None  # of a constant input; other kinds of model leave it to the mapper
     output_name: str | None = None
     classes: Classes = None
     threshold: float | None = None
@@ -68,6 +69,19 @@ class Reading:
         flags = {name: getattr(self, name) for name in _FOR_TRAINS}
         return {name: one for name, one in flags.items() if one is not None and one is not False}
 
+    def took_steps(self, given: Model | Deployment) -> bool:
+        """Whether --steps went into the model, and so is no option of the mapping."""
+        return isinstance(given, SpikeTrainNetwork)
+
+    def without_mapping(self, given: Loaded) -> Loaded:
+        """For commands that map nothing, where --steps has no other meaning."""
+        if self.steps is not None and not self.took_steps(given):
+            raise InputError(
+                "Here --steps says how long a spike-train network sees a constant input. This "
+                "model is none, or was already mapped. Leave it out."
+            )
+        return given
+
     def task(self, task: str | None) -> str | None:
         """The user's task, which these flags may imply."""
         if self.classes is None and self.threshold is None:
@@ -75,6 +89,9 @@ class Reading:
         if task == "regress":
             raise InputError("--classes and --threshold are for labels; drop --task regress.")
         return task or "classify"
+
+    def for_mapping(self, options: Options, given: Model | Deployment) -> Options:
+        return replace(options, steps=None) if self.took_steps(given) else options
 
     def applied(self, value: Loaded) -> Loaded:
         """For all but NIR graphs. How data is fed may change for a model; nothing else may.
@@ -154,6 +171,8 @@ def as_model(
             "read with one output. Leave it out."
         )
     given = with_last_spike(_read(source, flags, example), flags.last_spike)
+    if isinstance(given, SpikeTrainNetwork) and flags.steps is not None:
+        given = _fed(given, {"steps": flags.steps}, {"steps": "constant_steps"})
     return relabelled(given, flags.classes, flags.threshold)
 
 

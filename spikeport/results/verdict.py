@@ -22,10 +22,19 @@ def verdict(report: Measurements, opening: str | None = None) -> str:
         opening = f"The network fits {report.profile}"
         if found := report.placement:
             opening += f", on {counted(found.cores, 'core')} of {counted(found.chips, 'chip')}"
+        opening += _share_on_chip(report)
     origin = "in the recording" if report.recorded else "in simulation"
     sentences = [f"{opening}; {origin} {subject} {_kept(report)}{_qualified(report)}"]
     sentences += [bill_sentence(report), break_even(report), _assumed(report)]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def _share_on_chip(report: Measurements) -> str:
+    """Only where the host runs some of the network."""
+    on_chip, neurons = report.mapping.model_neurons_on_chip, report.mapping.model_neurons
+    if on_chip == neurons:
+        return ""
+    return f", with {on_chip:,} of its {neurons:,} neurons on the chip and the rest on the host"
 
 
 def _kept(report: Measurements) -> str:

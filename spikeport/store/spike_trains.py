@@ -18,7 +18,7 @@ from spikeport.arrays import Arrays
 from spikeport.store.programs import affine_arrays, level_arrays, stored_affine, stored_level
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
-_SINCE_FORMAT_4 = ("duration_s", "time_origin", "input", "dt_s")
+_SINCE_FORMAT_4 = ("duration_s", "time_origin", "input", "dt_s", "constant_steps")
 
 
 def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:

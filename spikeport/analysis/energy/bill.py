@@ -158,6 +158,8 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
         samples_outside_window=tuple(source.samples_outside.tolist()),
         neurons=program.n_total - program.n_inputs,
         relays=len(program.relays),
+        model_neurons=sum(neurons := source.network.neurons_by_level),
+        model_neurons_on_chip=sum(neurons[k] for k in deployment.levels_on_chip),
         synapses=synapses,
         pruned_synapses=max(wanted - synapses, 0),
         repeated_synapses=physical - synapses,

@@ -27,9 +27,10 @@ _READOUTS: dict[str, Callable[..., Any]] = {
 def read_samples(path: Path, target: str | None, layout: str | None) -> tuple[Any, Any, Any]:
     """Each sample's number, the samples as [sample, step, input], and the warnings on the file."""
     if path.suffix.lower() != ".npy":
-        raise InputError(f"{path} is not an .npy file; give one of [samples, steps, inputs].")
+        axes = "samples, inputs" if p.constant_steps else "samples, steps, inputs"
+        raise InputError(f"{path} is not an .npy file; give one of [{axes}].")
     x = host.read_array(path).x
-    shape = with_steps(str(path), x.shape, tuple(p.input_shape.tolist()))
+    shape = with_steps(str(path), x.shape, tuple(p.input_shape.tolist()), int(p.constant_steps))
     for number, sample in enumerate(x):
         checked(str(path), sample[None].astype(float), [number], "feature", False)
         if not p.first_level and (sample.min() < 0 or (sample % 1).any() or sample.max() >= 2**31):
@@ -38,12 +39,13 @@ def read_samples(path: Path, target: str | None, layout: str | None) -> tuple[An
                 "deployment was calibrated on spikes. Map it on samples like these."
             )
     frames, warnings = host.laid_out(x.reshape(-1, p.features), shape[2:], layout)
-    if shape[0] == p.window != shape[1]:
+    if shape[0] == p.window != shape[1] and not p.constant_steps:
         warnings += (
             f"{path} was read as {shape[0]:,} samples of {shape[1]:,} steps, but calibration had "
             f"{shape[0]:,} steps. If its steps come first, save x.swapaxes(0, 1).",
         )
-    return np.arange(len(x)), frames.reshape(*shape[:2], -1), warnings
+    shown = (len(x), int(p.constant_steps or shape[1]), int(p.features))
+    return np.arange(len(x)), np.broadcast_to(frames.reshape(*shape[:2], -1), shown), warnings
 
 
 def run_levels(activity: Any, levels: range) -> None:
@@ -52,19 +54,22 @@ def run_levels(activity: Any, levels: range) -> None:
     running = [_at_rest(level, count) for level in levels]
     for step in range(steps):
         for level in running:
-            sent = activity[:, np.maximum(step - level.delays, 0), level.sources]
-            heard = _heard(level, sent, step).reshape(count, -1)
+            if step % (p.constant_steps or steps) == 0:
+                level.held = _heard(level, level.constant, activity, step)
+            heard = (level.held + _heard(level, level.changing, activity, step)).reshape(count, -1)
             state = leaky.integrate(level.terms, _ALL, level.state, heard, step)
             output, _, level.state = leaky.fire(level.terms, _ALL, state, level.rule)
             activity[:, step, level.neurons] = output
 
 
-def _heard(level: SimpleNamespace, sent: Any, step: int) -> Any:
-    """Each neuron's input in each sample, from the [sample, synapse] values of its sources."""
-    if level.max_pool:
-        return np.maximum.reduceat(sent.ravel(), np.flatnonzero(np.diff(level.targets, prepend=-1)))
-    terms = sent * (level.weights * (level.delays <= step))
-    return np.bincount(level.targets, terms.ravel(), level.state.current.size)
+def _heard(level: SimpleNamespace, synapses: Any, activity: Any, step: int) -> Any:
+    """Each neuron's input in each sample, through some of the level's synapses."""
+    sources, targets, weights, delays = synapses
+    sent = activity[:, np.maximum(step - delays, 0), sources]
+    if level.max_pool and len(sources):
+        return np.maximum.reduceat(sent.ravel(), np.flatnonzero(np.diff(targets, prepend=-1)))
+    terms = sent * (weights * (delays <= step))
+    return np.bincount(targets, terms.ravel(), level.state.current.size)
 
 
 def _at_rest(index: int, count: int) -> SimpleNamespace:
@@ -76,7 +81,13 @@ def _at_rest(index: int, count: int) -> SimpleNamespace:
     level.rule = leaky.Firing(*(own[key] for key in leaky.Firing._fields))
     nothing = np.zeros((count, len(level.start)))
     level.state = leaky.State(current=nothing, potential=nothing + level.start, owed=nothing)
-    level.targets = (np.arange(count)[:, None] * len(level.start) + level.targets).ravel()
+    targets = np.arange(count)[:, None] * len(level.start) + level.targets
+    constant = (level.sources < p.constant_neurons) & (level.delays == 0)
+    constant &= constant.all() or not level.max_pool  # a maximum is no sum of parts
+    level.constant, level.changing = (
+        (level.sources[some], targets[:, some].ravel(), level.weights[some], level.delays[some])
+        for some in (constant, ~constant)
+    )
     return level
 
 

@@ -36,6 +36,8 @@ class MappingSummary(Record):
     samples_outside_window: tuple[int, ...]
     neurons: int
     relays: int
+    model_neurons: int
+    model_neurons_on_chip: int
     synapses: int
     pruned_synapses: int
     repeated_synapses: int
