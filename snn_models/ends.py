@@ -138,7 +138,8 @@ class SparseAffine(Value):
         if (self.entries.fan_in == 1).all():
             result = x.take(self.entries.sources, axis=-1) * self.entries.weights
         else:
-            result = np.ascontiguousarray((self.matrix @ x.T).T)
+            result = np.ascontiguousarray((self.matrix @ x.reshape(-1, x.shape[-1]).T).T)
+            result = result.reshape(*x.shape[:-1], self.n_out)
         result += self.bias
         return result
 

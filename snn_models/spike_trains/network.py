@@ -23,7 +23,7 @@ from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.nir_graph import NirGraph
 from snn_models.spike_trains.stepping import Stepper
 
-READOUTS = ("count", "mean", "max", "last")
+READOUTS = ("count", "mean", "max", "last", "steps")
 _CHOICES = {"time_origin": ("zero", "first-event", "tonic"), "input": ("spikes", "currents")}
 _MOST_CONSTANT_STEPS = 100_000
 _UPDATES_PER_TASK = 4_000_000
@@ -216,13 +216,16 @@ class SpikeTrainNetwork(Model):
         return {"rates": True}
 
     def read_out(self, activity: Sequence[Sequences]) -> Floats:
-        """[sample, output neuron] what the decoder reads."""
-        found = np.empty((len(activity[0]), len(self.outputs)))
+        """What the decoder reads: [sample, output neuron], or [sample, step, output neuron]."""
+        found = np.empty((*self._answers_shape(activity[0]), len(self.outputs)))
         for level, neurons in enumerate(self.level_slices[1:]):
             if (own := (self.outputs >= neurons.start) & (self.outputs < neurons.stop)).any():
                 read = activity[level].channels(self.outputs[own] - neurons.start)
-                found[:, own] = _over_steps(self.as_recorded(read, level), self.readout)
+                found[..., own] = _over_steps(self.as_recorded(read, level), self.readout)
         return found
+
+    def _answers_shape(self, rows: Sequences) -> tuple[int, ...]:
+        return rows.shape[: 2 if self.readout == "steps" else 1]
 
     def _outputs(self, rows: Any) -> Floats:
         return self.decode(self.read_out(self.run(rows)))
@@ -235,7 +238,7 @@ class SpikeTrainNetwork(Model):
         rows = self.checked_inputs(x)
         grain = len(rows) if self.carry_over else _UPDATES_PER_TASK // (self.n_total * rows.steps)
         parts = in_threads(lambda part: self._outputs(rows[part]), len(rows), grain + 1)
-        outputs = np.concatenate([np.zeros((0, self.decoder.n_out)), *parts])
+        outputs = np.concatenate(parts or [np.zeros((*self._answers_shape(rows), self.n_outputs))])
         alone = not isinstance(x, Sequences) and np.ndim(x) == (1 if self.constant_steps else 2)
         return outputs[0] if alone else outputs
 
@@ -296,8 +299,10 @@ class SpikeTrainNetwork(Model):
             with suppress(NetworkError):  # this convention cannot run the graph
                 if rules != self.convention:
                     yield rules.flags, (rival := self.under(rules))
-                    if any(node.output != "spikes" for node in rival.nodes):
-                        for other in (one for one in READOUTS if one != self.readout):
+                    if self.readout != "steps" and any(n.output != "spikes" for n in rival.nodes):
+                        for other in (
+                            one for one in READOUTS if one not in (self.readout, "steps")
+                        ):
                             yield f"{rules.flags} --readout {other}", replace(rival, readout=other)
 
 
@@ -307,6 +312,8 @@ def _passes_through(node: LeakyLevel) -> bool:
 
 
 def _over_steps(values: Sequences, readout: str) -> Floats:
+    if readout == "steps":
+        return values.dense()
     if readout == "max":
         own = np.arange(values.steps)[:, None] < values.lengths[:, None, None]
         return values.dense().max(axis=1, where=own, initial=-np.inf)

@@ -21,6 +21,7 @@ _READOUTS: dict[str, Callable[..., Any]] = {
     "mean": np.mean,
     "max": np.max,
     "last": lambda values, axis: values.take(-1, axis),
+    "steps": lambda values, axis: values,
 }
 
 

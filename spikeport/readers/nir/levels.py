@@ -187,7 +187,7 @@ class Levels:
         direct = all(map(self._reads_neurons, self.graph.named("Output")))
         readout = readout or ("count" if direct and self._all_fire(taps) else "mean")
         # A readout that is linear in time may as well come before the last linear nodes.
-        commutes = readout in ("mean", "last") or (readout == "count" and not result.constant.any())
+        commutes = not result.constant.any() if readout == "count" else readout != "max"
         plain = len(taps) and not self.delays[taps].any() and taps[0] >= math.prod(self.input_shape)
         if not plain or not (commutes or direct):
             name = self.graph.named("Output")[0]
