@@ -16,6 +16,7 @@ from spikeport.data.sequences import SequenceSamples, check_steps
 from spikeport.data.spike_lists import SECONDS, SPELLINGS
 from spikeport.errors import InputError, listed
 from spikeport.portable.events import COLUMNS, per_sample, whole_numbers
+from spikeport.portable.rows import MAX_VALUE
 from spikeport.portable.text_cells import coded
 
 _log = logging.getLogger("spikeport")
@@ -41,8 +42,12 @@ def binned(
     network: Any,
     target: str | None = None,
     count: int | None = None,
+    values: Any = None,
 ) -> SequenceSamples:
-    """`count` is the number of samples, where the list may not name the silent ones."""
+    """`count` is the number of samples, where the list may not name the silent ones.
+
+    Events with `values` are readings of a signal, and are not counted.
+    """
     rest = {str(key).lower(): np.asarray(values) for key, values in arrays.items()}
     usual = ("labels", "label") if "x" in rest else ("labels", "label", "y")
     titles = (target,) if target else usual
@@ -51,6 +56,7 @@ def binned(
         raise InputError(f"{name} has no column {target!r}; it has {listed(list(rest))}.")
     labels = rest.pop(title) if title else None
     columns, unit = _columns(rest, name)
+    columns |= {} if values is None else {"value": values}
     warnings: list[str] = []
     numbers, sample, labels = _samples(columns.pop("sample"), labels, count, name, warnings)
     start, duration = (
@@ -75,7 +81,10 @@ def binned(
         events.append(counts := whole_numbers(columns["count"], name, "count", 0))
         order = order[counts[order] > 0]
     shape = (len(numbers), int(steps), network.n_features)
-    x = Sequences.from_arrivals(shape, *(each[order] for each in events))
+    if values is None:
+        x = Sequences.from_arrivals(shape, *(each[order] for each in events))
+    else:
+        x = _readings(shape, [each[order] for each in (*events, columns["value"])], name, warnings)
     if rest:
         warnings.append(f"{listed(list(rest))} of {name} went unused. Remove or rename them.")
     _log.info("%s: its events were counted in steps of %g s.", name, network.bin_s)
@@ -85,6 +94,21 @@ def binned(
         name, x, y, class_names=classes, warnings=tuple(warnings), numbers=numbers
     )
     return replace(found, ends=lengths.astype(np.int64), open_ended=open_ended)
+
+
+def _readings(shape: Any, events: list[Any], name: str, warnings: list[str]) -> Sequences:
+    """From the sample, step, channel and value of events that are in the order of time."""
+    if events[3].dtype.kind not in "biuf" or not (abs(events[3]) <= MAX_VALUE).all():
+        raise InputError(f"{name}: each event's value must be a number up to {MAX_VALUE:g}.")
+    latest_first = [each[::-1] for each in events]
+    kept = np.unique(np.ravel_multi_index(latest_first[:3], shape), return_index=True)[1]
+    if lost := len(events[0]) - len(kept):
+        warnings.append(
+            f"{lost:,} value(s) of {name} were replaced by a later one in the same step, as in "
+            "NIR's to_time_gridded. Give a shorter --bin to keep them."
+        )
+    kept = kept[latest_first[3][kept] != 0]
+    return Sequences.from_events(shape, *(each[kept] for each in latest_first))
 
 
 def _within_samples(

@@ -19,6 +19,7 @@ from spikeport.arrays import read_npy, read_npz
 from spikeport.data import downloads, nir_events
 from spikeport.data.binning import binned, holds_events
 from spikeport.data.containers import arrays_of, as_array, is_frame, is_from_torch, table_of
+from spikeport.data.event_files import EVENT_SUFFIXES, read_events
 from spikeport.data.generated import shapes, yin_yang
 from spikeport.data.idx import read_idx_folder
 from spikeport.data.items import fields_of, gathered, one_by_one
@@ -192,15 +193,8 @@ def _read_steps(given: Any, request: Request, network: Any) -> Data:
         return Data(binned(columns, name, network, labels[0] if named else None))
     if request.target is not None and not request.optional_target:
         raise InputError(_NO_COLUMNS)
-    if suffix in NIR_SUFFIXES:
-        sample, neuron, time, (count, width), end = nir_events.read_inputs(Path(source))
-        if width != network.n_features:
-            raise InputError(
-                f"{name} has events of {width:,} neurons, but the network has "
-                f"{network.n_features:,} inputs. Give the data on which it was trained."
-            )
-        events = {"sample": sample, "neuron": neuron, "time": time, "duration": end}
-        return Data(binned(events, name, network, count=count))
+    if suffix in EVENT_SUFFIXES:
+        return Data(read_events(Path(source), network))
     if suffix in (".npz", ".npy"):
         source = parsed.once(_arrays)
     if isinstance(source := fields_of(source) or source, Mapping):
@@ -297,7 +291,7 @@ def _from_path(source: Any, spike_inputs: int | None, test_only: bool) -> Data:
         return _from_mapping(read_npz(path), str(path), spike_inputs)
     if path.suffix.lower() in NIR_SUFFIXES and path.exists():
         inputs = spike_inputs_of(spike_inputs, str(path))
-        sample, neuron, time, (count, width), _ = nir_events.read_inputs(path)
+        sample, neuron, time, (count, width) = nir_events.read_inputs(path)
         x, warnings = first_spikes(sample, neuron, time, (count, inputs or width), str(path))
         return Data(Samples(str(path), x, warnings=warnings, spike_times=True))  # it has no labels
     if path.suffix.lower() == ".npy":

@@ -1,4 +1,4 @@
-"""NIR's `EventData`, whose times are in seconds."""
+"""NIR's data files, whose times are in seconds."""
 
 import io
 import re
@@ -31,16 +31,24 @@ def to_bytes(events: Sequence[Any], n_neurons: int, duration_s: float) -> bytes:
     return buffer.getvalue()
 
 
-def _event_nodes(path: Path) -> list[tuple[str, Any]]:
+def _observed(path: Path) -> list[tuple[str, Any]]:
     import nir
 
     check_hdf5(path)
-    found = [
-        (name, events)
-        for name, node in nir.read_data(str(path)).nodes.items()
-        for events in node.observables.values()
-        if type(events) is nir.EventData
-    ]
+    nodes = nir.read_data(str(path)).nodes
+    return [(name, data) for name, node in nodes.items() for data in node.observables.values()]
+
+
+def _are_spikes(data: Any) -> bool:
+    return data.data.dtype == bool if is_gridded(data) else not hasattr(data, "value")
+
+
+def is_gridded(data: Any) -> bool:
+    return hasattr(data, "dt")
+
+
+def _event_nodes(path: Path) -> list[tuple[str, Any]]:
+    found = [each for each in _observed(path) if _are_spikes(each[1]) and not is_gridded(each[1])]
     if not found:
         raise InputError(f"{path} has no EventData; convert gridded spikes with to_event().")
     return found
@@ -54,17 +62,34 @@ def read(path: Path, deployment: Deployment) -> dict[str, Any]:
     return dict(zip(("sample", "neuron", "time_s"), columns, strict=True))
 
 
-def read_inputs(path: Path) -> tuple[Ints, Ints, Floats, tuple[int, int], float]:
-    """Each spike's sample, neuron and time, the numbers of samples and neurons, and the end."""
+def input_data(path: Path) -> Any:
+    """The data of the node named input, or of the only node. Spikes come before other values."""
     with reading(path, "NIR event data"):
-        found = _event_nodes(path)
-        named = [events for name, events in found if name.lower() == "input" or len(found) == 1]
-        if len(named) != 1:
-            raise InputError(f"{path} has {len(found)} sets of events; name one node input.")
-        events = named[0]
-        sample, place = np.nonzero(events.idx >= 0)
-        shape = (len(events.idx), int(events.n_neurons))
-        return sample, events.idx[sample, place], events.time[sample, place], shape, events.t_max
+        found = _observed(path)
+    found = [each for each in found if each[0].lower() == "input"] or found
+    found = [each for each in found if _are_spikes(each[1])] or found
+    if len(found) != 1:
+        raise InputError(f"{path} has {len(found)} sets of events; name one node input.")
+    return found[0][1]
+
+
+def listed_events(data: Any) -> tuple[Ints, Ints, Floats, Floats | None]:
+    """Each event's sample, neuron and time, and its value if it has one."""
+    if is_gridded(data):
+        sample, step, neuron = np.nonzero(data.data)
+        return sample, neuron, step * data.dt, None
+    places = np.nonzero(data.idx >= 0)
+    values = data.value[places] if hasattr(data, "value") else None
+    return places[0], data.idx[places], data.time[places], values
+
+
+def read_inputs(path: Path) -> tuple[Ints, Ints, Floats, tuple[int, int]]:
+    """Each spike's sample, neuron and time, and the numbers of samples and neurons."""
+    if not _are_spikes(data := input_data(path)):
+        raise InputError(
+            f"{path} holds values, but this model takes spike times. Save them as EventData."
+        )
+    return *listed_events(data)[:3], (data.n_samples, int(data.n_neurons))
 
 
 def _events(path: Path, name: str, events: Any, deployment: Deployment, nodes: int) -> Any:

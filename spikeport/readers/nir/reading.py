@@ -2,7 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from snn_base.values import NetworkError
 from snn_models.spike_trains.convention import FRAMEWORKS, parsed, seconds
@@ -55,7 +59,7 @@ def network_of(
     """`flags` are those that the user gave. `why` says why the graph needs them."""
     name = str(flags.get("framework", "nir")).lower()
     try:
-        levels = Levels(as_run(graph, name))
+        levels = _levels_of(as_run(graph, name))
         parts = levels.finished(flags.get("readout"))
     except NetworkError as error:
         raise _refusal(origin, graph, error) from None
@@ -91,6 +95,29 @@ def network_of(
         )
     except NetworkError as error:
         raise InputError(str(error)) from None
+
+
+def _levels_of(graph: FlatGraph) -> Levels:
+    """Exporters copy the shape of their example into the input, with its samples and steps.
+
+    So where the nodes cannot take the whole shape, the fewest leading axes are dropped.
+    """
+    try:
+        return Levels(graph)
+    except NetworkError:
+        shapes = {name: np.ravel(graph.nodes[name].get("shape")) for name in graph.named("Input")}
+        for axes in range(1, min(map(len, shapes.values()), default=0)):
+            cut = {name: graph.nodes[name] | {"shape": own[axes:]} for name, own in shapes.items()}
+            with suppress(NetworkError):
+                levels = Levels(replace(graph, nodes=graph.nodes | cut))
+                levels.warnings += [
+                    f"The Input node {name!r} has shape {own.tolist()}, but the network takes "
+                    f"{own[axes:].tolist()} in a step. The axes before those were taken as the "
+                    "samples and steps of the exporter's example, and dropped."
+                    for name, own in shapes.items()
+                ]
+                return levels
+        raise
 
 
 def _settled(nodes: Any, framework: str, flags: Mapping[str, Any]) -> dict[str, Any]:
