@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from spikeport.access import check_size, reading
-from spikeport.errors import InputError
+from spikeport.errors import GIVE_THE_MODULE, InputError
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -113,7 +113,8 @@ def _read_torch(path: Path) -> Arrays:
     except pickle.UnpicklingError:
         raise InputError(
             f"{path} holds Python objects besides tensors, and loading those could run code. "
-            "Save it with torch.save(module.state_dict(), path)."
+            "Save an affine network with torch.save(module.state_dict(), path), and export a ReLU "
+            f"network to ONNX. {GIVE_THE_MODULE}"
         ) from None
     if not isinstance(content, Mapping):
         raise InputError(f"{path} holds a {type(content).__name__}; save a state dict instead.")

@@ -11,6 +11,11 @@ from spikeport.portable.errors import (
 )
 
 T = TypeVar("T")
+GIVE_THE_MODULE = (
+    "A spiking network of snnTorch, SpikingJelly, Sinabs, Norse or Rockpool is best given as the "
+    "torch module itself, in Python: spikeport.validate(net, (x, y)). For the command line, store "
+    'it with spikeport.save(spikeport.load(net, example=x), "net.safetensors").'
+)
 
 
 class VerdictError(ValueError):

@@ -11,7 +11,7 @@ from snn_models import Network, NetworkError
 from snn_models.affine.signed_network import SignedNetwork
 from snn_models.model import Model
 from spikeport.arrays import Arrays
-from spikeport.errors import InputError, listed
+from spikeport.errors import GIVE_THE_MODULE, InputError, listed
 
 _KEY = re.compile(r"(encoder|decoder)\.(weight|bias)|layers\.(0|[1-9]\d{0,5})\.(weight|delay)")
 _KEYS = (
@@ -31,7 +31,7 @@ def from_layered(arrays: Arrays, origin: str) -> Network:
     if unknown := [key for key in arrays if not _KEY.fullmatch(key)]:
         raise InputError(
             f"{origin} has the key {unknown[0]!r}; a model has only {_KEYS}. "
-            "Export a ReLU network to ONNX, and give that."
+            f"Export a ReLU network to ONNX, and give that. {GIVE_THE_MODULE}"
         )
     last = max((int(key.split(".")[1]) for key in arrays if key.startswith("layers.")), default=0)
     layers = [f"layers.{index}" for index in range(last + 1)]

@@ -13,7 +13,7 @@ from snn_models.spike_trains.convention import FRAMEWORKS, parsed, seconds
 from snn_models.spike_trains.frameworks import convention_for, exported_step
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from snn_models.spike_trains.nir_graph import NirGraph
-from spikeport.errors import InputError
+from spikeport.errors import GIVE_THE_MODULE, InputError
 from spikeport.readers.author_style import MissingFlagsError
 from spikeport.readers.nir.graph import FlatGraph
 from spikeport.readers.nir.levels import READ, Levels
@@ -49,7 +49,8 @@ def checked_graph(graph: Any, origin: str) -> FlatGraph:
 
 def _refusal(origin: str, described: object, fault: Exception) -> InputError:
     return InputError(
-        f"{origin} is {described}, which Spikeport cannot run: {str(fault).rstrip('.')}."
+        f"{origin} is {described}, which Spikeport cannot run: {str(fault).rstrip('.')}. "
+        + GIVE_THE_MODULE
     )
 
 
