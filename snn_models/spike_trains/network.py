@@ -22,6 +22,7 @@ from snn_models.spike_trains.convention import Convention, seconds
 from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.nir_graph import NirGraph
 from snn_models.spike_trains.stepping import Stepper
+from snn_models.spike_trains.written import Written
 
 READOUTS = ("count", "mean", "max", "last", "steps")
 _CHOICES = {"time_origin": ("zero", "first-event", "tonic"), "input": ("spikes", "currents")}
@@ -45,6 +46,7 @@ class SpikeTrainNetwork(Model):
     dt_s: float  # the model's time per step
     bin_s: float  # the data's
     graph: NirGraph | None = None  # what gave the nodes, if anything; other nodes drop it
+    written: Written | None = field(default=None, compare=False)  # for NeuroBench's metrics
     carry_over: bool = False
     constant_steps: int | None = None  # if a sample is one input, which is shown for so many steps
     # What the user said of the data. `None` leaves it to the data, and to calibration.

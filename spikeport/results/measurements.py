@@ -28,6 +28,7 @@ from spikeport.results.records.checks import (
 )
 from spikeport.results.records.energy import Baseline, EarlyStop, Energy, FewerSteps
 from spikeport.results.records.mapping import Clamped, MappingSummary, Placement
+from spikeport.results.records.neurobench import NeuroBench
 from spikeport.results.records.spikes import Counts, Errors, Level, WindowUse
 from spikeport.results.records.timing import SampleSteps, Timing
 
@@ -70,6 +71,7 @@ class Measurements(Record):
     levels: tuple[Level, ...]
     window_use: WindowUse
     counts: Counts
+    neurobench: NeuroBench = NeuroBench()
     timing: Timing
     energy: Energy
     price_bases: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from spikeport.results.topics.bill import bill_lines, energy_table
 from spikeport.results.topics.budget import budget_lines, budget_table
 from spikeport.results.topics.checks import check_lines
 from spikeport.results.topics.mapping import core_table, mapping_lines, traffic_table
+from spikeport.results.topics.neurobench import neurobench_lines
 from spikeport.results.topics.proof import proof_lines
 from spikeport.results.topics.spikes import count_table, level_table, spike_lines
 from spikeport.results.wording import Line
@@ -47,6 +48,7 @@ def main_lines(report: Measurements) -> list[Line]:
         *([("Convention", report.convention)] if report.convention else []),
         *answer_lines(report),
         *spike_lines(report),
+        *neurobench_lines(report.neurobench),
         *bill_lines(report),
         *mapping_lines(report.mapping, report.timing, report.placement),
         *check_lines(report),

@@ -14,10 +14,12 @@ from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from snn_models.spike_trains.neurons import NeuronNode
 from snn_models.spike_trains.nir_graph import NirGraph
+from snn_models.spike_trains.written import Written, WrittenLayer
 from spikeport.arrays import Arrays
 from spikeport.store.programs import affine_arrays, level_arrays, stored_affine, stored_level
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
+_PER_ELEMENT = ("constant", "fan_out")
 _SINCE_FORMAT_4 = ("duration_s", "time_origin", "input", "dt_s", "constant_steps")
 
 
@@ -32,7 +34,29 @@ def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[
         for name in [name for name in own if isinstance(own[name], np.ndarray)]:
             found[f"nodes.{index}.{name}"] = own.pop(name)
         header["nodes"].append(own)
+    if network.written:
+        header["written"] = _written_header(network.written, found)
     return {prefix + key: array for key, array in found.items()}, header
+
+
+def _written_header(written: Written, arrays: Arrays) -> dict[str, Any]:
+    """Its arrays are added to `arrays`."""
+    layers = [dict(vars(layer)) for layer in written.layers]
+    for index, own in enumerate(layers):
+        arrays |= {f"written.{index}.{key}": own.pop(key) for key in _PER_ELEMENT}
+        for part, reads in enumerate(own.pop("reads")):
+            arrays |= level_arrays(reads, f"written.{index}.{part}")
+    return vars(written) | {"layers": layers}
+
+
+def _stored_written(arrays: Arrays, header: dict[str, Any], prefix: str) -> Written:
+    def layer(index: int, plain: dict[str, Any]) -> WrittenLayer:
+        name = f"{prefix}written.{index}"
+        reads = tuple(stored_level(arrays, f"{name}.{k}") for k in range(len(plain["delays"])))
+        own = {key: arrays[f"{name}.{key}"] for key in _PER_ELEMENT}
+        return WrittenLayer(reads=reads, **own, **plain)
+
+    return Written(**header | {"layers": tuple(layer(*one) for one in enumerate(header["layers"]))})
 
 
 def trains_network(
@@ -52,6 +76,8 @@ def trains_network(
         rules = Convention(**header["convention"])
         graph = NirGraph(math.prod(header["input_shape"]), parts["nodes"], rules)
         parts |= {"nodes": graph.levels, "graph": graph, "dt_s": rules.dt_s}
+    if "written" in header:
+        parts["written"] = _stored_written(arrays, header["written"], prefix)
     return SpikeTrainNetwork(
         outputs=arrays[f"{prefix}outputs"],
         decoder=stored_affine(arrays, f"{prefix}decoder"),

@@ -236,6 +236,7 @@ class _Validation:
             histogram=sums.deviations.histogram(),
             neuron_deviations=sums.deviations.sums,
             labels=sums.changes.result(len(self.instances)) if one_label else None,
+            neurobench=sums.neurobench.result(self.network),
             guessing=sums.baselines.guessing(),
             silent_chip=sums.baselines.silent_chip(),
             **self._origin_fields(),

@@ -25,6 +25,7 @@ from spikeport.analysis.validation.answers import Answers, Changes
 from spikeport.analysis.validation.baselines import Baselines
 from spikeport.analysis.validation.deviation import Deviations
 from spikeport.analysis.validation.expectation import Mismatches
+from spikeport.analysis.validation.neurobench import NeuroBenchSums
 from spikeport.analysis.validation.proven import ProofSums
 from spikeport.data.spike_lists import SpikeList
 from spikeport.portable.checks import Expected
@@ -78,7 +79,7 @@ class Worst:
 class Tally(Sums):
     ADDED = (
         *("answers", "unseen_answers", "baselines", "deviations", "activity", "proof"),
-        *("checks", "mismatches", "saved", "changes", "yardsticks"),
+        *("checks", "mismatches", "saved", "changes", "yardsticks", "neurobench"),
     )
 
     def __init__(self, setup: Setup) -> None:
@@ -91,7 +92,7 @@ class Tally(Sums):
         self.baselines = Baselines(setup.task, setup.rule)
         self.activity, self.proof = Activity(program), ProofSums(program.n_total)
         self.checks, self.mismatches = AnswerChecks(setup.expected), Mismatches()
-        self.changes = Changes(setup.rule)
+        self.changes, self.neurobench = Changes(setup.rule), NeuroBenchSums()
         self.saved: list[dict[str, Any]] = []
         self.hashes: Ints = np.zeros(0, np.int64)
         self.worst: Worst | None = None
@@ -168,6 +169,7 @@ class _ChunkScorer:
     def _add_samples(self, chip: Chip, recording: Recording) -> None:
         sums, chunk = self.tally, self.chunk
         sums.hashes = self.hashes
+        sums.neurobench.add(self.setup.network, chunk.rows, self.analytic.activity)
         silent = recording.deployment.host.decode_silence(recording.shift)
         sums.baselines.add(self.outputs, silent, chunk.targets)
         if self.enclosure:

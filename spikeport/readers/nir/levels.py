@@ -114,7 +114,7 @@ class Levels:
         for name in names:
             node, kind = self.graph.nodes[name], self.graph.kind(name)
             with self._naming(name):
-                heard = self._sum(name)
+                heard = self.input_of(name)
                 if kind in NEURONS:
                     self.heard[name] = heard
                     self.values[name] = self._new_neurons(_shape(node, heard))
@@ -132,9 +132,9 @@ class Levels:
         self._spread(nx.lexicographical_topological_sort(between))
         for name in self.heard:
             with self._naming(name):
-                self.heard[name] = self._sum(name)
+                self.heard[name] = self.input_of(name)
 
-    def _sum(self, name: str) -> Expression:
+    def input_of(self, name: str) -> Expression:
         senders = sorted(self.graph.edges.predecessors(name))
         first, *others = (self.values[sender] for sender in senders if sender in self.values)
         for other in others:
@@ -193,11 +193,11 @@ class Levels:
             name = self.graph.named("Output")[0]
             self.heard[name], self.forward_bias[name] = result, result.constant
             result = self.values[name] = self._new_neurons(result.shape)
-        nodes, ours = self._nodes()
+        nodes, self.ours = self._nodes()
         return {
             "input_shape": self.input_shape,
             "nodes": nodes,
-            "outputs": (ends := _ends(result, ours))[0],
+            "outputs": (ends := _ends(result, self.ours))[0],
             "decoder": ends[1],
             "readout": readout,
         }

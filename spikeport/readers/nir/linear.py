@@ -69,7 +69,7 @@ def whole(node: Node, key: str, rank: int, least: int = 1) -> list[int]:
     return [int(value) for value in np.broadcast_to(values, rank)]
 
 
-def _windows(node: Node, values: Expression, kernel: list[int]) -> Any:
+def node_windows(node: Node, values: Expression, kernel: list[int]) -> Any:
     """[channel, *place, tap] elements. Exporters often leave a batch axis of 1 in a shape."""
     rank, shape = len(kernel), values.shape
     if len(shape) == 1 and node.get("input_shape") is not None:
@@ -102,7 +102,7 @@ def _convolution(node: Node, values: Expression) -> Expression:
     weight, (groups,) = numbers(node, "weight"), whole(node, "groups", 1)
     if weight.ndim != (3 if node["type"] == "Conv1d" else 4) or len(weight) % groups:
         raise NetworkError(f"weight has shape {weight.shape}, in {groups} group(s)")
-    taps = _windows(node, values, list(weight.shape[2:]))
+    taps = node_windows(node, values, list(weight.shape[2:]))
     if len(taps) != groups * weight.shape[1]:
         raise NetworkError(f"weight has shape {weight.shape}, but its input has {values.shape}")
     places = taps.shape[1:-1]
@@ -121,7 +121,7 @@ def _pool(node: Node, values: Expression) -> Expression:
     """As in torch, an average counts the padding."""
     kernel = whole(node, "kernel_size", 2)
     divisor = math.prod(kernel) if node["type"] == "AvgPool2d" else 1
-    return values.averaged(_windows(node, values, kernel), divisor)
+    return values.averaged(node_windows(node, values, kernel), divisor)
 
 
 LINEAR: dict[str, Callable[[Node, Expression], Expression]] = {

@@ -18,6 +18,7 @@ from spikeport.readers.author_style import MissingFlagsError
 from spikeport.readers.nir.graph import FlatGraph
 from spikeport.readers.nir.levels import READ, Levels
 from spikeport.readers.nir.rewrites import as_run
+from spikeport.readers.nir.written import written
 
 _ASK = {
     "framework": f"--framework {'|'.join(FRAMEWORKS)}",
@@ -89,6 +90,7 @@ def network_of(
             **parts,
             nodes=read.levels,
             graph=read,
+            written=written(levels, rules.dt_s),
             dt_s=rules.dt_s,
             bin_s=flags.get("bin", rules.dt_s),
             carry_over=flags.get("carry_over", False),
