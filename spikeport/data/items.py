@@ -34,6 +34,19 @@ def _parts(item: Any) -> tuple[Any, Any]:
     return item if isinstance(item, tuple) and len(item) == 2 else (item, None)
 
 
+def first_alike(source: Any, count: int) -> Any:
+    """The first items as one array, cut to the shortest. The rest of a data set is not read."""
+    items = [as_array(_parts(source[index])[0]) for index in range(min(count, len(source)))]
+    if any(map(fields_of, items)):
+        raise InputError(
+            "A torch module is read on samples as it takes them, and these are events. Give it a "
+            "few frames with spikeport.load(net, example=frames, dt=SECONDS_PER_FRAME), and use "
+            "the result in its place."
+        )
+    steps = min(item.shape[:1] for item in items)
+    return as_array([item[tuple(map(slice, steps))] for item in items])
+
+
 def gathered(source: Any, labels: Any, network: Any) -> Samples:
     """`labels` replace those of the items."""
     items, found = [], []

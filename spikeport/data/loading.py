@@ -22,7 +22,7 @@ from spikeport.data.containers import arrays_of, as_array, is_frame, is_from_tor
 from spikeport.data.event_files import EVENT_SUFFIXES, read_events
 from spikeport.data.generated import shapes, yin_yang
 from spikeport.data.idx import read_idx_folder
-from spikeport.data.items import fields_of, gathered, one_by_one
+from spikeport.data.items import fields_of, first_alike, gathered, one_by_one
 from spikeport.data.labels import coded, numbered_as
 from spikeport.data.samples import Data, Samples
 from spikeport.data.sequences import by_step, with_axes_checked
@@ -147,6 +147,10 @@ def example_samples(source: Any, target: Columns, unlabelled: bool, test_only: b
 
     With the options of the later `load_data`, a `Parsed` source serves both.
     """
+    given = source.source if isinstance(source, Parsed) else source
+    x = given[0] if isinstance(given, tuple) and len(given) == 2 else given
+    if fields_of(x) or one_by_one(x):
+        source = first_alike(x, _EXAMPLES)
     samples = _read(source, Request(target, unlabelled), test_only).test
     return samples.rows(slice(_EXAMPLES)).reshape(-1, *samples.x.shape[1:] or (1,))
 

@@ -15,6 +15,7 @@ from snn_models.ends import Affine
 from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from snn_models.spike_trains.pools import max_pool_level
+from spikeport.data.loading import example_samples
 from tests.spike_train_networks import DT, chain, linear, network_of, neurons, random_network
 
 STEPS = 12
@@ -105,3 +106,14 @@ def test_stateless_layers_are_constant_too():
 def test_shapes_that_leave_the_steps_open_are_refused(x, steps, words):
     with pytest.raises(spikeport.InputError, match=words):
         spikeport.predict(random_network(), x, steps=steps)
+
+
+def test_a_module_gets_its_example_in_the_shape_of_the_data():
+    images = torch.rand(20, 1, 2, 4)
+    items = TensorDataset(images, torch.tensor(Y))
+    for data in ((images, Y), items, DataLoader(items, 3)):
+        assert np.array_equal(example_samples(data, None, False, False), images[:8])
+    ragged = [(np.ones((5 + k, 8)), k) for k in range(3)]
+    assert example_samples(ragged, None, False, False).shape == (3, 5, 8)
+    with pytest.raises(spikeport.InputError, match="example=frames"):
+        example_samples([np.zeros(3, [("t", int), ("x", int)])], None, False, False)
