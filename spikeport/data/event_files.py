@@ -94,9 +94,10 @@ def _camera(path: Path) -> dict[str, Any]:
             else:
                 events = io.read_mnist_file(str(path), io.events_struct)
         except ImportError as error:
+            packages = "tonic aedat" if suffix == ".aedat4" else "tonic"
             raise InputError(
                 f"{path} is named like an event camera's recording, which Spikeport reads with "
-                f"Tonic ({first_line(error)}). Run pip install tonic"
-                f"{' aedat' * (suffix == '.aedat4')}, or read it yourself and {_FROM_PYTHON}."
+                f"Tonic ({first_line(error)}). Run pip install {packages}, or read it yourself "
+                f"and {_FROM_PYTHON}."
             ) from None
     return {"p" if key == "on" else key: events[key] for key in events.dtype.names}
