@@ -7,7 +7,7 @@ import numpy as np
 
 from mapper.deployment.coding import Coding
 from mapper.pipeline import MIN_FIT_SAMPLES
-from snn_base.rows import summary
+from snn_base.rows import by_answer, summary
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
 from snn_models.model import Model
@@ -68,14 +68,14 @@ class Survey:
 
     def _lacking_classes(self) -> str | None:
         count, rule = len(self.outputs), self.network.rule
-        classes, lone = rule.n_classes, self.outputs.shape[1] == 1 and self.task is None
+        classes, lone = rule.n_classes, self.outputs.shape[-1] == 1 and self.task is None
         if lone or rule.n_labels > 1 or self.task == "regress" or count < MIN_FIT_SAMPLES:
             return None
         # The model misplaces a few samples of any class, so true labels tell more, if they are.
-        labels = rule.labels(self.outputs)[:, 0]
+        labels = rule.labels(by_answer(self.outputs))[:, 0]
         if self.targets is not None and self._score(self.targets) > 0.8:
-            labels = rule.wanted(self.targets)[:, 0]
-        shares = np.bincount(labels) / count
+            labels = rule.wanted(by_answer(self.targets))[:, 0]
+        shares = np.bincount(labels) / len(labels)
         if shares.max() == 1 or (self.targets is None and shares.max() > 0.95 and classes > 2):
             return f"hold only one class, that of output {shares.argmax()}"
         if 2 * (present := np.count_nonzero(shares)) < classes <= count / _SAMPLES_PER_CLASS:

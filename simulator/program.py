@@ -161,10 +161,11 @@ class Program(Value):
             raise SimulationError("Thresholds must be positive, and self-inhibition at least 0.")
         longest = (2 + 64 * len(self.projections)) * self.clock.window
         longest = _LONGEST_RUN if self.populations else longest
-        if not (2 <= self.steps <= MAX_STEPS and 0 < self.latency <= longest):
+        most = _LONGEST_RUN if self.populations else MAX_STEPS
+        if not (2 <= self.steps <= most and 0 < self.latency <= longest):
             raise SimulationError(
                 f"A run lasts {self.latency}, with {self.steps} steps per window; it must be in "
-                f"(0, {longest:g}], with 2 to {MAX_STEPS} steps."
+                f"(0, {longest:g}], with 2 to {most} steps."
             )
         arrays = [self.inhibition, np.array([self.latency])]
         arrays += [] if self.float_bits else [self.thresholds]

@@ -123,7 +123,10 @@ class Head:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """From [sample, output] values to [sample, label] numbers of classes."""
+    """From [sample, output] values to [sample, label] numbers of classes.
+
+    Both may have an axis of steps after the samples. A sample then counts by its share of steps.
+    """
 
     rivals: Any
     thresholds: Any
@@ -159,45 +162,47 @@ class Rule:
         return self.n_labels if self.multi_label else self.n_classes
 
     def labels(self, outputs: Any) -> Any:
-        rows = outputs[:, self.rivals]
+        rows = outputs[..., self.rivals]
         if self.thresholds is not None:
             above = np.greater_equal if self.ties_go_up else np.greater
             return self.table[above(rows[..., -1], self.thresholds).astype(np.int64)]
         order = slice(None, None, -1 if self.ties_go_up else 1)
-        return self.table[order][rows[..., order].argmax(axis=2)]
+        return self.table[order][rows[..., order].argmax(axis=-1)]
 
     def scores(self, outputs: Any) -> Any:
         """[sample, label] how much speaks for the second of two classes."""
-        rows = outputs[:, self.rivals].astype(float)
+        rows = outputs[..., self.rivals].astype(float)
         if self.thresholds is not None:
             return rows[..., -1] * (self.table[1] - self.table[0])
-        no, yes = (rows.max(axis=2, where=self.table == k, initial=-np.inf) for k in (0, 1))
+        no, yes = (rows.max(axis=-1, where=self.table == k, initial=-np.inf) for k in (0, 1))
         return yes - no
 
     def tied(self, outputs: Any) -> Any:
         """[sample] whether rivals of several classes share the largest output."""
         if self.thresholds is not None:
             return np.zeros(len(outputs), bool)
-        rows = outputs[:, self.rivals]
+        rows = outputs[..., self.rivals]
         losers = self.table != self.labels(outputs)[..., None]
-        return (losers & (rows == rows.max(axis=2, keepdims=True))).any(axis=(1, 2))
+        ties = losers & (rows == rows.max(axis=-1, keepdims=True))
+        return ties.any(axis=tuple(range(1, ties.ndim)))
 
     def wanted(self, targets: Any) -> Any:
         """The labels that [sample, target] numbers of classes, or marks of 0 and 1, stand for."""
-        if targets.shape[1] == self.n_labels:
+        if targets.shape[-1] == self.n_labels:
             return targets.astype(np.int64)
         if self.multi_label:
             return (targets == np.arange(self.n_labels)).astype(np.int64)
         if self.n_labels == 1:
-            places = targets.argmax(axis=1)[:, None]
-            marks_outputs = self.n_classes != targets.shape[1] == len(self.table)
+            places = targets.argmax(axis=-1)[..., None]
+            marks_outputs = self.n_classes != targets.shape[-1] == len(self.table)
             return self.table[places] if marks_outputs else places
-        return self.table[targets[:, self.rivals].argmax(axis=2)]
+        return self.table[targets[..., self.rivals].argmax(axis=-1)]
 
     def alike(self, labels: Any, others: Any) -> Any:
         """[sample] 1 if all labels are the same, else 0; with positions, the share that is."""
         same = labels == others
-        return same.mean(axis=1) if self.per_position else same.all(axis=1)
+        same = same.mean(axis=-1) if self.per_position else same.all(axis=-1)
+        return same.mean(axis=1) if same.ndim > 1 else same
 
     def kept(self, outputs: Any, others: Any) -> Any:
         """[sample] how far two sets of outputs give the same labels."""
@@ -211,6 +216,7 @@ class Rule:
         labels = self.labels(outputs)
         names = np.array(classes) if classes else np.arange(self.n_names)
         if self.n_labels == 1:
-            return names[labels[:, 0]]
+            return names[labels[..., 0]]
         chosen = labels > 0 if self.multi_label else labels
-        return np.array([";".join(names[row].astype(str)) for row in chosen], str)
+        joined = [";".join(names[row].astype(str)) for row in chosen.reshape(-1, self.n_labels)]
+        return np.array(joined, str).reshape(labels.shape[:-1])

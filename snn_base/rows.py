@@ -33,6 +33,11 @@ def summary(rows: Floats | Sequences) -> Floats:
     return rows.totals() / rows.lengths[:, None] if isinstance(rows, Sequences) else rows
 
 
+def by_answer(values: Any) -> Any:
+    """Outputs, targets or labels with a row for each sample, or for each step of each sample."""
+    return values.reshape(-1, values.shape[-1])
+
+
 def extremes(rows: Floats | Sequences, axis: int = 1) -> tuple[Floats, Floats]:
     """The least and the largest values of the `summary`, apart from silence."""
     rows = summary(rows)

@@ -106,9 +106,19 @@ class Coding(Value, ABC):
         """Its multiply-adds per sample."""
 
     @property
+    def answers(self) -> int:
+        """How often the decoder runs per sample."""
+        return 1
+
+    @property
     def carry_over(self) -> bool:
         """Whether each sample starts from the state in which the one before left the chip."""
         return False
+
+    @property
+    def sample_seconds(self) -> float | None:
+        """How long a sample of the full window lasts in the world, if its data says."""
+        return None
 
     @property
     def convention(self) -> str | None:
@@ -194,7 +204,7 @@ class Coding(Value, ABC):
         """What every answer is checked against. A deployment may lack its `network`."""
 
     def decoder_inputs(self, shift: Floats, spikes: Spikes) -> Floats:
-        return self.read(spikes) + shift[:, None]
+        return (self.read(spikes).T + shift).T
 
     def silence_since(self, shift: Floats) -> Any:
         """What is read for a silent neuron: one value for all, or a row for each sample."""

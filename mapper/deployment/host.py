@@ -37,7 +37,7 @@ class Host(Value):
     @property
     def macs(self) -> int:
         """The multiply-adds per sample."""
-        return self.coding.macs + self.decoder.by_structure().macs
+        return self.coding.macs + self.coding.answers * self.decoder.by_structure().macs
 
     def decoder_inputs(self, shift: Floats, spikes: Spikes) -> Floats:
         return self.coding.decoder_inputs(shift, spikes)

@@ -99,7 +99,7 @@ class GraphKeywords(TypedDict, total=False):
     """Single choices that differ from the framework's, with commas, such as reset_delay=false.
     NODE.KEY=VALUE is a choice for one node."""
     readout: str | None
-    """count, mean, max or last: what the output node gives over the steps."""
+    """count, mean, max or last pools the output node's steps, and steps gives each of them."""
     bin: float | None
     """The seconds of the data's events per step, if not dt."""
     carry_over: bool

@@ -71,7 +71,7 @@ def _answers(
     network = as_network(given)
     settled = task_of(given, samples, task, check_targets=False)
     outputs, checks = checked_outputs(given, samples, settled, chip, "Predicting")
-    numbers = np.arange(outputs.shape[1])
+    numbers = np.arange(outputs.shape[-1])
     if settled == "classify":
         names, prediction = (
             _output_names(network),
@@ -80,7 +80,7 @@ def _answers(
     else:
         targets = network.training.target_columns if network.training else None
         names = targets if targets and len(targets) == len(numbers) else numbers.tolist()
-        prediction = outputs[:, 0]
+        prediction = outputs[..., 0]
     source = f"the simulated {given.profile.name}" if isinstance(given, Deployment) else "the model"
     on_mapping = mapping_warnings(given) if isinstance(given, Deployment) else network.warnings
     guessed = guesses(network) if settled == "classify" else ()

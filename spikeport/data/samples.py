@@ -69,11 +69,22 @@ class Samples(Rows):
         return indices if self.numbers is None else self.numbers[indices]
 
     @property
+    def answers_shape(self) -> tuple[int, ...]:
+        """The axes between the samples and the outputs."""
+        return ()
+
+    @property
+    def target_shape(self) -> tuple[int, ...]:
+        """Of one sample's targets."""
+        return (-1,)
+
+    @property
     def targets(self) -> Floats | None:
-        """[sample, target]"""
+        """[sample, target], or [sample, step, target] if every step is scored."""
         if self.y is None:
             return None
-        return self._checked(self.y[self.indices].astype(np.float64), self.indices, "target")
+        found = self._checked(self.y[self.indices].astype(np.float64), self.indices, "target")
+        return found.reshape(len(self), *self.target_shape) if len(self) else found
 
     @property
     def scoring_warnings(self) -> tuple[str, ...]:

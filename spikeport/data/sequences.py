@@ -14,7 +14,7 @@ from spikeport.data.samples import Samples
 from spikeport.errors import InputError
 from spikeport.portable.rows import MAX_VALUE, with_steps
 
-MAX_STEPS = 100_000
+MAX_STEPS = 10_000_000
 _MAX_SAMPLE_STEPS = 1 << 27  # each takes a few bytes, even in silence
 
 
@@ -23,6 +23,7 @@ class SequenceSamples(Samples):
     """`x` is [sample, step, *input], as an array or as `Sequences`. Its rows are `Sequences`."""
 
     carry_over: bool = False
+    by_steps: bool = False  # every step has outputs, and targets
     ends: Ints | None = None  # [row of `x`] the sample's own steps, if not those of `x`
     open_ended: bool = False  # they end with their last events, for want of a stated length
 
@@ -41,16 +42,23 @@ class SequenceSamples(Samples):
         """The length of all samples of the split, if they have the same."""
         return None if self.ends is not None and np.ptp(self.ends) else self.steps
 
+    def first_steps(self, count: int) -> "SequenceSamples":
+        """Without targets."""
+        x = self.x.lasting(count) if isinstance(self.x, Sequences) else self.x[:, :count]
+        ends = None if self.ends is None else np.minimum(self.ends, count)
+        return replace(self, x=x, y=None, ends=ends)
+
     def settled(self, usual_steps: int | None) -> "SequenceSamples":
         """Open-ended samples last as long as those of calibration, or longer if events go on."""
         found = self
         if self.open_ended and self.ends is not None and usual_steps:
             check_steps(self.name, len(self.x), usual_steps, "Give fewer samples, or --duration.")
             found = replace(self, ends=np.maximum(self.ends, usual_steps))
-        if self.carry_over and found.shared_steps is None:
+        if (self.carry_over or self.by_steps) and found.shared_steps is None:
+            flag = "--carry-over" if self.carry_over else "--readout steps"
             raise InputError(
                 f"The samples of {self.name} have {found.lengths.min():,} to {found.steps:,} "
-                "steps, but --carry-over needs one length. Give events a --duration, or join the "
+                f"steps, but {flag} needs one length. Give events a --duration, or join the "
                 "samples into one."
             )
         if self.open_ended and not usual_steps and found.shared_steps is None:
@@ -65,6 +73,22 @@ class SequenceSamples(Samples):
     @property
     def n_features(self) -> int:
         return math.prod(self.x.shape[2:])
+
+    @property
+    def answers_shape(self) -> tuple[int, ...]:
+        return (self.steps,) if self.by_steps else ()
+
+    @property
+    def target_shape(self) -> tuple[int, ...]:
+        if not self.by_steps or self.y is None:
+            return (-1,)
+        if self.y.shape[1:2] != (self.steps,):
+            raise InputError(
+                f"{self.name}: y has shape {self.y.shape}, but --readout steps scores each of the "
+                f"{self.steps:,} steps. Give values as [samples, steps, outputs] or labels as "
+                "[samples, steps], or choose a --readout that gives one answer per sample."
+            )
+        return self.steps, -1
 
     def chunk_size(self, network: Any, neurons: int = 0) -> int:
         return len(self) if self.carry_over else sequences_per_chunk(network, self.steps, neurons)
@@ -118,6 +142,7 @@ def by_step(samples: Samples, network: Any, layout: str | None = None) -> Sequen
         frames, guess = network.in_layout(x.reshape(-1, *x.shape[2:]), layout)
         x = frames.reshape(*x.shape[:2], *frames.shape[1:])
     parts = vars(samples) | {"x": x, "carry_over": network.carry_over}
+    parts["by_steps"] = network.readout == "steps"
     if shown:
         parts["ends"] = np.full(len(x), shown)
     found = (ConstantSamples if shown else SequenceSamples)(**parts)

@@ -10,6 +10,7 @@ from mapper import Deployment, Options, calibration_for
 from mapper.calibration import Calibration
 from mapper.errors import CalibrationError
 from snn_base.head import Head, Rule
+from snn_base.rows import by_answer
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -35,8 +36,11 @@ def known_task(given: Model | Deployment, samples: Samples | None) -> Task | Non
         return origin.task
     if samples is None or samples.y is None:
         return None
-    targets = samples.y[samples.indices].reshape(len(samples), -1)
-    return "classify" if _are_labels(targets, given.rule) else "regress"
+    try:
+        targets = samples.y[samples.indices].reshape(len(samples), *samples.target_shape)
+    except InputError:  # they are refused where they are scored
+        return None
+    return "classify" if _are_labels(by_answer(targets), given.rule) else "regress"
 
 
 def calibrated(
@@ -70,7 +74,8 @@ def settle_task(
     if task not in (None, "classify", "regress"):
         raise InputError(f"--task is {task!r}; it must be classify or regress.")
     trainable, head = head is not None or n_outputs > 1, head or Head()
-    rule = head.rule(n_outputs)
+    rule, each = head.rule(n_outputs), "step" if np.ndim(targets) > 2 else "sample"
+    targets = None if targets is None else by_answer(targets)
     labelled = trainable and (targets is None or _are_labels(targets, rule))
     if task is None:
         scores = targets is not None or head.classifies or (n_outputs > 1 and not head.steps)
@@ -78,14 +83,14 @@ def settle_task(
     if task == "regress":
         if targets is not None and targets.shape[1] != n_outputs:
             raise InputError(
-                f"{name} has {targets.shape[1]} target(s) per sample, but the network has "
+                f"{name} has {targets.shape[1]} target(s) per {each}, but the network has "
                 f"{n_outputs} outputs. Regression needs one each; class labels are whole numbers."
             )
         return "regress"
     if not labelled:
         needed = "two or more outputs, and labels that are whole numbers or one-hot rows"
         if rule.n_labels > 1:
-            needed = f"{rule.n_labels} labels per sample, each from 0 to {rule.n_classes - 1}"
+            needed = f"{rule.n_labels} labels per {each}, each from 0 to {rule.n_classes - 1}"
         elif trainable and n_outputs == 1:
             needed = "the labels 0 and 1 for one output, or the two that --classes names"
         raise InputError(f"--task classify needs {needed}. Mend {name}, or use --task regress.")

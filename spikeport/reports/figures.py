@@ -9,7 +9,7 @@ from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.reports.tuning_figures import energy_against_labels
 from spikeport.results.comparison import Comparison
 from spikeport.results.records.budget import Budget
-from spikeport.results.records.examples import Example, Histogram, TrainsExample
+from spikeport.results.records.examples import Example, Histogram, Signals, TrainsExample
 from spikeport.results.report import Report
 from spikeport.results.tuning import Trial, Tuning
 
@@ -40,6 +40,8 @@ def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
     drawn["deviation"] = _distribution(result.histogram, covered)
     if not (trains or result.recorded):  # neither holds potentials
         drawn["traces"] = _traces(result.example, shown)
+    if result.signals:
+        drawn["signals"] = _signals(result.signals, result.instances > 1)
     if result.budget and result.budget.largest:
         drawn["budget"] = _budget(result.budget)
     return drawn
@@ -106,12 +108,32 @@ def _trains(example: TrainsExample, shown: str) -> "Figure":
         axes.set_ylabel(f"Neuron of\n{(example.level_names[level] or '')[-16:]}", parse_math=False)
         axes.set(xlim=(-1, example.steps), ylim=(-0.7, sizes[level] - 0.3))
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-    axes.set(xlabel="Step")
+    axes.set(xlabel="Step" if example.whole else "Step, of the first ones only")
     handles = axes.get_legend_handles_labels()
     figure.legend(
         *handles, loc="outside upper right", ncols=2, frameon=False, markerscale=1 / scale
     )
     panels[0, 0].set_title(f"{shown}, which deviates most", loc="left")
+    return figure
+
+
+def _signals(shown: Signals, many_chips: bool) -> "Figure":
+    """A panel for each output, with the model's trace over the chip's."""
+    count, steps = len(shown.outputs), shown.first_step + np.arange(len(shown.analytic))
+    figure, panels = new_figure(1.2 + 1.4 * count, nrows=count, sharex=True, squeeze=False)
+    for k, axes in enumerate(panels[:, 0]):
+        if shown.targets is not None:
+            axes.plot(steps, shown.targets[:, k], color="#bbbbbb", linewidth=1, label="target")
+        axes.plot(steps, shown.deployed[:, k], color=ORANGE, linewidth=2.2, label="chip")
+        axes.plot(steps, shown.analytic[:, k], color=BLUE, linewidth=0.9, label="model")
+        axes.set(ylabel=f"Output {shown.outputs[k]}")
+    axes.set(xlabel="Step")
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.ticklabel_format(axis="x", style="plain", useOffset=False)
+    handles = axes.get_legend_handles_labels()
+    figure.legend(*handles, loc="outside upper right", ncols=3, frameon=False)
+    title = f"Sample {shown.sample}" + (f" on chip instance {shown.chip}" if many_chips else "")
+    panels[0, 0].set_title(f"{title}, around the largest output error", loc="left")
     return figure
 
 

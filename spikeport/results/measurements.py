@@ -6,6 +6,7 @@ from pydantic import Field
 
 from snn_models.origin import Task
 from spikeport.results.records.answers import (
+    R2,
     Accuracy,
     Chips,
     Decision,
@@ -65,6 +66,7 @@ class Measurements(Record):
     output_error: Errors
     step_error: Errors | None = None  # of the outputs in each step, before a readout pools them
     mse: Mse
+    r2: R2 = R2()
     unseen: Unseen | None
     guessing: Guessing
     silent_chip: SilentChip
@@ -95,6 +97,7 @@ class Measurements(Record):
     words: Any = Field(None, exclude=True, repr=False)  # the coding's
     spikes: Any = Field(None, exclude=True, repr=False)
     example: Any = Field(None, exclude=True, repr=False)
+    signals: Any = Field(None, exclude=True, repr=False)
     histogram: Any = Field(None, exclude=True, repr=False)
     neuron_deviations: Any = Field(None, exclude=True, repr=False)
 

@@ -4,6 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from snn_base.rows import by_answer
 from snn_base.values import Floats, Ints
 from spikeport.results.tables import Column, Table
 from spikeport.results.terminal import grid
@@ -16,7 +19,7 @@ class Predictions:
     source: str  # "the model", or the profile on which the deployment was simulated
     sample: Ints  # rows of the data, from 0
     prediction: Any  # each class by its own name, or the first output's value
-    outputs: Floats
+    outputs: Floats  # with --readout steps, this and `prediction` have an axis of steps
     output_names: tuple[str, ...]
     doubts: Any  # [sample] words for the warnings that concern it, or empty text
     warnings: tuple[str, ...]
@@ -24,9 +27,14 @@ class Predictions:
     def _table(self, part: slice = slice(None)) -> Table:
         columns = [Column("sample", "Sample", str), Column("prediction", "Prediction", _cell)]
         columns += [Column(f"output_{name}", name) for name in self.output_names]
-        arrays = (self.sample, self.prediction, *self.outputs.T)
+        sample, step = np.divmod(np.arange(self.prediction.size), self.prediction[0].size)
+        arrays = [self.sample[sample], self.prediction.ravel(), *by_answer(self.outputs).T]
+        if self.outputs.ndim > 2:
+            columns.insert(1, Column("step", "Step", str))
+            arrays.insert(1, step)
         if self._marked:
-            columns, arrays = [*columns, Column("doubts", "Doubts", str)], (*arrays, self.doubts)
+            columns.append(Column("doubts", "Doubts", str))
+            arrays.append(self.doubts[sample])
         rows = list(zip(*(array[part].tolist() for array in arrays), strict=True))
         return Table("predictions", "", columns, rows)
 
@@ -45,9 +53,11 @@ class Predictions:
 
     def __str__(self) -> str:
         first = self._table(slice(_SHOWN))
-        shown = grid([row[:2] for row in (first.titles, *first.shown)])
+        shown = grid([row[: self.outputs.ndim] for row in (first.titles, *first.shown)])
         marked = f"\nThe last column marks {self._marked:,} as doubtful." if self._marked else ""
-        return f"{len(self.sample):,} predictions by {self.source}, which begin:\n{shown}{marked}"
+        return (
+            f"{self.prediction.size:,} predictions by {self.source}, which begin:\n{shown}{marked}"
+        )
 
 
 def _cell(value: Any) -> str:

@@ -44,9 +44,11 @@ def _kept(report: Measurements) -> str:
         if mse.deployed is not None:
             text += f", with a mean squared error of {number(mse.deployed)} where the model has "
             text += number(mse.analytic)
+        if report.signals and report.r2.deployed is not None:
+            text += f" (R² {report.r2.deployed:.3f} against {report.r2.analytic:.3f})"
         return text
     text = f"keeps {percent(report.agreement)} of the model's labels"
-    text += f" on {counted(report.samples, 'sample')}"
+    text += f" {'in the steps of' if report.signals else 'on'} {counted(report.samples, 'sample')}"
     if accuracy.deployed is None or accuracy.analytic is None:
         return f"{text}, and the data has no true labels to give an accuracy"
     both = f"{percent(accuracy.deployed)} against {percent(accuracy.analytic)}"

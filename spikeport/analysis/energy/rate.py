@@ -27,6 +27,23 @@ def at_rate(report: Report, rate: float | None) -> Report:
     return report.model_copy(update={"timing": timing, "energy": energy, "warnings": warnings})
 
 
+def with_power(report: Report, sample_seconds: float | None) -> Report:
+    """For a signal that goes on. A chip whose steps take longer than the data's has no figure."""
+    energy, timing = report.energy, report.timing
+    if not (sample_seconds and (report.signals or timing.carried_over)):
+        return report
+    # The steps of latency at the end of a run pass while the next inputs are coming in.
+    own = timing.steps / timing.run_steps if timing.steps and timing.run_steps else 1.0
+    busy = own * (timing.run_seconds or 0)
+    known = (j for part, j in energy.parts.items() if part != "reset")
+    if energy.lower_bound_joules is None or busy > sample_seconds * (1 + 1e-9):
+        return report
+    events = sum(j or 0 for j in known) - (energy.static_watts or 0) * busy / own
+    least = max(events, 0) / sample_seconds + (energy.whole_chip_static_watts or 0)
+    changes = {"lower_bound_watts": least, "watts": least if energy.joules and busy else None}
+    return report.model_copy(update={"energy": energy.model_copy(update=changes)})
+
+
 def break_even_rate(energy: Energy, timing: Timing, alone_joules: float | None) -> float | None:
     """The rate above which whole chips and their host beat the host alone, if they reach it."""
     dynamic, fastest = _dynamic_joules(energy, timing), timing.samples_per_second

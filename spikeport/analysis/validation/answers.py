@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from snn_base.head import Rule
-from snn_base.rows import Sums
+from snn_base.rows import Sums, by_answer
 from snn_base.values import Floats, Ints
 from snn_models.origin import Task
 from spikeport.analysis.validation.decisions import decision, roc_auc
 from spikeport.analysis.validation.deviation import ErrorSums
 from spikeport.results.records.answers import (
+    R2,
     Accuracy,
     Change,
     Chips,
@@ -39,7 +40,10 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
 class Answers(Sums):
     """Sums over samples, with an entry for each chip instance."""
 
-    ADDED = ("samples", "errors", "agreed", "agreed_original", "scores", "ties", "singly", "ranked")
+    ADDED = (
+        *("samples", "errors", "agreed", "agreed_original", "scores", "ties", "singly", "ranked"),
+        "residuals",
+    )
     LARGEST = ("scored",)
 
     def __init__(self, task: Task, rule: Rule, chips: int) -> None:
@@ -50,6 +54,7 @@ class Answers(Sums):
         self.agreed, self.agreed_original = np.zeros((2, chips))
         # Row 0 is analytic, row 1 deployed. A score is a correct label, or a squared error.
         self.scores, self.ties = np.zeros((2, 2, chips))
+        self.residuals: Any = 0.0  # [row, output] squared errors, as a mean over the instances
 
     def add(
         self, chip: int, targets: Floats | None, analytic: Floats, deployed: Floats, plain: Floats
@@ -61,6 +66,11 @@ class Answers(Sums):
         if self.classify:
             self._add_labels(chip, targets, analytic, deployed)
             self.agreed_original[chip] += self.rule.kept(plain, analytic).sum()
+        elif targets is not None:
+            squares = [
+                by_answer((each - targets) ** 2).sum(axis=0) for each in (analytic, deployed)
+            ]
+            self.residuals += np.array(squares) / len(self.agreed)
         for row, outputs in enumerate((analytic, deployed)):
             self.ties[row, chip] += self.rule.tied(outputs).sum()
             if targets is not None:
@@ -72,10 +82,10 @@ class Answers(Sums):
         rule = self.rule
         before, after = rule.labels(analytic), rule.labels(deployed)
         self.agreed[chip] += rule.alike(before, after).sum()
-        self.singly += (before == after).mean(axis=1).sum()
+        self.singly += (before == after).mean() * len(before)
         if targets is not None and rule.binary:
-            scores = rule.scores(analytic), rule.scores(deployed)
-            self.ranked.append((chip, rule.wanted(targets), *scores))
+            scores = rule.scores(by_answer(analytic)), rule.scores(by_answer(deployed))
+            self.ranked.append((chip, rule.wanted(by_answer(targets)), *scores))
 
     def _roc_auc(self) -> RocAuc:
         areas: list[Any] = []
@@ -90,7 +100,14 @@ class Answers(Sums):
     def _score(self, outputs: Floats, targets: Floats) -> float:
         if self.classify:
             return float(self.rule.correct(outputs, targets).sum())
-        return float(((outputs - targets) ** 2).mean(axis=1).sum())
+        return float(((outputs - targets) ** 2).reshape(len(outputs), -1).mean(axis=1).sum())
+
+    def r2(self, spread: Floats) -> R2:
+        """`spread` is each target's summed squares about its mean. A constant one has no R²."""
+        if not (varies := spread > 0).any():
+            return R2()
+        analytic, deployed = 1 - (self.residuals[:, varies] / spread[varies]).mean(axis=1)
+        return R2(analytic=analytic, deployed=deployed)
 
     def fields(self) -> dict[str, Any]:
         """This part of a `Report`: means over the chip instances."""

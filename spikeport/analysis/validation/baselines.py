@@ -6,7 +6,7 @@ import numpy as np
 
 from snn_base.head import Rule
 from snn_base.progress import progress
-from snn_base.rows import Sums, chunk_size
+from snn_base.rows import Sums, by_answer, chunk_size
 from snn_base.values import Floats
 from snn_models.model import Model
 from snn_models.origin import Task
@@ -19,6 +19,7 @@ from spikeport.results.records.answers import Guessing, SilentChip
 from spikeport.results.records.energy import Baseline
 
 _EXAMPLES = 8
+_ROUNDING = 1e-10
 
 
 def scored_baseline(source: Any, network: Model, samples: Samples, task: Task) -> Baseline | None:
@@ -68,6 +69,11 @@ class Moments:
         return self
 
     @property
+    def spread(self) -> Floats:
+        """The `squares`, but 0 for a column that varies by the rounding of its mean alone."""
+        return np.where(self.squares > self.count * (_ROUNDING * self.mean) ** 2, self.squares, 0)
+
+    @property
     def variance(self) -> float:
         """The mean over the columns."""
         return float(self.squares.mean() / self.count)
@@ -83,6 +89,8 @@ class Baselines(Sums):
 
     def add(self, analytic: Floats, silent: Floats, targets: Floats | None) -> None:
         """`silent` is what the decoder gives for these samples if no neuron fires."""
+        silent = silent.repeat(len(analytic := by_answer(analytic)) // len(silent), axis=0)
+        targets = None if targets is None else by_answer(targets)
         self.outputs += Moments(analytic)
         self.silent_errors += Moments(silent - analytic)
         self.silent_agreed += self.rule.kept(silent, analytic).sum()

@@ -13,6 +13,7 @@ from snn_base.values import Floats
 from spikeport.results.records.checks import CrossCheck
 
 DEFAULT_SAMPLES = 4
+DEFAULT_STEPS = 5000  # of a longer recording, only these first ones are rerun
 # Beyond this many synapses, or neurons × steps, even a few samples take Brian2 many minutes.
 _MOST_SYNAPSES, _MOST_UPDATES = 20_000_000, 100_000_000
 TOLERANCE_WINDOWS = 1e-4

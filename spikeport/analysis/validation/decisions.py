@@ -56,7 +56,7 @@ def guesses(network: Model, targets: Floats | None = None) -> Iterator[str]:
             "so the largest output was taken as the label. If each output should say yes or no by "
             "itself, give --threshold 0.5."
         )
-    if network.rule.multi_label and targets is not None and targets.shape[1] == 1:
+    if network.rule.multi_label and targets is not None and targets.shape[-1] == 1:
         yield (
             "Each output says yes or no by itself, but the data has one class per sample, so a "
             "sample is right only if that output alone says yes. To take the largest output, "

@@ -1,5 +1,6 @@
 """`--expect`: do our analytic outputs equal those of the user's own code?"""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from mapper import Deployment
 from mapper.deployment.coding import Analytic
 from snn_base.progress import progress
-from snn_base.rows import Sums
+from snn_base.rows import Sums, by_answer
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
 from spikeport.arrays import read_npy
@@ -33,10 +34,16 @@ def expected_outputs(source: Any, scored: Samples, network: Model) -> Samples:
     is_path = isinstance(source, str | os.PathLike)
     given = read_npy(Path(source)) if is_path else as_array(source)
     outputs = Samples("--expect", network.in_real_units(given))
-    width = network.n_outputs
-    if outputs.n_features != width or len(outputs) not in (len(scored.x), len(scored)):
+    shape = (*scored.answers_shape, network.n_outputs)
+    # Where each step has outputs, only the shape shows that steps and outputs were not swapped.
+    ordered = len(shape) == 1 or outputs.x.shape[1:2] == shape[:1]
+    if (
+        not ordered
+        or outputs.n_features != math.prod(shape)
+        or len(outputs) not in (len(scored.x), len(scored))
+    ):
         raise InputError(
-            f"--expect has shape {outputs.x.shape}; it must be ({len(scored.x)}, {width}), "
+            f"--expect has shape {outputs.x.shape}; it must be {(len(scored.x), *shape)}, "
             f"with a row for each sample of {scored.name}."
         )
     return outputs.subset(scored.indices) if len(outputs) == len(scored.x) else outputs
@@ -49,13 +56,15 @@ class Mismatches(Sums):
         self.largest, self.differing, self.unstable = 0.0, 0, 0
 
     def add(self, expected: Floats, analytic: Analytic, deployment: Deployment, rows: Any) -> None:
-        sizes = np.abs(analytic.read) + np.abs(analytic.shift)[:, None]
+        sizes = np.abs(by_answer(analytic.read))
+        sizes += np.abs(analytic.shift).repeat(len(sizes) // len(expected))[:, None]
+        outputs = by_answer(analytic.outputs)
         decoder = deployment.host.original_decoder
         terms = sizes @ abs(decoder.matrix).T + np.abs(decoder.bias)
         if deployment.head.steps:  # it mixes and moves the decoder's values
-            terms = np.maximum(terms.max(axis=1, keepdims=True), np.abs(analytic.outputs))
-        differences = np.abs(expected - analytic.outputs)
-        margins = np.broadcast_to(_TOLERANCE * terms, expected.shape)
+            terms = np.maximum(terms.max(axis=1, keepdims=True), np.abs(outputs))
+        differences = np.abs(expected - outputs.reshape(expected.shape))
+        margins = _TOLERANCE * terms.reshape(expected.shape)
         differing = np.flatnonzero((differences > margins).any(axis=1))
         self.largest = max(self.largest, differences.max())
         parts = np.split(differing, [_FIRST_LOOK])
@@ -74,6 +83,10 @@ class Mismatches(Sums):
         )
 
 
+def _flat(outputs: Floats) -> Floats:
+    return outputs.reshape(len(outputs), -1)
+
+
 def _by_rounding(
     deployment: Deployment, rows: Any, some: Ints, expected: Floats, margins: Floats
 ) -> bool:
@@ -90,13 +103,13 @@ def _by_rounding(
     ]
     if noisy[0] is None:
         return False
-    outputs = np.array([each(rows)[kept] for each in (network, *noisy) if each])
+    outputs = np.array([_flat(each(rows))[kept] for each in (network, *noisy) if each])
     spread = np.ptp(outputs, axis=0).max(axis=1)
     explained = 2 * spread >= np.abs(expected - outputs[0]).max(axis=1)
     for seed, share in enumerate(np.geomspace(_TYPICAL, _TOLERANCE, 2 * _DRAWS), _DRAWS):
         if explained.all() or not (other := coding.noisy(network, share, seed)):
             break
-        explained |= (np.abs(other(rows)[kept] - expected) <= margins).all(axis=1)
+        explained |= (np.abs(_flat(other(rows))[kept] - expected) <= margins).all(axis=1)
     return bool(explained.all())
 
 
@@ -109,7 +122,7 @@ def matching_readings(network: Model, samples: Samples, expected: Samples) -> tu
     shares = {}
     with progress("Trying other conventions", len(readings)) as advance:
         for flags, reading in readings:
-            shares[flags] = (np.abs(reading(rows) - wanted) <= margin).all(axis=1).mean()
+            shares[flags] = (np.abs(_flat(reading(rows)) - wanted) <= margin).all(axis=1).mean()
             advance(1)
     own, best = shares.pop(""), max(shares.values(), default=0)
     return tuple(flags for flags, share in shares.items() if share == best > max(own, _NEARLY_ALL))

@@ -34,6 +34,7 @@ from spikeport.results.report import Report
 # Output spikes this many times earlier or later than simulated are in another unit.
 _UNIT_FACTOR = 3.0
 _PROBE_SAMPLES = 64
+_MOST_SHOWN_STEPS = 2000
 _TRACES = 5
 Rivals = tuple[Floats, dict[int, Floats]]
 
@@ -333,9 +334,13 @@ class SpikeTrains(Recorded):
         deployment: Deployment, samples: Samples, worst: Worst, outputs: Ints, chip: Chip
     ) -> TrainsExample:
         sample = int(samples.numbers_of()[worst.position])
-        spikes = (np.array(each.events()[1:3]) for each in (worst.analytic, worst.deployed))
+        steps = min(length := int(worst.analytic.lengths[0]), _MOST_SHOWN_STEPS)
+        both = (worst.analytic.lasting(steps), worst.deployed.lasting(steps))
+        analytic, deployed = (np.array(each.events()[1:3]) for each in both)
         levels = _level_ends(deployment), deployment.known_source.network.level_names
-        return TrainsExample(sample, worst.chip, int(worst.analytic.lengths[0]), *levels, *spikes)
+        return TrainsExample(
+            sample, worst.chip, steps, *levels, analytic, deployed, steps == length
+        )
 
 
 def _level_ends(deployment: Deployment) -> tuple[int, ...]:

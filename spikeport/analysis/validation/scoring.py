@@ -19,10 +19,10 @@ from snn_base.values import Floats
 from snn_models.origin import Task, among
 from spikeport.analysis.energy.bill import cost_fields
 from spikeport.analysis.energy.host_alone import beside, price_warnings
-from spikeport.analysis.energy.rate import at_rate
+from spikeport.analysis.energy.rate import at_rate, with_power
 from spikeport.analysis.proof.enclosure import Margins, Prover
 from spikeport.analysis.validation.answer_checks import core_load, expected_of
-from spikeport.analysis.validation.cross_check import cross_check, default_samples
+from spikeport.analysis.validation.cross_check import DEFAULT_STEPS, cross_check, default_samples
 from spikeport.analysis.validation.expectation import matching_readings
 from spikeport.analysis.validation.provenance import provenance
 from spikeport.analysis.validation.recorded import Recorded, family_of
@@ -80,7 +80,7 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     report = run.report(run.cross_check())
     if scoring.recorded:
         report = scoring.recorded.completed(report, run.sums.activity)
-    report = at_rate(report, scoring.rate)
+    report = at_rate(with_power(report, deployment.coding.sample_seconds), scoring.rate)
     unchecked = scoring.cross_check is None and report.cross_check.verdict == "skipped"
     warnings = (
         scoring.warnings
@@ -189,10 +189,13 @@ class _Validation:
             )
 
     def cross_check(self) -> CrossCheck:
-        count = self.scoring.cross_check
-        count = default_samples(self.deployment.program) if count is None else count
-        checked = self.samples.rows(np.arange(min(count, len(self.samples))))
-        return cross_check(self.deployment, checked, self.instances[0].chip)
+        count, deployment, samples = self.scoring.cross_check, self.deployment, self.samples
+        if count is None and isinstance(samples, SequenceSamples) and samples.steps > DEFAULT_STEPS:
+            samples = samples.first_steps(DEFAULT_STEPS)
+            deployment = deployment.suited_to(samples)
+        count = default_samples(deployment.program) if count is None else count
+        checked = samples.rows(np.arange(min(count, len(samples))))
+        return cross_check(deployment, checked, self.instances[0].chip)
 
     @progress("Counting the costs")
     def report(self, checked: CrossCheck) -> Report:
@@ -200,7 +203,9 @@ class _Validation:
         simulated_chips = deployment.profile.noise.random and not scoring.recorded
         per_chip = scoring.per_chip_rows is not None
         steps = sums.deviations.step_errors
-        one_label = scoring.task == "classify" and self.setup.rule.n_labels == 1
+        one_label = (
+            scoring.task == "classify" and self.setup.rule.n_labels == 1 and not sums.signals
+        )
         assert sums.worst is not None
         chip = self.instances[sums.worst.chip].chip
         return Report(
@@ -219,7 +224,7 @@ class _Validation:
             sample_steps=self._sample_steps(),
             input=getattr(deployment.coding, "input", None),
             deviation=sums.deviations.sums.summary(sums.deviations.outputs),
-            step_error=steps.summary() if steps.count.any() else None,
+            step_error=steps.summary() if steps.count.any() and not sums.signals else None,
             window_use=sums.deviations.window_use(len(self.instances)),
             chips=sums.answers.chips(per_chip) if simulated_chips else None,
             proof=self._proof(),
@@ -233,6 +238,8 @@ class _Validation:
             example=family_of(deployment).example(
                 deployment, self.samples, sums.worst, sums.deviations.outputs, chip
             ),
+            signals=max(sums.signals, key=lambda each: each.error, default=None),
+            r2=sums.answers.r2(sums.baselines.targets.spread),
             histogram=sums.deviations.histogram(),
             neuron_deviations=sums.deviations.sums,
             labels=sums.changes.result(len(self.instances)) if one_label else None,

@@ -27,8 +27,10 @@ from spikeport.analysis.validation.deviation import Deviations
 from spikeport.analysis.validation.expectation import Mismatches
 from spikeport.analysis.validation.neurobench import NeuroBenchSums
 from spikeport.analysis.validation.proven import ProofSums
+from spikeport.analysis.validation.signals import worst_stretch
 from spikeport.data.spike_lists import SpikeList
 from spikeport.portable.checks import Expected
+from spikeport.results.records.examples import Signals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +81,7 @@ class Worst:
 class Tally(Sums):
     ADDED = (
         *("answers", "unseen_answers", "baselines", "deviations", "activity", "proof"),
-        *("checks", "mismatches", "saved", "changes", "yardsticks", "neurobench"),
+        *("signals", "checks", "mismatches", "saved", "changes", "yardsticks", "neurobench"),
     )
 
     def __init__(self, setup: Setup) -> None:
@@ -94,6 +96,7 @@ class Tally(Sums):
         self.checks, self.mismatches = AnswerChecks(setup.expected), Mismatches()
         self.changes, self.neurobench = Changes(setup.rule), NeuroBenchSums()
         self.saved: list[dict[str, Any]] = []
+        self.signals: list[Signals] = []
         self.hashes: Ints = np.zeros(0, np.int64)
         self.worst: Worst | None = None
 
@@ -157,7 +160,10 @@ class _ChunkScorer:
         plain = host.decode(recording.decoder_inputs, original=True)
         targets, outputs = self.chunk.targets, (self.outputs, recording.outputs, plain)
         sums.answers.add(chip.index, targets, *outputs)
-        if self.setup.task == "classify" and self.setup.rule.n_labels == 1:
+        if self.outputs.ndim > 2:
+            values = targets if self.setup.task == "regress" else None
+            sums.signals.append(worst_stretch(self.chunk.numbers, chip.index, *outputs[:2], values))
+        elif self.setup.task == "classify" and self.setup.rule.n_labels == 1:
             sums.changes.add(chip.index, self.chunk.numbers, targets, *outputs[:2])
         training = self.setup.network.training
         if training and (unseen := ~among(self.hashes, training.sample_hashes)).any():

@@ -148,7 +148,7 @@ def read_samples(
 
 def predictions(outputs: Any) -> Any:
     """Each sample's class, by its name or else its number; in regression, the first output."""
-    return RULE.predictions(outputs, p.class_names.tolist()) if RULE else outputs[:, 0]
+    return RULE.predictions(outputs, p.class_names.tolist()) if RULE else outputs[..., 0]
 
 
 def check_output(out: Path, inputs: list[Path]) -> None:

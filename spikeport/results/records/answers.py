@@ -17,6 +17,13 @@ class Mse(Record):
     deployed: float | None = None
 
 
+class R2(Record):
+    """Against the targets, as a mean over the outputs whose targets vary."""
+
+    analytic: float | None = None
+    deployed: float | None = None
+
+
 class RocAuc(Record):
     analytic: float | None = None
     deployed: float | None = None

@@ -26,6 +26,9 @@ class Energy(Record):
     at_rate_joules: float | None = None
     at_rate_lower_bound_joules: float | None = None
     at_rate_system_joules: float | None = None
+    # Of whole chips that take the data's steps as they come, and are never paused or reset.
+    watts: float | None = None
+    lower_bound_watts: float | None = None
 
 
 class OnHost(Record):

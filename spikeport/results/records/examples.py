@@ -33,6 +33,21 @@ class TrainsExample:
     level_names: tuple[str | None, ...]
     analytic: Ints
     deployed: Ints
+    whole: bool = True  # or the sample goes on after these steps
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """A stretch of one sample's [step, output] values, around the largest output error."""
+
+    error: float
+    sample: int
+    chip: int
+    first_step: int
+    outputs: Ints  # the numbers of those that are shown
+    analytic: Floats
+    deployed: Floats
+    targets: Floats | None
 
 
 @dataclass(frozen=True, eq=False)

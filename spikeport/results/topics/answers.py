@@ -48,6 +48,8 @@ def answer_lines(report: Measurements) -> Iterator[Line]:
             "MSE",
             f"{number(report.mse.deployed)} deployed, {number(report.mse.analytic)} analytic",
         )
+    if (r2 := report.r2).deployed is not None:
+        yield "R²", f"{r2.deployed:.4f} deployed, {r2.analytic:.4f} analytic"
     if report.samples_seen_in_training and report.unseen:
         yield "Not trained on", _unseen(report.unseen)
     if report.clamped:

@@ -149,6 +149,12 @@ def both_bills(report: Measurements, alone: float | None, dense_encoder: bool) -
 def bill_lines(report: Measurements) -> Iterator[Line]:
     found, baseline = report.energy, report.baseline
     yield "Chip energy", _chip_energy(report)
+    if found.lower_bound_watts is not None:
+        power = ("" if found.watts else "at least ") + quantity(found.lower_bound_watts, "W")
+        yield (
+            "Chip power",
+            f"{power}, estimated, for whole chips that follow the signal without a pause",
+        )
     host = f"on {found.host}, at {quantity(found.multiply_add_joules, 'J')} per multiply-add"
     yield "Host energy", f"{quantity(found.host_joules, 'J')} per sample {host}"
     yield "Both together", system_energy(found)

@@ -17,17 +17,20 @@ _EVIDENCE: dict[str | None, str] = {
 def check_lines(report: Measurements) -> Iterator[Line]:
     stands = _EVIDENCE.get(report.evidence, "the profile does not say what it rests on")
     yield "Evidence", f"{stands}; checked against {report.checked_against}"
-    yield "Cross-check", _cross_check(report.cross_check, report.instances)
+    yield "Cross-check", _cross_check(report.cross_check, report)
     if (found := report.expect) and found.matches:
         but = f", but for {counted(found.samples_unstable, 'sample')} that rounding alone changes"
         yield "Expected", f"our analytic outputs match{but if found.samples_unstable else ''}"
 
 
-def _cross_check(check: CrossCheck, instances: int) -> str:
+def _cross_check(check: CrossCheck, report: Measurements) -> str:
     if check.verdict == "skipped":
         return "skipped"
     difference = f"largest difference {number(check.max_difference)} windows"
-    checked = counted(check.samples, "sample") + (" on chip instance 0" if instances > 1 else "")
+    checked = counted(check.samples, "sample")
+    if report.sample_steps and check.steps and check.steps < report.sample_steps.max:
+        checked = f"up to the first {check.steps:,} steps of {checked}"
+    checked += " on chip instance 0" if report.instances > 1 else ""
     return f"{check.finding} on {checked}, {difference}"
 
 
