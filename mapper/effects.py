@@ -11,7 +11,7 @@ from snn_models.model import Model
 LEAK, WEIGHTS, DELAYS, GRID = "leak", "weight rounding", "delay rounding", "time grid"
 MISMATCH, WINDOW, OVERFLOW, CLIPPING = "mismatch", "window's end", "overflow", "clipping"
 RESET, BURSTS, DECAYS, BIAS, DELAY = "reset rule", "spikes per step", "decays", "bias", "delay"
-ORDER, THRESHOLDS = "order of events", "moved thresholds"
+ORDER, THRESHOLDS, POOLS = "order of events", "moved thresholds", "max-pools"
 
 
 @dataclass(frozen=True)

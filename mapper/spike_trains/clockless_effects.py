@@ -18,7 +18,7 @@ _RESET = {"reset_delay": False, "second_reset": False, "fires": ">="}
 
 
 class ClocklessEffects(TrainsEffects):
-    def makers(self) -> dict[str, Callable[[], Variant | None]]:
+    def _of_the_chip(self) -> dict[str, Callable[[], Variant | None]]:
         makers = {ORDER: self._order, RESET: self._reset, BURSTS: self._bursts}
         return makers | {WEIGHTS: self._rounding, THRESHOLDS: self._thresholds}
 

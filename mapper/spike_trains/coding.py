@@ -26,7 +26,8 @@ class TrainsCoding(Coding):
 
     The host runs the levels of `network` before `first_level`, since no spike carries a real value,
     and those from `stop_level` on, since no spike carries a potential. A reference is one more
-    input, which fires in step 0, so that biases start on the chip as they do in the model.
+    input, which fires in step 0, so that biases start on the chip as they do in the model. In
+    `network`, spiking neurons stand in for the max-pools that lie on the chip.
     """
 
     name = "trains"
@@ -51,9 +52,12 @@ class TrainsCoding(Coding):
     stop_level: int
     in_order: bool = False  # whether the chip takes the events of a step one at a time
     one_length: bool = True  # whether all calibration samples lasted as long as the window
+    # Levels that hold a max-pool's values in the model, and spiking neurons in `network`.
+    window_levels: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._set(window_levels=tuple(map(int, self.window_levels)))
         if not 0 <= self.first_level < self.stop_level <= len(self.network.levels):
             raise MappingError("The levels on the chip are not among the network's.")
         if (self.lags % 1).any() or self.lags.min() < 0 or self.window % 1:
@@ -181,7 +185,8 @@ class TrainsCoding(Coding):
                 f"With the state carried over, samples last {self.window:g} steps."
             )
         if self.first_level:
-            rows = Sequences.side_by_side(self.network.run(rows, stop=self.first_level))
+            hosted = self._only_spikes(self.network.run(rows, stop=self.first_level))
+            rows = Sequences.side_by_side(hosted[_first_sent(self.network) :])
         elif not rows.are_counts:
             raise MappingError(
                 "These samples hold real or negative values, which no spike carries, but the "
@@ -267,14 +272,27 @@ class TrainsCoding(Coding):
 
     def _spikes_of(self, activity: list[Sequences]) -> Sequences:
         """Of all levels. Those after the chip's have potentials, and no spike."""
-        whole = Sequences.side_by_side(activity[: self.stop_level])
+        whole = Sequences.side_by_side(self._only_spikes(activity[: self.stop_level]))
         whole.matrix.resize(whole.matrix.shape[0], self.network.n_neurons)
         return whole
+
+    def _only_spikes(self, activity: list[Sequences]) -> list[Sequences]:
+        """The first levels, with those that have real values in the model left empty."""
+        return [
+            level if self._compared(index) else _silent(level)
+            for index, level in enumerate(activity)
+        ]
+
+    def _compared(self, level: int) -> bool:
+        return self.network.nodes[level].spiking and level not in self.window_levels
 
     def saved(self, analytic: Analytic, shift: Floats, spikes: Any) -> dict[str, Any]:
         network, arrays = self.network, {}
         for side, activity in ("analytic", analytic.activity), ("deployed", self._activity(spikes)):
             for level, values in enumerate(activity):
+                fired = side == "deployed" and level in self.window_levels
+                if level < self.stop_level and not (fired or self._compared(level)):
+                    continue  # the sums that feed a neuron are not kept for any other level
                 values = network.as_recorded(values, level)
                 ordered = values.channels(network.neuron_order(level)).matrix
                 if level < self.stop_level:
@@ -289,33 +307,59 @@ class TrainsCoding(Coding):
 
 def chip_offset(network: SpikeTrainNetwork, on_chip: range) -> int:
     """The model's number of the chip's neuron 0."""
-    return network.n_inputs if on_chip.start else 0
+    return network.level_slices[_first_sent(network)].stop if on_chip.start else 0
+
+
+def _first_sent(network: SpikeTrainNetwork) -> int:
+    """The first of the host's levels that has spikes to send."""
+    return [node.spiking for node in network.nodes].index(True)
+
+
+def leading_host_levels(network: SpikeTrainNetwork, real_valued: bool) -> int:
+    """How many levels hear `real_valued` input, or real values that follow from it."""
+    heard = heard_levels(network)
+    first, real = 0, {-1} if real_valued else set()
+    # A cycle stays whole, so the host also runs all that its levels hear.
+    while needed := [
+        k for k in range(first, len(heard)) if heard[k] & real or any(k in h for h in heard[:first])
+    ]:
+        first = max(needed) + 1
+        real |= {k for k in range(first) if not network.nodes[k].spiking}
+    return first
+
+
+def heard_levels(network: SpikeTrainNetwork) -> list[set[int]]:
+    """For each level, those that it hears, with −1 for the input."""
+    sent = (level.fan_out(network.n_total) for level in network.levels)
+    slices = list(enumerate(network.level_slices, -1))
+    return [{k for k, own in slices if each[own].any()} for each in sent]
 
 
 def on_chip_levels(network: SpikeTrainNetwork, real_valued: bool) -> range:
     """Those that fire, without the ones that hear `real_valued` input."""
     fires = [node.spiking for node in network.nodes]
-    ends = [level.stop for level in network.level_slices]
-    heard = [np.flatnonzero(level.fan_out(network.n_total)) for level in network.levels]
-    latest = [int(np.searchsorted(ends, h.max(initial=0), "right")) for h in heard]
-    first = (
-        max(k + 1 for k, h in enumerate(heard) if h.min(initial=ends[0]) < ends[0]) * real_valued
-    )
-    while first < max(latest[:first], default=0):  # a cycle stays whole
-        first += 1
+    first = leading_host_levels(network, real_valued)
     stop = max((level + 1 for level, firing in enumerate(fires) if firing), default=0)
     if stop <= first:
         raise DoesNotFitError(
             "No level is left for a chip: the host runs the levels that hear real-valued input, "
             "and those that give potentials. Give spikes as input, or add a spiking level."
         )
-    if not all(fires[:stop]) or max(latest[:stop]) > stop:
-        name = network.level_names[fires.index(False)]
-        raise DoesNotFitError(
-            f"{name} passes its potential on to spiking neurons, but a chip passes on only spikes. "
-            "Train the network with spiking neurons there."
-        )
+    heard = set[int]().union(*heard_levels(network)[:stop])
+    for index, own in enumerate(network.level_slices[1:]):
+        read = ((network.outputs >= own.start) & (network.outputs < own.stop)).any()
+        if not fires[index] and (read if index < first else index < stop or index in heard):
+            raise DoesNotFitError(
+                f"{network.level_names[index]} passes its potential on to spiking neurons or past "
+                "them, but a chip passes on only spikes. Train the network with spiking neurons "
+                "there."
+            )
     return range(first, stop)
+
+
+def _silent(level: Sequences) -> Sequences:
+    none = np.zeros(0, np.int64)
+    return Sequences.from_events(level.shape, none, none, none).as_long_as(level)
 
 
 def _events(rows: Sequences, references: int) -> tuple[Ints, ...]:

@@ -5,7 +5,8 @@ No fit makes up for it there, so its effect is what training for the chip would 
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import starmap
 from typing import Any, cast
 
 import numpy as np
@@ -13,9 +14,21 @@ import numpy as np
 from hardware_profiles import neuron_of
 from hardware_profiles.schema import Register
 from mapper.deployment.deployment import Deployment
-from mapper.effects import BIAS, BURSTS, DECAYS, DELAY, OVERFLOW, RESET, WEIGHTS, Effects, Variant
+from mapper.effects import (
+    BIAS,
+    BURSTS,
+    DECAYS,
+    DELAY,
+    OVERFLOW,
+    POOLS,
+    RESET,
+    WEIGHTS,
+    Effects,
+    Variant,
+)
 from mapper.spike_trains.differences import firing_lesson
 from mapper.spike_trains.levels import imported_factor, overlap, scaled, steady_bias
+from mapper.spike_trains.pools import approximated
 from mapper.spike_trains.wiring import ChipWiring
 from snn_base.projections import Projection
 from snn_base.values import Floats
@@ -23,6 +36,7 @@ from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.network import SpikeTrainNetwork
 
 _MOST_LISTED = 8
+_POOLS_LESSON = "max-pool only single spikes, after the neurons, or use average pools"
 _AT_ONCE = {"reset_delay": False, "second_reset": False, "floor": -np.inf, "start": 0}
 
 
@@ -30,7 +44,24 @@ class TrainsEffects(Effects):
     network: SpikeTrainNetwork
     overlapping = True
 
+    def __init__(self, deployment: Deployment, *others: Any) -> None:
+        super().__init__(deployment, *others)
+        self.model, self.network = self.network, cast(Any, deployment.coding).network
+
     def makers(self) -> dict[str, Callable[[], Variant | None]]:
+        """Where max-pools are approximated, every other effect is measured on top of that."""
+        makers = self._of_the_chip()
+        if not approximated(self.model, self.network):
+            return makers
+
+        def on_top(make: Callable[[], Variant | None]) -> Variant | None:
+            found = make()
+            return found and replace(found, reference=found.reference or self.network)
+
+        others = {name: partial(on_top, make) for name, make in makers.items()}
+        return {POOLS: partial(Variant, self.network), **others}
+
+    def _of_the_chip(self) -> dict[str, Callable[[], Variant | None]]:
         makers = {RESET: self._reset, BURSTS: self._bursts, DECAYS: self._decays, BIAS: self._bias}
         makers |= {WEIGHTS: self._rounding, DELAY: self._delay, OVERFLOW: self._overflow}
         # Real weights mean that the chip is the model itself.
@@ -52,13 +83,14 @@ class TrainsEffects(Effects):
         return int(np.minimum(settings.spikes_per_step, held).max())
 
     def _each(self, change: Callable[[LeakyLevel], dict[str, Any]]) -> SpikeTrainNetwork:
-        """With these changes to each level, but for one whose potential is read beside spikes."""
+        """With these changes on the chip, but where a potential is read beside the spikes."""
 
-        def changed(node: LeakyLevel) -> LeakyLevel:
+        def changed(index: int, node: LeakyLevel) -> LeakyLevel:
             kept: Any = {"spikes_per_step": node.spikes_per_step} if node.no_reset else {}
-            return replace(node, **change(node) | kept) if node.output == "spikes" else node
+            changes = node.output == "spikes" and index in self._populations
+            return replace(node, **change(node) | kept) if changes else node
 
-        return replace(self.network, nodes=tuple(map(changed, self.network.nodes)))
+        return replace(self.network, nodes=tuple(starmap(changed, enumerate(self.network.nodes))))
 
     def _under(self, **rules: Any) -> SpikeTrainNetwork:
         return self._each(lambda _: rules)
@@ -197,7 +229,8 @@ class TrainsEffects(Effects):
         if not harmful:
             return None
         first = " Leave out --plain, so that the mapper makes up for what it can."
-        steps = "; ".join(dict.fromkeys(self._lessons[effect] for effect in harmful))
+        lessons = (_POOLS_LESSON if each == POOLS else self._lessons[each] for each in harmful)
+        steps = "; ".join(dict.fromkeys(lessons))
         return (
             f"The largest effect is that of the {harmful[0]}.{first if self.options.plain else ''} "
             f"So that {self.real.profile.name} keeps the network, train it as follows, the "

@@ -7,6 +7,7 @@ import numpy as np
 from hardware_profiles import Profile
 from mapper.errors import CalibrationError, DoesNotFitError
 from mapper.spike_trains.coding import on_chip_levels
+from mapper.spike_trains.pools import stand_in
 from snn_base.sequences import Sequences
 from snn_models.spike_trains.network import SpikeTrainNetwork
 
@@ -69,6 +70,6 @@ class InputValues:
 
 def _host_can_begin(network: SpikeTrainNetwork) -> bool:
     try:
-        return bool(on_chip_levels(network, real_valued=True))
+        return bool(on_chip_levels(stand_in(network, real_valued=True), real_valued=True))
     except DoesNotFitError:
         return False

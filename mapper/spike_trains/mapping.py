@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,6 +31,13 @@ from mapper.spike_trains.fit import Fit
 from mapper.spike_trains.inputs import InputValues
 from mapper.spike_trains.layers import check_layers
 from mapper.spike_trains.levels import RealLevel, converted, imported
+from mapper.spike_trains.pools import (
+    pool_warnings,
+    refuse_without_a_clock,
+    stand_in,
+    window_levels,
+    with_pools_joined,
+)
 from mapper.spike_trains.rounding import Rounding
 from mapper.spike_trains.wiring import ChipWiring
 from snn_base.projections import latest_source
@@ -54,8 +61,14 @@ class TrainsMapper(Mapper):
     network: SpikeTrainNetwork
 
     def _mapped(self, window: float, samples: Any, plain_weights: bool) -> Mapping:
-        neuron = neuron_of(self.profile)
         real_valued = self.network.input == "currents" or not samples.are_counts
+        spiking = stand_in(self.network, real_valued)
+        if self.profile.clockless:
+            refuse_without_a_clock(self.network, spiking, self.profile.name)
+        return replace(self, network=spiking)._in_spikes(samples, real_valued, plain_weights)
+
+    def _in_spikes(self, samples: Any, real_valued: bool, plain_weights: bool) -> Mapping:
+        neuron = neuron_of(self.profile)
         if isinstance(neuron, ClocklessNeuron):
             return self._without_a_clock(neuron, samples, real_valued)
         if not isinstance(neuron, SteppedNeuron) or neuron.rule.exact:
@@ -206,7 +219,7 @@ class TrainsCalibration(Calibration):
             )
         if network.duration_s is not None:  # it is remembered as the calibration samples' length
             network = replace(network, duration_s=None)
-        super().__init__(network, samples, options, task)
+        super().__init__(with_pools_joined(network), samples, options, task)
         self.seed = options.seed
 
     @classmethod
@@ -227,8 +240,11 @@ class TrainsCalibration(Calibration):
         return rows
 
     def with_source(self, found: Mapping, options: Options) -> Deployment:
+        network, coding = cast(Any, self.network), cast(Any, found.deployment.coding)
         deployment = found.deployment.suited_to(self.samples).changed(
-            network=self.network, one_length=self.shared_steps is not None
+            network=replace(coding.network, input=network.input),
+            window_levels=window_levels(network, coding.network),
+            one_length=self.shared_steps is not None,
         )
         return super().with_source(replace(found, deployment=deployment), options)
 
@@ -255,7 +271,8 @@ class TrainsCalibration(Calibration):
         network: Any = self.network
         return (
             *self.values.warnings(network, deployment.profile),
-            *differences(network, deployment),
+            *pool_warnings(network, spiking := cast(Any, deployment.coding).network),
+            *differences(spiking, deployment),
         )
 
     def left_out(self, window: float) -> Mask:

@@ -23,6 +23,7 @@ def host_parameters(deployment: Deployment) -> dict[str, Any]:
         "constant_steps": network.constant_steps or 0,
         "constant_neurons": network.constant_neurons,
         "carry_over": network.carry_over,
+        "model_spiking": np.repeat([node.spiking for node in network.nodes], sizes),
         "read_late": late[network.outputs - network.n_inputs],
     }
     for level in (*range(coding.first_level), *range(coding.stop_level, len(network.levels))):

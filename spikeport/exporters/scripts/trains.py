@@ -101,7 +101,9 @@ def answers(simulate: Callable[..., Any], x: Any) -> tuple[Any, Any, Any]:
     activity[:, :, : p.features] = runs
     run_levels(activity, range(p.first_level))
     first = p.model_ends[p.first_level]
-    sent = activity[:, :, first - N_INPUTS + p.references : first].astype(np.int32)
+    senders = slice(first - N_INPUTS + p.references, first)
+    spiking = np.append(np.ones(p.features, bool), p.model_spiking)[senders]
+    sent = (activity[:, :, senders] * spiking).astype(np.int32)
     sent = np.pad(sent, ((0, 0), (0, 0), (0, p.references)))
     sent[:, 0, N_INPUTS - p.references :] = 1  # the spike with which biases start in time
     fired, overflows = simulate(sent, length + int(lags.max()))
