@@ -229,6 +229,10 @@ class Coding(Value, ABC):
         """The model with noise on its weights, if any small change makes its spikes drift apart."""
         return None
 
+    def approximation(self, network: Any) -> Model | None:
+        """The model with the spiking neurons that replace its max-pools on the chip, if any do."""
+        return None
+
     def can_tie(self, network: Model, analytic: Analytic) -> bool:
         """Whether the model's outputs can be exactly equal, which a fitted decoder would spoil."""
         return False

@@ -101,6 +101,10 @@ class TrainsCoding(Coding):
     def noisy(self, network: SpikeTrainNetwork, share: float, seed: int) -> SpikeTrainNetwork:
         return network.with_weight_noise(share, seed)
 
+    def approximation(self, network: SpikeTrainNetwork) -> SpikeTrainNetwork | None:
+        pools = any(node.max_pool for node in network.nodes[self.first_level : self.stop_level])
+        return replace(network, nodes=self.network.nodes) if pools else None
+
     @property
     def _offset(self) -> int:
         return chip_offset(self.network, range(self.first_level, self.stop_level))

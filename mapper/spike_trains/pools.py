@@ -56,16 +56,26 @@ def _joined(network: SpikeTrainNetwork, index: int) -> SpikeTrainNetwork:
         cycle_bias=node.cycle_bias / gain,
     )
 
-    def moved(neurons: Ints) -> Ints:
-        return neurons - len(own) * (neurons > own[-1])
-
-    def renumbered(level: LeakyLevel) -> LeakyLevel:
-        parts: Any = level.synapses.parts
-        return replace(level, synapses=bundled(replace(p, sources=moved(p.sources)) for p in parts))
-
     nodes = [node if k == hearers[0] else each for k, each in enumerate(network.nodes)]
-    del nodes[index]
-    return replace(network, nodes=tuple(map(renumbered, nodes)), outputs=moved(network.outputs))
+    return _without(replace(network, nodes=tuple(nodes)), index) or network
+
+
+def _without(network: SpikeTrainNetwork, index: int) -> SpikeTrainNetwork | None:
+    """Without a level that no other hears. `None` if a layer, as its author wrote it, reads it."""
+    own, written = _neurons(network, index), network.written
+
+    def moved(part: Any) -> Any:
+        return replace(part, sources=part.sources - len(own) * (part.sources > own[-1]))
+
+    if written:
+        if any(np.isin(part.sources, own).any() for one in written.layers for part in one.reads):
+            return None
+        layers = (replace(one, reads=tuple(map(moved, one.reads))) for one in written.layers)
+        written = replace(written, layers=tuple(layers))
+    kept = network.nodes[:index] + network.nodes[index + 1 :]
+    nodes = tuple(replace(n, synapses=bundled(map(moved, n.synapses.parts))) for n in kept)
+    outputs = network.outputs - len(own) * (network.outputs > own[-1])
+    return replace(network, nodes=nodes, outputs=outputs, written=written)
 
 
 def stand_in(network: SpikeTrainNetwork, real_valued: bool) -> SpikeTrainNetwork:

@@ -56,6 +56,7 @@ class Measurements(Record):
     agreement: float | None
     agreement_original_decoder: float | None
     agreement_plain: float | None = None
+    agreement_max_pools: float | None = None
     agreement_weight_noise: float | None = None
     accuracy: Accuracy
     roc_auc: RocAuc = RocAuc()

@@ -85,7 +85,7 @@ def lif(currents):
 
 def deployed(network, x=SPIKES, profile="ideal"):
     """The deployment, the spikes of its levels on the chip, and its outputs."""
-    deployment = spikeport.map(network, x, profile=profile)
+    deployment = spikeport.map(network, profile, x)
     run = Runner(deployment).run(network.checked_inputs(x))
     return deployment, [each.dense() for each in deployment.coding.aligned(run)], run.outputs
 
@@ -129,7 +129,7 @@ def test_the_report_says_what_the_approximation_alone_costs():
     exact, approximate = (lif(each @ W2.T).sum(axis=1) for each in both)
     labels = exact.argmax(axis=1)
     report = spikeport.validate(
-        network, (SPIKES, labels), profile="loihi2", cross_check=0, explain=True
+        network, (SPIKES, labels), profile="loihi2", calibration=SPIKES, cross_check=0, explain=True
     )
     kept = np.mean(approximate.argmax(axis=1) == labels)
     assert kept < 1 and report.agreement_max_pools == pytest.approx(kept)

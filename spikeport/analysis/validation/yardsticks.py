@@ -22,6 +22,8 @@ def yardsticks(
     if (noisy := deployment.coding.noisy(source.network, WEIGHT_NOISE, seed)) is None:
         return {}
     found: dict[str, Callable[[Any], Floats]] = {"agreement_weight_noise": noisy}
+    if approximation := deployment.coding.approximation(source.network):
+        found["agreement_max_pools"] = approximation
     if not source.options.plain:
         options = replace(source.options, plain=True)
         # An importer learns nothing from samples but their length.

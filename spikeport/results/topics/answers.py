@@ -30,6 +30,8 @@ def answer_lines(report: Measurements) -> Iterator[Line]:
         if report.agreement_plain is not None and not report.mapping.options["plain"]:
             text += f"; --plain keeps {percent(report.agreement_plain)}"
             text += " on a chip without mismatch or noise" if report.chips else ""
+        if report.agreement_max_pools is not None:
+            text += f"; the chip's max-pools alone keep {percent(report.agreement_max_pools)}"
         if report.agreement_weight_noise is not None:
             kept = percent(report.agreement_weight_noise)
             text += f"; the model itself keeps {kept} under 0.1 % of noise on its weights"
