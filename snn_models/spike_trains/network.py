@@ -53,6 +53,7 @@ class SpikeTrainNetwork(Model):
     duration_s: float | None = None
     time_origin: str | None = None
     input: str | None = None
+    checked: str | None = None  # how it was compared with the module that it was read from
     head: Head = field(default_factory=Head)
     warnings: tuple[str, ...] = ()
 

@@ -190,7 +190,23 @@ def _read(source: Any, flags: Reading, example: Example) -> Model | Deployment:
             return flags.applied(ours)
         with reading(path, "a NIR file"):
             return _from_nir(path, str(path), flags)
+    if hasattr(source, "named_modules") and not hasattr(source, "to_network"):
+        flags.clamps.refuse_if_given("A torch module")
+        return _from_module(source, flags, example() if example else None)
     return flags.applied(_from_other(source, flags, example))
+
+
+def _from_module(module: Any, flags: Reading, samples: Floats | None) -> Model:
+    from spikeport.readers.modules.running import has_neurons
+
+    if not has_neurons(module, origin := f"The {type(module).__name__}"):
+        from spikeport.readers.onnx.reading import from_module
+
+        return flags.applied(from_module(module, samples))
+    from spikeport.readers.modules.reading import from_spiking_module
+
+    given = flags.for_trains | ({} if flags.steps is None else {"steps": flags.steps})
+    return _fed(from_spiking_module(module, samples, given, origin), given, _ON_DATA)
 
 
 def _is_graph(source: Any) -> bool:
@@ -212,11 +228,6 @@ def _from_other(source: Any, flags: Reading, example: Example) -> Model | Deploy
         return _from_file(Path(source), flags, example)
     if hasattr(source, "to_network"):
         return source.to_network()
-    if hasattr(source, "named_modules"):
-        from spikeport.readers.onnx.reading import from_module
-
-        clamps.refuse_if_given("A torch module")
-        return from_module(source, example() if example else None)
     if isinstance(source, Mapping):
         return _from_arrays(as_arrays(source, "The state dict"), "The state dict", clamps, True)
     raise InputError(

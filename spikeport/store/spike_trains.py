@@ -20,7 +20,7 @@ from spikeport.store.programs import affine_arrays, level_arrays, stored_affine,
 
 _PLAIN = ("input_shape", "readout", "bin_s", "carry_over")
 _PER_ELEMENT = ("constant", "fan_out")
-_SINCE_FORMAT_4 = ("duration_s", "time_origin", "input", "dt_s", "constant_steps")
+_SINCE_FORMAT_4 = ("duration_s", "time_origin", "input", "dt_s", "constant_steps", "checked")
 
 
 def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[str, Any]]:
@@ -28,6 +28,7 @@ def trains_parts(network: SpikeTrainNetwork, prefix: str) -> tuple[Arrays, dict[
     found |= affine_arrays(network.decoder, "decoder")
     header = {name: getattr(network, name) for name in _PLAIN + _SINCE_FORMAT_4}
     header |= {"nodes": [], "convention": network.convention and asdict(network.convention)}
+    header |= {"softmax": network.head.softmax} if network.head.softmax else {}
     for index, node in enumerate((network.graph or network).nodes):
         own = {field.name: getattr(node, field.name) for field in fields(node)}
         found |= level_arrays(own.pop("synapses"), f"levels.{index}")

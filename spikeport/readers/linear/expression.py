@@ -118,6 +118,17 @@ class Expression:
         return Expression(shape, constant, sparse.csr_array((size, 1)), (term,))
 
 
+def stacked(parts: list[Expression]) -> Expression:
+    """All their elements in a row. Only a single part keeps its kernels shared."""
+    constant = np.concatenate([part.constant for part in parts])
+    if len(parts) == 1:
+        return replace(parts[0], shape=constant.shape)
+    listed = [part.expanded().listed for part in parts]
+    for matrix in listed:
+        matrix.resize(matrix.shape[0], max(other.shape[1] for other in listed))
+    return Expression(constant.shape, constant, sparse.vstack(listed, format="csr"))
+
+
 def _sum(a: Any, b: Any) -> Any:
     shape, (a, b) = (a.shape[0], max(a.shape[1], b.shape[1])), (a.tocsr(), b.tocsr())
     a, b = (sparse.csr_array((m.data, m.indices, m.indptr), shape) for m in (a, b))

@@ -24,13 +24,17 @@ def geometry(
             path.insert(0, node)
         elif not _passes_on(node):
             return None
-    if senders != [before] or not path or path[-1]["type"] not in _WEIGHTS:
+    return along(path, shapes[before]) if senders == [before] else None
+
+
+def along(path: list[Any], shape: tuple[int, ...]) -> Geometry | None:
+    """Of these nodes, the first of which takes that shape."""
+    if not path or path[-1]["type"] not in _WEIGHTS:
         return None
     *pools, last = path
     if not all(map(_tiles, pools)):
         return None
     pool = np.prod([(1, 1), *(whole(node, "kernel_size", 2) for node in pools)], axis=0)
-    shape = shapes[before]
     source: Any = (math.prod(shape[:-2]), *shape[-2:]) if len(shape) > 2 else None
     dense = Geometry(source or (math.prod(shape), 1, 1), tuple(pool.tolist()), (1, 1))
     if source is None and (pools or last["type"] == "Conv2d"):

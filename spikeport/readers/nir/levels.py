@@ -11,13 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from snn_base.capacity import check_counts, check_memory
-from snn_base.convolution import Bundle, Convolution
-from snn_base.projections import Part, Projection, Sparse
 from snn_base.values import Floats, Ints, NetworkError, real_array
-from snn_models.ends import Affine, decoder_of
 from snn_models.spike_trains.convention import FRAMEWORKS
 from snn_models.spike_trains.neurons import NeuronNode
-from spikeport.readers.linear.expression import Expression
+from spikeport.readers.linear.expression import Expression, stacked
+from spikeport.readers.linear.taps import ends, joined, renumbered
 from spikeport.readers.nir.geometry import geometry
 from spikeport.readers.nir.graph import FlatGraph, Node
 from spikeport.readers.nir.linear import LINEAR, numbers, per_element
@@ -169,10 +167,10 @@ class Levels:
         entries = values.expanded().listed.tocoo()
         sources, waits = self.sources[entries.col], self.delays[entries.col] + delays[entries.row]
         # Paths that meet again share a tap, or each fork in the graph would double their number.
-        firsts, joined = _joined(
+        firsts, shared = joined(
             entries.row.astype(np.int64) * (self.n_total + 1) + (sources - _BIAS), waits
         )
-        taps = self._new_taps(sources[firsts], waits[firsts])[joined]
+        taps = self._new_taps(sources[firsts], waits[firsts])[shared]
         shape = (len(delays), len(self.sources))
         return Expression(
             values.shape,
@@ -182,7 +180,7 @@ class Levels:
 
     def finished(self, readout: str | None) -> dict[str, Any]:
         """The network's nodes and ends."""
-        result = _stacked([self.values[name] for name in self.graph.named("Output")])
+        result = stacked([self.values[name].expanded() for name in self.graph.named("Output")])
         taps = np.unique(result.listed.indices)
         direct = all(map(self._reads_neurons, self.graph.named("Output")))
         readout = readout or ("count" if direct and self._all_fire(taps) else "mean")
@@ -194,11 +192,12 @@ class Levels:
             self.heard[name], self.forward_bias[name] = result, result.constant
             result = self.values[name] = self._new_neurons(result.shape)
         nodes, self.ours = self._nodes()
+        outputs, decoder = ends(result, self.ours)
         return {
             "input_shape": self.input_shape,
             "nodes": nodes,
-            "outputs": (ends := _ends(result, self.ours))[0],
-            "decoder": ends[1],
+            "outputs": outputs,
+            "decoder": decoder,
             "readout": readout,
         }
 
@@ -239,7 +238,7 @@ class Levels:
                         name=name,
                         shape=shape,
                         order=np.argsort(order),
-                        synapses=self._renumbered(parts, ours),
+                        synapses=renumbered(parts, ours, self.delays),
                         stateless=self.graph.kind(name) in ("Output", "Threshold"),
                         resets=bool(self.graph.nodes[name].get("resets", True)),
                         geometry=geometry(self.graph, before[name], name, shapes)
@@ -278,38 +277,6 @@ class Levels:
             "bias_delay_s": onsets,
         }
 
-    def _renumbered(self, parts: list[Part], ours: Ints) -> Projection:
-        if any(self.delays[part.sources[part.sources >= 0]].any() for part in parts):
-            return self._listed(Bundle(tuple(parts)).sparse, ours)
-        found = [
-            replace(part, sources=np.where(part.sources < 0, -1, ours[part.sources]))
-            if isinstance(part, Convolution)
-            else self._listed(part.sparse, ours)
-            for part in parts
-        ]
-        return found[0] if len(found) == 1 else Bundle(tuple(found))
-
-    def _listed(self, taps: Sparse, ours: Ints) -> Sparse:
-        """Paths that join the same two neurons become one synapse."""
-        delays = self.delays[taps.sources]
-        pairs = taps.targets * self.n_total + ours[taps.sources]
-        firsts, synapse = _joined(pairs, delays)
-        weights = np.bincount(synapse, taps.weights, len(firsts))
-        return Sparse.from_edges(
-            taps.size, *np.divmod(pairs[firsts], self.n_total), weights, delays[firsts]
-        )
-
-
-def _joined(pairs: Ints, delays: Floats) -> tuple[Ints, Ints]:
-    """The first of the paths that join each pair, and the number of each path's pair."""
-    _, firsts, pair = np.unique(pairs, return_index=True, return_inverse=True)
-    if not np.allclose(delays, delays[firsts][pair], 1e-6, 0):
-        raise NetworkError(
-            "one neuron reaches another by paths of different delays, or a bias does; give each "
-            "pair of neurons one delay"
-        )
-    return firsts, pair
-
 
 def _shape(node: Node, heard: Expression) -> tuple[int, ...]:
     """That of its parameters, unless neurons share them."""
@@ -330,21 +297,3 @@ def _parameters(node: Node, shape: tuple[int, ...]) -> dict[str, Any]:
     keys = NEURONS.get(node["type"], {})
     own = {ours: per_element(numbers(node, key), shape, key) for ours, key in keys.items()}
     return {"r": zeros + 1, "v_leak": zeros, "v_reset": zeros} | own
-
-
-def _stacked(outputs: list[Expression]) -> Expression:
-    listed = [output.expanded().listed for output in outputs]
-    for matrix in listed:
-        matrix.resize(matrix.shape[0], max(other.shape[1] for other in listed))
-    constant = np.concatenate([output.constant for output in outputs])
-    return Expression(constant.shape, constant, sparse.vstack(listed, format="csr"))
-
-
-def _ends(result: Expression, ours: Ints) -> tuple[Ints, Affine]:
-    """The neurons that are read, in the order of their first use, and the map from them."""
-    entries = result.listed.tocoo()
-    read, firsts, columns = np.unique(ours[entries.col], return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    shape = (len(result.constant), len(read))
-    weight = sparse.csr_array((entries.data, (entries.row, columns)), shape)
-    return read[order], decoder_of(weight[:, order], result.constant)

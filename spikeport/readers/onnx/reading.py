@@ -1,6 +1,5 @@
 """Read an ONNX file or a torch module, and check our reading against its own outputs."""
 
-import copy
 import io
 import math
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from snn_base.progress import progress
 from snn_base.values import Floats
 from snn_models.relu.network import ReluNetwork
 from spikeport.errors import InputError, first_line, warn
+from spikeport.readers.copies import copied
 from spikeport.readers.onnx.files import whole_model
 from spikeport.readers.onnx.graph import data_input, reduced, reference_outputs
 from spikeport.readers.onnx.inputs import Form, forms, with_batch_axis
@@ -127,7 +127,7 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
             f"{origin} is a torch module, whose input shape only its data shows. Give it to map "
             "or validate with that data, or export it to ONNX."
         )
-    module = _copied(module, origin)
+    module = copied(module, origin)
 
     @torch.no_grad()
     def run(rows: Any) -> Any:
@@ -167,28 +167,6 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
     return replace(
         network, warnings=warnings, parameters=sum(p.numel() for p in module.parameters())
     )
-
-
-def _copied(module: Any, origin: str) -> Any:
-    import torch
-
-    class Detaching(torch.overrides.TorchFunctionMode):
-        """Torch refuses to copy a computed tensor, such as a pruned weight or a kept activation."""
-
-        def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-            if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
-                return args[0].detach().clone()
-            return func(*args, **kwargs or {})
-
-    try:
-        with Detaching():
-            copied = copy.deepcopy(module)
-        return copied.cpu().float().eval()
-    except Exception as error:
-        raise InputError(
-            f"{origin} cannot be copied ({first_line(error)}), and only a copy is traced. Export "
-            "it to an .onnx file yourself, and give that."
-        ) from None
 
 
 def _looks_at_values(module: Any, rows: Floats) -> bool:

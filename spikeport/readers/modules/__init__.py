@@ -1,0 +1,1 @@
+"""Spiking torch modules, which are read by running them."""

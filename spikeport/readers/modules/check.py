@@ -1,0 +1,102 @@
+"""The network that was read, against the module's own forward pass."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from snn_base.values import Floats
+from snn_models.spike_trains.network import SpikeTrainNetwork
+from spikeport.readers.modules.pullback import Source
+from spikeport.readers.modules.readout import Readout
+from spikeport.readers.modules.running import Run
+
+# As shares of the largest value: what single precision may do to a potential, and to an output.
+_TIE, _ROUNDING = 2e-5, 2e-4
+
+
+class DiffersError(Exception):
+    """The message says where."""
+
+
+@dataclass
+class Check:
+    """Single precision flips an odd spike, after which that sample's two runs may part."""
+
+    network: SpikeTrainNetwork
+    sources: list[Source]
+    readout: Readout
+    samples: int = 0
+    steps: int = 0
+    ties: int = 0
+    active: set[str] = field(default_factory=set)
+
+    def add(self, run: Run, count: int) -> None:
+        """Compare the first `count` samples of this run."""
+        network, constant = self.network, run.style.constant
+        x = network.checked_inputs(run.x[:count, 0] if constant else run.x[:count])
+        activity, layers = network.run(x), {layer.name: layer for layer in run.layers}
+        differences: list[Any] = []
+        for level, source in enumerate(self.sources):
+            if source.layer and (theirs := layers[source.layer.name].gave(source.kind)) is not None:
+                ours = activity[level].dense()[..., network.neuron_order(level)]
+                wrong = ours != theirs if source.kind == "spikes" else _apart(ours, theirs)
+                self.active |= {source.layer.name} if theirs.any() else set()
+                for sample in np.flatnonzero(wrong.any(axis=(1, 2))):
+                    step = int(wrong[sample].any(axis=1).argmax())
+                    differences.append((sample, step, level, np.flatnonzero(wrong[sample, step])))
+        alike = np.ones(count, bool)
+        for sample, step, level, neurons in sorted(differences, key=lambda one: one[:3]):
+            if alike[sample]:
+                potentials = network.potentials(x, activity, level)[sample, : step + 1]
+                self._require_tie(potentials, level, neurons, self.samples + sample)
+                alike[sample] = False
+        self._compare_outputs(run, activity, alike)
+        self.samples, self.steps = self.samples + count, run.steps
+        self.ties += count - int(alike.sum())
+
+    def _require_tie(self, potentials: Floats, level: int, neurons: Any, sample: int) -> None:
+        node = self.network.nodes[level]
+        own = node.order[neurons]
+        # A potential shows a flipped spike only by its reset, which may come a step later.
+        reached, threshold = potentials[-1 if node.spiking else -2 :, own], node.threshold[own]
+        if not node.firing.never:
+            nearest = np.round(reached / threshold).clip(1) if node.spikes_per_step != 1 else 1
+            scale = np.maximum(np.abs(potentials[:, own]).max(axis=0), np.abs(threshold))
+            if (np.abs(reached - nearest * threshold) <= _TIE * scale).any(axis=0).all():
+                return
+        raise DiffersError(
+            f"the {'spikes' if node.spiking else 'potentials'} of its layer {node.name!r} differ "
+            f"from ours, first in step {len(potentials) - 1} of sample {sample}"
+        )
+
+    def _compare_outputs(self, run: Run, activity: Any, alike: Any) -> None:
+        readout = self.readout
+        network = replace(self.network, readout=readout.kind)
+        theirs = readout.view(run.returned[readout.place].numpy(), run.steps, len(run.x))
+        theirs = theirs[:, : len(alike)].swapaxes(0, 1)
+        ours = network.decode(network.read_out(activity))
+        if ours.size != theirs.size or _apart(ours, theirs.reshape(ours.shape))[alike].any():
+            raise DiffersError("its layers equal ours, but the result that it returns differs")
+
+    @property
+    def summary(self) -> str:
+        ties = f", apart from ties at the threshold in {self.ties}" if self.ties else ""
+        return (
+            f"Every layer and the outputs equal its own forward pass on {self.samples} sample(s) "
+            f"of {self.steps} steps{ties}."
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        names = dict.fromkeys(source.layer.name for source in self.sources if source.layer)
+        if silent := [repr(name) for name in names if name not in self.active]:
+            return [
+                f"In the {self.samples} sample(s) on which the module was checked, no neuron of "
+                f"{', '.join(silent)} fired, so the check proves little from there on."
+            ]
+        return []
+
+
+def _apart(ours: Floats, theirs: Floats) -> Any:
+    return ~(np.abs(ours - theirs) <= _ROUNDING * np.abs(ours).max(initial=1e-3))

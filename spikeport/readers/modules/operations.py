@@ -1,0 +1,215 @@
+"""What each of torch's linear operations makes of an expression.
+
+A rule gets an operation and the flat places of the wanted numbers in its result, and gives those.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from snn_base.values import Floats, Ints
+from spikeport.readers.linear.expression import Expression, stacked
+from spikeport.readers.linear.windows import BEYOND, windows
+from spikeport.readers.modules.neurons.base import floats
+from spikeport.readers.modules.recording import Operation, Traced
+from spikeport.readers.nir.linear import LINEAR
+
+if TYPE_CHECKING:
+    from spikeport.readers.modules.pullback import Pullback
+
+
+class NotModelledError(Exception):
+    """The message is a clause about the module."""
+
+
+def refusal(operation: Operation, why: str = "which Spikeport does not model") -> NotModelledError:
+    place = f"its layer {operation.scope!r}" if operation.scope else "its forward"
+    return NotModelledError(f"the operation {operation.name} in {place}, {why}")
+
+
+def _at(values: Any, operation: Operation, places: Ints) -> Any:
+    return np.broadcast_to(values, operation.shape or (1,)).flat[places]
+
+
+def _operand(back: "Pullback", value: Any, operation: Operation, places: Ints) -> Expression:
+    if isinstance(value, Traced):
+        return back.pull(_at(value.ids, operation, places))
+    return Expression.of_constant(_at(floats(value), operation, places))
+
+
+def _fixed(operation: Operation, key: str, default: Any = None) -> Floats:
+    if isinstance(value := operation.arguments[key], Traced):
+        raise refusal(operation, f"whose {key} depends on the data")
+    return floats(default if value is None else value)
+
+
+def _constant(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    given = operation.arguments
+    return _operand(back, given.get("values", given.get("value", 0)), operation, places)
+
+
+def _unchanged(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    given = operation.arguments
+    if operation.name == "pow" and _fixed(operation, "exponent").tolist() != 1:
+        raise refusal(operation)
+    return _operand(back, given["self"], operation, places) * (-1 if operation.name == "neg" else 1)
+
+
+def _add(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    """A running sum is followed in a loop, since it is as deep as there are steps."""
+    terms = []
+    while True:
+        given, first, second = operation.arguments, "self", "other"
+        if operation.name == "rsub":
+            first, second = second, first
+        factor = given["alpha"] * (1 if operation.name == "add" else -1)
+        terms.append(_operand(back, given[second], operation, places) * factor)
+        if isinstance(given[first], Traced):
+            (before, where, _), *others = back.origins(_at(given[first].ids, operation, places))
+            if not others and before.name == "add":
+                operation, places = before, where
+                continue
+        terms.append(_operand(back, given[first], operation, places))
+        break
+    if sum(bool(term.listed.nnz or term.shared) for term in terms) > 1:
+        back.path.append({"type": "Sum"})
+    while len(terms) > 1:
+        terms = [sum(terms[k + 1 : k + 2], terms[k]) for k in range(0, len(terms), 2)]
+    return terms[0]
+
+
+def _multiply(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    a, b = (
+        _operand(back, operation.arguments[key], operation, places) for key in ("self", "other")
+    )
+    if operation.name == "mul" and (b.listed.nnz or b.shared):
+        a, b = b, a
+    if b.listed.nnz or b.shared or operation.arguments.get("rounding_mode"):
+        raise refusal(operation, "which is not linear in the data")
+    return a * (b.constant if operation.name == "mul" else 1 / b.constant)
+
+
+def _batch_norm(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    given = operation.arguments
+    if given.get("training") or given.get("running_mean") is None:
+        raise refusal(operation, "which keeps no running statistics")
+    scales = _fixed(operation, "weight", 1) / np.sqrt(
+        _fixed(operation, "running_var") + given["eps"]
+    )
+    shifts = _fixed(operation, "bias", 0) - _fixed(operation, "running_mean") * scales
+    channels = np.unravel_index(places, operation.shape)[1]
+    values = _operand(back, given["input"], operation, places)
+    return values * scales[channels] + Expression.of_constant(shifts[channels])
+
+
+def reduced_ids(operation: Operation) -> Ints:
+    """[place in the result, term] of an operation that reduces axes."""
+    ids, dims = operation.arguments["self"].ids, operation.arguments.get("dim")
+    axes = range(ids.ndim) if dims is None or dims == [] else np.ravel(dims).tolist()
+    return np.moveaxis(ids, axes, range(-len(axes), 0)).reshape(math.prod(operation.shape), -1)
+
+
+def _reduce(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    terms = back.pull(reduced_ids(operation)[places])
+    back.path.append({"type": "Sum"})
+    return terms.averaged(terms.elements, terms.shape[1] if operation.name == "mean" else 1)
+
+
+def _by_rows(places: Ints, size: int, row: Callable[[int], Expression]) -> Expression:
+    """Of a result whose rows of this size are each computed on their own."""
+    rows, row_of = np.unique(places // size, return_inverse=True)
+    return stacked([row(int(number)) for number in rows]).take(row_of * size + places % size)
+
+
+def _applied(back: "Pullback", node: dict[str, Any], ids: Ints) -> Expression:
+    values = back.pull(ids)
+    back.path.append(node | {"given": ids.shape})
+    return LINEAR[node["type"]](node, values)
+
+
+def _matrix_product(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    given, shape = operation.arguments, operation.shape
+    left, right = ("mat1" if operation.name == "addmm" else "self"), "mat2"
+    if flipped := not isinstance(given[left], Traced):
+        left, right, shape = right, left, (*shape[:-2], shape[-1], shape[-2])
+    if not isinstance(given[left], Traced):
+        raise refusal(operation, "whose bias alone depends on the data")
+    ids, weights, own = given[left].ids, _fixed(operation, right), places
+    if flipped:
+        *batch, rows, columns = np.unravel_index(places, operation.shape)
+        ids, own = ids.swapaxes(-1, -2), np.ravel_multi_index((*batch, columns, rows), shape)
+    weights = weights if flipped else weights.swapaxes(-1, -2)
+
+    def row(number: int) -> Expression:
+        index = np.unravel_index(number, shape[:-1])
+        return _applied(back, {"type": "Linear", "weight": weights[index[:-1]]}, ids[index])
+
+    product = _by_rows(own, shape[-1], row)
+    if operation.name != "addmm":
+        return product
+    bias = _operand(back, given["self"], operation, places)
+    return product * given["alpha"] + bias * given["beta"]
+
+
+def _convolution(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    given, weight = operation.arguments, _fixed(operation, "weight")
+    if given["transposed"] or weight.ndim > 4:
+        raise refusal(operation, "which is transposed or has three dimensions")
+    node = {key: given[key] for key in ("stride", "padding", "dilation", "groups")}
+    node |= {"type": f"Conv{weight.ndim - 2}d", "weight": weight}
+    node["bias"] = _fixed(operation, "bias", np.zeros(len(weight)))
+    ids = given["input"].ids
+    return _by_rows(places, math.prod(operation.shape[1:]), lambda k: _applied(back, node, ids[k]))
+
+
+def _pool(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    given, ids = operation.arguments, operation.arguments["self"].ids
+    ids = ids.reshape(-1, *ids.shape[-3:])
+    taps, node = _pool_windows(operation, np.arange(ids[0].size).reshape(ids.shape[1:]))
+
+    def row(number: int) -> Expression:
+        if operation.name.startswith("max"):
+            return back.max_pool(operation.scope, ids[number], np.maximum(taps, -1))
+        values = back.pull(ids[number])
+        back.path.append(node | {"given": values.shape})
+        counted = taps > BEYOND if given.get("count_include_pad") else taps >= 0
+        return values.averaged(taps, given.get("divisor_override") or counted.sum(axis=-1))
+
+    return _by_rows(places, math.prod(operation.shape[-3:]), row)
+
+
+def _pool_windows(operation: Operation, elements: Ints) -> tuple[Ints, dict[str, Any]]:
+    """[channel, row, column, tap] elements, and the pool as NIR would describe it."""
+    given = dict(operation.arguments)
+    if "output_size" in given:
+        given["kernel_size"], rest = np.divmod(elements.shape[1:], operation.shape[-2:])
+        if rest.any():
+            raise refusal(operation, "whose windows differ in size")
+    kernel, stride, padding, dilation = (
+        np.broadcast_to(value, 2).tolist()
+        for value in (
+            given["kernel_size"],
+            given.get("stride") or given["kernel_size"],
+            given.get("padding", 0),
+            given.get("dilation", 1),
+        )
+    )
+    rules = {"strides": stride, "dilations": dilation, "pads": padding * 2}
+    taps = windows(elements, kernel, rules | {"ceil_mode": given.get("ceil_mode")})
+    return taps, {"type": "AvgPool2d", "kernel_size": kernel, "stride": stride, "padding": padding}
+
+
+_GROUPS = {
+    _constant: ("constant", "fill", "zero"),
+    _unchanged: ("to_copy", "neg", "pow"),
+    _add: ("add", "sub", "rsub"),
+    _multiply: ("mul", "div"),
+    _batch_norm: ("native_batch_norm", "native_batch_norm_legit_no_training"),
+    _reduce: ("sum", "mean"),
+    _matrix_product: ("mm", "addmm", "bmm"),
+    _convolution: ("convolution",),
+    _pool: ("avg_pool2d", "adaptive_avg_pool2d", "max_pool2d_with_indices", "max_pool2d"),
+}
+RULES = {name: rule for rule, names in _GROUPS.items() for name in names}
