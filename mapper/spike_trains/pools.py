@@ -116,7 +116,7 @@ def pool_warnings(network: SpikeTrainNetwork, spiking: SpikeTrainNetwork) -> Ite
                 f"The max-pool before {node.name!r} is approximated, since a chip compares no "
                 f"values: each of the {values.synapses.size:,} values of {values.name!r} feeds a "
                 "copy of the neuron, and further neurons pool the copies' spikes. A max-pool of "
-                "single spikes, after the neurons, would be exact."
+                "single spikes, after the neurons, suits a chip better."
             )
         else:
             yield (

@@ -153,3 +153,10 @@ def test_pools_that_no_chip_can_stand_in_for_are_refused():
         deployed(chain(conv, pooled, level("out", W2, 14, threshold=1.0)))
     with pytest.raises(DoesNotFitError, match="takes a maximum in each step"):
         deployed(before_a_neuron(), profile="speck")
+
+
+def test_an_exported_host_pools_as_the_model_does(tmp_path):
+    network, x = replace(before_a_neuron(), constant_steps=20), 2 * RNG.random((24, 6))
+    deployment = spikeport.map(network, "ideal", x)
+    result = spikeport.export(deployment, to="brian2", output=tmp_path / "out", verify=x[:3])
+    assert network(x[:3]).any() and result.verification.passed
