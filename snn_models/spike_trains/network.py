@@ -131,7 +131,7 @@ class SpikeTrainNetwork(Model):
     def size(self) -> int:
         """A shared weight counts once, and so does a bias that a channel shares."""
         written = self.graph.nodes if self.graph else self.nodes  # delays may unfold a kernel
-        weighted = [node for node in written if self.graph or not node.max_pool]
+        weighted = [node for node in written if not getattr(node, "max_pool", False)]
         arrays = [part.weights for node in weighted for part in node.synapses.parts]
         arrays += [np.unique(node.input_bias + node.cycle_bias) for node in self.nodes]
         return int(sum(map(np.count_nonzero, arrays)))
