@@ -224,7 +224,7 @@ class SpikeTrainNetwork(Model):
         for level, neurons in enumerate(self.level_slices[1:]):
             if (own := (self.outputs >= neurons.start) & (self.outputs < neurons.stop)).any():
                 read = activity[level].channels(self.outputs[own] - neurons.start)
-                found[..., own] = _over_steps(self.as_recorded(read, level), self.readout)
+                found[..., own] = over_steps(self.as_recorded(read, level), self.readout)
         return found
 
     def _answers_shape(self, rows: Sequences) -> tuple[int, ...]:
@@ -314,7 +314,7 @@ def _passes_through(node: LeakyLevel) -> bool:
     return bool(forgets and node.firing.never)
 
 
-def _over_steps(values: Sequences, readout: str) -> Floats:
+def over_steps(values: Sequences, readout: str) -> Floats:
     if readout == "steps":
         return values.dense()
     if readout == "max":

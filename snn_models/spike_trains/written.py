@@ -15,7 +15,7 @@ class WrittenLayer(Value):
     constant: Floats
     fan_out: Floats  # [input element] the products that it takes part in, without weights of 0
     products: int  # in one step, with weights of 0 but without padding
-    once: bool = False  # it runs once for a constant input, and not in every step
+    once: str | None = None  # if it runs once for a sample, the readout of its input over the steps
 
     def __post_init__(self) -> None:
         for key in ("constant", "fan_out"):
@@ -28,7 +28,7 @@ class WrittenLayer(Value):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Written(Value):
-    layers: tuple[WrittenLayer, ...]
+    layers: tuple[WrittenLayer, ...]  # none, if their inputs are unknown
     footprint_bytes: int  # of all parameters and buffers, in their own types
     weights: int
     zero_weights: int

@@ -1,8 +1,11 @@
 """NeuroBench's metrics, against the layers of a torch network that is counted as it runs."""
 
+from functools import partial
+
 import nir
 import numpy as np
 import pytest
+import snntorch
 import torch
 from torch.nn import functional
 
@@ -88,3 +91,49 @@ def test_metrics_count_the_layers_as_they_were_written(tmp_path, constant):
     assert min(wanted.values()) > 0
     assert report.neurobench.to_dict() == pytest.approx(wanted)
     assert f"footprint {wanted['footprint']:,} bytes" in str(report)
+
+
+class Written(torch.nn.Module):
+    """The same layers. With `summed`, the last two run once, on the counts of spikes."""
+
+    def __init__(self, summed):
+        super().__init__()
+        self.summed = summed
+        self.conv = torch.nn.Conv2d(2, 4, 3, padding=1, groups=2, bias=False)
+        self.a = snntorch.Leaky(1.0, reset_mechanism="zero")
+        self.dense = torch.nn.Linear(16, 5, bias=False)
+        self.b = snntorch.RLeaky(0.5, linear_features=5)
+        self.first, self.last = torch.nn.Linear(5, 3), torch.nn.Linear(3, 2, bias=False)
+        layers = self.conv, self.dense, self.b.recurrent, self.first, self.last
+        for layer, weight in zip(layers, (KERNEL, DENSE, LOOP, FIRST, LAST), strict=True):
+            layer.weight.data = torch.tensor(weight)
+        self.b.recurrent.bias.data[:], self.first.bias.data[:] = 0, 0.25
+
+    def forward(self, x):
+        a, (spikes, b), steps = self.a.reset_mem(), self.b.reset_mem(), []
+        for step in x.unbind(1):
+            heard, a = self.a(self.conv(step), a)
+            spikes, b = self.b(self.dense(functional.avg_pool2d(heard, 2).flatten(1)), spikes, b)
+            steps.append(spikes)
+        steps = torch.stack(steps)
+        return self.last(self.first(steps.sum(0) if self.summed else steps))
+
+
+@pytest.mark.parametrize("summed", [False, True])
+def test_a_modules_operations_are_those_that_hooks_on_its_layers_count(summed):
+    net, x = Written(summed), np.random.default_rng(2).poisson(0.15, (3, 40, 2, 4, 4))
+    found = spikeport.validate(net, x, calibration=x, profile="ideal", cross_check=0).neurobench
+    assert found.footprint == sum(one.nbytes for one in (*net.parameters(), *net.buffers()))
+    effective, dense = [], []
+
+    def count(layer, inputs):
+        convolve = partial(functional.conv2d, padding=1, groups=2)
+        apply = convolve if layer is net.conv else functional.linear
+        effective.append(apply((inputs[0] != 0).float(), (layer.weight != 0).float()).sum().item())
+        dense.append(apply(0 * inputs[0] + 1, 0 * layer.weight + 1).sum().item())
+
+    for layer in net.conv, net.dense, net.b.recurrent, net.first, net.last:
+        layer.register_forward_pre_hook(count)
+    net(torch.tensor(x, dtype=torch.float32))
+    assert found.effective_acs + found.effective_macs == pytest.approx(sum(effective) / 3)
+    assert found.dense_operations == sum(dense) / 3

@@ -11,6 +11,7 @@ from scipy import sparse
 from snn_base.rows import Sums
 from snn_base.sequences import Constant, Sequences
 from snn_base.values import Floats, Mask
+from snn_models.spike_trains.network import over_steps
 from snn_models.spike_trains.written import WrittenLayer
 from spikeport.results.records.neurobench import NeuroBench
 
@@ -37,11 +38,13 @@ class NeuroBenchSums(Sums):
 
     def _add_layer(self, layer: WrittenLayer, network: Any, activity: list[Sequences]) -> None:
         x, heard = activity[0], list(_heard(layer, network.level_slices, activity))
-        lengths = np.ones(len(x), int) if layer.once else x.lengths
+        runs = (np.arange(x.steps) < x.lengths[:, None]).ravel()
         if all(isinstance(level, Constant) and not delay for level, _, delay in heard):
-            heard, runs = [(level.once, *rest) for level, *rest in heard], lengths
-        else:
-            runs = (np.arange(x.steps) < lengths[:, None]).ravel()
+            heard = [(level.once, *rest) for level, *rest in heard]
+            runs = np.ones(len(x), int) if layer.once else x.lengths
+        elif layer.once:
+            heard = [(_pooled(level, layer.once), *rest) for level, *rest in heard]
+            runs = np.ones(len(x), int)
         period = len(runs) if network.carry_over else x.steps
         terms = [_delayed(_product(one.matrix, by), delay, period) for one, by, delay in heard]
         values = reduce(add, terms or [sparse.csr_array((len(runs), len(layer.constant)))])
@@ -59,9 +62,9 @@ class NeuroBenchSums(Sums):
             footprint=written.footprint_bytes,
             connection_sparsity=zeros,
             activation_sparsity=1 - self.active / self.activations if self.activations else None,
-            effective_acs=self.acs / self.samples,
-            effective_macs=self.macs / self.samples,
-            dense_operations=self.products / self.samples,
+            effective_acs=self.acs / self.samples if written.layers else None,
+            effective_macs=self.macs / self.samples if written.layers else None,
+            dense_operations=self.products / self.samples if written.layers else None,
         )
 
 
@@ -81,6 +84,10 @@ def _heard(layer: WrittenLayer, slices: Sequence[slice], activity: Sequence[Sequ
         for neurons, level in zip(slices, activity, strict=True):
             if (own := matrix[neurons]).nnz:
                 yield level, own, delay
+
+
+def _pooled(level: Sequences, readout: str) -> Sequences:
+    return Sequences.from_dense(over_steps(level, readout)[:, None])
 
 
 def _product(values: Any, matrix: Any) -> Any:

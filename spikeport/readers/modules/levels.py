@@ -41,6 +41,7 @@ class Levels:
         for source in self.sources:
             order = np.argsort(built[source][0]) if source in built else np.arange(source.size)
             numbers[source], count = count + order, count + source.size
+        self.numbers = numbers  # ours, of each source's neurons
         ours, lags = np.zeros((2, self.back.n_taps), np.int64)
         for (source, lag), taps in self.back.taps.items():
             ours[taps], lags[taps] = numbers.get(source, 0), lag

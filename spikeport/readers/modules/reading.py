@@ -17,6 +17,7 @@ from spikeport.readers.modules.pullback import Pullback, is_direct
 from spikeport.readers.modules.readout import Readout, for_any_length, readout_of
 from spikeport.readers.modules.recording import Recording
 from spikeport.readers.modules.running import Run
+from spikeport.readers.modules.written import written
 
 # The steps that are recorded and those that are checked, if the module takes any number.
 _RECORDED, _CHECKED = 32, 1000
@@ -124,6 +125,7 @@ class _Attempt:
         dt_s = self._dt_s(back.run)
         network = SpikeTrainNetwork(
             **levels.parts(),
+            written=written(self.module, back, levels.numbers),
             input_shape=self._input_shape(),
             readout=kind,
             head=readout.head,

@@ -16,4 +16,5 @@ def neurobench_lines(found: NeuroBench) -> Iterator[Line]:
         f"{number(found.effective_acs)} effective accumulates, {number(found.effective_macs)} "
         f"effective multiply-adds and {number(found.dense_operations)} dense operations per sample"
     )
+    work = "its operations are unknown" if found.dense_operations is None else work
     yield "NeuroBench", f"{', '.join(sizes)}; {work}"
