@@ -1,0 +1,1 @@
+"""Small networks, written the way that the users of five frameworks write theirs."""
