@@ -57,6 +57,14 @@ def _unchanged(back: "Pullback", operation: Operation, places: Ints) -> Expressi
     return _operand(back, given["self"], operation, places) * (-1 if operation.name == "neg" else 1)
 
 
+def _relu(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    """Norse's examples have one on spikes, where it changes nothing."""
+    values = _operand(back, operation.arguments["self"], operation, places)
+    if not back.never_negative(values):
+        raise refusal(operation)
+    return values
+
+
 def _add(back: "Pullback", operation: Operation, places: Ints) -> Expression:
     """A running sum is followed in a loop, since it is as deep as there are steps."""
     terms = []
@@ -204,6 +212,7 @@ def _pool_windows(operation: Operation, elements: Ints) -> tuple[Ints, dict[str,
 _GROUPS = {
     _constant: ("constant", "fill", "zero"),
     _unchanged: ("to_copy", "neg", "pow"),
+    _relu: ("relu",),
     _add: ("add", "sub", "rsub"),
     _multiply: ("mul", "div"),
     _batch_norm: ("native_batch_norm", "native_batch_norm_legit_no_training"),

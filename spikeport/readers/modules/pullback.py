@@ -102,6 +102,20 @@ class Pullback:
         self._blocks[source, lag] = None
         return self.taps[source, lag]
 
+    def never_negative(self, values: Expression) -> bool:
+        """Whether it only adds up spikes, with positive weights."""
+        values = values.expanded()
+        if values.constant.min() < 0 or values.listed.data.min(initial=0) < 0:
+            return False
+        used = values.listed.indices
+        return all(
+            source.kind == "spikes"
+            if source.layer
+            else source.heard and self.never_negative(source.heard.values)
+            for (source, _), taps in self.taps.items()
+            if np.isin(taps, used).any()
+        )
+
     def _given(self, operation: Operation, places: Ints) -> Expression:
         source, steps, samples, neurons = self._located(operation, places)
         if (samples != self.sample).any():

@@ -64,10 +64,11 @@ class Run:
 
     def of(self, original: Any, origin: str, kept: int = 0) -> "Run":
         """The layers' outputs are kept for the first `kept` samples."""
-        module = copied(original, origin)
+        dtype = _precision(original)
+        module = copied(original, origin, dtype)
         clear(module)
         modules = self._watched(module, kept)
-        x = torch.tensor(self.x, dtype=torch.float32).reshape(*self.x.shape[:2], *self.style.shape)
+        x = torch.tensor(self.x, dtype=dtype).reshape(*self.x.shape[:2], *self.style.shape)
         with ExitStack() as stack:
             stack.enter_context(torch.no_grad())
             stack.enter_context(torch.random.fork_rng([]))
@@ -162,6 +163,12 @@ def _period(module: Layer) -> int:
     """After how many calls its shapes repeat. It is at least so many layers."""
     shapes = [call.shape for call in module.calls]
     return next(n for n in range(1, len(shapes) + 1) if shapes == shapes[:n] * (len(shapes) // n))
+
+
+def _precision(module: Any) -> torch.dtype:
+    """Double if its weights are, since its forward may then cast spikes to that."""
+    weights = {one.dtype for one in torch.nn.Module.parameters(module) if one.ndim > 1}
+    return torch.double if weights == {torch.double} else torch.float32
 
 
 def _mark(recording: Recording, call: Call, outputs: Mapping[str, Any], last: Any) -> None:

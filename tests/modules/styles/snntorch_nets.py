@@ -180,7 +180,7 @@ class StateOfItsOwn(nn.Module):
         return self.spk2
 
 
-@case(batch_first, shape=(2, 12), data="currents")
+@case(batch_first, shape=(2, 12))
 class LayerByLayer(nn.Module):
     """One loop over time for each layer, into a buffer. The result is the last potential."""
 
