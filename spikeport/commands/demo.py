@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -10,6 +11,7 @@ from spikeport.access import PathLike, check_writable, write, write_npz
 from spikeport.commands.compare import compare
 from spikeport.commands.declaring import declared
 from spikeport.commands.keywords import ReportFolder, SeedKeywords
+from spikeport.commands.load import load
 from spikeport.commands.save import save
 from spikeport.commands.train import train
 from spikeport.commands.validate import validate
@@ -17,6 +19,8 @@ from spikeport.data.generated import shapes
 from spikeport.data.loading import load_data
 from spikeport.results.comparison import Comparison
 from spikeport.results.report import Report
+
+_NO_SNNTORCH = "This part needs snnTorch. To see it, run pip install snntorch, and the demo again."
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,14 @@ class Demo:
     comparison: Comparison
     cnn_report: Report
     rnn_report: Report
+    snn_report: Report | None
 
     def __str__(self) -> str:
         parts = ("An affine spiking network:", self.report, self.comparison)
         cnn = ("A convolutional ReLU network:", self.cnn_report)
-        rnn = ("A recurrent spike-train network:", self.rnn_report)
-        return "\n\n".join(map(str, (*parts, *cnn, *rnn)))
+        snn = ("A spiking module of snnTorch:", self.snn_report or _NO_SNNTORCH)
+        rnn = ("A recurrent spike-train network, from a NIR file:", self.rnn_report)
+        return "\n\n".join(map(str, (*parts, *cnn, *snn, *rnn)))
 
 
 @declared
@@ -41,6 +47,7 @@ def demo(out: ReportFolder = None, **keywords: Unpack[SeedKeywords]) -> Demo:
         print(spikeport.demo("demo-output"))
 
     Nothing is downloaded. `out` gets the models and their reports, to try other functions on.
+    Where snnTorch is installed, one of its modules is validated too.
     """
     seed = keywords["seed"]
     if out is not None:
@@ -51,7 +58,8 @@ def demo(out: ReportFolder = None, **keywords: Unpack[SeedKeywords]) -> Demo:
         save(network, Path(out) / "model.safetensors")
     report = validate(network, data, profile="lif", seed=seed, out=out)
     comparison = compare(network, data, seed=seed, out=out)
-    return Demo(network, report, comparison, _converted(out, seed), _recurrent(out, seed))
+    others = _converted(out, seed), _recurrent(out, seed), _module(out, seed)
+    return Demo(network, report, comparison, *others)
 
 
 def _converted(out: PathLike | None, seed: int) -> Report:
@@ -65,6 +73,20 @@ def _converted(out: PathLike | None, seed: int) -> Report:
         write(Path(out) / "cnn.onnx", onnx_bytes(module, data.train.x.shape[1:]))
         out = Path(out) / "cnn"
     return validate(module, data, profile="loihi1", steps=16, seed=seed, out=out)
+
+
+def _module(out: PathLike | None, seed: int) -> Report | None:
+    if not find_spec("snntorch"):
+        return None
+    from spikeport.training.small_snn import trained_snn
+
+    data = load_data("shapes")
+    assert data.train is not None
+    model = load(trained_snn(data.train, seed), example=data.train.x[:8])
+    if out is not None:
+        save(model, Path(out) / "snn.safetensors")
+        out = Path(out) / "snn"
+    return validate(model, data, profile="loihi1", seed=seed, out=out)
 
 
 def _recurrent(out: PathLike | None, seed: int) -> Report:

@@ -41,3 +41,6 @@ def test_the_demo_trains_validates_and_compares(run):
     recurrent = spikeport.validate("out/rnn.nir", "out/rows.npz", **flags, limit=300)
     assert recurrent.accuracy.analytic > 0.85
     assert json.loads(Path("out/rnn/report.json").read_text())["agreement"] > 0.9
+    module = spikeport.validate("out/snn.safetensors", "shapes", limit=300, cross_check=0)
+    assert module.accuracy.analytic > 0.85
+    assert json.loads(Path("out/snn/report.json").read_text())["agreement"] > 0.9
