@@ -15,6 +15,7 @@ from snn_models.origin import Task
 
 MOST_OUTSIDE = 0.05  # the share of samples that may be too odd to count
 _MOST_SAMPLES, _MANY_CHANNELS = 1000, 64
+_MOST_STEPS = 20_000  # of a recording that is scored in every step
 _SAMPLES_PER_CLASS = 10  # with fewer, many classes can be absent by chance
 
 
@@ -32,6 +33,9 @@ class Survey:
     ) -> None:
         self.network, self.rows, self.task = network, summary(rows), task
         self.stepwise = isinstance(rows, Sequences)
+        if isinstance(rows, Sequences) and coding.answers > _MOST_STEPS:
+            rows = rows.between(0, _MOST_STEPS)  # type: ignore[assignment]
+            targets = None if targets is None else targets[:, :_MOST_STEPS]
         analytic = coding.analytic(network, rows[: min(_MOST_SAMPLES, most)])
         self.outputs, self.clipped = analytic.outputs, coding.clipped(network, analytic)
         self.targets = None if targets is None else targets[: len(self.outputs)]

@@ -9,6 +9,7 @@ import numpy as np
 from hardware_profiles.schema import CUTOFF_SIGMAS, SMALLEST_FACTOR
 from simulator.program import Program, SimulationError
 from simulator.trains import Trains
+from snn_base.carry import Carry
 from snn_base.projections import Projection, Sparse
 from snn_base.values import Floats
 
@@ -71,6 +72,7 @@ class Batch(NamedTuple):
     advance: Callable[[int], None] = lambda samples: None  # hears how many more are done
     record: bool = False  # whether the run returns the spike trains of all neurons
     steps_spared: int = 0  # by which a clocked run ends before the program's latency
+    carry: Carry | None = None  # our own clocked engines go on with it; steps still count from 0
 
     @property
     def single_spikes(self) -> bool:

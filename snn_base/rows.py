@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from snn_base.carry import pieces
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
 
@@ -47,9 +48,12 @@ def extremes(rows: Floats | Sequences, axis: int = 1) -> tuple[Floats, Floats]:
 def sample_hashes(rows: Floats | Sequences) -> Ints:
     """One 64-bit hash per sample, the same whether it was stored in single or double precision."""
     if isinstance(rows, Sequences):
-        samples, steps, channels, values = rows.once.events()
-        entries = np.column_stack([steps, channels, values.astype(np.float32)]).astype("<f8")
-        entries = entries[np.lexsort((channels, steps, samples))]
+        if len(rows := rows.once) == 1:
+            digest = hashlib.sha256()
+            for start, stop in pieces(rows.steps):
+                digest.update(_entries(rows.between(start, stop), start)[1].data)
+            return np.frombuffer(digest.digest()[:8], dtype="<i8")
+        samples, entries = _entries(rows)
         return _hashes(np.split(entries, np.searchsorted(samples, np.arange(1, len(rows)))))
     singles = np.ascontiguousarray(rows, dtype="<f4") + np.float32(0)  # −0 becomes 0
     # Single precision would make all rows alike that differ little beside their size, as the
@@ -57,6 +61,13 @@ def sample_hashes(rows: Floats | Sequences) -> Ints:
     low, high = extremes(rows)
     crowded = (low < high) & (high - low < _SINGLES_RESOLVE * np.abs(high))
     return _hashes(rows[k].copy() if exact else singles[k] for k, exact in enumerate(crowded))
+
+
+def _entries(rows: Sequences, first_step: int = 0) -> tuple[Ints, Floats]:
+    """Each event's sample, and its step, channel and value."""
+    samples, steps, channels, values = rows.events()
+    entries = np.column_stack([steps + first_step, channels, values.astype(np.float32)])
+    return samples, entries.astype("<f8")[np.lexsort((channels, steps, samples))]
 
 
 def _hashes(stored: Iterable[Any]) -> Ints:

@@ -9,6 +9,8 @@ import numpy as np
 
 from snn_base.values import Floats, Ints, NetworkError
 
+_VALUES_AT_ONCE = 4_000_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sequences:
@@ -24,16 +26,17 @@ class Sequences:
     @staticmethod
     def from_dense(values: Any) -> "Sequences":
         """From [sample, step, *channels]."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, vstack
 
         array = np.asarray(values)
         if array.ndim < 3 or 0 in array.shape[1:]:
             raise NetworkError(f"The samples have shape {array.shape}; give [sample, step, input].")
         rows = array.reshape(len(array) * array.shape[1], math.prod(array.shape[2:]))
-        places = rows.nonzero()
-        return Sequences(
-            csr_array((rows[places].astype(float), places), rows.shape), array.shape[1]
-        )
+        parts = []
+        for part in np.array_split(rows, 1 + rows.size // _VALUES_AT_ONCE):
+            places = tuple(each.astype(np.int32) for each in part.nonzero())
+            parts.append(csr_array((part[places].astype(float), places), part.shape))
+        return Sequences(vstack(parts, format="csr") if parts[1:] else parts[0], array.shape[1])
 
     @staticmethod
     def from_events(
@@ -138,6 +141,10 @@ class Sequences:
         ends = None if self.ends is None else self.ends[part]
         return Sequences(_rows(self.matrix, rows), self.steps, arrivals, ends)
 
+    def between(self, start: int, stop: int) -> "Sequences":
+        """These steps of its first sample."""
+        return Sequences(_rows(self.matrix, slice(start, stop)), stop - start)
+
     def channels(self, part: Any) -> "Sequences":
         return Sequences(self.matrix[:, part], self.steps, ends=self.ends)
 
@@ -151,6 +158,8 @@ class Sequences:
 
     def totals(self) -> Floats:
         """[sample, channel] sums over the steps."""
+        if len(self) == 1:  # a long recording needs no list of its events
+            return (np.ones(self.steps) @ self.matrix)[None]
         samples, _, channels, values = self.events()
         count, _, width = self.shape
         sums: Any = np.bincount(samples * width + channels, values, count * width)

@@ -122,8 +122,16 @@ class TrainsCoding(Coding):
         return len(self.network.outputs)
 
     @property
+    def answers(self) -> int:
+        return int(self.window) if self.network.readout == "steps" else 1
+
+    @property
     def carry_over(self) -> bool:
         return self.network.carry_over
+
+    @property
+    def sample_seconds(self) -> float:
+        return self.window * self.network.bin_s
 
     @property
     def convention(self) -> str:
@@ -272,7 +280,7 @@ class TrainsCoding(Coding):
     def deviation(self, wanted: Sequences, found: Sequences) -> Floats:
         spikes = np.maximum(wanted.totals(), found.totals())
         with np.errstate(invalid="ignore"):
-            return _displacement(wanted, found) / spikes / wanted.lengths[:, None]
+            return displacement(wanted, found) / spikes / wanted.lengths[:, None]
 
     def _spikes_of(self, activity: list[Sequences]) -> Sequences:
         """Of all levels. Those after the chip's have potentials, and no spike."""
@@ -398,7 +406,7 @@ def _in_order(rows: Sequences) -> Arrivals:
     return Arrivals(rows.shape[2], starts[:: rows.steps], inputs, steps, counts)
 
 
-def _displacement(wanted: Sequences, found: Sequences) -> Floats:
+def displacement(wanted: Sequences, found: Sequences) -> Floats:
     """[sample, neuron] the steps that spikes must move in all, to turn one train into the other.
 
     A spike that one of them lacks counts as lying at the sample's end. The sign says whether the

@@ -11,7 +11,7 @@ import numpy as np
 from hardware_profiles import Profile, neuron_of
 from hardware_profiles.neurons.clockless import ClocklessNeuron
 from hardware_profiles.neurons.stepped import SteppedNeuron
-from hardware_profiles.schema import MAX_STEPS, Noise
+from hardware_profiles.schema import Noise
 from mapper.calibration import Calibration, Samples
 from mapper.deployment.deployment import Deployment
 from mapper.effects import Effects
@@ -53,12 +53,20 @@ _SEARCH_SAMPLES, _SEARCH_UPDATES = 1000, 800_000_000
 # Each fit starts from the one before, and looks more closely at the steps near the threshold.
 _SOFTNESSES = (0.6, 0.2, 0.07)
 _EVENED_QUANTILE = 0.9
+_PIECE_STEPS, _MOST_PIECES, _LONGEST_FIT = 500, 100, 100_000
 _NO_RELAYS = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
 class TrainsMapper(Mapper):
     network: SpikeTrainNetwork
+
+    def calibrated(self, window: float, samples: Any, plain_weights: bool = False) -> Mapping:
+        if samples.steps > (
+            _PIECE_STEPS * MIN_FIT_SAMPLES if self.network.readout == "steps" else _LONGEST_FIT
+        ):
+            samples = _pieces(samples, self.network.n_total, self.options.seed)
+        return super().calibrated(window, samples, plain_weights)
 
     def _mapped(self, window: float, samples: Any, plain_weights: bool) -> Mapping:
         real_valued = self.network.input == "currents" or not samples.are_counts
@@ -190,6 +198,17 @@ class TrainsMapper(Mapper):
         return best
 
 
+def _pieces(samples: Sequences, neurons: int, seed: int) -> Sequences:
+    """Stretches from all over long recordings, which the fits take as samples."""
+    counts = samples.lengths // _PIECE_STEPS
+    starts = [k * samples.steps + _PIECE_STEPS * np.arange(n) for k, n in enumerate(counts)]
+    wanted = max(MIN_FIT_SAMPLES, min(_MOST_PIECES, _MOST_UPDATES // (_PIECE_STEPS * neurons)))
+    chosen = np.random.default_rng(seed).permutation(np.concatenate(starts))[:wanted]
+    return Sequences(
+        samples.matrix[(chosen[:, None] + np.arange(_PIECE_STEPS)).ravel()], _PIECE_STEPS
+    )
+
+
 def _evened(samples: Sequences) -> Sequences:
     """Of one length for the fits, which a few long samples must not stretch."""
     return samples.lasting(int(np.quantile(samples.lengths, _EVENED_QUANTILE)))
@@ -198,7 +217,7 @@ def _evened(samples: Sequences) -> Sequences:
 def _loss(wanted: Floats, found: Floats) -> float:
     """The share of labels that change, and the outputs' error, which chance affects less."""
     error = np.mean((found - wanted) ** 2) / (np.mean(wanted**2) or 1)
-    return float(np.mean(found.argmax(axis=1) != wanted.argmax(axis=1)) + np.sqrt(error) / 4)
+    return float(np.mean(found.argmax(axis=-1) != wanted.argmax(axis=-1)) + np.sqrt(error) / 4)
 
 
 class TrainsCalibration(Calibration):
@@ -212,11 +231,6 @@ class TrainsCalibration(Calibration):
         sequences: Any = samples
         self.steps, self.shared_steps = sequences.steps, sequences.shared_steps
         self.values = InputValues()
-        if self.steps > MAX_STEPS:
-            raise CalibrationError(
-                f"The samples have {self.steps:,} steps; a chip's run has at most {MAX_STEPS:,}. "
-                "Cut them into shorter samples, and give --carry-over."
-            )
         if network.duration_s is not None:  # it is remembered as the calibration samples' length
             network = replace(network, duration_s=None)
         super().__init__(with_pools_joined(network), samples, options, task)

@@ -13,6 +13,7 @@ from simulator.chip import Batch
 from simulator.program import Program, SimulationError, Spikes
 from simulator.trains import Trains
 from snn_base.capacity import check_memory
+from snn_base.carry import Carry
 from snn_base.compiled import compiled, inner, strict
 from snn_base.values import Floats, Ints
 
@@ -54,7 +55,11 @@ class FloatEngine:
     def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Floats) -> Trains:
         given, results = batch.input_trains(), spikes.silenced()
         events = (given.starts, given.neurons, given.steps, given.counts)
-        layout = (self.ring, int(self.program.latency) - batch.steps_spared)
+        carry, steps = batch.carry or Carry(), int(self.program.latency) - batch.steps_spared
+        if carry.state is None:
+            ring = np.empty(self.ring, self.wiring[2].dtype)
+            carry.state = ring, np.empty(len(self.neurons), _STATE)
+        layout, carry.step = (*carry.state, carry.step, steps), carry.step + steps
         log = _run(events, layout, self.wiring, self.neurons, self.rule, (traced, trace), results)
         return Trains.from_log(spikes.counts.shape, log.reshape(-1, 4))
 
@@ -156,36 +161,36 @@ def _run(
     events: Any, layout: Any, wiring: Any, neurons: Any, rule: Any, tracing: Any, results: Any
 ) -> Any:
     """Fills in the arrays of `Spikes`. Returns sample, neuron, step and count of each event."""
-    (starts, sources, sent, repeats), (ring_size, steps) = events, layout
+    (starts, sources, sent, repeats), (ring, state, begin, steps) = events, layout
     size, (samples, total), (traced, trace) = len(neurons), results[0].shape, tracing
-    ring, state, reached = (
-        np.empty(ring_size, wiring[2].dtype),
-        np.empty(size, _STATE),
-        np.empty(size),
-    )
+    ring_size, reached = len(ring), np.empty(size)
     log, end = np.empty(0, np.int32), 0
     for sample in range(samples):
-        ring[:], event = 0.0, starts[sample]
-        for j in range(size):
-            own = state[j]
-            own.current = own.negative = own.owed = own.rest = 0.0
-            own.potential = neurons[j].start
+        event = starts[sample]
+        if begin == 0:
+            ring[:] = 0.0
+            for j in range(size):
+                own = state[j]
+                own.current = own.negative = own.owed = own.rest = 0.0
+                own.potential = neurons[j].start
         for step in range(steps):
+            since = begin + step
+            now = since * size
             if end + 4 * total > len(log):
                 log = np.concatenate((log, np.empty(end + 4 * total, np.int32)))
             while event < starts[sample + 1] and sent[event] == step:
                 end = _log(log, end, results, sample, sources[event], step, repeats[event])
-                _send(wiring, sources[event], repeats[event], ring, step * size)
+                _send(wiring, sources[event], repeats[event], ring, now)
                 event += 1
             for j in range(size):
-                place, source = (step * size + j) & (ring_size - 1), total - size + j
+                place, source = (now + j) & (ring_size - 1), total - size + j
                 arrived, ring[place] = ring[place], 0.0
                 results[3][sample] += arrived.real != -arrived.imag or state[j].potential != 0
-                spikes, reached[j], overflowed = _update(neurons[j], state[j], arrived, step, rule)
+                spikes, reached[j], overflowed = _update(neurons[j], state[j], arrived, since, rule)
                 results.overflows[sample] += overflowed
                 if spikes:
                     end = _log(log, end, results, sample, source, step, int(spikes))
-                    _send(wiring, source, int(spikes), ring, step * size)
+                    _send(wiring, source, int(spikes), ring, now)
             for k in range(len(traced)):
                 trace[step, k] = reached[traced[k]]
     return log[:end]

@@ -26,6 +26,7 @@ from simulator.clocked.integer_rule import (
 from simulator.program import Program, SpikeArrays, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
+from snn_base.carry import Carry, exchange
 from snn_base.compiled import compiled, inner
 from snn_base.values import Floats, Ints
 
@@ -60,8 +61,9 @@ class IntegerEngine:
         return rule_of(program), wiring, *neurons
 
     def run(self, batch: Batch, spikes: Spikes) -> Trains | None:
-        if self.train_loop and self.train_loop.holds(inputs := batch.input_trains()):
-            trains: Trains | None = self.train_loop.run(inputs, spikes, batch.steps_spared)
+        loop = None if batch.carry else self.train_loop
+        if loop and loop.holds(inputs := batch.input_trains()):
+            trains: Trains | None = loop.run(inputs, spikes, batch.steps_spared)
         else:
             untraced = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
             trains = self._simulate(batch, spikes, *untraced)
@@ -106,12 +108,19 @@ class IntegerEngine:
         log: Any = np.empty((_FIRST_LOG, 4), np.int32) if batch.record else None
         added = self.listed and np.empty(shape[1], np.int64)
         negative = State(*np.zeros((5, shape[1]), np.int64)) if self.signs_apart else None
+        carry = batch.carry or Carry(state=np.zeros(0, np.int64))
+        if carry.state is None:
+            wiring = self.prepared[1]
+            room = 2 * wiring.ring_steps * wiring.width + WIDTH + 6 * shape[1] + 1
+            carry.state = np.zeros(room, np.int64)
         while True:
+            resumed = carry.step, carry.state.copy()
             found = Spikes.blank(self.program, len(left)).silenced()
-            logged = _run(*task, traced, trace, found, log, self.listed, added, negative)
+            logged = _run(*task, traced, trace, found, log, self.listed, added, negative, resumed)
             if log is None or logged <= len(log):
                 break
             log = np.empty((logged, 4), np.int32)
+        carry.step, carry.state = carry.step + steps, resumed[1]
         for name, values in found._asdict().items():
             getattr(spikes, name)[left] = values
         return Trains.from_log(shape, log[:logged]) if batch.record else None
@@ -164,6 +173,19 @@ def _log(log: Ints, logged: int, sample: int, step: int, senders: Ints) -> int:
     return logged + len(senders)
 
 
+@inner
+def _exchange(
+    kept: Ints, ring: Ints, state: State, earlier: Ints, negative: Any, keep: bool
+) -> None:
+    """The last place of `kept` is left for the number of `earlier` senders."""
+    at = exchange(kept, exchange(kept, 0, ring, keep), earlier[:, 0], keep)
+    at = exchange(kept, at, earlier[:, 1], keep)
+    at = exchange(kept, exchange(kept, at, state.u, keep), state.v, keep)
+    at = exchange(kept, at, state.rest, keep)
+    if negative is not None:
+        exchange(kept, at, negative.u, keep)
+
+
 @compiled
 def _run(
     events: Any,
@@ -181,10 +203,11 @@ def _run(
     listed: Any,
     added: Any,
     negative: Any,
+    resumed: tuple[int, Ints],
 ) -> int:
     """`events` are the arrays of `Trains`, at most `longest` per sample. `results` are still
     silent. Returns how many events there were to log."""
-    (starts, sources, sent, repeats), logged = events, 0
+    (starts, sources, sent, repeats), logged, (begin, kept) = events, 0, resumed
     samples, first = len(starts) - 1, results.counts.shape[1] - len(thresholds)
     size, depth, groups = len(thresholds), wiring.ring_steps, wiring.groups
     times, counts, overflows, active = results
@@ -204,6 +227,9 @@ def _run(
         awaited[:], charged[:] = 0, 0 if can_idle else -1
         fired, base, n_earlier = counts[sample, first:], starts[sample], 0
         state = State(arriving, u, v, rest, fired)
+        if begin:
+            _exchange(kept, ring, state, earlier, negative, False)
+            awaited[:], charged[:], n_earlier = depth, -1, kept[-1]
         # Backwards, so that a neuron's earliest spike is written last.
         for event in range(starts[sample + 1] - 1, base - 1, -1):
             if sent[event] < steps:
@@ -212,7 +238,7 @@ def _run(
                 times[sample, source] = step
                 counts[sample, source] += entry(repeats, event)
         for step in range(steps):
-            now, half = ring[step % depth * wiring.width :], depth * wiring.width
+            now, half = ring[(begin + step) % depth * wiring.width :], depth * wiring.width
             event, count = heads[step], 0
             while event >= 0:
                 senders[count, 0], senders[count, 1] = sources[event], entry(repeats, event)
@@ -263,4 +289,7 @@ def _run(
             if listed is not None:
                 for j in range(n_earlier := count):
                     earlier[j, 0], earlier[j, 1] = senders[j, 0], senders[j, 1]
+        if len(kept):
+            _exchange(kept, ring, state, earlier, negative, True)
+            kept[-1] = n_earlier
     return logged

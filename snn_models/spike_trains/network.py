@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.carry import pieces
 from snn_base.compiled import in_threads
 from snn_base.convolution import Bundle
 from snn_base.head import Head
@@ -231,6 +233,9 @@ class SpikeTrainNetwork(Model):
         return rows.shape[: 2 if self.readout == "steps" else 1]
 
     def _outputs(self, rows: Any) -> Floats:
+        if is_long(self, rows):
+            resumed, parts = Resumed(self), (rows.between(*span) for span in pieces(rows.steps))
+            return self.decode(np.hstack([resumed.read_out(resumed.run(part)) for part in parts]))
         return self.decode(self.read_out(self.run(rows)))
 
     def __call__(self, x: Any) -> Floats:
@@ -323,3 +328,37 @@ def over_steps(values: Sequences, readout: str) -> Floats:
     if readout == "last":
         return values.matrix[np.arange(len(values)) * values.steps + values.lengths - 1].toarray()
     return values.totals() / (values.lengths[:, None] if readout == "mean" else 1)
+
+
+def is_long(network: Any, rows: Any) -> bool:
+    """Whether `rows` are one recording that is scored by step, and worth cutting into pieces."""
+    if not isinstance(network, SpikeTrainNetwork) or isinstance(rows, Constant):
+        return False
+    by_step = network.readout == "steps" and not network.carry_over
+    return by_step and len(rows) == 1 and len(pieces(rows.steps)) > 1
+
+
+class Resumed(SpikeTrainNetwork):
+    """Each call goes on where the same call ended before, so make it once for each piece."""
+
+    _carrying: dict[tuple[int, int], Stepper]
+    _last_steps: dict[int, Any]  # by level, the spikes that are recorded in the next piece
+
+    def __init__(self, network: SpikeTrainNetwork) -> None:
+        vars(self).update(vars(network), _carrying={}, _last_steps={})
+
+    def _stepper(self, first: int, last: int) -> Stepper:
+        if (first, last) not in self._carrying:
+            self._carrying[first, last] = stepper = copy(super()._stepper(first, last))
+            stepper.carries = {}
+        return self._carrying[first, last]
+
+    def as_recorded(self, activity: Sequences, level: int) -> Sequences:
+        shown = super().as_recorded(activity, level)
+        if not self.nodes[level].recorded_late:
+            return shown
+        before = self._last_steps.get(level)
+        self._last_steps[level] = activity.between(activity.steps - 1, activity.steps)
+        if before is None:
+            return shown
+        return Sequences(shown.matrix + before.lasting(shown.steps).matrix, shown.steps)

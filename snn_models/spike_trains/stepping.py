@@ -7,6 +7,7 @@ import numpy as np
 
 from snn_base import leaky
 from snn_base.capacity import check_memory
+from snn_base.carry import Carry, exchange
 from snn_base.compiled import compiled, inner
 from snn_base.leaky import Firing, State, Terms
 from snn_base.sequences import Sequences
@@ -23,6 +24,8 @@ class Stepper:
     A neuron's output is added to a ring of pending input, which has a stretch for each step ahead.
     A max-pool instead looks up what the neurons in its `windows` sent in the same step.
     """
+
+    carries: dict[bool, Carry] | None = None  # to go on with: for the activity, and the potentials
 
     def __init__(self, nodes: Sequence[LeakyLevel], first: int, n_total: int) -> None:
         from scipy.sparse import coo_array
@@ -78,7 +81,13 @@ class Stepper:
         layout, neurons = (self.bounds, self.first, self.ring), (self.terms, self.rules)
         synapses = (self.outgoing, self.windows)
         given = _parts(known.matrix), _parts(held.matrix), known.steps
-        return _steps(given, period, synapses, layout, neurons, potentials)
+        begin, kept = 0, np.zeros(0)
+        if self.carries is not None:
+            carry = self.carries.setdefault(
+                len(potentials) > 0, Carry(0, np.zeros(self.ring + 3 * self.size))
+            )
+            begin, kept, carry.step = carry.step, carry.state, carry.step + known.steps
+        return _steps(given, (period, begin, kept), synapses, layout, neurons, potentials)
 
 
 def _parts(matrix: Any) -> tuple[Any, Any, Any]:
@@ -151,11 +160,21 @@ def _eventful(terms: Terms, states: State, start: int, stop: int, every: bool, f
     return count
 
 
+@inner
+def _exchange(kept: Floats, pending: Floats, states: State, keep: bool) -> None:
+    at = exchange(kept, exchange(kept, 0, pending, keep), states.current, keep)
+    exchange(kept, exchange(kept, at, states.potential, keep), states.owed, keep)
+
+
 @compiled
 def _steps(
-    given: Any, period: int, synapses: Any, layout: Any, levels: Any, potentials: Any
+    given: Any, timing: Any, synapses: Any, layout: Any, levels: Any, potentials: Any
 ) -> Any:
-    """The state is cleared every `period` rows. If `potentials` has rows, nothing is sent on."""
+    """The state is cleared every `period` rows. If `potentials` has rows, nothing is sent on.
+
+    A run that does not `begin` with step 0 goes on from the state that was `kept`.
+    """
+    period, begin, kept = timing
     (known, held, steps), steady = given, np.zeros(layout[2])
     (bounds, first, ring), (terms, rules), rows = layout, levels, len(known[0]) - 1
     size, count, watching = bounds[-1], 0, len(potentials) > 0
@@ -164,8 +183,10 @@ def _steps(
     listed, (outgoing, windows) = np.empty(size, np.int64), synapses
     pools = len(windows[1]) > 0
     sent = np.zeros((len(outgoing[0]) - 1) * pools)  # by each neuron, in this step
+    if begin:
+        _exchange(kept, pending, states, False)
     for row in range(rows):
-        step = row % period
+        step = begin + row % period
         if step == 0:
             pending[:], states.current[:], states.owed[:] = 0.0, 0.0, 0.0
             for j in range(size):
@@ -205,4 +226,6 @@ def _steps(
                 if pools:
                     sent[first + neurons[k]] = values[k]
         starts[row + 1] = count
+    if len(kept):
+        _exchange(kept, pending, states, True)
     return starts, neurons[:count], values[:count]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.carry import pieces
 from snn_base.rows import sequences_per_chunk
 from snn_base.sequences import Constant, Sequences
 from snn_base.values import Ints
@@ -91,6 +92,8 @@ class SequenceSamples(Samples):
         return self.steps, -1
 
     def chunk_size(self, network: Any, neurons: int = 0) -> int:
+        if self.by_steps and not self.carry_over and len(pieces(self.steps)) > 1:
+            return 1
         return len(self) if self.carry_over else sequences_per_chunk(network, self.steps, neurons)
 
     def chunks(self, size: int) -> Iterator[tuple[slice, Any]]:
@@ -111,7 +114,8 @@ class SequenceSamples(Samples):
         if isinstance(self.x, Sequences):
             return self.x[indices]
         # Only the values that are not 0 become doubles.
-        rows = Sequences.from_dense(stored := self.x[indices])
+        stored = self.x[indices[0], None] if len(indices) == 1 else self.x[indices]
+        rows = Sequences.from_dense(stored)
         if not abs(rows.matrix.data).max(initial=0) <= MAX_VALUE:
             self._checked(stored.astype(float), indices, "feature")
         return rows if self.divisor == 1 else Sequences(rows.matrix / self.divisor, rows.steps)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from mapper.spike_trains.coding import _displacement
+from mapper.spike_trains.coding import displacement
 from snn_base.sequences import Sequences
 from tests.spike_train_networks import (
     DT,
@@ -139,7 +139,7 @@ def test_the_deviation_is_how_far_the_spikes_move():
     wanted[0, [1, 5], 0], found[0, [2, 8], 0] = 1, 1
     wanted[0, 6, 1], found[0, 4, 1] = 2, 2
     wanted[0, 7, 2] = 1
-    moved = _displacement(*map(Sequences.from_dense, (wanted, found)))
+    moved = displacement(*map(Sequences.from_dense, (wanted, found)))
     assert moved.tolist() == [[1 + 3, -2 * 2, 10 - 7]]
 
 

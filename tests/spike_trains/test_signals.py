@@ -48,6 +48,61 @@ def test_targets_and_expected_outputs_need_the_steps():
         validate(X, expect=predicted.outputs.swapaxes(1, 2))
 
 
+def test_power_is_the_events_over_the_signals_time_and_the_static_power():
+    report = validate(X, profile="loihi1", plain=True)
+    parts = report.energy.parts
+    events = sum(joules for name, joules in parts.items() if name not in ("static", "reset"))
+    static = report.energy.whole_chip_static_watts
+    assert report.energy.watts == pytest.approx(events / (30 * DT) + static)
+
+
 def test_a_lone_recording_says_that_it_was_calibrated_on():
     report = spikeport.validate(random_graph(), X[:1], profile="loihi1", cross_check=0, **FLAGS)
     assert any("also used in calibration" in warning for warning in report.warnings)
+
+
+@pytest.mark.parametrize(
+    ("profile", "framework", "last", "scale"),
+    [
+        ("ideal", "nir", "LI", 0.7),
+        ("ideal", "spyx", None, 1),
+        ("loihi2", "nir", "LI", 1),
+        ("xylo-audio2", "nir", None, 1),
+    ],
+)
+def test_a_recording_in_pieces_gives_the_report_of_one_run(
+    monkeypatch, profile, framework, last, scale
+):
+    """Real inputs and a leaky readout put levels on the host, at either side of the chip."""
+    graph = random_graph(sizes=(8, 12, 10, 4), bias=profile != "xylo-audio2", last=last)
+    network = spikeport.load(graph, **FLAGS | {"framework": framework})
+    deployment = spikeport.map(network, profile, scale * random_spikes(2, 24))
+    x = scale * random_spikes(3, 2, 100, rate=0.4)
+    data = x, np.random.default_rng(0).normal(size=(2, 100, 4))
+
+    def results():
+        report = spikeport.validate(deployment, data, cross_check=0)
+        figures = report.model_dump(exclude={"provenance", "verdict", "warnings"})
+        return (
+            report,
+            dict(leaves(figures)),
+            spikeport.predict(deployment, x).outputs,
+            network(x[:1]),
+        )
+
+    report, whole, *outputs = results()
+    assert report.counts.spikes > 100
+    monkeypatch.setattr("snn_base.carry.PIECE_STEPS", 13)
+    cut, figures, *others = results()
+    assert cut.example.steps == 13
+    assert cut.provenance.samples_sha256 == report.provenance.samples_sha256
+    assert figures == pytest.approx(whole)
+    assert all(map(np.array_equal, outputs, others))
+
+
+def leaves(value, path=""):
+    if isinstance(value, dict | tuple):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(each, f"{path}.{key}")
+    elif not isinstance(value, str):
+        yield path, value

@@ -8,7 +8,8 @@ import numpy as np
 
 from mapper import Deployment, Recording, Runner
 from mapper.placement.real_time import CoreLoad, events_per_step, packets_per_step
-from simulator import Chip, Program
+from mapper.spike_trains.long_run import LongRun, runs_in_pieces
+from simulator import Chip, Program, Trains
 from snn_base.progress import progress
 from snn_base.rows import summary
 from snn_base.values import Floats, Ints
@@ -71,12 +72,15 @@ class AnswerChecks(Checks):
         self.keeps_currents = bool(program.stream_period and not program.reset_offsets)
         self.needs_order = bool(program.profile.clockless)
         self.lacks_order |= bool(getattr(coding, "first_level", 0))  # the host gives counts
+        self.add_peaks(program, recording.events, load)
+
+    def add_peaks(self, program: Program, spikes: Floats | Trains, load: CoreLoad | None) -> None:
         if program.neuron.step:
-            self.peak_input_spikes = max(self.peak_input_spikes, _peak_inputs(recording))
+            self.peak_input_spikes = max(self.peak_input_spikes, _peak_inputs(program, spikes))
             cores = program.profile.cores
             self.host_limit = (cores and cores.host_spikes_per_step) or np.inf
         if load:
-            events, packets = load.peaks(recording.events)
+            events, packets = load.peaks(spikes)
             self.peak_core_events = max(self.peak_core_events, events)
             self.peak_core_packets = max(self.peak_core_packets, packets)
             self.packet_budget = packets_per_step(program.profile) or np.inf
@@ -143,21 +147,21 @@ def _in_windows(recording: Recording, neurons: Ints | slice) -> Floats:
     return times if coding.window == 1 else np.divide(times, coding.window, out=times)
 
 
-def _peak_inputs(recording: Recording) -> int:
+def _peak_inputs(program: Program, spikes: Floats | Trains) -> int:
     """The most spikes that the host sends in one step of one sample."""
-    n_inputs, trains = recording.deployment.program.n_inputs, recording.trains
+    n_inputs = program.n_inputs
     samples: Any
-    if trains is None:
-        sent = np.isfinite(times := recording.chip_times[:, :n_inputs])
+    if not isinstance(spikes, Trains):
+        sent = np.isfinite(times := spikes[:, :n_inputs])
         samples = np.repeat(np.arange(len(sent)), sent.sum(axis=1, dtype=np.int32))
         steps: Any = times[sent]
         counts = None
     else:
-        sent = trains.neurons < n_inputs
-        samples, steps, counts = trains.samples[sent], trains.steps[sent], trains.counts[sent]
-    if period := recording.deployment.program.stream_period:
+        sent = spikes.neurons < n_inputs
+        samples, steps, counts = spikes.samples[sent], spikes.steps[sent], spikes.counts[sent]
+    if period := program.stream_period:
         steps = steps % period  # the samples before send the same reference spikes meanwhile
-    places = steps.astype(np.int64) * len(recording.shift) + samples
+    places = steps.astype(np.int64) * len(spikes) + samples
     return int(np.bincount(places, counts).max(initial=0))
 
 
@@ -177,7 +181,8 @@ def checked_outputs(
     checks, parts = AnswerChecks(expected_of(given, task)), []
     if isinstance(given, Deployment):
         given = given.suited_to(samples)
-        run, load = Runner(given).in_chunks(samples, chip), core_load(given)
+        runner, load = Runner(given), core_load(given)
+        run = runner.in_chunks(samples, chip)
     size = samples.chunk_size(given) if isinstance(given, Model) else _chunk_size(given, samples)
     with progress(title, len(samples)) as advance:
         for part, rows in samples.chunks(size):
@@ -186,7 +191,13 @@ def checked_outputs(
                 parts.append(given(rows))
                 checks.add_outputs(numbers, parts[-1])
             else:
-                checks.add_recording(numbers, recording := run(rows, part.start), load)
+                if runs_in_pieces(runner, rows):
+                    for piece in (long := LongRun(runner, rows, chip)):
+                        checks.add_peaks(given.program, piece.trains, load)
+                    recording = long.recording()
+                else:
+                    recording = run(rows, part.start)
+                checks.add_recording(numbers, recording, load)
                 parts.append(recording.outputs)
             advance(len(rows))
     return np.concatenate(parts), checks

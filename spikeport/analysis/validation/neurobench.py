@@ -25,20 +25,31 @@ class NeuroBenchSums(Sums):
         self.samples = self.activations = self.active = self.products = 0
         self.acs = self.macs = 0.0
 
-    def add(self, network: Any, x: Any, activity: Any) -> None:
+    def add(self, network: Any, x: Any, activity: Any, before: Any = None) -> None:
+        """`before` is the input and the activity of the piece that this one goes on from."""
         if (written := getattr(network, "written", None)) is None:
             return
-        self.samples, steps = self.samples + len(x), int(x.lengths.sum())
+        self.samples, steps = self.samples + len(x) * (before is None), int(x.lengths.sum())
         for level, node in enumerate(network.nodes):
             if not node.firing.never:
                 self.activations += steps * node.synapses.size
                 self.active += _firings(network, x, activity, level)
+        levels, known = [x, *activity], 0
+        if before is not None:  # delayed layers still hear its end
+            known = min(
+                max(max(each.delays, default=0) for each in written.layers), before[0].steps
+            )
+            levels = [_after(*pair, known) for pair in zip(before, levels, strict=True)]
         for layer in written.layers:
-            self._add_layer(layer, network, [x, *activity])
+            self._add_layer(layer, network, levels, known)
 
-    def _add_layer(self, layer: WrittenLayer, network: Any, activity: list[Sequences]) -> None:
+    def _add_layer(
+        self, layer: WrittenLayer, network: Any, activity: list[Sequences], known: int
+    ) -> None:
+        """The first `known` steps were counted before."""
         x, heard = activity[0], list(_heard(layer, network.level_slices, activity))
         runs = (np.arange(x.steps) < x.lengths[:, None]).ravel()
+        runs[:known] = False
         if all(isinstance(level, Constant) and not delay for level, _, delay in heard):
             heard = [(level.once, *rest) for level, *rest in heard]
             runs = np.ones(len(x), int) if layer.once else x.lengths
@@ -66,6 +77,11 @@ class NeuroBenchSums(Sums):
             effective_macs=self.macs / self.samples if written.layers else None,
             dense_operations=self.products / self.samples if written.layers else None,
         )
+
+
+def _after(before: Sequences, level: Sequences, steps: int) -> Sequences:
+    parts = [before.between(before.steps - steps, before.steps).matrix, level.matrix]
+    return Sequences(sparse.vstack(parts, format="csr"), steps + level.steps)
 
 
 def _firings(network: Any, x: Sequences, activity: Sequence[Sequences], level: int) -> int:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from mapper import Recording, Runner
-from mapper.deployment.coding import Differences
+from mapper.deployment.coding import Analytic, Differences
 from mapper.placement.real_time import CoreLoad
+from mapper.spike_trains.long_run import LongDifferences, LongRun, runs_in_pieces
 from simulator import Chip, Spikes
 from snn_base.compiled import in_threads, serial_blas
 from snn_base.head import Rule
@@ -18,6 +19,7 @@ from snn_base.values import Floats, Ints
 from snn_models import Affine
 from snn_models.model import Model
 from snn_models.origin import Task, among
+from snn_models.spike_trains.network import Resumed
 from spikeport.analysis.energy.events import Activity
 from spikeport.analysis.proof.enclosure import Prover
 from spikeport.analysis.validation.answer_checks import AnswerChecks
@@ -106,7 +108,10 @@ def tally(
     setup: Setup, chunk: Chunk, instances: Sequence[Instance], advance: Callable[[int], None] | None
 ) -> Tally:
     """What concerns the samples alone is counted by the task that has the first instance."""
-    scorer = _ChunkScorer(setup, chunk)
+    refitted = any(instance.decoder for instance in instances)
+    whole = setup.save_spikes or chunk.recorded is not None or refitted
+    whole = whole or not runs_in_pieces(setup.runner, chunk.rows)
+    scorer = (_ChunkScorer if whole else _LongScorer)(setup, chunk)
     for instance in instances:
         scorer.add(instance, scorer.recording(instance, advance or (lambda samples: None)))
     return scorer.tally
@@ -142,10 +147,13 @@ class _ChunkScorer:
         steps += [self._add_deviations, self._add_answers]
         in_threads(lambda part: steps[part.start](instance.chip, recording), len(steps), 1)
 
-    def _add_deviations(self, chip: Chip, recording: Recording) -> None:
+    def _differences(self, recording: Recording) -> Differences:
         program, coding = recording.deployment.program, recording.deployment.coding
-        found = coding.compare(self.analytic, recording, program.model_neurons[program.n_inputs :])
-        clipped = coding.clipped(self.setup.network, self.analytic)
+        return coding.compare(self.analytic, recording, program.model_neurons[program.n_inputs :])
+
+    def _add_deviations(self, chip: Chip, recording: Recording) -> None:
+        found = self._differences(recording)
+        clipped = recording.deployment.coding.clipped(self.setup.network, self.analytic)
         largest = self.tally.deviations.add(found, clipped, recording.deployment.host)
         if self.tally.worst is None or largest.max() > self.tally.worst.deviation:
             self._note_worst(chip, int(largest.argmax()), float(largest.max()), found)
@@ -175,7 +183,8 @@ class _ChunkScorer:
     def _add_samples(self, chip: Chip, recording: Recording) -> None:
         sums, chunk = self.tally, self.chunk
         sums.hashes = self.hashes
-        sums.neurobench.add(self.setup.network, chunk.rows, self.analytic.activity)
+        if self.analytic.activity is not None:
+            sums.neurobench.add(self.setup.network, chunk.rows, self.analytic.activity)
         silent = recording.deployment.host.decode_silence(recording.shift)
         sums.baselines.add(self.outputs, silent, chunk.targets)
         if self.enclosure:
@@ -206,3 +215,31 @@ class _ChunkScorer:
             **{name: getattr(self.enclosure, name) for name in bounds if self.enclosure},
             **SpikeList.of(recording, self.chunk.indices).arrays(),
         }
+
+
+class _LongScorer(_ChunkScorer):
+    """For one long recording. What needs its spikes is counted while each piece has them."""
+
+    def __init__(self, setup: Setup, chunk: Chunk) -> None:
+        self.setup, self.chunk, self.tally, self.enclosure = setup, chunk, Tally(setup), None
+
+    def recording(self, instance: Instance, advance: Callable[[int], None]) -> Recording:
+        setup, deployment = self.setup, self.setup.runner.deployment
+        rows: Any = self.chunk.rows
+        network, read, before = Resumed(cast(Any, setup.network)), [], None
+        self.differences = LongDifferences(deployment.coding, network.n_neurons)
+        for piece in (run := LongRun(setup.runner, rows, instance.chip)):
+            own = deployment.coding.analytic(network, piece.rows)
+            read.append(own.read)
+            self.differences.add(own, piece)
+            self.tally.checks.add_peaks(deployment.program, piece.trains, setup.load)
+            if instance.chip.index == 0:
+                self.tally.neurobench.add(network, piece.rows, own.activity, before)
+            before = [piece.rows, *own.activity]
+        self.outputs = network.decode(whole := np.hstack(read))
+        self.analytic = Analytic(self.outputs, np.zeros(1), whole, None)
+        advance(1)
+        return run.recording()
+
+    def _differences(self, recording: Recording) -> Differences:
+        return self.differences.result()
