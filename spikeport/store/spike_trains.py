@@ -54,10 +54,11 @@ def _stored_written(arrays: Arrays, header: dict[str, Any], prefix: str) -> Writ
     def layer(index: int, plain: dict[str, Any]) -> WrittenLayer:
         name = f"{prefix}written.{index}"
         reads = tuple(stored_level(arrays, f"{name}.{k}") for k in range(len(plain["delays"])))
-        own = {key: arrays[f"{name}.{key}"] for key in _PER_ELEMENT}
+        own: Any = {key: arrays[f"{name}.{key}"] for key in _PER_ELEMENT}
         return WrittenLayer(reads=reads, **own, **plain)
 
-    return Written(**header | {"layers": tuple(layer(*one) for one in enumerate(header["layers"]))})
+    counts = {key: value for key, value in header.items() if key != "layers"}
+    return Written(layers=tuple(layer(*one) for one in enumerate(header["layers"])), **counts)
 
 
 def trains_network(

@@ -48,7 +48,8 @@ class NeuroBenchSums(Sums):
     ) -> None:
         """The first `known` steps were counted before."""
         x, heard = activity[0], list(_heard(layer, network.level_slices, activity))
-        runs = (np.arange(x.steps) < x.lengths[:, None]).ravel()
+        # How often each row of the input is computed.
+        runs: Any = (np.arange(x.steps) < x.lengths[:, None]).ravel()
         runs[:known] = False
         if all(isinstance(level, Constant) and not delay for level, _, delay in heard):
             heard = [(level.once, *rest) for level, *rest in heard]

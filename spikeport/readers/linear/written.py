@@ -22,6 +22,7 @@ def written_layer(
     by_group = weight.reshape(groups, len(weight) // groups, weight.shape[1], -1)
     per_tap = np.count_nonzero(by_group, axis=1).reshape(len(taps), 1, -1)
     inside = taps >= 0
+    fan_out: Any = np.bincount(taps[inside], np.broadcast_to(per_tap, taps.shape)[inside], size)
     entries = heard.expanded().listed.tocoo()
     fixed = neurons[entries.col] < 0
     waits = np.where(fixed, -1, delays[entries.col]).astype(int)
@@ -31,6 +32,6 @@ def written_layer(
         reads=tuple(Sparse.from_edges(size, *(one[waits == k] for one in edges)) for k in steps),
         delays=tuple(steps),
         constant=heard.constant + np.bincount(entries.row[fixed], entries.data[fixed], size),
-        fan_out=np.bincount(taps[inside], np.broadcast_to(per_tap, taps.shape)[inside], size),
+        fan_out=fan_out,
         products=int(inside.sum()) * by_group.shape[1],
     )

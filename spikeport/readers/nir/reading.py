@@ -108,7 +108,9 @@ def _levels_of(graph: FlatGraph) -> Levels:
     try:
         return Levels(graph)
     except NetworkError:
-        shapes = {name: np.ravel(graph.nodes[name].get("shape")) for name in graph.named("Input")}
+        shapes = {
+            name: np.ravel(graph.nodes[name].get("shape", ())) for name in graph.named("Input")
+        }
         for axes in range(1, min(map(len, shapes.values()), default=0)):
             cut = {name: graph.nodes[name] | {"shape": own[axes:]} for name, own in shapes.items()}
             with suppress(NetworkError):
