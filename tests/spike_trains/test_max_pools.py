@@ -13,6 +13,7 @@ from snn_models.ends import decoder_of
 from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from snn_models.spike_trains.pools import max_pool_level
+from snn_models.spike_trains.written import Written, WrittenLayer
 
 WINDOWS = np.array([[0, 1, 2], [2, 3, 3], [-1, 5, 4], [6, -1, 7]])  # they overlap, and are padded
 RNG = np.random.default_rng(0)
@@ -145,6 +146,16 @@ def test_the_host_runs_the_pool_of_a_constant_input_exactly():
     currents = np.repeat(largest(x @ W1.T - 0.1)[:, None], 20, axis=1)
     assert outputs.any() and np.array_equal(outputs, lif(lif(currents) @ W2.T).sum(axis=1))
     assert deployment.program.n_inputs == 4
+
+
+def test_operations_are_still_counted_at_the_neurons_behind_a_pool():
+    reads = (Sparse.from_matrix(np.eye(4), first_source=18),)
+    layer = WrittenLayer(reads=reads, delays=(0,), constant=[0] * 4, fan_out=[3] * 4, products=12)
+    written = Written(layers=(layer,), footprint_bytes=48, weights=12, zero_weights=0)
+    network, data = replace(before_a_neuron(), written=written), (SPIKES, np.arange(24) % 3)
+    report = spikeport.validate(network, data, calibration=SPIKES, cross_check=0)
+    spikes = lif(largest(SPIKES @ W1.T - 0.1)).sum() / len(SPIKES)
+    assert report.neurobench.effective_acs == pytest.approx(3 * spikes)
 
 
 def test_pools_that_no_chip_can_stand_in_for_are_refused():
