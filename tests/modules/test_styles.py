@@ -15,7 +15,7 @@ from tests.modules.styles import (  # noqa: F401
     snntorch_nets,
     spikingjelly_nets,
 )
-from tests.modules.styles.case import CASES, SAMPLES, STEPS, first, repeated
+from tests.modules.styles.case import CASES, SAMPLES, STEPS, first, repeated, with_steps
 
 OVER_STEPS = {
     "count": lambda y: y.sum(0),
@@ -39,9 +39,9 @@ def forward_pass(case, x):
     def note(name):
         return lambda _, __, y: gave.setdefault(name, []).append(first(y).clone())
 
-    neurons = ("threshold", "v_threshold", "alpha_mem_calculated", "p", "isyn")
+    neurons = ("threshold", "v_threshold", "alpha_mem_calculated", "dt")
     for name, layer in torch.nn.Module.named_modules(net):
-        if any(hasattr(layer, key) for key in neurons) and "Dropout" not in type(layer).__name__:
+        if any(hasattr(layer, key) for key in neurons):
             layer.register_forward_hook(note(name))
     with torch.no_grad():
         y = case.run(net, x)
@@ -70,7 +70,7 @@ def test_a_network_equals_its_forward_pass(name):
     case = CASES[name]
     x = case.inputs(seed=1)
     y, gave = forward_pass(case, x)
-    steps = {"steps": STEPS} if case.run is repeated else {}
+    steps = {"steps": STEPS} if case.run in (repeated, with_steps) else {}
     model = spikeport.load(case.network(), example=case.inputs(seed=2), **steps)
     rows = model.checked_inputs(x.numpy())
     activity = model.run(rows)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ _WHOLE: dict[str, Callable[[Any], Any]] = {
     "as [samples, …, steps]": lambda x: x.movedim(1, -1),
 }
 WITH_STATE, STEPWISE, ONCE = "step by step with its state", "step by step", "once for each sample"
+_WITH_STEPS = "once for each sample, with the number of steps"
 _BATCH = 3
 
 
@@ -40,6 +42,8 @@ class Style:
         """`x` is [sample, step, *shape]. What single steps return comes back as a `Steps`."""
         if self.how == ONCE:
             return module(x[:, 0])
+        if self.how == _WITH_STEPS:
+            return module(x[:, 0], x.shape[1])
         if self.how in _WHOLE:
             return module(_WHOLE[self.how](x).contiguous())
         places = _state_parameters(module) if self.how == WITH_STATE else []
@@ -63,11 +67,12 @@ class Steps(list[Any]):
 def styles(module: Any, data_shape: tuple[int, ...]) -> Iterator[Style]:
     """For samples of this shape. Their first axis is taken for steps, if the module agrees."""
     stepwise = [WITH_STATE] * bool(_state_parameters(module)) + [STEPWISE]
+    once = [ONCE] + [_WITH_STEPS] * _asks_for_steps(module)
     readings = [(data_shape[1:], False)] if len(data_shape) > 1 and data_shape[0] > 1 else []
     for batch in _batches(module, data_shape[0]):
         for given, constant in [*readings, (data_shape, True)]:
             for shape in _shapes(given):
-                for how in [ONCE] * constant + [*_WHOLE, *stepwise]:
+                for how in once * constant + [*_WHOLE, *stepwise]:
                     yield Style(how, shape, batch, constant)
 
 
@@ -92,6 +97,11 @@ def _batches(module: Any, steps: int) -> list[int]:
             named += [*used.globals.items(), *used.nonlocals.items()]
     fixed = [n for name, n in named if "batch" in name.lower() and type(n) is int and n > 0]
     return list(dict.fromkeys([_BATCH + (steps == _BATCH), *fixed, 1]))
+
+
+def _asks_for_steps(module: Any) -> bool:
+    names = [one.name.lower() for one in _state_parameters(module)]
+    return len(names) == 1 and re.search("step|time|length|^t$", names[0]) is not None
 
 
 def _state_parameters(module: Any) -> list[inspect.Parameter]:

@@ -57,11 +57,27 @@ def _unchanged(back: "Pullback", operation: Operation, places: Ints) -> Expressi
     return _operand(back, given["self"], operation, places) * (-1 if operation.name == "neg" else 1)
 
 
-def _relu(back: "Pullback", operation: Operation, places: Ints) -> Expression:
-    """Norse's examples have one on spikes, where it changes nothing."""
+def _clamp(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    """It is read where it can change nothing, as the ReLU on spikes in Norse's examples."""
+    given = operation.arguments
+    values = _operand(back, given["self"], operation, places)
+    least, most = back.bounds(values)
+    for key, bound, side in (("min", least, 1), ("max", most, -1)):
+        limit = 0 if (operation.name, key) == ("relu", "min") else given.get(key)
+        if isinstance(limit, Traced) or (
+            limit is not None and (side * bound < side * floats(limit)).any()
+        ):
+            raise refusal(operation)
+    return values
+
+
+def _cast(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    """Only single spikes pass through truth values or whole numbers unchanged."""
     values = _operand(back, operation.arguments["self"], operation, places)
-    if not back.never_negative(values):
-        raise refusal(operation)
+    if (dtype := operation.arguments["dtype"]) and not dtype.is_floating_point:
+        origins = back.origins(_at(operation.arguments["self"].ids, operation, places))
+        if back.bounds(values) != (0, 1) or any(one.name != "neurons" for one, _, _ in origins):
+            raise refusal(operation, f"which rounds values to {dtype}")
     return values
 
 
@@ -125,6 +141,16 @@ def _reduce(back: "Pullback", operation: Operation, places: Ints) -> Expression:
     return terms.averaged(terms.elements, terms.shape[1] if operation.name == "mean" else 1)
 
 
+def _cumsum(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+    ids, axis = operation.arguments["self"].ids, operation.arguments["dim"]
+    index = list(np.unravel_index(places, operation.shape))
+    last = index.pop(axis)[:, None]
+    terms = np.moveaxis(ids, axis, -1)[tuple(index)]
+    values = back.pull(np.where(np.arange(ids.shape[axis]) <= last, terms, 0))
+    back.path.append({"type": "Sum"})
+    return values.averaged(values.elements, 1)
+
+
 def _by_rows(places: Ints, size: int, row: Callable[[int], Expression]) -> Expression:
     """Of a result whose rows of this size are each computed on their own."""
     rows, row_of = np.unique(places // size, return_inverse=True)
@@ -163,13 +189,32 @@ def _matrix_product(back: "Pullback", operation: Operation, places: Ints) -> Exp
 
 def _convolution(back: "Pullback", operation: Operation, places: Ints) -> Expression:
     given, weight = operation.arguments, _fixed(operation, "weight")
-    if given["transposed"] or weight.ndim > 4:
-        raise refusal(operation, "which is transposed or has three dimensions")
+    if weight.ndim > 4:
+        raise refusal(operation, "which has three dimensions")
     node = {key: given[key] for key in ("stride", "padding", "dilation", "groups")}
+    ids = given["input"].ids
+    if given["transposed"]:
+        ids, weight = _spread(ids, weight, given)
+        node |= {"stride": [1] * (ids.ndim - 2), "padding": [0] * (ids.ndim - 2)}
     node |= {"type": f"Conv{weight.ndim - 2}d", "weight": weight}
     node["bias"] = _fixed(operation, "bias", np.zeros(len(weight)))
-    ids = given["input"].ids
     return _by_rows(places, math.prod(operation.shape[1:]), lambda k: _applied(back, node, ids[k]))
+
+
+def _spread(ids: Ints, weight: Floats, given: dict[str, Any]) -> tuple[Ints, Floats]:
+    """A transposed convolution is a plain one, flipped, over inputs with zeros between them."""
+    for axis in range(2, ids.ndim):
+        stride, padding, dilation, extra = (
+            np.resize(given[key], ids.ndim - 2)[axis - 2]
+            for key in ("stride", "padding", "dilation", "output_padding")
+        )
+        edge, span = dilation * (weight.shape[axis] - 1) - padding, (ids.shape[axis] - 1) * stride
+        places = np.arange(-edge, span + 1 + edge + extra)
+        kept = (places >= 0) & (places <= span) & (places % stride == 0)
+        taken = np.moveaxis(ids, axis, -1).take(places // stride, -1, mode="clip")
+        ids, weight = np.moveaxis(taken * kept, -1, axis), np.flip(weight, axis)
+    groups = np.split(weight, given["groups"])
+    return ids, np.concatenate([group.swapaxes(0, 1) for group in groups])
 
 
 def _pool(back: "Pullback", operation: Operation, places: Ints) -> Expression:
@@ -178,7 +223,7 @@ def _pool(back: "Pullback", operation: Operation, places: Ints) -> Expression:
     taps, node = _pool_windows(operation, np.arange(ids[0].size).reshape(ids.shape[1:]))
 
     def row(number: int) -> Expression:
-        if operation.name.startswith("max"):
+        if "max" in operation.name:
             return back.max_pool(operation.scope, ids[number], np.maximum(taps, -1))
         values = back.pull(ids[number])
         back.path.append(node | {"given": values.shape})
@@ -194,7 +239,7 @@ def _pool_windows(operation: Operation, elements: Ints) -> tuple[Ints, dict[str,
     if "output_size" in given:
         given["kernel_size"], rest = np.divmod(elements.shape[1:], operation.shape[-2:])
         if rest.any():
-            raise refusal(operation, "whose windows differ in size")
+            return _uneven_windows(elements, operation.shape[-2:]), {"type": "Sum"}
     kernel, stride, padding, dilation = (
         np.broadcast_to(value, 2).tolist()
         for value in (
@@ -209,16 +254,35 @@ def _pool_windows(operation: Operation, elements: Ints) -> tuple[Ints, dict[str,
     return taps, {"type": "AvgPool2d", "kernel_size": kernel, "stride": stride, "padding": padding}
 
 
+def _uneven_windows(elements: Ints, sides: tuple[int, ...]) -> Ints:
+    """Of an adaptive pool whose sides do not divide those of its input."""
+    axes = []
+    for size, count in zip(elements.shape[1:], sides, strict=True):
+        starts, stops = (
+            np.arange(count) * size // count,
+            -(-np.arange(1, count + 1) * size // count),
+        )
+        places = starts[:, None] + np.arange((stops - starts).max())
+        axes.append(np.where(places < stops[:, None], places, size))
+    padded = np.pad(elements, ((0, 0), (0, 1), (0, 1)), constant_values=BEYOND)
+    return padded[:, axes[0][:, None, :, None], axes[1][:, None]].reshape(len(elements), *sides, -1)
+
+
 _GROUPS = {
     _constant: ("constant", "fill", "zero"),
-    _unchanged: ("to_copy", "neg", "pow"),
-    _relu: ("relu",),
+    _unchanged: ("neg", "pow"),
+    _cast: ("to_copy",),
+    _clamp: ("relu", "clamp", "clamp_min", "clamp_max"),
     _add: ("add", "sub", "rsub"),
     _multiply: ("mul", "div"),
     _batch_norm: ("native_batch_norm", "native_batch_norm_legit_no_training"),
     _reduce: ("sum", "mean"),
+    _cumsum: ("cumsum",),
     _matrix_product: ("mm", "addmm", "bmm"),
     _convolution: ("convolution",),
-    _pool: ("avg_pool2d", "adaptive_avg_pool2d", "max_pool2d_with_indices", "max_pool2d"),
+    _pool: (
+        *("avg_pool2d", "max_pool2d", "max_pool2d_with_indices"),
+        *("adaptive_avg_pool2d", "adaptive_max_pool2d"),
+    ),
 }
 RULES = {name: rule for rule, names in _GROUPS.items() for name in names}

@@ -102,19 +102,24 @@ class Pullback:
         self._blocks[source, lag] = None
         return self.taps[source, lag]
 
-    def never_negative(self, values: Expression) -> bool:
-        """Whether it only adds up spikes, with positive weights."""
-        values = values.expanded()
-        if values.constant.min() < 0 or values.listed.data.min(initial=0) < 0:
-            return False
-        used = values.listed.indices
-        return all(
-            source.kind == "spikes"
-            if source.layer
-            else source.heard and self.never_negative(source.heard.values)
-            for (source, _), taps in self.taps.items()
-            if np.isin(taps, used).any()
-        )
+    def bounds(self, values: Expression) -> tuple[float, float]:
+        """No element is ever outside these. Only spikes are known to have any."""
+        values, most = values.expanded(), np.zeros(self.n_taps)
+        for (source, _), taps in self.taps.items():
+            if np.isin(taps, values.listed.indices).any():
+                low, most[taps] = self._range(source)
+                if low < 0:
+                    return -np.inf, np.inf
+        most = most[: values.listed.shape[1]]
+        low, high = (part(0) @ most for part in (values.listed.minimum, values.listed.maximum))
+        return (values.constant + low).min(), (values.constant + high).max()
+
+    def _range(self, source: Source) -> tuple[float, float]:
+        if source.layer and source.kind == "spikes":
+            return 0, source.layer.adapter.terms().get("spikes_per_step", 1) or np.inf
+        if source.heard and not source.layer:
+            return self.bounds(source.heard.values)
+        return -np.inf, np.inf
 
     def _given(self, operation: Operation, places: Ints) -> Expression:
         source, steps, samples, neurons = self._located(operation, places)

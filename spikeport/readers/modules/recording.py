@@ -19,6 +19,8 @@ from snn_base.values import Ints
 _COPIES = {
     *("cat", "stack", "repeat", "clone", "copy", "flip", "roll", "pixel_shuffle"),
     *("index", "index_select", "index_put", "gather", "constant_pad_nd", "upsample_nearest2d"),
+    *("masked_fill", "where", "im2col", "pixel_unshuffle", "upsample_nearest1d"),
+    *("reflection_pad1d", "reflection_pad2d", "replication_pad1d", "replication_pad2d"),
 }
 
 
@@ -120,7 +122,7 @@ class Recording(TorchDispatchMode):
     def _copies(self, name: str, arguments: dict[str, Any]) -> bool:
         if name not in _COPIES or arguments.get("value") or arguments.get("accumulate"):
             return False
-        places = _tensors([arguments.get("index"), arguments.get("indices")])
+        places = _tensors([arguments.get(key) for key in ("index", "indices", "mask", "condition")])
         return not any(map(self._storage, places))
 
     def _moved(self, func: Any, args: Any, kwargs: Any) -> Any:

@@ -49,7 +49,7 @@ def written(module: Any, back: Pullback, numbers: Mapping[Source, Ints]) -> Writ
 def _operands(operation: Operation) -> tuple[Traced, Any, bool] | None:
     """The input, the weights as [out, in, …], and whether the input has its rows last."""
     given = operation.arguments
-    if operation.name == "convolution":
+    if operation.name == "convolution" and not given["transposed"]:  # which NeuroBench skips
         found = given["input"], given["weight"], False
     elif operation.name in ("mm", "addmm", "bmm"):
         left, right = given["mat1" if operation.name == "addmm" else "self"], given["mat2"]

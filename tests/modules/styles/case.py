@@ -22,6 +22,10 @@ def whole(net, x):
     return first(net(x))
 
 
+def with_steps(net, x):
+    return net(x, STEPS)
+
+
 def time_first(net, x):
     return first(net(x.transpose(0, 1)))
 

@@ -86,3 +86,13 @@ class ConvolutionalTutorial(nn.Module):
 @case(with_state, shape=(9,), gain=2)
 def fed_back():
     return norse.RecurrentSequential(nn.Linear(9, 9), norse.LIFCell(LOW))
+
+
+@case(whole, shape=(1, 4, 4), data="images", gain=2)
+class EncoderInside(RecurrentTutorial):
+    def __init__(self):
+        super().__init__()
+        self.encoder = norse.ConstantCurrentLIFEncoder(STEPS, p=LOW)
+
+    def forward(self, x):
+        return super().forward(self.encoder(2 * x))

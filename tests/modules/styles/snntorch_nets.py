@@ -12,6 +12,7 @@ from tests.modules.styles.case import (
     stepwise,
     time_first,
     whole,
+    with_steps,
 )
 
 
@@ -203,3 +204,32 @@ class LayerByLayer(nn.Module):
 @case(time_first)
 def parallel():
     return nn.Sequential(snn.LeakyParallel(12, 9), snn.LeakyParallel(9, 4))
+
+
+@case(stepwise, shape=(2, 7, 7), gain=2)
+def autoencoder():
+    uneven = {"stride": (2, 3), "padding": (1, 3), "output_padding": (1, 0), "groups": 2}
+    return nn.Sequential(
+        *(nn.Conv2d(2, 4, 3, 2, padding=1, padding_mode="reflect"), leaky()),
+        *(nn.ConvTranspose2d(4, 6, 3, **uneven), leaky(), nn.AdaptiveMaxPool2d((3, 4))),
+        *(nn.Upsample(scale_factor=2), nn.Conv2d(6, 2, 2), leaky()),
+        *(nn.AdaptiveAvgPool2d((2, 3)), nn.Flatten()),
+    )
+
+
+@case(with_steps, data="images")
+class MaskedAndToldItsSteps(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc1, self.lif1 = nn.Linear(12, 9), leaky()
+        self.fc2, self.lif2 = nn.Linear(9, 4), leaky()
+        self.register_buffer("inhibitory", torch.arange(9) % 4 == 0)
+
+    def forward(self, x, num_steps):
+        utils.reset(self)
+        record = []
+        for _ in range(num_steps):
+            spk = self.lif1(self.fc1(x).masked_fill(self.inhibitory.roll(1), 0))
+            spk = spk.bool().float().clamp(0, 1)
+            record.append(self.lif2(self.fc2(torch.where(self.inhibitory, -spk, spk))))
+        return torch.stack(record).cumsum(0)[-1]

@@ -66,9 +66,26 @@ class Layer(Cell):
         return None if self.module.record_states else result[1].v
 
 
+class Encoder(Cell):
+    """Neurons without a synaptic current, which hear one input for a fixed number of steps."""
+
+    time_axis = 0
+
+    def terms(self) -> Values:
+        return super().terms() | {"current_decay": 1.0, "start": 0.0}
+
+    def input(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Tensor:
+        x = super().input(args, kwargs)
+        return x.expand(self.module.seq_length, *x.shape)
+
+    def outputs(self, result: Any) -> dict[str, Tensor]:
+        return {"spikes": result}
+
+
 _CELLS = ("LIF", "LIFRecurrent", "LIFBox", "LI", "LILinear", "LIBox", "IAF")
 ADAPTERS = {
     **{f"{name}Cell": Cell for name in _CELLS},
     **dict.fromkeys(("LIF", "LIFRecurrent", "LI", "IAF"), Layer),
+    "ConstantCurrentLIFEncoder": Encoder,
 }
 NEURONS = r".*\.(SNN(Recurrent)?(Cell)?|CobaLIFCell|LIFCorrelation)"
