@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import snntorch as snn
 import torch
+from snntorch import utils
 from torch import nn
 
 import spikeport
@@ -26,12 +27,13 @@ class Loop(nn.Module):
         self.fc1, self.fc2, self.fc3 = nn.Linear(5, 8), nn.Linear(8, 4), nn.Linear(4, 3)
         self.lif1, self.lif2 = snn.Leaky(0.9, 0.4), snn.Synaptic(0.5, 0.8, 0.2)
         self.end, self.between = end, between
+        self.edit = parts.pop("edit", lambda mem: mem)
         self._modules.update(parts)
 
     def forward(self, x):
         mem1, (syn2, mem2), record = self.lif1.init_leaky(), self.lif2.init_synaptic(), []
         for step in x:
-            spk1, mem1 = self.lif1(self.fc1(step), mem1)
+            spk1, mem1 = self.lif1(self.fc1(step), self.edit(mem1))
             spk2, syn2, mem2 = self.lif2(self.fc2(self.between(spk1)), syn2, mem2)
             record.append(torch.stack([spk2, mem2]))
         return self.end(self, *torch.stack(record, dim=1))
@@ -147,12 +149,26 @@ class Clamped(snn.Leaky):
         ({"between": lambda spk: spk - spk.mean(0)}, "mixed the samples"),
         ({"end": lambda net, spk, mem: spk[2:].sum(0)}, "weighs its steps unequally"),
         ({"lif1": Clamped(0.9, 0.4)}, "spikes of its layer 'lif1' differ"),
+        ({"edit": lambda mem: mem.clamp(min=-99)}, "clamp .* changes the state of 'lif1'"),
+        ({"between": lambda spk: (2.5 * spk).int().float()}, "rounds values to torch.int32"),
         ({"lif2": snn.Alpha(0.9, 0.8)}, "layer 'lif2', Alpha"),
     ],
 )
 def test_what_we_do_not_model_is_refused_by_name(parts, named):
     with pytest.raises(InputError, match=named):
         spikeport.load(Loop(**parts), example=spikes(4, STEPS, 5))
+
+
+def test_a_layer_of_weights_after_the_spikes_is_the_output_wherever_it_is_returned():
+    net = Loop(lambda net, spk, mem: (spk, net.fc3(spk.sum(0))))
+    assert spikeport.load(net, example=spikes(4, STEPS, 5)).n_outputs == 3
+
+
+def test_a_forward_that_resets_all_neurons_leaves_the_state_of_the_original():
+    net, x = Loop(lambda net, spk, mem: utils.reset(net) or spk), spikes(4, STEPS, 5)
+    net.lif1.mem = torch.ones(2, 8)
+    spikeport.load(net, example=x)
+    assert net.lif1.mem.all()
 
 
 def test_a_silent_layer_is_named():

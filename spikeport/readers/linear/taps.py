@@ -31,6 +31,9 @@ def renumbered(parts: list[Part], ours: Ints, delays: Floats) -> Projection:
 def _listed(taps: Sparse, ours: Ints, delays: Floats) -> Sparse:
     """Paths that join the same two neurons become one synapse."""
     delays, count = delays[taps.sources], int(ours.max()) + 1
+    if not delays.any():
+        parts = (taps.weights, ours[taps.sources], taps.starts)
+        return Sparse.from_scipy(sparse.csr_array(parts, (taps.size, count)))
     pairs = taps.targets * count + ours[taps.sources]
     firsts, synapse = joined(pairs, delays)
     weights = np.bincount(synapse, taps.weights, len(firsts))

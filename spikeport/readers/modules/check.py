@@ -81,21 +81,29 @@ class Check:
 
     @property
     def summary(self) -> str:
-        ties = f", apart from ties at the threshold in {self.ties}" if self.ties else ""
+        ties = f", in {self.ties} of them up to a tie at the threshold" if self.ties else ""
+        equal = "and the outputs equal" if self.ties < self.samples else "equals"
         return (
-            f"Every layer and the outputs equal its own forward pass on {self.samples} sample(s) "
+            f"Every layer {equal} its own forward pass on {self.samples} sample(s) "
             f"of {self.steps} steps{ties}."
         )
 
     @property
     def warnings(self) -> list[str]:
         names = dict.fromkeys(source.layer.name for source in self.sources if source.layer)
+        found = []
         if silent := [repr(name) for name in names if name not in self.active]:
-            return [
+            found.append(
                 f"In the {self.samples} sample(s) on which the module was checked, no neuron of "
                 f"{', '.join(silent)} fired, so the check proves little from there on."
-            ]
-        return []
+            )
+        if self.ties == self.samples:
+            found.append(
+                "In each sample on which the module was checked, a potential lay so near its "
+                "threshold that single precision decided a spike, so the later steps could not be "
+                "compared. To compare the outputs, give the module's own to --expect."
+            )
+        return found
 
 
 def _apart(ours: Floats, theirs: Floats) -> Any:

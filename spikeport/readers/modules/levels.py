@@ -15,7 +15,7 @@ from snn_models.spike_trains.level import LeakyLevel
 from snn_models.spike_trains.pools import max_pool_level
 from spikeport.readers.linear.expression import Expression
 from spikeport.readers.linear.taps import ends, renumbered
-from spikeport.readers.modules.operations import NotModelledError
+from spikeport.readers.modules.operations import NotModelledError, refusal
 from spikeport.readers.modules.pullback import Heard, Pullback, Source, is_direct
 from spikeport.readers.modules.readout import Readout
 from spikeport.readers.modules.running import naming
@@ -81,10 +81,14 @@ class Levels:
         """As it is in the last step, by which every delayed path has been taken."""
         layer, back = source.layer, self.back
         assert layer is not None
-        traced = layer.calls[-1].heard
-        assert traced is not None
-        ids = layer.adapter.steps(torch.from_numpy(traced.ids))[-1].numpy()
-        ids = np.broadcast_to(ids, layer.calls[-1].shape[1:])[back.sample]
+        call = layer.calls[-1]
+        assert call.heard is not None
+        ids = layer.adapter.steps(torch.from_numpy(call.heard.ids))[-1].numpy()
+        ids = np.broadcast_to(ids, call.shape[1:])[back.sample]
+        # The samples of the check may never set off a change, such as a clamp.
+        for operation, *_ in (one for own in call.state for one in back.origins(own.ids.ravel())):
+            if operation.name not in ("neurons", "constant", "to_copy"):
+                raise refusal(operation, f"which changes the state of {layer.name!r}")
         heard = back.heard(ids.ravel(), back.run.steps - 1)
         with naming(self.origin, layer.name):
             weights = layer.adapter.recurrent(layer.shape)

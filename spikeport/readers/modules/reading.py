@@ -16,12 +16,13 @@ from spikeport.readers.modules.operations import NotModelledError
 from spikeport.readers.modules.pullback import Pullback, is_direct
 from spikeport.readers.modules.readout import Readout, for_any_length, readout_of
 from spikeport.readers.modules.recording import Recording
-from spikeport.readers.modules.running import Run
+from spikeport.readers.modules.running import Run, state_kept
 from spikeport.readers.modules.written import written
 
 # The steps that are recorded and those that are checked, if the module takes any number.
 _RECORDED, _CHECKED = 32, 1000
 _SAMPLES = 6
+_ENOUGH_UPDATES = 10_000_000  # of neurons, after which no further batch is checked
 _DEFAULT_DT_S = 1e-3
 _BRANCHES = (
     "{} makes a decision on its data, as an `if` on a tensor does. We read the path that it took "
@@ -54,7 +55,8 @@ def from_spiking_module(
             f"Leave out {', '.join(given)}: a module says itself how its neurons work."
         )
     try:
-        return _first_that_runs(module, samples[:_SAMPLES], flags, origin)
+        with state_kept(module):
+            return _first_that_runs(module, samples[:_SAMPLES], flags, origin)
     except NotModelledError as error:
         raise InputError(f"{origin} cannot be read: its result depends on {error}.") from None
     except RecursionError:
@@ -140,7 +142,9 @@ class _Attempt:
             warnings.append(_BRANCHES.format(self.origin))
         if "readout" not in self.flags and (readout.kind, kind) == ("steps", "mean"):
             warnings.append(_MEAN)
-        called = f"{self.origin} was called {self.style}. {check.summary}"
+        several = len(back.run.returned) > 1
+        which = f", and tensor {readout.place + 1} of its result is the output" if several else ""
+        called = f"{self.origin} was called {self.style}{which}. {check.summary}"
         return replace(network, warnings=tuple(warnings), checked=called)
 
     def _run(self, steps: int, recording: Recording | None = None, first: int = 0) -> Run:
@@ -182,6 +186,8 @@ class _Attempt:
         for first in range(0, len(self.samples), self.style.batch):
             count = min(self.style.batch, len(self.samples) - first)
             check.add(self._run(steps, first=first), count)
+            if check.samples * check.steps * check.network.n_total > _ENOUGH_UPDATES:
+                break
 
     def _input_shape(self) -> tuple[int, ...]:
         """An image keeps its sides, whether the data or the module has them."""

@@ -59,7 +59,7 @@ _VIEWS = (*map(_by_steps, [(0, 1), (1, 0), (-1, 0)]), _folded(True), _folded(Fal
 
 
 def readout_of(back: Pullback) -> Readout:
-    """Of the first returned tensor that depends on the module's last layer."""
+    """Of the first returned tensor that depends on the last layer, or on weights after it."""
     run, recording = back.run, back.run.recording
     assert recording is not None
     depths = [_depth(back, recording.latest(tensor)) for tensor in run.returned]
@@ -74,11 +74,9 @@ def readout_of(back: Pullback) -> Readout:
     raise MixingError(f"its result of shape {list(ids.shape)} has no row for each sample")
 
 
-def _depth(back: Pullback, call: int) -> int:
-    own = (
-        k for k, layer in enumerate(back.run.layers) if any(c.number == call for c in layer.calls)
-    )
-    return next(own, -1)
+def _depth(back: Pullback, latest: float) -> float:
+    calls = ((k, call) for k, layer in enumerate(back.run.layers) for call in layer.calls)
+    return next((k + latest % 1 for k, call in calls if call.number == latest // 1), -1)
 
 
 def _read(back: Pullback, ids: Ints, summed_up: bool) -> tuple[str, Heard, Floats, Head]:

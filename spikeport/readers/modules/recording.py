@@ -22,6 +22,7 @@ _COPIES = {
     *("masked_fill", "where", "im2col", "pixel_unshuffle", "upsample_nearest1d"),
     *("reflection_pad1d", "reflection_pad2d", "replication_pad1d", "replication_pad2d"),
 }
+_WEIGHTS = ("mm", "addmm", "bmm", "convolution")
 
 
 class Traced(NamedTuple):
@@ -55,7 +56,8 @@ class Operation:
 @dataclass
 class _Storage:
     ids: Any  # the first of consecutive ones, or a tensor of all
-    latest: int = 0  # the number of the last layer of neurons that its numbers depend on
+    # The number of the last call of neurons that it depends on, and a half if weights followed.
+    latest: float = 0
 
 
 @dataclass(eq=False)
@@ -83,10 +85,13 @@ class Recording(TorchDispatchMode):
             return Traced(storage.ids + tensor.storage_offset(), shape, tensor.stride())
         return Traced(0, shape, listed=self._view(tensor).clone())
 
-    def latest(self, tensor: Any) -> int:
+    def varying(self, values: Any) -> list[Traced]:
+        return [self.traced(tensor) for tensor in _tensors(values) if self._storage(tensor)]
+
+    def latest(self, tensor: Any) -> float:
         return storage.latest if (storage := self._storage(tensor)) else -1
 
-    def mark(self, tensor: Any, name: str, arguments: dict[str, Any], latest: int) -> None:
+    def mark(self, tensor: Any, name: str, arguments: dict[str, Any], latest: float) -> None:
         """Give the tensor new ids, as the result of this operation."""
         first = self._add(Operation(name, tuple(tensor.shape), arguments, scope=self.scope))
         if tensor.is_contiguous() and tensor.numel() == _stored(tensor):
@@ -104,6 +109,7 @@ class Recording(TorchDispatchMode):
         if latest < 0 or name.endswith("_like") or name.startswith("new_"):
             return func(*args, **kwargs)
         self.branches |= name == "local_scalar_dense" and args[0].dtype == torch.bool
+        latest = latest // 1 + 0.5 if name in _WEIGHTS else latest
         arguments = _named(func, args, kwargs)
         moved = self._moved(func, args, kwargs) if self._copies(name, arguments) else None
         writes = func._schema.is_mutable and torch.Tag.inplace_view not in func.tags
@@ -152,7 +158,7 @@ class Recording(TorchDispatchMode):
         ids = self._storages[_key(tensor)].ids
         return ids.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
-    def _write(self, tensor: Any, ids: Any, latest: int) -> None:
+    def _write(self, tensor: Any, ids: Any, latest: float) -> None:
         size = _stored(tensor)
         if (storage := self._storage(tensor)) is None:
             # The rest of the storage keeps the constants that it holds.

@@ -45,6 +45,7 @@ class Call:
     shape: tuple[int, ...]  # [step, sample, *neurons]
     heard: Traced | None
     values: dict[str, Any]  # of the samples that are kept, by the kind of output
+    state: list[Traced]  # what else it was handed, or held, that depends on the data
     layer: Any = None
     first_step: int = 0
 
@@ -112,12 +113,14 @@ class Run:
             heard = adapter.input(args, kwargs)
             with self._paused():
                 ids = recording.traced(heard) if recording else None
+                held = (args[1:], kwargs if args else (), adapter.module._buffers)
+                state = recording.varying(held) if recording else []
                 result = forward(*args, **kwargs)
                 outputs = adapter.outputs(result)
                 values = {kind: adapter.steps(one) for kind, one in outputs.items()}
                 shape, self._calls = tuple(next(iter(values.values())).shape), self._calls + 1
                 values = {kind: one[:, :kept].clone() for kind, one in values.items() if kept}
-                layer.calls.append(call := Call(self._calls, shape, ids, values))
+                layer.calls.append(call := Call(self._calls, shape, ids, values, state))
                 if recording:
                     _mark(recording, call, outputs, adapter.last_potential(result))
             return result
@@ -193,6 +196,17 @@ def _tensors(result: Any, steps: int) -> Iterator[Any]:
             yield from _tensors(part, steps)
     elif hasattr(result, "__dict__") and not callable(result):
         yield from (one for one in vars(result).values() if isinstance(one, torch.Tensor))
+
+
+@contextmanager
+def state_kept(module: Any) -> Iterator[None]:
+    """snnTorch's `utils.reset` clears every neuron that exists, even when a copy calls it."""
+    kept = [(part._buffers, dict(part._buffers)) for part in torch.nn.Module.modules(module)]
+    try:
+        yield
+    finally:
+        for buffers, before in kept:
+            buffers.update(before)
 
 
 def has_neurons(module: Any, origin: str) -> bool:
