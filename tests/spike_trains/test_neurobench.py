@@ -94,7 +94,10 @@ def test_metrics_count_the_layers_as_they_were_written(tmp_path, constant):
 
 
 class Written(torch.nn.Module):
-    """The same layers. With `summed`, the last two run once, on the counts of spikes."""
+    """The same layers. With `summed`, the last two run once, on the counts of spikes.
+
+    The dense layer hears its input two steps late.
+    """
 
     def __init__(self, summed):
         super().__init__()
@@ -111,8 +114,10 @@ class Written(torch.nn.Module):
 
     def forward(self, x):
         a, (spikes, b), steps = self.a.reset_mem(), self.b.reset_mem(), []
+        waiting = [torch.zeros(len(x), 4, 4, 4)] * 2
         for step in x.unbind(1):
-            heard, a = self.a(self.conv(step), a)
+            fired, a = self.a(self.conv(step), a)
+            heard, *waiting = *waiting, fired
             spikes, b = self.b(self.dense(functional.avg_pool2d(heard, 2).flatten(1)), spikes, b)
             steps.append(spikes)
         steps = torch.stack(steps)

@@ -20,6 +20,7 @@ from spikeport.readers.modules.recording import Operation, Traced
 from spikeport.readers.nir.linear import node_windows
 
 _WEIGHTED = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+_MOST_USES = 8  # of one layer on a whole sequence; more calls than these are single steps
 _WINDOW = ("stride", "padding", "dilation")
 
 
@@ -84,14 +85,15 @@ class _Counter:
         self, weight: Floats, calls: list[Operation], parts: Mapping[str, Any]
     ) -> Iterator[WrittenLayer]:
         """The last sample's last step has the last rows of a call, however time is folded."""
-        per_step, odd = divmod(len(calls), self.steps)
-        for call in calls if odd else calls[-per_step:]:
+        # The first calls of a delayed path hear no data yet, so they were not recorded.
+        stepwise = len(calls) > min(self.steps / 2, _MOST_USES)
+        for call in calls[-math.ceil(len(calls) / self.steps) :] if stepwise else calls:
             heard, _, flipped = _operands(call)  # type: ignore[misc]
             ids = heard.ids.swapaxes(-1, -2) if flipped else heard.ids
             ids = ids if weight.ndim > 2 else ids.reshape(-1, ids.shape[-1])
             rows = len(ids) // len(self.back.run.x)
-            once = bool(odd and rows % self.steps)
-            ids = ids[-(rows // self.steps if odd and not once else rows) :]
+            once = not stepwise and rows % self.steps > 0
+            ids = ids[-(rows if stepwise or once else rows // self.steps) :]
             if weight.ndim == 2:
                 taps = np.arange(ids.size).reshape(ids.shape).T[:, :, None]
             else:
@@ -123,12 +125,14 @@ class _Counter:
                 yield source, matrix.toarray(), None
 
     def of_cycle(self, source: Source, weight: Floats, part: Any) -> WrittenLayer:
-        spikes = Expression.of_neurons(self.back.block(source, 1))
+        assert source.layer is not None
+        lag = source.layer.adapter.feedback_lag
+        spikes = Expression.of_neurons(self.back.block(source, lag))
         if weight.ndim == 2:
             taps = spikes.elements.reshape(-1, weight.shape[1]).T[:, :, None]
         else:
             taps = _taps(vars(part), (1, *source.shape), weight)
-        return self._layer(Heard(spikes, ((source, 1),)), taps, weight)
+        return self._layer(Heard(spikes, ((source, lag),)), taps, weight)
 
     def _layer(self, heard: Heard, taps: Ints, weight: Floats) -> WrittenLayer:
         neurons, lags = np.zeros((2, self.back.n_taps), np.int64)

@@ -43,6 +43,7 @@ class Adapter:
     """One neuron module. A shape is that of one sample's neurons in one step."""
 
     time_axis: int | None = None  # of a call's tensors; `None` if a call is one step
+    feedback_lag = 1  # 0 if its recurrent weights run at the end of a step, and not in the next
 
     def __init__(self, module: nn.Module) -> None:
         self.module: Any = module

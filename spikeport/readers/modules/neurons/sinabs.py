@@ -13,6 +13,7 @@ class LIF(Adapter):
     """`IAF` and `ExpLeak` are special cases of it, in Sinabs as here."""
 
     time_axis = 1
+    feedback_lag = 0
 
     def terms(self) -> Values:
         neuron = self.module
