@@ -67,8 +67,8 @@ def to_layered(network: Model, *, whole: bool = True) -> Arrays:
         whole and (network.horizon or network.last_spike is not None or network.takes_spikes)
     ):
         raise InputError(
-            "The plain layered form cannot hold a ReLU network, a horizon, --last-spike, or "
-            "silent inputs. Use a .safetensors file."
+            "The plain layered form cannot hold a ReLU or spike-train network, a horizon, "
+            "--last-spike, or silent inputs. Use a .safetensors file."
         )
     slices = network.level_slices
     if (

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import spikeport
+from mapper.effects import RESET
 from snn_base.projections import Sparse
 from snn_models.ends import Affine
 from snn_models.spike_trains.level import LeakyLevel
@@ -114,3 +115,12 @@ def test_levels_without_a_graph_are_exported(tmp_path):
     network = from_levels()  # only one of its levels fires at the threshold
     export = spikeport.export(spikeport.map(network, "ideal", X), "brian2", tmp_path, verify=X[:2])
     assert export.verification.passed
+
+
+def test_explain_does_not_blame_the_chip_for_the_reset_of_a_level_on_the_host():
+    """The first level subtracts, which Loihi cannot, but it hears currents and so stays off it."""
+    report = spikeport.validate(
+        from_levels(), 0.9 * X, calibration=0.9 * X, profile="loihi1", explain=True, cross_check=0
+    )
+    (effect,) = (effect for effect in report.budget.effects if effect.name == RESET)
+    assert not effect.share
