@@ -32,6 +32,8 @@ def with_power(report: Report, sample_seconds: float | None) -> Report:
     energy, timing = report.energy, report.timing
     if not (sample_seconds and (report.signals or timing.carried_over)):
         return report
+    timing = timing.model_copy(update={"signal_step_seconds": sample_seconds / report.window})
+    report = report.model_copy(update={"timing": timing})
     # The steps of latency at the end of a run pass while the next inputs are coming in.
     own = timing.steps / timing.run_steps if timing.steps and timing.run_steps else 1.0
     busy = own * (timing.run_seconds or 0)

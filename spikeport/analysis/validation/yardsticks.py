@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from mapper import Deployment, DoesNotFitError, Runner
+from mapper.spike_trains.long_run import LongRun, runs_in_pieces
 from snn_base.values import Floats
 from spikeport.data.samples import Samples
 from spikeport.data.tasks import calibrated
@@ -36,4 +37,8 @@ def yardsticks(
 
 
 def _outputs(runner: Runner, rows: Any) -> Floats:
-    return runner.run(rows).outputs
+    if not runs_in_pieces(runner, rows):
+        return runner.run(rows).outputs
+    for _ in (run := LongRun(runner, rows, None)):
+        pass
+    return run.recording().outputs

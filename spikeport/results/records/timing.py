@@ -18,6 +18,7 @@ class Timing(Record):
     range_samples_per_second: tuple[float, float] | None = None  # down to a measured slow reset
     rate: float | None = None  # the user's samples per second
     keeps_up: bool | None = None
+    signal_step_seconds: float | None = None  # of data that goes on without a pause
 
 
 class SampleSteps(Record):

@@ -149,12 +149,8 @@ def both_bills(report: Measurements, alone: float | None, dense_encoder: bool) -
 def bill_lines(report: Measurements) -> Iterator[Line]:
     found, baseline = report.energy, report.baseline
     yield "Chip energy", _chip_energy(report)
-    if found.lower_bound_watts is not None:
-        power = ("" if found.watts else "at least ") + quantity(found.lower_bound_watts, "W")
-        yield (
-            "Chip power",
-            f"{power}, estimated, for whole chips that follow the signal without a pause",
-        )
+    if report.timing.signal_step_seconds and found.lower_bound_joules is not None:
+        yield "Chip power", _power(report)
     host = f"on {found.host}, at {quantity(found.multiply_add_joules, 'J')} per multiply-add"
     yield "Host energy", f"{quantity(found.host_joules, 'J')} per sample {host}"
     yield "Both together", system_energy(found)
@@ -169,6 +165,15 @@ def bill_lines(report: Measurements) -> Iterator[Line]:
         left = f", chip energy {energy(early.energy)}" if early.energy.lower_bound_joules else ""
         saved = f"ending at the last output spike saves {100 * early.time_saved:.0f} % of the time"
         yield "Early stop", f"{saved}; {number(early.synaptic_events)} synaptic events{left}"
+
+
+def _power(report: Measurements) -> str:
+    found, step = report.energy, quantity(report.timing.signal_step_seconds, "s")
+    signal = f"a signal with a step every {step} (--bin)"
+    if found.lower_bound_watts is None:
+        return f"the chip is too slow for {signal}"
+    power = ("" if found.watts else "at least ") + quantity(found.lower_bound_watts, "W")
+    return f"{power}, estimated, for whole chips that follow {signal} without a pause"
 
 
 def _at_rate(report: Measurements) -> str:
