@@ -10,7 +10,7 @@ import numpy as np
 from mapper import Deployment
 from mapper.deployment.coding import Analytic
 from snn_base.progress import progress
-from snn_base.rows import Sums, by_answer
+from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
 from snn_models.model import Model
 from spikeport.arrays import read_npy
@@ -56,15 +56,14 @@ class Mismatches(Sums):
         self.largest, self.differing, self.unstable = 0.0, 0, 0
 
     def add(self, expected: Floats, analytic: Analytic, deployment: Deployment, rows: Any) -> None:
-        sizes = np.abs(by_answer(analytic.read))
-        sizes += np.abs(analytic.shift).repeat(len(sizes) // len(expected))[:, None]
-        outputs = by_answer(analytic.outputs)
+        # A potential that passes through 0 still carries the rounding of its larger values.
+        sizes = _largest(analytic.read) + np.abs(analytic.shift)[:, None]
         decoder = deployment.host.original_decoder
         terms = sizes @ abs(decoder.matrix).T + np.abs(decoder.bias)
         if deployment.head.steps:  # it mixes and moves the decoder's values
-            terms = np.maximum(terms.max(axis=1, keepdims=True), np.abs(outputs))
-        differences = np.abs(expected - outputs.reshape(expected.shape))
-        margins = _TOLERANCE * terms.reshape(expected.shape)
+            terms = np.maximum(terms.max(axis=1, keepdims=True), _largest(analytic.outputs))
+        differences = np.abs(expected - _flat(analytic.outputs))
+        margins = _TOLERANCE * np.tile(terms, expected.shape[1] // terms.shape[1])
         differing = np.flatnonzero((differences > margins).any(axis=1))
         self.largest = max(self.largest, differences.max())
         parts = np.split(differing, [_FIRST_LOOK])
@@ -81,6 +80,11 @@ class Mismatches(Sums):
             samples_unstable=self.unstable,
             matching=matching,
         )
+
+
+def _largest(values: Floats) -> Floats:
+    """[sample, column] the sizes, and of several steps the largest."""
+    return np.abs(values).reshape(len(values), -1, values.shape[-1]).max(axis=1)
 
 
 def _flat(outputs: Floats) -> Floats:
@@ -104,8 +108,9 @@ def _by_rounding(
     if noisy[0] is None:
         return False
     outputs = np.array([_flat(each(rows))[kept] for each in (network, *noisy) if each])
-    spread = np.ptp(outputs, axis=0).max(axis=1)
-    explained = 2 * spread >= np.abs(expected - outputs[0]).max(axis=1)
+    # One moved spike must not excuse a difference in all the steps of a recording.
+    size: Any = np.mean if expected.shape[1] > network.n_outputs else np.max
+    explained = 2 * size(np.ptp(outputs, axis=0), 1) >= size(np.abs(expected - outputs[0]), 1)
     for seed, share in enumerate(np.geomspace(_TYPICAL, _TOLERANCE, 2 * _DRAWS), _DRAWS):
         if explained.all() or not (other := coding.noisy(network, share, seed)):
             break

@@ -48,7 +48,8 @@ def mapping_warnings(deployment: Deployment, read_rightly: bool = False) -> Iter
     if len(outside := source.samples_outside):
         fate = deployment.coding.words.left_out
         yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
-    count, coding = len(source.sample_hashes), deployment.coding
+    # The fits cut a long recording into many samples.
+    count, coding = max(len(source.sample_hashes), source.fit_samples or 0), deployment.coding
     if count < _FEW_CALIBRATION_SAMPLES and coding.needs_samples(
         source.options, deployment.profile
     ):
