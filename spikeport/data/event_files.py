@@ -1,4 +1,4 @@
-"""Other tools' files of events, as samples for a spike-train network."""
+"""Other tools' files of events, as samples."""
 
 import math
 from pathlib import Path
@@ -13,6 +13,8 @@ from spikeport.data.binning import binned
 from spikeport.data.samples import Samples
 from spikeport.data.spike_lists import NIR_SUFFIXES
 from spikeport.errors import InputError, first_line
+from spikeport.portable.events import first_spikes, whole_numbers
+from spikeport.portable.text_cells import coded
 
 _FROM_PYTHON = "pass the events to Spikeport in Python, or save t, x, y and p with numpy.savez"
 # The name of such a file does not say how its camera lays out an address.
@@ -21,11 +23,26 @@ EVENT_SUFFIXES = (*NIR_SUFFIXES, ".bin", ".aedat4", *_BY_CAMERA)
 
 
 def read_events(path: Path, network: Any) -> Samples:
+    """For a spike-train network."""
     if path.suffix.lower() not in NIR_SUFFIXES:
         return binned(_camera(path), str(path), network)
     if events := _heidelberg(path):
         return binned(events[0], str(path), network, count=events[1])
     return _from_nir(path, network)
+
+
+def read_first_spikes(path: Path, inputs: int) -> Samples:
+    """For a model that takes spike times. `inputs` may be 0, to take as many as the file has."""
+    name, labels = str(path), None
+    if found := _heidelberg(path):
+        (events, count), labels = found, found[0].get("labels")
+        neuron = whole_numbers(events["neuron"], name, "neuron", 0)
+        sample, time, width = events["sample"], events["t"] / 1e6, int(neuron.max(initial=0)) + 1
+    else:
+        sample, neuron, time, (count, width) = nir_events.read_inputs(path)
+    x, warnings = first_spikes(sample, neuron, time, (count, inputs or width), name)
+    y, classes = coded(labels, f"{name}: the labels")
+    return Samples(name, x, y, class_names=classes, warnings=warnings, spike_times=True)
 
 
 def _heidelberg(path: Path) -> tuple[dict[str, Any], int] | None:

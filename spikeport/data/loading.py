@@ -16,10 +16,10 @@ from snn_models.model import LAYOUTS, Model
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.access import check_kind, reading
 from spikeport.arrays import read_npy, read_npz
-from spikeport.data import downloads, nir_events
+from spikeport.data import downloads
 from spikeport.data.binning import binned, holds_events
 from spikeport.data.containers import arrays_of, as_array, is_frame, is_from_torch, table_of
-from spikeport.data.event_files import EVENT_SUFFIXES, read_events
+from spikeport.data.event_files import EVENT_SUFFIXES, read_events, read_first_spikes
 from spikeport.data.generated import shapes, yin_yang
 from spikeport.data.idx import read_idx_folder
 from spikeport.data.items import fields_of, first_alike, gathered, one_by_one
@@ -29,7 +29,7 @@ from spikeport.data.sequences import by_step, with_axes_checked
 from spikeport.data.spike_lists import NIR_SUFFIXES
 from spikeport.errors import InputError, listed, one_of, warn
 from spikeport.portable.columns import Columns, Request, columns_of, rows_of, spike_inputs_of
-from spikeport.portable.events import first_spikes, names_events, rows_of_events
+from spikeport.portable.events import names_events, rows_of_events
 from spikeport.portable.tables import TABLE_SUFFIXES, read_table
 
 _log = logging.getLogger("spikeport")
@@ -294,10 +294,7 @@ def _from_path(source: Any, spike_inputs: int | None, test_only: bool) -> Data:
     if path.suffix.lower() == ".npz":
         return _from_mapping(read_npz(path), str(path), spike_inputs)
     if path.suffix.lower() in NIR_SUFFIXES and path.exists():
-        inputs = spike_inputs_of(spike_inputs, str(path))
-        sample, neuron, time, (count, width) = nir_events.read_inputs(path)
-        x, warnings = first_spikes(sample, neuron, time, (count, inputs or width), str(path))
-        return Data(Samples(str(path), x, warnings=warnings, spike_times=True))  # it has no labels
+        return Data(read_first_spikes(path, spike_inputs_of(spike_inputs, str(path))))
     if path.suffix.lower() == ".npy":
         return Data(Samples(str(path), read_npy(path)))
     if path.is_file():

@@ -54,6 +54,10 @@ def test_heidelberg_file_keeps_its_half_precision_times_and_silent_samples(netwo
     wanted[0, 0, 0], wanted[0, 1250, 2], wanted[2, 2, 1] = 1, 2, 1
     assert np.array_equal(samples.rows().dense(), wanted)
     assert samples.y.tolist() == [1, 0, 1]
+    first = load_data(tmp_path / "shd.h5", spike_inputs=3).test
+    times = np.full((3, 3), np.inf)
+    times[0, 0], times[0, 2], times[2, 1] = 0.0005, 1.25, 0.0025
+    assert np.allclose(first.x, times, atol=1e-6) and first.y.tolist() == [1, 0, 1]
 
 
 @pytest.mark.parametrize("kind", [bool, float])
