@@ -82,7 +82,8 @@ class TrainsCoding(Coding):
             outputs=read - chip_offset(network, on_chip) + references,
             references=references,
         )
-        return Host(coding=coding, decoder=network.decoder, original_decoder=network.decoder)
+        decoder = network.decoder
+        return Host(coding=coding, decoder=decoder, original_decoder=decoder, head=network.head)
 
     def levels_on_chip(self, levels: int) -> range:
         return range(self.first_level, self.stop_level)

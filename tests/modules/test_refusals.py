@@ -7,6 +7,7 @@ import snntorch as snn
 import torch
 from rockpool.nn.modules import LIFTorch
 from sinabs.activation import MembraneSubtract
+from snntorch import utils
 from spikingjelly.activation_based import neuron
 from torch import nn
 
@@ -58,3 +59,16 @@ def test_a_reset_that_draws_new_weights_does_not_change_what_is_read():
     nn.init.constant_(net[0].weight, 1 / 16)
     x = torch.ones(4, 12, 8)
     assert (spikeport.load(net, example=x)(x.numpy()) == 6).all()
+
+
+def test_a_reset_inside_forward_clears_the_copy_and_spares_the_original():
+    class Forgetful(nn.Sequential):
+        def forward(self, x):
+            utils.reset(self)
+            return super().forward(x)
+
+    net = Forgetful(snn.Leaky(0.9, init_hidden=True))
+    net(torch.full((4, 8), 0.5))
+    with pytest.raises(InputError, match="differ from ours"):
+        spikeport.load(net, example=torch.full((4, 12, 8), 0.5))
+    assert (net[0].mem == 0.5).all()

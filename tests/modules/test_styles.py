@@ -82,3 +82,11 @@ def test_a_network_equals_its_forward_pass(name):
         assert ours.dense().std(axis=0).any(), f"{node.name} does the same for all samples"
     expected = OVER_STEPS[model.readout](y) if y.ndim == 3 else y
     np.testing.assert_allclose(model(rows)[agree], expected[agree], rtol=1e-4, atol=1e-4)
+
+
+def test_a_final_softmax_is_kept_on_the_way_to_a_chip():
+    case = CASES["norse-RecurrentTutorial"]
+    x = case.inputs(seed=1)
+    deployment = spikeport.map(case.network(), "ideal", calibration=x)
+    y, _ = forward_pass(case, x)
+    np.testing.assert_allclose(spikeport.predict(deployment, x).outputs, y, atol=1e-4)

@@ -14,6 +14,7 @@ from spikeport.errors import InputError
 from spikeport.readers.copies import copied
 from spikeport.readers.modules.calls import ONCE, Steps, Style, WrongCallError
 from spikeport.readers.modules.neurons.base import Adapter, NeuronError, adapter_for, clear
+from spikeport.readers.modules.neurons.snntorch import standing_in
 from spikeport.readers.modules.recording import Recording, SumPools, Traced
 
 
@@ -73,6 +74,7 @@ class Run:
         with ExitStack() as stack:
             stack.enter_context(torch.no_grad())
             stack.enter_context(torch.random.fork_rng([]))
+            stack.enter_context(standing_in(module))
             if self.recording:
                 self.recording.mark(x, "input", {}, 0)
                 stack.enter_context(SumPools())

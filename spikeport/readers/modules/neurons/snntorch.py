@@ -1,6 +1,8 @@
 """snnTorch's neurons. All but `LeakyParallel` take one step in a call."""
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -97,6 +99,20 @@ class LeakyParallel(Adapter):
 
     def outputs(self, result: Any) -> dict[str, Tensor]:
         return {"spikes": result}
+
+
+@contextmanager
+def standing_in(copy: torch.nn.Module) -> Iterator[None]:
+    """snnTorch's `utils.reset` clears the neurons in a global list, which no copy has joined."""
+    if (neurons := getattr(sys.modules.get("snntorch"), "SpikingNeuron", None)) is None:
+        yield
+        return
+    parts, before = torch.nn.Module.named_modules(copy), neurons.instances
+    neurons.instances = [part for _, part in parts if isinstance(part, neurons)]
+    try:
+        yield
+    finally:
+        neurons.instances = before
 
 
 def _require_plain_spikes(adapter: Adapter) -> None:
