@@ -174,3 +174,19 @@ def test_a_forward_that_resets_all_neurons_leaves_the_state_of_the_original():
 def test_a_silent_layer_is_named():
     model = spikeport.load(Loop(lif2=snn.Synaptic(0.5, 0.8, 99)), example=spikes(4, STEPS, 5))
     assert "no neuron of 'lif2' fired" in model.warnings[0]
+
+
+def test_a_spike_that_single_precision_decides_is_forgiven_and_told():
+    net = nn.Sequential(nn.Linear(2, 1, bias=False), snn.Leaky(0.5, init_hidden=True))
+    net[0].weight.data = torch.tensor([[1, 1e-8]])  # which sum to the threshold, in single
+    model = spikeport.load(net, example=torch.ones(2, STEPS, 2))
+    assert "in 2 of them up to a tie" in model.checked
+    assert "later steps could not be compared" in model.warnings[0]
+
+
+def test_a_filter_written_by_hand_is_refused():
+    def filtered(spk):
+        return torch.stack([spk[: step + 1].sum(0) for step in range(len(spk))])
+
+    with pytest.raises(InputError, match="hears one neuron at several steps"):
+        spikeport.load(Loop(lambda net, spk, mem: filtered(spk)), example=spikes(4, STEPS, 5))

@@ -138,11 +138,9 @@ class Levels:
                 f"a path by which {source.name!r} hears one neuron at several steps, as from a "
                 "filter or a trace of its own; use one of the framework's neurons for that"
             ) from None
-        layout = {"shape": source.shape or None, "order": np.argsort(order)}
+        values |= {"shape": source.shape or None, "order": np.argsort(order)}
         geometry = _geometry(heard, source, isinstance(synapses, Convolution))
-        return LeakyLevel(
-            name=self._name(source), synapses=synapses, geometry=geometry, **layout, **values
-        )
+        return LeakyLevel(name=self._name(source), synapses=synapses, geometry=geometry, **values)
 
 
 def _heard(source: Source) -> Heard:

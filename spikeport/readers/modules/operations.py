@@ -4,8 +4,8 @@ A rule gets an operation and the flat places of the wanted numbers in its result
 """
 
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,8 +16,16 @@ from spikeport.readers.modules.neurons.base import floats
 from spikeport.readers.modules.recording import Operation, Traced
 from spikeport.readers.nir.linear import LINEAR
 
-if TYPE_CHECKING:
-    from spikeport.readers.modules.pullback import Pullback
+
+class Back(Protocol):
+    """What the rules need of the `Pullback` that calls them."""
+
+    path: list[dict[str, Any]]
+
+    def pull(self, ids: Ints) -> Expression: ...
+    def origins(self, ids: Ints) -> Iterator[tuple[Operation, Ints, Ints]]: ...
+    def bounds(self, values: Expression) -> tuple[float, float]: ...
+    def max_pool(self, name: str, ids: Ints, windows: Ints) -> Expression: ...
 
 
 class NotModelledError(Exception):
@@ -33,7 +41,7 @@ def _at(values: Any, operation: Operation, places: Ints) -> Any:
     return np.broadcast_to(values, operation.shape or (1,)).flat[places]
 
 
-def _operand(back: "Pullback", value: Any, operation: Operation, places: Ints) -> Expression:
+def _operand(back: Back, value: Any, operation: Operation, places: Ints) -> Expression:
     if isinstance(value, Traced):
         return back.pull(_at(value.ids, operation, places))
     return Expression.of_constant(_at(floats(value), operation, places))
@@ -45,19 +53,19 @@ def _fixed(operation: Operation, key: str, default: Any = None) -> Floats:
     return floats(default if value is None else value)
 
 
-def _constant(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _constant(back: Back, operation: Operation, places: Ints) -> Expression:
     given = operation.arguments
     return _operand(back, given.get("values", given.get("value", 0)), operation, places)
 
 
-def _unchanged(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _unchanged(back: Back, operation: Operation, places: Ints) -> Expression:
     given = operation.arguments
     if operation.name == "pow" and _fixed(operation, "exponent").tolist() != 1:
         raise refusal(operation)
     return _operand(back, given["self"], operation, places) * (-1 if operation.name == "neg" else 1)
 
 
-def _clamp(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _clamp(back: Back, operation: Operation, places: Ints) -> Expression:
     """It is read where it can change nothing, as the ReLU on spikes in Norse's examples."""
     given = operation.arguments
     values = _operand(back, given["self"], operation, places)
@@ -71,7 +79,7 @@ def _clamp(back: "Pullback", operation: Operation, places: Ints) -> Expression:
     return values
 
 
-def _cast(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _cast(back: Back, operation: Operation, places: Ints) -> Expression:
     """Only single spikes pass through truth values or whole numbers unchanged."""
     values = _operand(back, operation.arguments["self"], operation, places)
     if (dtype := operation.arguments["dtype"]) and not dtype.is_floating_point:
@@ -81,7 +89,7 @@ def _cast(back: "Pullback", operation: Operation, places: Ints) -> Expression:
     return values
 
 
-def _add(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _add(back: Back, operation: Operation, places: Ints) -> Expression:
     """A running sum is followed in a loop, since it is as deep as there are steps."""
     terms = []
     while True:
@@ -104,7 +112,7 @@ def _add(back: "Pullback", operation: Operation, places: Ints) -> Expression:
     return terms[0]
 
 
-def _multiply(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _multiply(back: Back, operation: Operation, places: Ints) -> Expression:
     a, b = (
         _operand(back, operation.arguments[key], operation, places) for key in ("self", "other")
     )
@@ -115,7 +123,7 @@ def _multiply(back: "Pullback", operation: Operation, places: Ints) -> Expressio
     return a * (b.constant if operation.name == "mul" else 1 / b.constant)
 
 
-def _batch_norm(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _batch_norm(back: Back, operation: Operation, places: Ints) -> Expression:
     given = operation.arguments
     if given.get("training") or given.get("running_mean") is None:
         raise refusal(operation, "which keeps no running statistics")
@@ -135,13 +143,13 @@ def reduced_ids(operation: Operation) -> Ints:
     return np.moveaxis(ids, axes, range(-len(axes), 0)).reshape(math.prod(operation.shape), -1)
 
 
-def _reduce(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _reduce(back: Back, operation: Operation, places: Ints) -> Expression:
     terms = back.pull(reduced_ids(operation)[places])
     back.path.append({"type": "Sum"})
     return terms.averaged(terms.elements, terms.shape[1] if operation.name == "mean" else 1)
 
 
-def _cumsum(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _cumsum(back: Back, operation: Operation, places: Ints) -> Expression:
     ids, axis = operation.arguments["self"].ids, operation.arguments["dim"]
     index = list(np.unravel_index(places, operation.shape))
     last = index.pop(axis)[:, None]
@@ -157,13 +165,13 @@ def _by_rows(places: Ints, size: int, row: Callable[[int], Expression]) -> Expre
     return stacked([row(int(number)) for number in rows]).take(row_of * size + places % size)
 
 
-def _applied(back: "Pullback", node: dict[str, Any], ids: Ints) -> Expression:
+def _applied(back: Back, node: dict[str, Any], ids: Ints) -> Expression:
     values = back.pull(ids)
     back.path.append(node | {"given": ids.shape})
     return LINEAR[node["type"]](node, values)
 
 
-def _matrix_product(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _matrix_product(back: Back, operation: Operation, places: Ints) -> Expression:
     given, shape = operation.arguments, operation.shape
     left, right = ("mat1" if operation.name == "addmm" else "self"), "mat2"
     if flipped := not isinstance(given[left], Traced):
@@ -187,7 +195,7 @@ def _matrix_product(back: "Pullback", operation: Operation, places: Ints) -> Exp
     return product * given["alpha"] + bias * given["beta"]
 
 
-def _convolution(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _convolution(back: Back, operation: Operation, places: Ints) -> Expression:
     given, weight = operation.arguments, _fixed(operation, "weight")
     if weight.ndim > 4:
         raise refusal(operation, "which has three dimensions")
@@ -217,7 +225,7 @@ def _spread(ids: Ints, weight: Floats, given: dict[str, Any]) -> tuple[Ints, Flo
     return ids, np.concatenate([group.swapaxes(0, 1) for group in groups])
 
 
-def _pool(back: "Pullback", operation: Operation, places: Ints) -> Expression:
+def _pool(back: Back, operation: Operation, places: Ints) -> Expression:
     given, ids = operation.arguments, operation.arguments["self"].ids
     ids = ids.reshape(-1, *ids.shape[-3:])
     taps, node = _pool_windows(operation, np.arange(ids[0].size).reshape(ids.shape[1:]))
