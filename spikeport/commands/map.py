@@ -91,20 +91,21 @@ def map(
     used as it is. Raises `DoesNotFitError` if the chip cannot hold the network.
     """
     call = Call(map, locals())
-    reading, options = call.gathered(Reading), call.gathered(Options)
+    reading, options = call.gathered(Reading), call.gathered(Options, steps=None)
     job = call.gathered(_Job, task=reading.task(keywords["task"]))
     call.input_files().check_outputs(output, job.input_spikes, job.integer_decoder)
     if job.recorded is not None:
         model = as_deployment(model, "map --recorded")
-        check_unchanged(model, profile, options)
+        check_unchanged(model, profile, reading.for_mapping(options, model))
         profile, options = model.profile, model.known_source.options
     if job.chip_weights:
-        check_unchanged(None, None, replace(options, window=None, steps=None))
+        check_unchanged(None, None, replace(options, window=None))
         chip = load_profile(Model.default_profile if profile is None else profile)
         model = nominal_network(as_layers(model), chip, seconds_per(job.time_unit))
     example = partial(example_samples, job.parsed, job.target, True, False)
     given = as_model(model, reading, None if calibration is None else example)
-    options = reading.for_mapping(options, given)
+    if job.recorded is None:
+        options = reading.for_mapping(options, given)
     if job.integer_decoder is not None:
         check_classifier(as_network(given))
     if isinstance(given, Deployment) and job.recorded is None:

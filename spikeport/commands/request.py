@@ -22,7 +22,7 @@ class Request:
 
     def __init__(self, call: Call) -> None:
         self.call, self.reading = call, call.gathered(Reading)
-        self._options = call.gathered(Options)
+        self._options = call.gathered(Options, steps=None)
         self.samples = call.gathered(DataOptions, task=self.reading.task(call.values["task"]))
         self.spikes = call.gathered(SpikeOptions)
         self.tolerances = call.gathered(Tolerances)

@@ -69,13 +69,16 @@ class Reading:
         flags = {name: getattr(self, name) for name in _FOR_TRAINS}
         return {name: one for name, one in flags.items() if one is not None and one is not False}
 
-    def took_steps(self, given: Model | Deployment) -> bool:
-        """Whether --steps went into the model, and so is no option of the mapping."""
-        return isinstance(given, SpikeTrainNetwork)
+    def for_mapping(self, options: Options, given: Model | Deployment) -> Options:
+        """With --steps, unless that went into the model."""
+        return replace(options, steps=self._steps_left(given))
+
+    def _steps_left(self, given: Model | Deployment) -> int | None:
+        return None if isinstance(given, SpikeTrainNetwork) else self.steps
 
     def without_mapping(self, given: Loaded) -> Loaded:
         """For commands that map nothing, where --steps has no other meaning."""
-        if self.steps is not None and not self.took_steps(given):
+        if self._steps_left(given) is not None:
             raise InputError(
                 "Here --steps says how long a spike-train network sees a constant input. This "
                 "model is none, or was already mapped. Leave it out."
@@ -89,9 +92,6 @@ class Reading:
         if task == "regress":
             raise InputError("--classes and --threshold are for labels; drop --task regress.")
         return task or "classify"
-
-    def for_mapping(self, options: Options, given: Model | Deployment) -> Options:
-        return replace(options, steps=None) if self.took_steps(given) else options
 
     def applied(self, value: Loaded) -> Loaded:
         """For all but NIR graphs. How data is fed may change for a model; nothing else may.

@@ -89,6 +89,11 @@ def test_the_host_is_billed_once_and_a_saved_deployment_remembers(tmp_path):
         spikeport.predict(file, REAL, steps=3)
 
 
+def test_one_step_is_enough():
+    assert spikeport.map(random_network(recurrent=False), "ideal", REAL, steps=1).window == 1
+    assert spikeport.validate(pooled(), REAL, steps=1, cross_check=0).window == 1
+
+
 def test_stateless_layers_are_constant_too():
     network = replace(pooled(), constant_steps=STEPS)
     assert (network.constant_levels, network.neurons_by_level) == (2, [0, 0, 6, 4])

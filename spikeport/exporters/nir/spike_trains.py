@@ -43,7 +43,7 @@ def trains_graph(draft: Draft, reader: str | None) -> Any:
     if program.exact:
         raise CannotHoldError(
             f"On {program.profile.name}, a spike-train network has no chip's numbers to write, "
-            "and its own NIR file is its graph."
+            "so map it to a chip such as loihi2 first."
         )
     p, rules = parameters(deployment), _convention(draft)
     delays = _delays(draft, p)
