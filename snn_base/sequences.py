@@ -188,7 +188,7 @@ class Constant(Sequences):
         return self._once
 
     @cached_property
-    def matrix(self) -> Any:  # type: ignore[override]
+    def matrix(self) -> Any:
         return self.once.matrix[np.arange(len(self)).repeat(self.steps)]
 
     def __len__(self) -> int:

@@ -215,7 +215,7 @@ def test_continuous_chips_refuse(profile):
 
 @pytest.mark.parametrize("option", ["window", "steps", "tau_ratio"])
 def test_options_of_other_models_are_refused(option):
-    with pytest.raises(ValueError, match="Leave the flag out|without --steps"):
+    with pytest.raises(ValueError, match=r"Leave the flag out|without --steps"):
         mapped(random_network(), "loihi1", **{option: 16})
 
 
