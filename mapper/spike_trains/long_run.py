@@ -43,7 +43,7 @@ def resumed(coding: Any) -> TrainsCoding:
 class LongRun:
     """Go through its pieces once, and then take the `recording`."""
 
-    def __init__(self, runner: Runner, rows: Sequences, chip: Chip | None) -> None:
+    def __init__(self, runner: Runner, rows: Any, chip: Chip | None) -> None:
         self.engine, self.deployment, self.rows = runner.engine, runner.deployment, rows
         program, self.coding = runner.deployment.program, resumed(runner.deployment.coding)
         self.circuits, self.carry = Circuits(program, chip), Carry()

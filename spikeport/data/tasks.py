@@ -74,7 +74,8 @@ def settle_task(
     if task not in (None, "classify", "regress"):
         raise InputError(f"--task is {task!r}; it must be classify or regress.")
     trainable, head = head is not None or n_outputs > 1, head or Head()
-    rule, each = head.rule(n_outputs), "step" if np.ndim(targets) > 2 else "sample"
+    rule = head.rule(n_outputs)
+    each = "step" if targets is not None and targets.ndim > 2 else "sample"
     targets = None if targets is None else by_answer(targets)
     labelled = trainable and (targets is None or _are_labels(targets, rule))
     if task is None:
