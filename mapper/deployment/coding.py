@@ -145,6 +145,10 @@ class Coding(Value, ABC):
         image = np.moveaxis(np.arange(np.prod(shape)).reshape(shape), network.channel_axis or 0, 0)
         return image.reshape(-1, *image.shape[-2:])
 
+    def in_pieces(self, rows: Any) -> bool:
+        """Whether `rows` are one long recording that it can take a piece at a time."""
+        return False
+
     def changes_for(self, rows: Any) -> dict[str, Any]:
         """What the deployment must change in order to take these samples."""
         return {}

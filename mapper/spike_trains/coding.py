@@ -17,7 +17,7 @@ from simulator.trains import Arrivals
 from snn_base.compiled import compiled
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
-from snn_models.spike_trains.network import SpikeTrainNetwork
+from snn_models.spike_trains.network import SpikeTrainNetwork, is_long
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -184,6 +184,9 @@ class TrainsCoding(Coding):
             return super().input_image(network)
         node = self.network.nodes[self.first_level - 1]  # the host's last level feeds the chip
         return node.order.reshape(node.shape) if len(node.shape) == 3 else None
+
+    def in_pieces(self, rows: Any) -> bool:
+        return is_long(self.network, rows)
 
     def changes_for(self, rows: Any) -> dict[str, Any]:
         """The same neurons serve samples of any length."""

@@ -17,7 +17,7 @@ from simulator.chip import Batch, Circuits
 from snn_base.carry import Carry, pieces
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints
-from snn_models.spike_trains.network import Resumed, is_long
+from snn_models.spike_trains.network import Resumed
 
 
 class Piece(NamedTuple):
@@ -30,7 +30,7 @@ class Piece(NamedTuple):
 
 def runs_in_pieces(runner: Runner, rows: Any) -> bool:
     coding, program = runner.deployment.coding, runner.deployment.program
-    if not (isinstance(coding, TrainsCoding) and is_long(coding.network, rows)):
+    if not coding.in_pieces(rows):
         return False
     own_loop = runner.engine_name == "native" and not program.profile.clockless
     return own_loop and program.latency - coding.window < pieces(rows.steps)[0][1]
@@ -68,7 +68,7 @@ class LongRun:
         """Returns the neuron, the step and the count of each event."""
         program, start, total = self.deployment.program, self.carry.step, self.spikes
         inputs = self.coding.encode(self.rows.between(start, min(stop, self.rows.steps)))[1]
-        if start and self.coding.references:  # they fire in the recording's first step alone
+        if start:  # references fire in the recording's first step alone
             own = inputs.neurons < program.n_inputs - self.coding.references
             columns = (each[own] for each in (inputs.neurons, inputs.steps, inputs.counts))
             inputs = Trains(inputs.n_neurons, np.array([0, own.sum()]), *columns)

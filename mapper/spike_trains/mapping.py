@@ -20,6 +20,7 @@ from mapper.fitting.decoder import WORTHWHILE, Mapping
 from mapper.options import Options, flag
 from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper
 from mapper.placement.limits import check_graph, check_size
+from mapper.placement.time_constants import check_decays
 from mapper.spike_trains.activity import Activity
 from mapper.spike_trains.clockless import CALIBRATED, Chain, Search, common_gain
 from mapper.spike_trains.clockless_effects import ClocklessEffects
@@ -62,11 +63,17 @@ class TrainsMapper(Mapper):
     network: SpikeTrainNetwork
 
     def calibrated(self, window: float, samples: Any, plain_weights: bool = False) -> Mapping:
-        if samples.steps > (
-            _PIECE_STEPS * MIN_FIT_SAMPLES if self.network.readout == "steps" else _LONGEST_FIT
-        ):
-            samples = _pieces(samples, self.network.n_total, self.options.seed)
-        return super().calibrated(window, samples, plain_weights)
+        by_step = self.network.readout == "steps"
+        if samples.steps <= (_PIECE_STEPS * MIN_FIT_SAMPLES if by_step else _LONGEST_FIT):
+            return super().calibrated(window, samples, plain_weights)
+        stretches = _pieces(samples, self.network.n_total, self.options.seed)
+        found = super().calibrated(window, stretches, plain_weights)
+        coding: Any = found.deployment.coding
+        if isinstance(neuron := neuron_of(self.profile), SteppedNeuron) and not neuron.rule.exact:
+            # A time constant that the chip lacks may only show in the whole recording.
+            for level in coding.network.nodes[coding.first_level : coding.stop_level]:
+                check_decays(neuron, level, samples.steps)
+        return found
 
     def _mapped(self, window: float, samples: Any, plain_weights: bool) -> Mapping:
         real_valued = self.network.input == "currents" or not samples.are_counts

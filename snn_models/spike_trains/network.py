@@ -330,11 +330,9 @@ def over_steps(values: Sequences, readout: str) -> Floats:
     return values.totals() / (values.lengths[:, None] if readout == "mean" else 1)
 
 
-def is_long(network: Any, rows: Any) -> bool:
+def is_long(network: SpikeTrainNetwork, rows: Sequences) -> bool:
     """Whether `rows` are one recording that is scored by step, and worth cutting into pieces."""
-    if not isinstance(network, SpikeTrainNetwork) or isinstance(rows, Constant):
-        return False
-    by_step = network.readout == "steps" and not network.carry_over
+    by_step = network.readout == "steps" and not (network.carry_over or network.constant_steps)
     return by_step and len(rows) == 1 and len(pieces(rows.steps)) > 1
 
 
