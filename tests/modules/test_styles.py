@@ -41,7 +41,7 @@ def forward_pass(case, x):
 
     neurons = ("threshold", "v_threshold", "alpha_mem_calculated", "dt")
     for name, layer in torch.nn.Module.named_modules(net):
-        if any(hasattr(layer, key) for key in neurons):
+        if name and any(hasattr(layer, key) for key in neurons):
             layer.register_forward_hook(note(name))
     with torch.no_grad():
         y = case.run(net, x)

@@ -66,13 +66,13 @@ class Steps(list[Any]):
 
 def styles(module: Any, data_shape: tuple[int, ...]) -> Iterator[Style]:
     """For samples of this shape. Their first axis is taken for steps, if the module agrees."""
-    stepwise = [WITH_STATE] * bool(_state_parameters(module)) + [STEPWISE]
-    once = [ONCE] + [_WITH_STEPS] * _asks_for_steps(module)
+    stepwise = [WITH_STATE, STEPWISE] if _state_parameters(module) else [STEPWISE]
+    once = [ONCE, _WITH_STEPS] if _asks_for_steps(module) else [ONCE]
     readings = [(data_shape[1:], False)] if len(data_shape) > 1 and data_shape[0] > 1 else []
     for batch in _batches(module, data_shape[0]):
         for given, constant in [*readings, (data_shape, True)]:
             for shape in _shapes(given):
-                for how in once * constant + [*_WHOLE, *stepwise]:
+                for how in [*(once if constant else []), *_WHOLE, *stepwise]:
                     yield Style(how, shape, batch, constant)
 
 

@@ -16,7 +16,7 @@ from spikeport.readers.modules.operations import NotModelledError
 from spikeport.readers.modules.pullback import Pullback, is_direct
 from spikeport.readers.modules.readout import Readout, for_any_length, readout_of
 from spikeport.readers.modules.recording import Recording
-from spikeport.readers.modules.running import Run, state_kept
+from spikeport.readers.modules.running import Run
 from spikeport.readers.modules.written import written
 
 # The steps that are recorded and those that are checked, if the module takes any number.
@@ -55,8 +55,7 @@ def from_spiking_module(
             f"Leave out {', '.join(given)}: a module says itself how its neurons work."
         )
     try:
-        with state_kept(module):
-            return _first_that_runs(module, samples[:_SAMPLES], flags, origin)
+        return _first_that_runs(module, samples[:_SAMPLES], flags, origin)
     except NotModelledError as error:
         raise InputError(f"{origin} cannot be read: its result depends on {error}.") from None
     except RecursionError:

@@ -200,17 +200,6 @@ def _tensors(result: Any, steps: int) -> Iterator[Any]:
         yield from (one for one in vars(result).values() if isinstance(one, torch.Tensor))
 
 
-@contextmanager
-def state_kept(module: Any) -> Iterator[None]:
-    """snnTorch's `utils.reset` clears every neuron that exists, even when a copy calls it."""
-    kept = [(part._buffers, dict(part._buffers)) for part in torch.nn.Module.modules(module)]
-    try:
-        yield
-    finally:
-        for buffers, before in kept:
-            buffers.update(before)
-
-
 def has_neurons(module: Any, origin: str) -> bool:
     """Refuses a framework's neuron that we do not model, by the name of its layer."""
     found = False

@@ -1,6 +1,7 @@
 import torch
 from rockpool.nn.combinators import Residual, Sequential
 from rockpool.nn.modules import ExpSynTorch, LIFBitshiftTorch, LIFTorch, LinearTorch
+from rockpool.nn.networks import SynNet
 from rockpool.parameters import Constant
 from torch import nn
 
@@ -51,3 +52,9 @@ class PotentialFromTheRecord(nn.Module):
         spikes, _, _ = self.hidden(self.fc1(x))
         _, _, record = self.out(self.fc2(spikes), record=True)
         return record["vmem"].mean(1)
+
+
+@case(batch_first)
+def synnet():
+    sizes = {"size_hidden_layers": [8, 8], "time_constants_per_layer": [2, 4]}
+    return SynNet(n_channels=12, n_classes=3, output="vmem", p_dropout=0.1, **sizes)
