@@ -66,7 +66,7 @@ class TrainsMapper(Mapper):
         by_step = self.network.readout == "steps"
         if samples.steps <= (_PIECE_STEPS * MIN_FIT_SAMPLES if by_step else _LONGEST_FIT):
             return super().calibrated(window, samples, plain_weights)
-        stretches = _pieces(samples, self.network.n_total, self.options.seed)
+        stretches: Any = _pieces(samples, self.network.n_total, self.options.seed)
         found = super().calibrated(window, stretches, plain_weights)
         coding: Any = found.deployment.coding
         if isinstance(neuron := neuron_of(self.profile), SteppedNeuron) and not neuron.rule.exact:

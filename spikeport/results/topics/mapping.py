@@ -27,6 +27,8 @@ def mapping_lines(
     if mapping.reference_spikes:
         done.append(f"{mapping.reference_spikes:,} reference spikes")
     used = f"; the fits used {mapping.fit_samples:,}" if mapping.fit_samples else ""
+    if (mapping.fit_samples or 0) > mapping.calibration_samples:
+        used += " stretches of them"
     if mapping.weight_fit_samples:
         used += f", and that of the weights {mapping.weight_fit_samples:,} of them"
     once = f"; a second spike is prevented by {mapping.firing_once}" if mapping.firing_once else ""
