@@ -12,6 +12,7 @@ from mapper.deployment.deployment import Deployment, Source
 from mapper.deployment.running import Runner
 from mapper.effects import Effects
 from mapper.errors import CalibrationError, DoesNotFitError, MappingError
+from mapper.finetuning.tuner import Aims, Tuner
 from mapper.fitting.decoder import AnalyticTargets, Mapping
 from mapper.options import Options
 from mapper.pipeline import FIT_SAMPLES, Mapper
@@ -91,6 +92,19 @@ class Calibration(ABC):
             "--stream applies to ReLU networks, whose levels take turns. All neurons of this "
             "network work for the whole sample, so the next cannot start sooner. Leave it out."
         )
+
+    @classmethod
+    def why_not_finetuned(cls, profile: Profile) -> str | None:
+        """A kind that has a `tuner` returns `None` for the chips on which it gains."""
+        return (
+            "finetune applies to affine and spike-train networks. A ReLU network gained little "
+            "from it, since mapping already fits its weights and ranges to the chip. Use more "
+            "--steps, or `spikeport tune` to find the fewest that keep its answers."
+        )
+
+    def tuner(self, deployment: Deployment, aims: Aims) -> Tuner:
+        """What trains the deployment further from its chip's spikes."""
+        raise MappingError(Calibration.why_not_finetuned(deployment.profile))
 
     @classmethod
     def checked(cls, network: Any, profile: Profile, options: Options) -> Profile:

@@ -1,0 +1,1 @@
+"""Training a deployment further, with its chip in the loop."""
