@@ -9,13 +9,15 @@ from snn_base import leaky
 from snn_base.capacity import check_memory
 from snn_base.carry import Carry, exchange
 from snn_base.compiled import compiled, inner
+from snn_base.convolution import Convolution
 from snn_base.leaky import Firing, State, Terms
 from snn_base.sequences import Sequences
-from snn_base.values import Floats, NetworkError
+from snn_base.values import Floats, Ints, NetworkError
 from snn_models.spike_trains.level import LeakyLevel
 
 _integrate, _fire = inner(leaky.integrate), inner(leaky.fire)
 _FIRING = np.dtype(list(Firing.__annotations__.items()), align=True)
+_WIDE = 8  # channels of a group, from which a kernel stays shared and its synapses are not listed
 
 
 class Stepper:
@@ -28,32 +30,56 @@ class Stepper:
     carries: dict[bool, Carry] | None = None  # to go on with: for the activity, and the potentials
 
     def __init__(self, nodes: Sequence[LeakyLevel], first: int, n_total: int) -> None:
-        from scipy.sparse import coo_array
-
-        levels = [node.synapses for node in nodes]
-        self.bounds = np.cumsum([0, *(level.size for level in levels)])
-        self.first, self.size = first, int(self.bounds[-1])
-        check_memory("Running the model", 60 * sum(int(level.fan_in.sum()) for level in levels))
-        listed = [level.sparse for level in levels]
-        places = np.concatenate(
-            [
-                (level.all_delays.astype(np.int64) + (level.sources >= first + start)) * self.size
-                + (start + level.targets)
-                for level, start in zip(listed, self.bounds, strict=False)
-            ]
-        )
-        self.ring = (int(places.max(initial=0)) // self.size + 1) * self.size
+        self.bounds = np.cumsum([0, *(node.synapses.size for node in nodes)])
+        self.first, self.size, self.n_total = first, int(self.bounds[-1]), n_total
+        listed, pools, shared = [], [], []
+        for node, start in zip(nodes, self.bounds, strict=False):
+            level = node.synapses
+            wide = isinstance(level, Convolution) and level.weights.shape[2] >= _WIDE
+            (pools if node.max_pool else shared if wide else listed).append((level, start))
+        count = sum(int(level.fan_in.sum()) for level, _ in listed + pools)
+        check_memory("Running the model", 60 * (count + sum(one.sources.size for one, _ in shared)))
+        sources, places, weights = self._synapses(pools)
+        self.windows = _grouped(places, self.size, sources, weights)
+        sources, places, weights = self._synapses(listed)
+        synapses, kernels = _grouped(sources, n_total, places, weights), self._kernels(shared)
+        self.outgoing = (*synapses, *kernels)
+        furthest = max(places.max(initial=0), kernels[1][:, 0].max(initial=0))
+        self.ring = (int(furthest) // self.size + 1) * self.size
         check_memory("The model's delays", 16 * self.ring)
-        sources = np.concatenate([level.sources for level in listed])
-        weights = np.concatenate([level.weights for level in listed])
-        pooled = np.repeat([n.max_pool for n in nodes], [len(level.sources) for level in listed])
-        taps = (weights[pooled], (places[pooled], sources[pooled]))
-        self.windows = _parts(coo_array(taps, (self.size, n_total)))
-        if pooled.any():
-            weights, sources, places = weights[~pooled], sources[~pooled], places[~pooled]
-        self.outgoing = _parts(coo_array((weights, (sources, places)), (n_total, self.ring)))
         self.terms = Terms(*np.hstack([node.terms for node in nodes]))
         self.rules = np.array([node.firing for node in nodes], _FIRING)
+
+    def _places(self, sources: Ints, targets: Ints, start: int) -> Ints:
+        """In the ring, of the level from `start`. Only earlier levels act in the same step."""
+        return (sources >= self.first + start) * self.size + (start + targets)
+
+    def _synapses(self, levels: list[Any]) -> tuple[Ints, Ints, Floats]:
+        """The source, place and weight of each."""
+        found = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
+        for level, start in levels:
+            places = self._places((level := level.sparse).sources, level.targets, start)
+            if level.delays is not None:
+                places += level.delays.astype(np.int64) * self.size
+            found.append((level.sources, places, level.weights))
+        sources, places, weights = map(np.concatenate, zip(*found, strict=True))
+        return sources, places, weights
+
+    def _kernels(self, levels: list[Any]) -> tuple[Ints, Ints, Floats]:
+        """A tap reaches a run of channels. By source: its first place, first weight and length."""
+        found, weights = [np.zeros((0, 4), np.int64)], np.zeros(0)
+        for level, start in levels:
+            groups, taps, width = level.weights.shape
+            position, group, tap = np.nonzero((level.sources >= 0) & level.weights.any(axis=2))
+            sources = level.sources[position, group, tap]
+            places = self._places(sources, (position * groups + group) * width, start)
+            firsts = len(weights) + (group * taps + tap) * width
+            found.append(np.column_stack([sources, places, firsts, np.full_like(tap, width)]))
+            weights = np.append(weights, level.weights)
+        runs = np.concatenate(found)
+        runs = runs[np.argsort(runs[:, 0], kind="stable")]
+        starts = np.searchsorted(runs[:, 0], np.arange(self.n_total + 1))
+        return starts, np.ascontiguousarray(runs[:, 1:]), weights
 
     def activity(self, known: Sequences, held: Sequences, carry_over: bool) -> Sequences:
         """`known` is the activity of all neurons before `first`.
@@ -90,6 +116,12 @@ class Stepper:
         return _steps(given, (period, begin, kept), synapses, layout, neurons, potentials)
 
 
+def _grouped(rows: Ints, n_rows: int, columns: Ints, values: Floats) -> tuple[Any, Any, Any]:
+    from scipy.sparse import coo_array
+
+    return _parts(coo_array((values, (rows, columns)), (n_rows, int(columns.max(initial=0)) + 1)))
+
+
 def _parts(matrix: Any) -> tuple[Any, Any, Any]:
     """Always of the same types, so that the loop is compiled once."""
     matrix = matrix.tocsr()
@@ -102,12 +134,17 @@ def _parts(matrix: Any) -> tuple[Any, Any, Any]:
 
 @inner
 def _send(outgoing: Any, source: int, value: float, pending: Any, now: int) -> None:
-    starts, places, weights = outgoing
+    starts, places, weights, run_starts, runs, kernels = outgoing
     # Unsigned indices spare Numba its test for negative ones.
     for k in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
         place = now + places[k]
         place -= len(pending) * (place >= len(pending))
         pending[np.uint64(place)] += value * weights[k]
+    for k in range(np.uint64(run_starts[source]), np.uint64(run_starts[source + 1])):
+        place, first = now + runs[k, 0], runs[k, 1]
+        place -= len(pending) * (place >= len(pending))
+        for channel in range(runs[k, 2]):
+            pending[np.uint64(place + channel)] += value * kernels[np.uint64(first + channel)]
 
 
 @inner

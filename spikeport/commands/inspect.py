@@ -47,11 +47,11 @@ def inspect(
 
 def described(given: Model | Deployment, bounds: paper.Bounds | None = None) -> Inspection:
     network = as_network(given)
-    named = zip(network.levels, network.level_names, strict=True)
+    named = zip(network.levels, network.level_names, network.neurons_by_level, strict=True)
     return Inspection(
         features=network.n_features,
         inputs=network.n_inputs,
-        neurons=network.n_neurons,
+        neurons=sum(network.neurons_by_level),
         output_neurons=len(network.outputs),
         outputs=network.n_outputs,
         head=tuple(step.function for step in network.head.steps),
@@ -62,7 +62,7 @@ def described(given: Model | Deployment, bounds: paper.Bounds | None = None) -> 
         parameters=network.parameters,
         depth=network.depth,
         clip=network.clip,
-        levels=tuple(_level(level, *pair) for level, pair in enumerate(named, start=1)),
+        levels=tuple(_level(level, *parts) for level, parts in enumerate(named, start=1)),
         training=_training(network.training) if network.training else None,
         deployment=_deployment(given) if isinstance(given, Deployment) else None,
         bounds=bounds,
@@ -86,13 +86,13 @@ def _deployment(deployment: Deployment) -> DeploymentSummary:
     )
 
 
-def _level(level: int, synapses: Projection, name: str | None) -> LevelSummary:
+def _level(level: int, synapses: Projection, name: str | None, neurons: int) -> LevelSummary:
     weights = np.concatenate([part.weights[part.weights != 0] for part in synapses.parts] or [[0]])
     delays = getattr(synapses, "delays", None)
     return LevelSummary(
         level=level,
         name=name,
-        neurons=synapses.size,
+        neurons=neurons,
         synapses=int(synapses.fan_in.sum()),
         fan_in=int(synapses.fan_in.max()),
         weights=(weights.min(), weights.max()) if len(weights) else (0, 0),

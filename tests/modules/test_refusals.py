@@ -50,6 +50,17 @@ def test_it_is_refused_by_name(named):
         spikeport.load(nn.Sequential(REFUSED[named]()), example=torch.ones(4, 12, 8))
 
 
+def test_a_softmax_in_every_step_needs_a_readout():
+    torch.manual_seed(0)
+    net = nn.Sequential(sl.IAF(), nn.Linear(8, 2), nn.Softmax(-1))
+    x = torch.rand(4, 12, 8)
+    with pytest.raises(InputError, match=r"softmax in every step.*--readout steps"):
+        spikeport.load(net, example=x)
+    assert "taken once" in spikeport.load(net, example=x, readout="mean").warnings[0]
+    ours = spikeport.load(net, example=x, readout="steps")(x.numpy())
+    assert ours == pytest.approx(net(x).detach().numpy(), abs=1e-5)
+
+
 def test_a_reset_that_draws_new_weights_does_not_change_what_is_read():
     class Net(nn.Sequential):
         def reset(self):

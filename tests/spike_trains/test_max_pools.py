@@ -67,6 +67,14 @@ def test_a_pool_gives_the_largest_value_even_if_all_are_negative(tmp_path):
         np.testing.assert_allclose(found[1].dense(), wanted, atol=1e-12)
 
 
+def test_a_pool_and_the_sums_before_it_are_not_counted_as_neurons():
+    found = spikeport.inspect(before_a_neuron())
+    report = spikeport.validate(before_a_neuron(), SPIKES, profile="ideal", cross_check=0)
+    assert found.neurons == 7
+    assert [one.neurons for one in found.levels] == [0, 0, 4, 3]
+    assert [one.neurons for one in report.levels] == [0, 4, 3]  # the pool is joined to `lif`
+
+
 def test_a_pool_refuses_empty_windows_and_later_levels():
     with pytest.raises(NetworkError, match="at least one neuron"):
         max_pool_level("pool", [[0, 1], [-1, -1]])

@@ -126,7 +126,7 @@ class Deviations(Sums):
                 "name": network.level_names[level - 1],
                 "clipped": clipped[level] / samples if self.clipped else None,
                 "analytic_spikes": fired[columns].sum() / samples if fired.ndim else None,
-                "neurons": span.stop - span.start,
+                "neurons": network.neurons_by_level[level - 1],
                 "deviation": self.sums.summary(columns),
                 "silent": self.silent[columns].sum() / samples,
                 "outside_window": self.outside[columns].mean() / samples,

@@ -200,7 +200,9 @@ class Recorded:
         if self.counters is None:
             report = without_counters(report)
         if faults.unrecorded_neurons:
-            report = without_counts(report, self.neurons[program.model_neurons[program.n_inputs :]])
+            heard = self.neurons[program.model_neurons]
+            spans = self.deployment.known_source.network.level_slices[1:]
+            report = without_counts(report, [heard[span] for span in spans])
         return report.model_copy(
             update={"recorded": faults, "warnings": tuple(fault_warnings(faults))}
         )

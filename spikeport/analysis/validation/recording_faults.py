@@ -41,16 +41,15 @@ def without_counters(report: Report) -> Report:
     )
 
 
-def without_counts(report: Report, heard: Mask) -> Report:
-    """Counts of a part of the network would pass for the whole."""
-    levels, first = [], 0
-    for level in report.levels:
+def without_counts(report: Report, heard: list[Mask]) -> Report:
+    """Counts of a part of the network would pass for the whole. `heard` is by level."""
+    levels = []
+    for level, own in zip(report.levels, heard, strict=True):
         unknown: dict[str, Any] = dict.fromkeys(_LEVEL_COUNTS)
-        if not heard[first : first + level.neurons].all():
+        if not own.all():
             unknown |= dict.fromkeys(("spikes", "silent", "repeated", "latency"))
             unknown["deviation"] = Errors()
         levels.append(level.model_copy(update=unknown))
-        first += level.neurons
     changes = {
         "levels": tuple(levels),
         "counts": report.counts.model_copy(update=dict.fromkeys(_COUNTS)),

@@ -9,10 +9,12 @@ from typing import Any
 
 import torch
 
+FOLDED, FOLDED_BY_STEP = "as [samples × steps, …]", "as [steps × samples, …]"
 _WHOLE: dict[str, Callable[[Any], Any]] = {
     "as [samples, steps, …]": lambda x: x,
     "as [steps, samples, …]": lambda x: x.transpose(0, 1),
-    "as [samples × steps, …]": lambda x: x.flatten(0, 1),
+    FOLDED: lambda x: x.flatten(0, 1),
+    FOLDED_BY_STEP: lambda x: x.transpose(0, 1).flatten(0, 1),
     "as [samples, …, steps]": lambda x: x.movedim(1, -1),
 }
 WITH_STATE, STEPWISE, ONCE = "step by step with its state", "step by step", "once for each sample"

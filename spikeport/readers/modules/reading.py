@@ -1,6 +1,7 @@
 """A spiking torch module and a few samples, as a spike-train network that was checked on them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,15 @@ import numpy as np
 from snn_base.values import Floats, NetworkError
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.errors import InputError, first_line
-from spikeport.readers.modules.calls import ONCE, MixingError, Style, WrongCallError, styles
+from spikeport.readers.modules.calls import (
+    FOLDED,
+    FOLDED_BY_STEP,
+    ONCE,
+    MixingError,
+    Style,
+    WrongCallError,
+    styles,
+)
 from spikeport.readers.modules.check import Check, DiffersError
 from spikeport.readers.modules.levels import Levels
 from spikeport.readers.modules.operations import NotModelledError
@@ -31,6 +40,10 @@ _BRANCHES = (
 _MEAN = (
     "The module gives values for every step, and their mean is scored. If that is wrong, give "
     "--readout."
+)
+_AFTERWARDS = (
+    "The module takes a {0} in every step. With --readout {1}, it is taken once, of the {1} over "
+    "the steps, so the outputs may differ from the {1} of the module's own."
 )
 
 
@@ -88,6 +101,11 @@ def _first_that_runs(
             return attempt.network()
         except (_FailedError, WrongCallError) as fault:
             faults.append((style, fault))
+        except DiffersError:
+            if style.how == FOLDED:  # both folds end in the same row, which is the one that we read
+                with suppress(_FailedError, WrongCallError, DiffersError):
+                    return replace(attempt, style=replace(style, how=FOLDED_BY_STEP)).network()
+            raise
     # A call that ran to its end says more than one that did not.
     telling = max(faults, key=lambda one: _BY_PROGRESS.index(type(one[1])))
     tried = [
@@ -121,7 +139,7 @@ class _Attempt:
         steps = self._accepted(_RECORDED + (self.style.batch == _RECORDED))
         back = Pullback(self._run(steps, Recording()))
         readout = self._readout(back, steps)
-        kind = self.flags.get("readout") or _scored(readout)
+        kind = self.flags.get("readout") or _scored(readout, self.origin)
         levels = Levels(back, readout, kind, self.origin)
         dt_s = self._dt_s(back.run)
         network = SpikeTrainNetwork(
@@ -141,6 +159,8 @@ class _Attempt:
             warnings.append(_BRANCHES.format(self.origin))
         if "readout" not in self.flags and (readout.kind, kind) == ("steps", "mean"):
             warnings.append(_MEAN)
+        if (squash := _in_every_step(readout)) and kind not in ("steps", "last"):
+            warnings.append(_AFTERWARDS.format(squash, kind))
         several = len(back.run.returned) > 1
         which = f", and tensor {readout.place + 1} of its result is the output" if several else ""
         called = f"{self.origin} was called {self.style}{which}. {check.summary}"
@@ -215,10 +235,22 @@ class _Attempt:
         )
 
 
-def _scored(readout: Readout) -> str:
+def _in_every_step(readout: Readout) -> str | None:
+    """The function, such as a softmax, that the module applies to the outputs of each step."""
+    steps = readout.head.steps
+    return steps[0].function if steps and readout.kind == "steps" else None
+
+
+def _scored(readout: Readout, origin: str) -> str:
     """If the module returns every step, spikes are counted and other values are averaged."""
     if readout.kind != "steps":
         return readout.kind
+    if squash := _in_every_step(readout):
+        raise InputError(
+            f"{origin} returns a {squash} in every step, and Spikeport cannot average those. Give "
+            '--readout steps (in Python, readout="steps") to score each step, --readout last for '
+            f"the last one, or --readout mean for the {squash} of the mean over the steps."
+        )
     heard = readout.each_step
     spikes = all(source.kind == "spikes" for source, _ in heard.blocks)
     return "count" if spikes and is_direct(heard) else "mean"

@@ -39,6 +39,10 @@ def folded(net, x):
     return net(x.flatten(0, 1)).unflatten(0, (SAMPLES, STEPS)).transpose(0, 1)
 
 
+def folded_by_step(net, x):
+    return net(x.transpose(0, 1).flatten(0, 1))
+
+
 def stepwise(net, x):
     return torch.stack([first(net(frame)) for frame in x.unbind(1)])
 

@@ -2,7 +2,15 @@ import torch
 from spikingjelly.activation_based import functional, layer, neuron, surrogate
 from torch import nn
 
-from tests.modules.styles.case import STEPS, case, repeated, stepwise, time_first, whole
+from tests.modules.styles.case import (
+    STEPS,
+    case,
+    folded_by_step,
+    repeated,
+    stepwise,
+    time_first,
+    whole,
+)
 
 
 def multi_step(*layers):
@@ -42,6 +50,20 @@ def gestures_with_voting():
         *(layer.Dropout(0.5), layer.Linear(64, 16), neuron.ParametricLIFNode(init_tau=3.0)),
         *(layer.Dropout(0.5), layer.Linear(16, 12), neuron.LIFNode(), layer.VotingLayer(4)),
     )
+
+
+@case(folded_by_step, shape=(2, 5, 5), gain=2)
+class StepsFoldedFirst(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.convolution = nn.Conv2d(2, 16, 3, padding=1, groups=2)
+        self.net = multi_step(
+            *(neuron.IFNode(), layer.Conv2d(16, 9, 3, stride=2), neuron.LIFNode()),
+            *(layer.Flatten(), layer.Linear(36, 4)),
+        )
+
+    def forward(self, x):
+        return self.net(self.convolution(x).unflatten(0, (STEPS, -1)))
 
 
 @case(stepwise, gain=2)
