@@ -32,7 +32,7 @@ class Stepper:
     def __init__(self, nodes: Sequence[LeakyLevel], first: int, n_total: int) -> None:
         self.bounds = np.cumsum([0, *(node.synapses.size for node in nodes)])
         self.first, self.size, self.n_total = first, int(self.bounds[-1]), n_total
-        listed, pools, shared = [], [], []
+        listed, pools, shared = (list[tuple[Any, int]]() for _ in range(3))
         for node, start in zip(nodes, self.bounds, strict=False):
             level = node.synapses
             wide = isinstance(level, Convolution) and level.weights.shape[2] >= _WIDE
@@ -56,7 +56,7 @@ class Stepper:
 
     def _synapses(self, levels: list[Any]) -> tuple[Ints, Ints, Floats]:
         """The source, place and weight of each."""
-        found = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
+        found: list[Any] = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
         for level, start in levels:
             places = self._places((level := level.sparse).sources, level.targets, start)
             if level.delays is not None:
