@@ -320,16 +320,21 @@ class Program(Value):
     @cached_property
     def _repeats(self) -> tuple[Sparse, ...]:
         """Where synapses have a largest strength, how many of them each weight takes."""
-        if (strongest := self.neuron.synapse_max) == np.inf:
+        if self.neuron.synapse_max == np.inf:
             return ()
-        largest, counted = self.profile.weights.largest, []
-        for level, unit in zip(self.levels, self.weight_units, strict=True):
-            # The gain is turned down by a whole factor, so that every weight stays a whole number.
-            each = (
-                unit * largest / np.ceil(unit * largest / strongest - 1e-9) if unit else strongest
-            )
-            counted.append(replace(level, weights=np.ceil(np.abs(level.weights) / each - 1e-9)))
-        return tuple(counted)
+        return tuple(
+            replace(level, weights=np.ceil(abs(level.weights) / self.strongest_synapse(k) - 1e-9))
+            for k, level in enumerate(self.levels)
+        )
+
+    def strongest_synapse(self, index: int) -> float:
+        """The largest weight that one synapse of that projection carries, or `inf`."""
+        strongest, unit = self.neuron.synapse_max, self.weight_units[index]
+        if strongest == np.inf or not unit:
+            return strongest
+        # The gain is turned down by a whole factor, so that every weight stays a whole number.
+        largest = unit * self.profile.weights.largest
+        return float(largest / np.ceil(largest / strongest - 1e-9))
 
     @property
     def signed(self) -> bool:

@@ -5,11 +5,14 @@ from typing import cast
 
 import numpy as np
 
+from hardware_profiles import Profile
 from mapper.affine.effects import AffineEffects
 from mapper.affine.mapping import AffineMapper
 from mapper.affine.window import candidate_windows, inputs_far_ahead, room_for_mismatch, spans
 from mapper.calibration import Calibration, Samples
 from mapper.deployment.deployment import Deployment
+from mapper.finetuning.affine import AffineTuner
+from mapper.finetuning.tuner import Aims, Tuner
 from mapper.options import Options
 from mapper.pipeline import MIN_FIT_SAMPLES
 from snn_base.spike_times import earliest
@@ -44,6 +47,13 @@ class AffineCalibration(Calibration):
 
     def effects(self, deployment: Deployment, window_use: float) -> AffineEffects:
         return AffineEffects(deployment, self.deploy_with, window_use)
+
+    @classmethod
+    def why_not_finetuned(cls, profile: Profile) -> str | None:
+        return None
+
+    def tuner(self, deployment: Deployment, aims: Aims) -> Tuner:
+        return AffineTuner(deployment, aims, self._rows_within(deployment.window)[:_WINDOW_SAMPLES])
 
     @classmethod
     def to_fit(cls, deployment: Deployment, rows: Floats) -> Mask:
