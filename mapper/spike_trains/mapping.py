@@ -16,6 +16,8 @@ from mapper.calibration import Calibration, Samples
 from mapper.deployment.deployment import Deployment
 from mapper.effects import Effects
 from mapper.errors import CalibrationError, DoesNotFitError
+from mapper.finetuning.spike_trains.tuner import TrainsTuner
+from mapper.finetuning.tuner import Aims, Tuner
 from mapper.fitting.decoder import WORTHWHILE, Mapping
 from mapper.options import Options, flag
 from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper
@@ -54,6 +56,7 @@ _SEARCH_SAMPLES, _SEARCH_UPDATES = 1000, 800_000_000
 # Each fit starts from the one before, and looks more closely at the steps near the threshold.
 _SOFTNESSES = (0.6, 0.2, 0.07)
 _EVENED_QUANTILE = 0.9
+_SCALING_SAMPLES = 256  # whose answers set the scale of the loss in fine-tuning
 _PIECE_STEPS, _MOST_PIECES, _LONGEST_FIT = 500, 100, 100_000
 _NO_RELAYS = np.zeros(0, np.int64)
 
@@ -255,6 +258,18 @@ class TrainsCalibration(Calibration):
                 "spinnaker2-8bit or xylo-audio2."
             )
         check_size(network, profile.model_copy(update={"cores": None}))
+
+    @classmethod
+    def why_not_finetuned(cls, profile: Profile) -> str | None:
+        if not profile.clockless:
+            return None
+        return (
+            f"finetune replays a chip's spikes step by step, but {profile.name} has no clock, and "
+            "takes events one at a time. Choose a clocked chip such as loihi2."
+        )
+
+    def tuner(self, deployment: Deployment, aims: Aims) -> Tuner:
+        return TrainsTuner(deployment, aims, self.rows[:_SCALING_SAMPLES])
 
     def _see(self, rows: Any) -> Any:
         self.values.add(rows)

@@ -1,0 +1,206 @@
+"""The updates that fine-tune a spike-train network."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mapper.deployment.deployment import Deployment
+from mapper.deployment.running import Recording
+from mapper.finetuning.spike_trains.circuit import bias_gain
+from mapper.finetuning.spike_trains.events import EventPenalty
+from mapper.finetuning.spike_trains.losses import Answers, by_step, by_traces
+from mapper.finetuning.spike_trains.replay import Work, backward, forward
+from mapper.finetuning.spike_trains.values import Values
+from mapper.finetuning.tuner import Aims, Tuner
+from snn_base.capacity import check_memory
+from snn_base.compiled import in_threads, thread_count
+from snn_base.sequences import Sequences
+from snn_base.values import Floats
+
+_BATCH, _WARM_UP_UPDATES = 32, 20
+_UPDATES_AT_ONCE, _BYTES_PER_UPDATE = 200_000, 48  # of one neuron in one step
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How much each aim counts, and how far an update goes."""
+
+    model: float = 6.0
+    labels: float = 0.0
+    output_traces: float = 0.1
+    hidden_traces: float = 0.01
+    damping: float = 0.5  # on the gradient, each time that it crosses a synapse of the chip
+    rate: float = 0.002  # of the weights, in thresholds
+    bias_share: float = 0.3  # of that rate
+    updates: int = 2000
+
+
+def recipe_for(aims: Aims) -> Recipe:
+    recipe = Recipe()
+    if aims.labels or aims.fewer_events:
+        recipe = replace(recipe, output_traces=0.01, hidden_traces=0.0, damping=1.0)
+    if aims.labels:
+        recipe = replace(recipe, model=2.0, labels=6.0)
+    if aims.fewer_events:
+        recipe = replace(recipe, rate=0.007, bias_share=1.0, updates=8000)
+    return recipe
+
+
+class Adam:
+    """Turns gradients into steps of a size near 1, after cutting those that are unusually long."""
+
+    def __init__(self) -> None:
+        self.mean, self.square, self.norm, self.count = np.zeros(()), np.zeros(()), 0.0, 0
+
+    def __call__(self, gradient: Floats) -> Floats:
+        norm = float(np.linalg.norm(gradient))
+        if not 0 < norm < math.inf:
+            return np.zeros(gradient.shape)
+        cut = min(norm, 2 * self.norm or norm)
+        self.norm, self.count = 0.9 * (self.norm or cut) + 0.1 * cut, self.count + 1
+        self.mean = 0.9 * self.mean + 0.1 * cut / norm * gradient
+        self.square = 0.99 * self.square + 0.01 * (cut / norm * gradient) ** 2
+        size = np.sqrt(self.square / (1 - 0.99**self.count))
+        return -self.mean / (1 - 0.9**self.count) / (size + 1e-300)
+
+
+class TrainsTuner(Tuner):
+    """`usual` are some calibration samples, whose answers set the scale of the loss."""
+
+    def __init__(self, start: Deployment, aims: Aims, usual: Sequences) -> None:
+        self.start, self.recipe, self.values = start, recipe_for(aims), Values(start)
+        self.model: Any = start.known_source.network
+        self.answers = Answers(start, self._model_values(self.model.run(usual)), aims.labels)
+        self.penalty = EventPenalty(self.values) if aims.fewer_events else None
+        self.updates, self.batch, self.adam = aims.updates or self.recipe.updates, _BATCH, Adam()
+        if self.values.threshold_groups.max() >= 0:
+            self.recipe = replace(self.recipe, rate=max(self.recipe.rate, 0.004))
+        work = max(usual.steps * len(self.values.layout.lags), _UPDATES_AT_ONCE)
+        check_memory("Fine-tuning", _BYTES_PER_UPDATE * work * min(thread_count(), self.batch))
+
+    def deployment(self) -> Deployment:
+        return replace(self.start, program=self.values.program)
+
+    def loss(self, rows: Any, targets: Floats | None, spikes: Recording) -> float:
+        model = self._model_values(self.model.run(rows))
+        return self._loss(rows, targets, spikes, model)
+
+    def _model_values(self, activity: list[Sequences]) -> Floats:
+        return self.model.decoder(self.model.read_out(activity))
+
+    def _loss(self, rows: Any, targets: Floats | None, spikes: Recording, model: Floats) -> float:
+        found = self.start.host.decoder(spikes.decoder_inputs)
+        losses = self.answers.losses(found, model[:, : found.shape[1]], targets)
+        own = losses.ndim == 1 or np.arange(losses.shape[1]) < rows.lengths[:, None]
+        return float(np.mean(losses, where=own))
+
+    def update(
+        self, rows: Any, targets: Floats | None, spikes: Recording, progress: float
+    ) -> float:
+        activity = self.model.run(rows)
+        model = self._model_values(activity)
+        by_read = self._by_read(targets, spikes, model)
+        prices: Any = 0.0
+        if self.penalty:
+            prices = self.penalty.by_spike(spikes.deployment.program, spikes.counts, progress)
+        warm = min((self.adam.count + 1) / _WARM_UP_UPDATES, 1)
+        rate = self.recipe.rate * warm * (1 + math.cos(math.pi * progress)) / 2
+        self._step(*self.gradient(spikes, by_read, activity, prices), rate)
+        if self.penalty:
+            self.penalty.shrink(spikes.counts, rate, progress)
+        return self._loss(rows, targets, spikes, model)
+
+    def _by_read(self, targets: Floats | None, spikes: Recording, model: Floats) -> Floats:
+        """The gradient by what the decoder reads."""
+        decoder, recipe = self.start.host.decoder, self.recipe
+        found = decoder(spikes.decoder_inputs)
+        model = model[:, : found.shape[1]]
+        by_value = recipe.model * self.answers.gradient(found, model, None)
+        if targets is not None:
+            by_value += recipe.labels * self.answers.gradient(found, model, targets)
+        by_read = by_value.reshape(-1, decoder.n_out) @ decoder.matrix
+        return by_read.reshape(*found.shape[:-1], -1)
+
+    def gradient(
+        self, spikes: Recording, by_read: Floats, activity: list[Sequences], prices: Any = 0.0
+    ) -> tuple[Floats, Floats]:
+        """By the chip's weights and biases, summed over the samples.
+
+        `activity` is the model's, and `prices` are the gradient by each spike of a neuron.
+        """
+        values, layout, program = self.values, self.values.layout, self.values.program
+        circuit, played = layout.circuit(program), values.rounded_weights
+        weights, damped = (
+            np.concatenate([share * played, layout.host_weights], dtype=np.float32)
+            for share in (1.0, self.recipe.damping)
+        )
+        lengths, trains = spikes.lengths.astype(np.int64), spikes.trains
+        steps = int(lengths.max() + layout.lags.max())
+        assert trains is not None
+
+        def replayed(part: slice) -> tuple[Any, Floats]:
+            work, own = Work.of(circuit, part.stop - part.start, steps), trains[part]
+            kept = own.steps < steps
+            places = (own.samples[kept], own.steps[kept], own.neurons[kept])
+            np.add.at(work.sent, places, own.counts[kept].astype(np.float32))
+            forward(circuit, weights, work)
+            outputs = work.sent[:, :, program.n_inputs :]
+            by_output = self._by_spike(outputs, [level[part] for level in activity], prices)
+            self._add_readout(by_output, outputs, by_read[part], lengths[part])
+            return backward(circuit, damped, work, by_output)
+
+        grain = max(_UPDATES_AT_ONCE // (steps * len(layout.lags)), 1)
+        by_weight, by_bias = map(sum, zip(*in_threads(replayed, len(trains), grain), strict=True))
+        return by_weight[: len(played)], by_bias[: len(values.biases)] * bias_gain(program)
+
+    def _by_spike(self, outputs: Any, activity: list[Sequences], prices: Any) -> Any:
+        """The gradient that each neuron of the chip has of its own: by its trace and its price."""
+        layout, coding, recipe = self.values.layout, self.start.coding, self.recipe
+        found, first = np.zeros(outputs.shape, np.float32), coding.n_inputs
+        shares = np.full(len(self.values.biases), recipe.hidden_traces)
+        shares[coding.outputs - first] = recipe.output_traces
+        prices = np.broadcast_to(prices, len(shares))
+        for level, index in enumerate(self.start.levels_on_chip):
+            own, wanted = slice(*layout.bounds[level : level + 2]), activity[index]
+            lag, steps = layout.lags[first + own.start], int(wanted.lengths.max())
+            during = (np.arange(steps) < wanted.lengths[:, None])[:, :, None]
+            surplus = outputs[:, lag : lag + steps, own] - wanted.dense()[:, :steps]
+            by_traces(surplus := np.multiply(surplus, during, dtype=np.float32))
+            found[:, lag : lag + steps, own] = (shares[own] * surplus + prices[own]) * during
+        return found
+
+    def _add_readout(self, by_output: Any, outputs: Any, by_read: Floats, lengths: Any) -> None:
+        model, layout, steps = self.model, self.values.layout, int(lengths.max())
+        for node, level in zip(model.nodes, model.level_slices[1:], strict=True):
+            if (read := (model.outputs >= level.start) & (model.outputs < level.stop)).any():
+                sources = layout.numbers[model.outputs[read]]
+                neurons, lag = sources - self.start.program.n_inputs, layout.lags[sources[0]]
+                if neurons[0] < 0:  # the host has them before the chip does
+                    continue
+                late, wanted = int(node.recorded_late), by_read[..., read]
+                span = slice(lag, lag + steps - late)
+                shown = np.pad(outputs[:, span, neurons], ((0, 0), (late, 0), (0, 0)))
+                wanted = wanted[:, :steps] if model.readout == "steps" else wanted
+                found = by_step(wanted, shown, lengths, model.readout)[:, late:]
+                np.add.at(by_output, (slice(None), span, neurons), found.astype(np.float32))
+
+    def _step(self, by_weight: Floats, by_bias: Floats, rate: float) -> None:
+        """All are scaled to thresholds, so that one rate suits every chip."""
+        values = self.values
+        # To raise a threshold is to lower the neuron's weights and bias in proportion.
+        by_growth = -np.bincount(values.targets, by_weight * values.weights, len(by_bias))
+        by_growth -= by_bias * values.biases
+        groups, size = values.threshold_groups, len(by_bias)
+        by_growth = np.bincount(groups + 1, by_growth, size + 1)[1:]
+        by_bias = np.bincount(values.channels, by_bias * values.bias_scales, size)
+        step = rate * self.adam(
+            np.concatenate([by_bias, by_growth, by_weight * values.weight_scales])
+        )
+        biases, growth, weights = np.split(step, [size, 2 * size])
+        values.move(
+            weights * values.weight_scales,
+            biases[values.channels] * values.bias_scales * self.recipe.bias_share,
+            np.where(groups >= 0, growth[groups], 0),
+        )
