@@ -11,6 +11,7 @@ from mapper.deployment.deployment import Deployment
 from mapper.deployment.first_spikes import FirstSpikeCoding
 from mapper.deployment.running import Recording
 from mapper.errors import MappingError
+from mapper.finetuning.adam import Adam
 from mapper.finetuning.answers import Answers
 from mapper.finetuning.spike_gradients import pull_back
 from mapper.finetuning.tuner import Aims, Tuner
@@ -107,20 +108,6 @@ def _pace(progress: float) -> float:
     return min((progress + 1e-3) / _WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
 
 
-class _Adam:
-    """Turns gradients into steps of a size near 1."""
-
-    def __init__(self) -> None:
-        self.mean, self.square, self.count = np.zeros(()), np.zeros(()), 0
-
-    def __call__(self, gradient: Floats) -> Floats:
-        self.count += 1
-        self.mean = 0.9 * self.mean + 0.1 * gradient
-        self.square = 0.99 * self.square + 0.01 * gradient**2
-        size = np.sqrt(self.square / (1 - 0.99**self.count))
-        return -self.mean / (1 - 0.9**self.count) / (size + 1e-300)
-
-
 class _Weights:
     """The sizes of one level's weights, as real numbers in the chip's units."""
 
@@ -131,7 +118,7 @@ class _Weights:
         self.signs, self.sizes = np.sign(level.weights), np.abs(level.weights) / self.unit
         self.least = 1.0 if self.whole else self.sizes.min()
         self.largest, self.totals = self._limits(program, index)
-        self.each, self.gains = _Adam(), _Adam()
+        self.each, self.gains = Adam(), Adam()
 
     def _limits(self, program: Program, index: int) -> tuple[Floats, Floats]:
         """The most that each weight may be, and that all of a neuron's may add up to."""
@@ -175,7 +162,7 @@ class _Decoder:
         _, singular, axes = np.linalg.svd(read - self.centre, full_matrices=False)
         variances = singular**2 / len(read)
         self.whitening = axes.T / np.sqrt(variances + (_RIDGE * variances.mean() or 1.0))
-        self.change, self.adam = np.zeros((start.n_out, len(axes) + 1)), _Adam()
+        self.change, self.adam = np.zeros((start.n_out, len(axes) + 1)), Adam()
 
     def step(self, read: Floats, for_values: Floats, pace: float) -> None:
         white = np.column_stack([(read - self.centre) @ self.whitening, np.ones(len(read))])

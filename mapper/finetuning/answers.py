@@ -6,6 +6,7 @@ from mapper.deployment.deployment import Deployment
 from mapper.errors import MappingError
 from snn_base.head import FUNCTIONS
 from snn_base.values import Floats
+from snn_models.origin import Task
 
 # A classifier's values are scaled to this spread before the softmax, whatever their own units.
 _LOGIT_SPREAD = 3.0
@@ -13,16 +14,21 @@ _VALUES_OF_CLASSIFIER = 0.1  # how much its values count beside its probabilitie
 
 
 class Answers:
-    """`usual` holds the model's values for some samples, which set the loss's scale."""
+    """`usual` holds the model's values for some samples, which set the loss's scale.
 
-    def __init__(self, deployment: Deployment, usual: Floats, labels: bool) -> None:
+    `likely` is the task that is assumed if the deployment does not know its own.
+    """
+
+    def __init__(
+        self, deployment: Deployment, usual: Floats, labels: bool, likely: Task = "regress"
+    ) -> None:
         head, self.rule = deployment.head, deployment.rule
-        classifies = deployment.task == "classify" or head.classifies
+        classifies = (deployment.task or likely) == "classify" or head.classifies
         one_row = self.rule.thresholds is None and self.rule.n_labels == 1 and head.table is None
         self.rivals = bool(classifies and one_row and (head.softmax or not head.steps))
         if labels and not self.rivals and (classifies or head.steps):
             raise MappingError(
-                "--labels needs an affine network that has one output for each class, or whose "
+                "--labels needs a network that has one output for each class, or whose "
                 "decoder gives the target values themselves. Leave the flag out, to aim at the "
                 "model's answers."
             )

@@ -16,7 +16,7 @@ from snn_base.values import Floats, Ints, NetworkError
 from snn_models.spike_trains.level import LeakyLevel
 
 _integrate, _fire = inner(leaky.integrate), inner(leaky.fire)
-_FIRING = np.dtype(list(Firing.__annotations__.items()), align=True)
+FIRING_RECORD = np.dtype(list(Firing.__annotations__.items()), align=True)
 _WIDE = 8  # channels of a group, from which a kernel stays shared and its synapses are not listed
 
 
@@ -48,7 +48,7 @@ class Stepper:
         self.ring = (int(furthest) // self.size + 1) * self.size
         check_memory("The model's delays", 16 * self.ring)
         self.terms = Terms(*np.hstack([node.terms for node in nodes]))
-        self.rules = np.array([node.firing for node in nodes], _FIRING)
+        self.rules = np.array([node.firing for node in nodes], FIRING_RECORD)
 
     def _places(self, sources: Ints, targets: Ints, start: int) -> Ints:
         """In the ring, of the level from `start`. Only earlier levels act in the same step."""

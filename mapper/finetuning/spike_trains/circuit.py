@@ -13,7 +13,7 @@ from snn_base.convolution import Convolution
 from snn_base.leaky import SPIKES, Firing, Terms
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints
-from snn_models.spike_trains.stepping import _FIRING
+from snn_models.spike_trains.stepping import FIRING_RECORD
 
 
 class Synapses:
@@ -132,7 +132,7 @@ class Layout:
             n_recorded=limits.shape[1],
             bounds=self.bounds,
             first_steps=first_steps,
-            rules=np.array([*rules, *(node.firing for node in self.hosted)], _FIRING),
+            rules=np.array([*rules, *(node.firing for node in self.hosted)], FIRING_RECORD),
             terms=terms,
             spans=spans(terms),
             limits=np.pad(limits, hosted, constant_values=np.inf),

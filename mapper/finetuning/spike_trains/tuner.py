@@ -8,9 +8,17 @@ import numpy as np
 
 from mapper.deployment.deployment import Deployment
 from mapper.deployment.running import Recording
+from mapper.finetuning.adam import Adam
+from mapper.finetuning.answers import Answers
 from mapper.finetuning.spike_trains.circuit import bias_gain
 from mapper.finetuning.spike_trains.events import EventPenalty
-from mapper.finetuning.spike_trains.losses import Answers, by_step, by_traces
+from mapper.finetuning.spike_trains.losses import (
+    answered,
+    by_step,
+    by_traces,
+    each_answer,
+    own_steps,
+)
 from mapper.finetuning.spike_trains.replay import Work, backward, forward
 from mapper.finetuning.spike_trains.values import Values
 from mapper.finetuning.tuner import Aims, Tuner
@@ -18,6 +26,7 @@ from snn_base.capacity import check_memory
 from snn_base.compiled import in_threads, thread_count
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
+from snn_models.origin import Task
 
 _BATCH, _WARM_UP_UPDATES = 32, 20
 _UPDATES_AT_ONCE, _BYTES_PER_UPDATE = 200_000, 48  # of one neuron in one step
@@ -48,31 +57,15 @@ def recipe_for(aims: Aims) -> Recipe:
     return recipe
 
 
-class Adam:
-    """Turns gradients into steps of a size near 1, after cutting those that are unusually long."""
-
-    def __init__(self) -> None:
-        self.mean, self.square, self.norm, self.count = np.zeros(()), np.zeros(()), 0.0, 0
-
-    def __call__(self, gradient: Floats) -> Floats:
-        norm = float(np.linalg.norm(gradient))
-        if not 0 < norm < math.inf:
-            return np.zeros(gradient.shape)
-        cut = min(norm, 2 * self.norm or norm)
-        self.norm, self.count = 0.9 * (self.norm or cut) + 0.1 * cut, self.count + 1
-        self.mean = 0.9 * self.mean + 0.1 * cut / norm * gradient
-        self.square = 0.99 * self.square + 0.01 * (cut / norm * gradient) ** 2
-        size = np.sqrt(self.square / (1 - 0.99**self.count))
-        return -self.mean / (1 - 0.9**self.count) / (size + 1e-300)
-
-
 class TrainsTuner(Tuner):
     """`usual` are some calibration samples, whose answers set the scale of the loss."""
 
     def __init__(self, start: Deployment, aims: Aims, usual: Sequences) -> None:
         self.start, self.recipe, self.values = start, recipe_for(aims), Values(start)
         self.model: Any = start.known_source.network
-        self.answers = Answers(start, self._model_values(self.model.run(usual)), aims.labels)
+        answers = self._model_values(self.model.run(usual))
+        likely: Task = "classify" if answers.shape[1] > 1 else "regress"
+        self.answers, self.usual_norm = Answers(start, answers, aims.labels, likely), 0.0
         self.penalty = EventPenalty(self.values) if aims.fewer_events else None
         self.updates, self.batch, self.adam = aims.updates or self.recipe.updates, _BATCH, Adam()
         if self.values.threshold_groups.max() >= 0:
@@ -84,24 +77,34 @@ class TrainsTuner(Tuner):
         return replace(self.start, program=self.values.program)
 
     def loss(self, rows: Any, targets: Floats | None, spikes: Recording) -> float:
-        model = self._model_values(self.model.run(rows))
-        return self._loss(rows, targets, spikes, model)
+        return self._losses(self.model.run(rows), targets, spikes)[0]
 
     def _model_values(self, activity: list[Sequences]) -> Floats:
-        return self.model.decoder(self.model.read_out(activity))
+        return answered(self.model.decoder(self.model.read_out(activity)), activity[0].lengths)
 
-    def _loss(self, rows: Any, targets: Floats | None, spikes: Recording, model: Floats) -> float:
-        found = self.start.host.decoder(spikes.decoder_inputs)
-        losses = self.answers.losses(found, model[:, : found.shape[1]], targets)
-        own = losses.ndim == 1 or np.arange(losses.shape[1]) < rows.lengths[:, None]
-        return float(np.mean(losses, where=own))
+    def _losses(
+        self, activity: list[Sequences], targets: Floats | None, spikes: Recording
+    ) -> tuple[float, Floats]:
+        """The loss, and each sample's gradient by what the decoder reads."""
+        read, lengths, decoder = spikes.decoder_inputs, activity[0].lengths, self.start.host.decoder
+        found, model = decoder(answered(read, lengths)), self._model_values(activity)
+        loss, by_value = self.answers.loss(found, model, None)
+        by_value *= self.recipe.model
+        if targets is not None:
+            targets = each_answer(targets, lengths, read.ndim == 3)
+            loss, by_label = self.answers.loss(found, model, targets)
+            by_value += self.recipe.labels * by_label
+        if read.ndim == 2:
+            return loss, by_value @ decoder.matrix
+        by_read = np.zeros(read.shape)
+        by_read[own_steps(lengths, read.shape[1])] = by_value @ decoder.matrix
+        return loss, by_read
 
     def update(
         self, rows: Any, targets: Floats | None, spikes: Recording, progress: float
     ) -> float:
         activity = self.model.run(rows)
-        model = self._model_values(activity)
-        by_read = self._by_read(targets, spikes, model)
+        loss, by_read = self._losses(activity, targets, spikes)
         prices: Any = 0.0
         if self.penalty:
             prices = self.penalty.by_spike(spikes.deployment.program, spikes.counts, progress)
@@ -110,18 +113,7 @@ class TrainsTuner(Tuner):
         self._step(*self.gradient(spikes, by_read, activity, prices), rate)
         if self.penalty:
             self.penalty.shrink(spikes.counts, rate, progress)
-        return self._loss(rows, targets, spikes, model)
-
-    def _by_read(self, targets: Floats | None, spikes: Recording, model: Floats) -> Floats:
-        """The gradient by what the decoder reads."""
-        decoder, recipe = self.start.host.decoder, self.recipe
-        found = decoder(spikes.decoder_inputs)
-        model = model[:, : found.shape[1]]
-        by_value = recipe.model * self.answers.gradient(found, model, None)
-        if targets is not None:
-            by_value += recipe.labels * self.answers.gradient(found, model, targets)
-        by_read = by_value.reshape(-1, decoder.n_out) @ decoder.matrix
-        return by_read.reshape(*found.shape[:-1], -1)
+        return loss
 
     def gradient(
         self, spikes: Recording, by_read: Floats, activity: list[Sequences], prices: Any = 0.0
@@ -165,7 +157,7 @@ class TrainsTuner(Tuner):
         for level, index in enumerate(self.start.levels_on_chip):
             own, wanted = slice(*layout.bounds[level : level + 2]), activity[index]
             lag, steps = layout.lags[first + own.start], int(wanted.lengths.max())
-            during = (np.arange(steps) < wanted.lengths[:, None])[:, :, None]
+            during = own_steps(wanted.lengths, steps)[:, :, None]
             surplus = outputs[:, lag : lag + steps, own] - wanted.dense()[:, :steps]
             by_traces(surplus := np.multiply(surplus, during, dtype=np.float32))
             found[:, lag : lag + steps, own] = (shares[own] * surplus + prices[own]) * during
@@ -195,12 +187,20 @@ class TrainsTuner(Tuner):
         groups, size = values.threshold_groups, len(by_bias)
         by_growth = np.bincount(groups + 1, by_growth, size + 1)[1:]
         by_bias = np.bincount(values.channels, by_bias * values.bias_scales, size)
-        step = rate * self.adam(
-            np.concatenate([by_bias, by_growth, by_weight * values.weight_scales])
-        )
+        gradient = np.concatenate([by_bias, by_growth, by_weight * values.weight_scales])
+        step = rate * self.adam(self._cut(gradient))
         biases, growth, weights = np.split(step, [size, 2 * size])
         values.move(
             weights * values.weight_scales,
             biases[values.channels] * values.bias_scales * self.recipe.bias_share,
             np.where(groups >= 0, growth[groups], 0),
         )
+
+    def _cut(self, gradient: Floats) -> Floats:
+        """To twice the usual length, since a recurrent network's gradient can explode."""
+        norm = float(np.linalg.norm(gradient))
+        if not 0 < norm < math.inf:
+            return np.zeros(gradient.shape)
+        allowed = min(norm, 2 * self.usual_norm or norm)
+        self.usual_norm = 0.9 * (self.usual_norm or allowed) + 0.1 * allowed
+        return gradient * (allowed / norm)
