@@ -97,8 +97,7 @@ class Values:
         moved = start.n_inputs + np.flatnonzero(self.growth)
         wanted = thresholds[moved] * np.exp(self.growth[moved - start.n_inputs])
         if not rule.float_bits:
-            wanted = np.rint(wanted / rule.threshold_unit) * rule.threshold_unit
-            wanted = wanted.clip(rule.threshold_min)
+            wanted = np.rint(wanted / rule.threshold_unit).clip(1) * rule.threshold_unit
         thresholds[moved] = wanted.clip(max=rule.threshold_max)
         return thresholds
 
