@@ -53,6 +53,16 @@ def needs_inhibition(neuron: Neuron, duration: float) -> bool:
     return True
 
 
+def in_real_time(deployment: Deployment, samples: Floats) -> Deployment:
+    """Itself, unless its busiest core needs a longer step."""
+    if events_per_step(deployment.profile) is None:
+        return deployment
+    some = samples[: min(_LOAD_SAMPLES, 1 + 5 * _SPIKES_PER_RUN // deployment.program.n_total)]
+    peak = CoreLoad(deployment.program).peak(Runner(deployment).run(some).events)
+    profile = slowed_down(deployment.profile, peak)
+    return deployment if profile is deployment.profile else deployment.changed(profile=profile)
+
+
 @dataclass(frozen=True)
 class Mapper(ABC):
     """`profile` already has the options applied. `as_run` changes a deployment before each run."""
@@ -75,15 +85,9 @@ class Mapper(ABC):
         """The passes of its own kind."""
 
     def _in_real_time(self, found: Mapping, samples: Floats) -> Mapping:
-        deployment = found.deployment
-        if events_per_step(deployment.profile) is None:
+        if (slower := in_real_time(found.deployment, samples)) is found.deployment:
             return found
-        some = samples[: min(_LOAD_SAMPLES, 1 + 5 * _SPIKES_PER_RUN // deployment.program.n_total)]
-        peak = CoreLoad(deployment.program).peak(Runner(deployment).run(some).events)
-        if (profile := slowed_down(deployment.profile, peak)) is deployment.profile:
-            return found
-        passes = (*found.passes, "a longer step")
-        return replace(found, deployment=deployment.changed(profile=profile), passes=passes)
+        return replace(found, deployment=slower, passes=(*found.passes, "a longer step"))
 
     def _read(self, deployment: Deployment, samples: Any) -> Floats:
         """What the decoder gets."""

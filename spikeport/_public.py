@@ -17,6 +17,7 @@ from spikeport.analysis.proof.enclosure import Enclosure as Enclosure
 from spikeport.commands.compare import compare as compare
 from spikeport.commands.demo import demo as demo
 from spikeport.commands.export import export as export
+from spikeport.commands.finetune import finetune as finetune
 from spikeport.commands.inspect import inspect as inspect, profiles as profiles
 from spikeport.commands.integer_decoder import (
     decoder_ticks as decoder_ticks,

@@ -8,10 +8,11 @@ import numpy as np
 
 from hardware_profiles import Neuron, Profile
 from mapper.deployment.coding import Analytic, Coding
+from mapper.deployment.finetuned import Finetuned
 from mapper.deployment.host import Host
 from mapper.errors import MappingError
 from mapper.options import Options
-from simulator import Program
+from simulator import Chip, Program
 from snn_base.head import Head, Rule
 from snn_base.projections import Projection, Sparse, level_slices
 from snn_base.values import Floats, Ints, Value, frozen_floats, frozen_ints
@@ -41,6 +42,7 @@ class Source(Value):
     score: float | None = field(default=None, compare=False)
     scored_samples: int = 0
     most_clipped: int = 0  # the most activations of one calibration sample that are clipped
+    finetuning: tuple[Finetuned, ...] = ()  # each run of it, in order
 
     def __post_init__(self) -> None:
         if self.feature_ranges is not None:
@@ -159,6 +161,16 @@ class Deployment(Value):
     @property
     def cores(self) -> Ints:
         return self.program.cores
+
+    @property
+    def instance_seed(self) -> int | None:
+        """Of the simulated chip instance that it was fine-tuned for."""
+        runs = [run for run in self.source.finetuning if run.kept_update] if self.source else []
+        return runs[-1].instance_seed if runs else None
+
+    def instance(self, seed: int, index: int = 0) -> Chip:
+        """If it was fine-tuned for one instance, that is the first, whatever the `seed`."""
+        return Chip(seed if self.instance_seed is None else self.instance_seed, index)
 
     def encode(self, rows: Any) -> tuple[Floats, Any]:
         """Each sample's earliest input time, and its input spikes in chip time."""

@@ -17,6 +17,7 @@ _SUMMARIES = {
     "validate": "Simulate a model or a deployment, and report how far its spikes and answers move.",
     "compare": "Compare the fit, accuracy and energy of one model on every chip.",
     "tune": "Find the cheapest setting that meets a target, and confirm it on held-out data.",
+    "finetune": "Win back what a chip loses, by training with that chip in the loop.",
     "predict": "Write the answer of a model, or of a deployment's chip, for each sample.",
     "export": "Write a folder that another simulator runs without Spikeport.",
     "inspect": "Describe a model or a deployment, with the theoretical bounds that apply to it.",
@@ -26,6 +27,7 @@ _SUMMARIES = {
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "demo": {"out": Path("demo-output")},
     "train": {"output": Parameter.empty},
+    "finetune": {"output": Parameter.empty},
     "predict": {"output": Parameter.empty},
 }
 # Flags that only choose what is printed. The other commands have --json.
@@ -85,6 +87,8 @@ def _command(name: str) -> Callable[..., None]:
                 _show(error.report, json, [arguments.get("out")])
             raise
         _show(result, json, written)
+        if name == "finetune" and result.mapping.finetuning[-1].interrupted:
+            raise KeyboardInterrupt
 
     vars(command)["__signature__"] = Signature(parameters)
     command.__annotations__ = {one.name: one.annotation for one in parameters}
@@ -101,9 +105,9 @@ def _call(name: str, arguments: dict[str, Any], writes: bool) -> Any:
         raise InputError("--save-spikes needs a folder to write to; add --out DIR.")
     if name == "profiles":
         return _profiles(**arguments)
-    if name == "train":
+    if name in ("train", "finetune"):
         reports: list[Any] = []
-        spikeport.train(**arguments, on_report=reports.append)
+        getattr(spikeport, name)(**arguments, on_report=reports.append)
         return reports[0]
     result = getattr(spikeport, name)(**arguments)
     return described(result) if name == "map" else result

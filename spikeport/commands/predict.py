@@ -57,7 +57,8 @@ def predict(
     call.input_files().check_outputs(output)
     given = reading.without_mapping(as_model(model, reading, partial(wanted.example, True)))
     given = wanted.settled(given)
-    chip = Chip(in_range("--seed", keywords["seed"], *SEEDS))
+    seed = in_range("--seed", keywords["seed"], *SEEDS)
+    chip = given.instance(seed) if isinstance(given, Deployment) else Chip(seed)
     result = _answers(given, wanted.scored(given, optional_target=True), wanted.task, chip)
     if output is not None:
         write(output, result.to_csv())

@@ -1,6 +1,7 @@
 """The first stages of every command that maps a model and scores it."""
 
 from functools import cached_property
+from typing import Any
 
 from mapper import Deployment, Options
 from snn_models.model import Model
@@ -20,11 +21,11 @@ from spikeport.results.report import Report
 class Request:
     """The option values of such a call. They and the outputs are checked before any long work."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, **spike_options: Any) -> None:
         self.call, self.reading = call, call.gathered(Reading)
         self._options = call.gathered(Options, steps=None)
         self.samples = call.gathered(DataOptions, task=self.reading.task(call.values["task"]))
-        self.spikes = call.gathered(SpikeOptions)
+        self.spikes = call.gathered(SpikeOptions, **spike_options)
         self.tolerances = call.gathered(Tolerances)
         self.hosting = call.gathered(HostOptions)
         check_deployment_path(output := call.values.get("output"))

@@ -4,7 +4,6 @@ from typing import Annotated, Unpack
 
 from mapper import Recording, Runner
 from mapper.options import SEEDS, in_range
-from simulator import Chip
 from snn_base.progress import progress
 from spikeport.analysis.proof.enclosure import Enclosure, Margins, Prover
 from spikeport.analysis.validation.answer_checks import checked_recording
@@ -46,7 +45,7 @@ def simulate(
     rows = samples_to_run(deployment, data, layout=keywords["layout"])
     deployment = deployment.suited_to(rows)
     seed, chip = in_range("seed", keywords["seed"], *SEEDS), keywords["chip"]
-    instance = None if chip is None else Chip(seed, in_range("chip", chip, *SEEDS))
+    instance = None if chip is None else deployment.instance(seed, in_range("chip", chip, *SEEDS))
     with progress("Simulating", len(rows)) as advance:
         recording = Runner(deployment, keywords["engine"]).run(rows, instance, advance=advance)
     checks = checked_recording(

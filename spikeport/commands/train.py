@@ -49,7 +49,7 @@ class ShapeKeywords(TypedDict, total=False):
     max_delay: float | None
     """The longest delay (default: 1)."""
     init: Any
-    """Start from this model."""
+    """Start from this model. To train it for one chip instance, use finetune."""
 
 
 class LearningKeywords(TypedDict, total=False):
@@ -163,7 +163,10 @@ def _start(init: Any, reading: Reading) -> Network | None:
         return None
     start = cast(Network, as_network(init, reading))  # every other kind is signed
     if start.signed:
-        raise InputError("--init has weights of both signs; train only makes positive ones.")
+        raise InputError(
+            "--init has weights of both signs; train only makes positive ones. To train a network "
+            "of leaky neurons further for a chip, use: spikeport finetune MODEL DATA --profile P."
+        )
     return start
 
 

@@ -32,7 +32,10 @@ def of_one_length(samples: Samples) -> Samples:
 
 def as_given(samples: Samples) -> Any:
     """The samples as an array for run.py."""
-    rows: Any = samples.rows()
+    return as_array(samples.rows())
+
+
+def as_array(rows: Any) -> Any:
     if not isinstance(rows, Sequences):
         return rows
     rows = rows.once

@@ -6,6 +6,7 @@ import numpy as np
 
 from spikeport.reports import comparison_figures
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
+from spikeport.reports.finetuning_figures import finetuning_curve
 from spikeport.reports.tuning_figures import energy_against_labels
 from spikeport.results.comparison import Comparison
 from spikeport.results.records.budget import Budget
@@ -42,6 +43,8 @@ def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
         drawn["traces"] = _traces(result.example, shown)
     if result.signals:
         drawn["signals"] = _signals(result.signals, result.instances > 1)
+    if runs := result.mapping.finetuning:
+        drawn["finetuning"] = finetuning_curve(runs[-1], result.task == "classify")
     if result.budget and result.budget.largest:
         drawn["budget"] = _budget(result.budget)
     return drawn

@@ -19,7 +19,7 @@ from spikeport.results.tuning import Tuning, trials_table, tuning_lines, tuning_
 # Files that only some reports have. One left by an earlier run would pass for this run's.
 _OPTIONAL = (
     *("energy.csv", "cores.csv", "traffic.csv", "changed.csv", "confusion.csv"),
-    *("budget.csv", "budget.pdf", "traces.pdf", "signals.pdf"),
+    *("budget.csv", "budget.pdf", "traces.pdf", "signals.pdf", "finetuning.pdf"),
 )
 _SPIKES = "spikes.npz"
 _PREAMBLE = "% Needs \\usepackage{graphicx}. The host and the data are named in compare.html.\n"
@@ -34,6 +34,7 @@ _FILES = {
     ),
     "tune": ("tune.json", "tune.html", "tune.csv", "tune.pdf", "tune-energy.pdf"),
 }
+_FILES["finetune"] = _FILES["validate"]
 
 
 def planned_files(command: str, out: PathLike | None, save_spikes: bool = False) -> list[Path]:

@@ -12,12 +12,14 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 from safetensors.numpy import save
 
 from hardware_profiles import neuron_of
 from mapper import Deployment, Options, Source
 from mapper.deployment.coding import Coding
 from mapper.deployment.deployment import uses_readouts
+from mapper.deployment.finetuned import Finetuned
 from mapper.deployment.host import Host
 from simulator import Program
 from snn_base.head import Head
@@ -134,6 +136,8 @@ def _parts(deployment: Deployment) -> tuple[Arrays, dict[str, Any]]:
         arrays |= source_arrays | {key: array for key, array in seen.items() if array is not None}
         header["source"] |= {name: getattr(source, name) for name in _SOURCE}
         header["source"] |= {"notes": source.warnings, "options": asdict(source.options)}
+        if source.finetuning:
+            header["source"]["finetuning"] = list(map(asdict, source.finetuning))
     return arrays, header
 
 
@@ -309,6 +313,8 @@ def _source(arrays: Arrays, stored: dict[str, Any]) -> Source:
     usual_low, usual_high = stored.get("usual_input_range", (low, high))
     found: dict[str, Any] = {name: _whole(stored.get(name)) for name in _FITS}
     found |= {name: stored[name] for name in _SEEN if name in stored}
+    if runs := stored.get("finetuning"):
+        found["finetuning"] = TypeAdapter(tuple[Finetuned, ...]).validate_python(runs)
     return Source(
         network=_network(arrays, stored, "source."),
         options=Options(**stored["options"]),

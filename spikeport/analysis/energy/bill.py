@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from hardware_profiles.host_profiles import HostProfile
-from mapper import Deployment
+from mapper import Deployment, calibration_for
 from mapper.placement.cores import RESOURCES, layout
 from simulator import Program
 from snn_base.convolution import Convolution
@@ -166,6 +166,8 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
         reference_spikes=deployment.coding.references,
         reference_synapses=reference_synapses,
         firing_once=_firing_once(deployment),
+        finetuning=source.finetuning,
+        can_be_finetuned=not calibration_for(source.network).why_not_finetuned(program.profile),
     )
 
 

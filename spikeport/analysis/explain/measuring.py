@@ -19,6 +19,7 @@ from spikeport.data.samples import Samples
 from spikeport.results.records.budget import Budget, Culprit, Effect
 from spikeport.results.report import Report
 from spikeport.results.topics.budget import advised
+from spikeport.results.topics.finetuning import finetuning_advice
 
 # Below this RMS deviation, in windows, there is only the rounding of floating point.
 _NOTHING = 1e-12
@@ -59,7 +60,8 @@ def explain(
         largest=largest,
         first_level=level,
         neurons=_culprits(deployment, report, level) if level else (),
-        advice=own_advice or advised(advice(largest, deployment, report), largest, report),
+        advice=(own_advice or advised(advice(largest, deployment, report), largest, report))
+        + finetuning_advice(report),
     )
 
 

@@ -47,8 +47,14 @@ class Recorded:
         return super().__new__(cls if deployment is None else family_of(deployment))
 
     def __init__(
-        self, source: Any, unit: str | None, deployment: Deployment, samples: Samples
+        self,
+        source: Any,
+        unit: str | None,
+        deployment: Deployment,
+        samples: Samples,
+        probed: bool = True,
     ) -> None:
+        """Only a recording that is `probed` is held against a simulation."""
         deployment = deployment.suited_to(samples)
         self.deployment, self.name = deployment, spikes_name(source)
         self.program, self.outputs = deployment.program, deployment.coding.outputs
@@ -60,7 +66,7 @@ class Recorded:
         for level in self.program.level_slices[1:]:
             self.neurons[level] |= np.delete(self.fired[level], self._outputs_in(level)).any()
         self.neurons[self.outputs] = True
-        self.expected, self.follows_the_data = self._probe(samples)
+        self.expected, self.follows_the_data = self._probe(samples) if probed else (False, None)
         self.empty_samples = self.wrong_inputs = self.outside_run = 0
 
     def _outputs_in(self, level: slice) -> Ints:

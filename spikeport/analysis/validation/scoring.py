@@ -12,7 +12,6 @@ import numpy as np
 
 from hardware_profiles.host_profiles import HostProfile, load_host
 from mapper import Deployment, Runner, calibration_for
-from simulator import Chip
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
 from snn_base.values import Floats
@@ -98,7 +97,7 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
 
 def instances(deployment: Deployment, scoring: Scoring) -> list[Instance]:
     noisy = deployment.profile.noise.random and not scoring.recorded
-    chips = [Chip(scoring.seed, index) for index in range(scoring.chips if noisy else 1)]
+    chips = [deployment.instance(scoring.seed, k) for k in range(scoring.chips if noisy else 1)]
     if scoring.per_chip_rows is None or not noisy:
         return [Instance(chip) for chip in chips]
     for_chip = calibration_for(deployment.known_source.network).for_chip

@@ -45,6 +45,7 @@ def mapping_warnings(deployment: Deployment, read_rightly: bool = False) -> Iter
     if not read_rightly:
         yield from on_clamping(source.network)
     yield from source.network.warnings + source.warnings
+    yield from _on_finetuning(deployment)
     if len(outside := source.samples_outside):
         fate = deployment.coding.words.left_out
         yield f"Sample(s) {listed(outside)} of {source.calibration} {fate}"
@@ -58,6 +59,21 @@ def mapping_warnings(deployment: Deployment, read_rightly: bool = False) -> Iter
         yield (
             f"Calibration had only {count} sample(s), so {fits}. "
             f"Give --calibration with {_FEW_CALIBRATION_SAMPLES} or more."
+        )
+
+
+def _on_finetuning(deployment: Deployment) -> Iterator[str]:
+    runs = [run for run in deployment.known_source.finetuning if run.suits_one_instance]
+    if (seed := deployment.instance_seed) is not None:
+        yield (
+            f"This deployment was fine-tuned for one simulated chip instance, that of --seed "
+            f"{seed}, so that is the first one simulated. It may do worse on any other, and on a "
+            "real chip."
+        )
+    elif runs:
+        yield (
+            "This deployment was fine-tuned for the one chip behind run_on. It may do worse on any "
+            "other, and in simulation."
         )
 
 
@@ -117,7 +133,9 @@ def _wastes_steps(report: Report, deployment: Deployment) -> bool:
 
 def _on_the_method(report: Report, deployment: Deployment) -> Iterator[str]:
     fitted = deployment.coding.fitted(deployment.known_source.fit_samples)
-    if (seen_before := report.samples_seen_in_calibration) and fitted:
+    if (seen_before := report.samples_seen_in_calibration) and (
+        fitted or report.mapping.finetuning
+    ):
         yield (
             f"{seen_before} of the {report.samples} scored samples were also used in calibration, "
             "so the result may be too good. Calibrate on other data."
@@ -129,7 +147,7 @@ def _on_the_method(report: Report, deployment: Deployment) -> Iterator[str]:
         elif report.engine != "native" and not deployment.program.neuron.step:
             cause = "The bounds do not cover Brian2's own time steps; use --engine native."
         yield f"{outside:,} spike(s) lie outside their proven bounds. {cause}"
-    if report.chips and report.chips.count == 1:
+    if report.chips and report.chips.count == 1 and deployment.instance_seed is None:
         yield "This is one random chip instance; --chips 5 shows how instances differ."
     if report.chips and report.chips.calibrated_per_chip:
         yield "The decoder was fitted to each scored chip instance (--calibrate-per-chip)."

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mapper.deployment.finetuned import Finetuned
 from spikeport.results.records.base import Record
 
 
@@ -44,3 +45,5 @@ class MappingSummary(Record):
     reference_spikes: int
     reference_synapses: int
     firing_once: str | None
+    finetuning: tuple[Finetuned, ...] = ()
+    can_be_finetuned: bool = False

@@ -3,6 +3,7 @@
 from spikeport.results.records.mapping import MappingSummary, Placement
 from spikeport.results.records.timing import Timing
 from spikeport.results.tables import Column, Table, of_records
+from spikeport.results.topics.finetuning import finetuning_lines
 from spikeport.results.topics.timing import speed
 from spikeport.results.wording import Line, counted, quantity
 
@@ -37,6 +38,7 @@ def mapping_lines(
         ("Speed", speed(timing)),
         ("Mapping", ", ".join(done) + once),
         ("Calibration", f"{mapping.calibration_samples:,} samples of {mapping.calibration}{used}"),
+        *(line for each in mapping.finetuning for line in finetuning_lines(each)),
     ]
 
 
