@@ -90,9 +90,8 @@ def _step(circuit: Circuit, rule: Any, j: Any, old: State, work: Work, at: int, 
     v = min(max(raw, -circuit.limits[1, j]), circuit.limits[1, j])
     replaced = old.owed != 0 and not rule.subtracts
     slopes[_CURRENT], slopes[_POTENTIAL] = current == new.current, v == raw and not replaced
-    slopes[_OWED] = (
-        -threshold if rule.subtracts else own.reset_potential[j] - v
-    ) * rule.reset_delay
+    change = -threshold if rule.subtracts else own.reset_potential[j] - v
+    slopes[_OWED] = change if rule.reset_delay and not rule.never else 0.0
     if j < circuit.n_recorded:
         owed = old.owed * threshold * rule.subtracts
         v = owed + _explaining(v - owed, work.sent[at, source], threshold, span, rule.most_spikes)
