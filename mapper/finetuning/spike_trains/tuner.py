@@ -61,7 +61,7 @@ class TrainsTuner(Tuner):
     """`usual` are some calibration samples, whose answers set the scale of the loss."""
 
     def __init__(self, start: Deployment, aims: Aims, usual: Sequences) -> None:
-        self.start, self.recipe, self.values = start, recipe_for(aims), Values(start)
+        self.start, self.recipe, self.values = start, recipe_for(aims), Values(start, aims.seed)
         self.model: Any = start.known_source.network
         answers = self._model_values(self.model.run(usual))
         likely: Task = "classify" if answers.shape[1] > 1 else "regress"

@@ -18,6 +18,7 @@ from snn_base.convolution import Convolution
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints
 
+_OFFSET = 0.49  # in units, by which a real weight may start away from the whole one
 _FEW_BITS = 5  # with so few, a neuron's scale matters as much as its weights
 
 
@@ -27,7 +28,7 @@ class Values:
     Neurons that share a kernel move together, and so do thresholds that a core must share.
     """
 
-    def __init__(self, start: Deployment) -> None:
+    def __init__(self, start: Deployment, seed: int) -> None:
         self.start, program = start, start.program
         parts = _with_lost_synapses(start)
         self.layout = layout = Layout(start, parts)
@@ -36,6 +37,9 @@ class Values:
         self.units = np.concatenate(
             [np.full(len(each.order), program.weight_units[each.level]) for each in layout.tuned]
         )
+        # Otherwise coarse weights would all cross to their next value in the same update.
+        offsets = np.random.default_rng(seed).uniform(-_OFFSET, _OFFSET, len(self.units))
+        self.weights += offsets * self.units
         self.channels = _channels(parts)
         self.biases = program.settings.bias.copy()
         self.growth, self.threshold_groups = np.zeros(len(self.biases)), self._threshold_groups()
