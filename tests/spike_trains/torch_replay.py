@@ -27,7 +27,7 @@ def weighted(part, weights, waits, sent):
 
 
 def spikes_of(v, count, most):
-    """The potential that explains the `count`, and that count with its slope. Both in thresholds."""
+    """The potential, in thresholds, that explains the `count`; and that count with its slope."""
     low = torch.where(count > 0, count, -torch.inf)
     v = with_value(v.detach().clamp(low, torch.where(count < most, count + 1, torch.inf)), v)
     slope = (1 + (v - v.round().clamp(1, most)).abs() / 0.2) ** -2
