@@ -5,7 +5,7 @@ from spikeport.results.measurements import Measurements
 from spikeport.results.topics.answers import spread
 from spikeport.results.topics.bill import bill_sentence, tuning_hint
 from spikeport.results.topics.break_even import break_even
-from spikeport.results.topics.finetuning import finetuning_clause
+from spikeport.results.topics.finetuning import finetuning_clause, worth_finetuning
 from spikeport.results.topics.timing import assumed_times
 from spikeport.results.wording import counted, listed, number, percent, points
 
@@ -25,7 +25,8 @@ def verdict(report: Measurements, opening: str | None = None) -> str:
             opening += f", on {counted(found.cores, 'core')} of {counted(found.chips, 'chip')}"
         opening += _share_on_chip(report)
     origin = "in the recording" if report.recorded else "in simulation"
-    kept = f"{_kept(report)}{_qualified(report)}{finetuning_clause(report)}"
+    kept = f"{_kept(report)}{finetuning_clause(report)}{_qualified(report)}"
+    kept += "; finetune may win back some of the loss" if worth_finetuning(report) else ""
     sentences = [f"{opening}; {origin} {subject} {kept}"]
     sentences += [bill_sentence(report), break_even(report), _assumed(report)]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)

@@ -58,12 +58,12 @@ def _model_alone(found: Figures | None) -> str:
 
 
 def finetuning_clause(report: Measurements) -> str:
-    """For the verdict: that it was done, or else that it is worth a try."""
+    """For the verdict."""
     if kept := [run for run in report.mapping.finetuning if run.kept_update]:
         labels = " with labels" if any(run.labels for run in kept) else ""
         one = any(run.suits_one_instance for run in kept)
         return f", after fine-tuning{labels}{' for one chip instance' if one else ''}"
-    return "; finetune may win some of that back" if worth_finetuning(report) else ""
+    return ""
 
 
 def worth_finetuning(report: Measurements) -> bool:
