@@ -24,10 +24,14 @@ _UPDATES, _BATCH = 1000, 128
 # Of a weight, as a share of its size; of all of a neuron's weights; and of the decoder.
 _RATE, _GAIN_RATE, _DECODER_RATE = 0.04, 0.02, 0.01
 _SMALL_WEIGHT = 3.0  # in the chip's units; smaller weights move as fast as this one
+_SETTLING = 0.25  # from here on, more and more whole weights are fixed
+_COOLING = 0.8  # how much of the rate's decay the weights go through, so that the last still move
 _WARM_UP = 0.02
 _WEIGHTS_END = 0.85  # from here on the weights rest, so that the decoder settles on their rounding
-_TIMES, _TIMES_END = 100.0, 0.3  # at first, every neuron is also drawn to the model's spike time
-_RIDGE = 1e-3  # as a share of the mean variance of the times that the decoder reads
+_TIMES, _TIMES_END = 100.0, 0.3  # at first, hidden neurons are also drawn to the model's times
+_FLOOR = 1e-3  # of the whitening, as a share of the mean variance of the decoder's inputs
+_RIDGE = 3.0  # in samples
+_REMEMBERED = 10  # the samples for each of the decoder's inputs, at the full pace
 
 
 class AffineTuner(Tuner):
@@ -71,12 +75,12 @@ class AffineTuner(Tuner):
         analytic, decoder = self.start.analytic(rows), self.decoder.affine()
         read, wanted = spikes.decoder_inputs, self._model_values(analytic)
         loss, for_values = self.answers.loss(decoder(read), wanted, targets)
-        self.decoder.step(read, for_values, _pace(progress))
+        self.decoder.step(read, self.answers.values(wanted, targets), for_values, _pace(progress))
         if progress < _WEIGHTS_END:
             pulls = _TIMES * max(1 - progress / _TIMES_END, 0) * self._time_pulls(analytic, spikes)
             for_outputs = for_values @ decoder.weight / self.coding.time_scale
             np.add.at(pulls, self.coding.outputs, for_outputs.T)
-            self._step_weights(spikes, pulls, _pace(progress / _WEIGHTS_END))
+            self._step_weights(spikes, pulls, progress / _WEIGHTS_END)
         return loss
 
     def _model_values(self, analytic: Analytic) -> Floats:
@@ -90,9 +94,10 @@ class AffineTuner(Tuner):
         misses = (found - analytic.activity[:, coding.encoder.n_out :].clip(max=window)) / window
         pulls = np.zeros((program.n_total, len(found)))
         pulls[neurons] = 2 * misses.T / (len(neurons) * coding.clock.window)
+        pulls[coding.outputs] = 0.0  # the decoder makes up for their offsets
         return pulls
 
-    def _step_weights(self, spikes: Recording, pulls: Floats, pace: float) -> None:
+    def _step_weights(self, spikes: Recording, pulls: Floats, progress: float) -> None:
         """A silent neuron counts as firing at the run's end, which lets a gradient wake it."""
         program, times = spikes.deployment.program, np.ascontiguousarray(spikes.chip_times.T)
         sent = times + program.transits[:, None]
@@ -101,7 +106,9 @@ class AffineTuner(Tuner):
         for weights, (level, neurons) in zip(
             self.levels[::-1], list(program.spiking_levels)[::-1], strict=True
         ):
-            weights.step(pull_back(level, neurons.start, sent, fired, least_slopes, pulls), pace)
+            gradient = pull_back(level, neurons.start, sent, fired, least_slopes, pulls)
+            weights.step(gradient, _pace(progress * _COOLING))
+            weights.settle((progress - _SETTLING) / (1 - _SETTLING))
 
 
 def _pace(progress: float) -> float:
@@ -118,6 +125,7 @@ class _Weights:
         self.signs, self.sizes = np.sign(level.weights), np.abs(level.weights) / self.unit
         self.least = 1.0 if self.whole else self.sizes.min()
         self.largest, self.totals = self._limits(program, index)
+        self.free = np.ones(len(self.sizes), dtype=bool)
         self.each, self.gains = Adam(), Adam()
 
     def _limits(self, program: Program, index: int) -> tuple[Floats, Floats]:
@@ -137,14 +145,25 @@ class _Weights:
         return np.maximum(largest, self.sizes), totals
 
     def step(self, gradient: Floats, pace: float) -> None:
-        level, gradient = self.level, gradient * self.signs
+        level, gradient = self.level, gradient * self.signs * self.free
         gains = self.gains(level.per_neuron(np.add, gradient * self.sizes))
-        self.sizes += pace * _RATE * (self.sizes + _SMALL_WEIGHT) * self.each(gradient)
-        self.sizes *= np.exp(pace * _GAIN_RATE * gains)[level.targets]
-        above = self.sizes.clip(self.least, self.largest) - self.least
+        moves = _RATE * (self.sizes + _SMALL_WEIGHT) * self.each(gradient)
+        moves += _GAIN_RATE * self.sizes * gains[level.targets]
+        above = (self.sizes + pace * moves * self.free).clip(self.least, self.largest) - self.least
         room, used = self.totals - self.least * level.fan_in, level.per_neuron(np.add, above)
         shrink = np.divide(room, used, out=np.ones(level.size), where=used > room)
         self.sizes = self.least + above * shrink[level.targets]
+
+    def settle(self, share: float) -> None:
+        """Fix that share of the weights, the most telling first, for the rest to make up for.
+
+        Otherwise each flips between two whole numbers to the end, and stops at either by chance.
+        """
+        free = np.flatnonzero(self.free)
+        due = len(free) - math.ceil((1 - share) * len(self.free))
+        if self.whole and due > 0:
+            fixed = free[np.argsort(-self.each.square[free], kind="stable")[:due]]
+            self.sizes[fixed], self.free[fixed] = np.rint(self.sizes[fixed]), False
 
     def rounded(self) -> Sparse:
         level, sizes = self.level, self.sizes
@@ -155,21 +174,33 @@ class _Weights:
 
 
 class _Decoder:
-    """Spike times move together, so it learns a change that acts on their whitened values."""
+    """A ridge fit to the latest recordings, and a learned change for the rest of the loss.
+
+    Gradient steps alone would lag far behind the weights. Spike times move together, so both parts
+    act on their whitened values.
+    """
 
     def __init__(self, start: Affine, read: Floats, spread: float) -> None:
         self.start, self.centre, self.spread = start, read.mean(axis=0), spread
         _, singular, axes = np.linalg.svd(read - self.centre, full_matrices=False)
-        variances = singular**2 / len(read)
-        self.whitening = axes.T / np.sqrt(variances + (_RIDGE * variances.mean() or 1.0))
-        self.change, self.adam = np.zeros((start.n_out, len(axes) + 1)), Adam()
+        variances, size = singular**2 / len(read), len(axes) + 1
+        self.whitening = axes.T / np.sqrt(variances + (_FLOOR * variances.mean() or 1.0))
+        self.gram, self.misses = np.zeros((size, size)), np.zeros((size, start.n_out))
+        self.fitted, self.learned = np.zeros((2, size, start.n_out))
+        self.adam = Adam()
 
-    def step(self, read: Floats, for_values: Floats, pace: float) -> None:
+    def step(self, read: Floats, wanted: Floats, for_values: Floats, pace: float) -> None:
         white = np.column_stack([(read - self.centre) @ self.whitening, np.ones(len(read))])
-        rate = _DECODER_RATE * self.spread / math.sqrt(white.shape[1])
-        self.change += pace * rate * self.adam(for_values.T @ white)
+        size = white.shape[1]
+        # The less the weights move, the longer a recording stays true.
+        kept = math.exp(-pace * len(read) / (_REMEMBERED * size))
+        self.gram = kept * self.gram + white.T @ white
+        self.misses = kept * self.misses + white.T @ (wanted - self.start(read))
+        self.fitted = np.linalg.solve(self.gram + _RIDGE * np.eye(size), self.misses)
+        rate = _DECODER_RATE * self.spread / math.sqrt(size)
+        self.learned += pace * rate * self.adam(white.T @ for_values)
 
     def affine(self) -> Affine:
-        change = self.change[:, :-1] @ self.whitening.T
-        bias = self.start.bias + self.change[:, -1] - change @ self.centre
-        return Affine(self.start.weight + change, bias)
+        both = self.fitted + self.learned
+        change = (self.whitening @ both[:-1]).T
+        return Affine(self.start.weight + change, self.start.bias + both[-1] - change @ self.centre)

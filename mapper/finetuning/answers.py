@@ -34,10 +34,13 @@ class Answers:
             )
         self.spread = float(np.sqrt(np.mean(self._centred(usual - usual.mean(axis=0)) ** 2))) or 1.0
 
+    def values(self, model: Floats, targets: Floats | None) -> Floats:
+        """What the decoder should give. Labels say nothing about that."""
+        return model if targets is None or self.rivals else targets.reshape(model.shape)
+
     def loss(self, found: Floats, model: Floats, targets: Floats | None) -> tuple[float, Floats]:
         """The mean loss, and each sample's gradient for the decoder's values `found`."""
-        wanted = model if targets is None or self.rivals else targets.reshape(found.shape)
-        misses = (found - wanted) / self.spread
+        misses = (found - self.values(model, targets)) / self.spread
         loss, gradient = float(np.mean(misses**2)), 2 * misses / (self.spread * misses.shape[1])
         if not self.rivals:
             return loss, gradient
