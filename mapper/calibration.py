@@ -143,8 +143,11 @@ class Calibration(ABC):
         """Which of some further samples a decoder should be fitted to."""
         return np.ones(len(rows), dtype=bool)
 
-    def deploy(self, profile: Profile, options: Options) -> Deployment:
-        mapper = self.MAPPER(self.network, self.checked(self.network, profile, options), options)
+    def deploy(
+        self, profile: Profile, options: Options, decoder_per_chip: bool = False
+    ) -> Deployment:
+        profile = self.checked(self.network, profile, options)
+        mapper = self.MAPPER(self.network, profile, options, decoder_per_chip=decoder_per_chip)
         return self.deploy_with(mapper, self._best_window(mapper))
 
     def deploy_with(self, mapper: Mapper, window: float, plain_weights: bool = False) -> Deployment:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from snn_models.model import Model
 FIT_SAMPLES = 5000
 MIN_FIT_SAMPLES = 20
 # Mapping sees a fresh instance every few samples, so that it cannot learn any one's mismatch.
-_SAMPLES_PER_INSTANCE, _MAPPING_STREAM = 8, 1
+_SAMPLES_PER_INSTANCE, MAPPING_STREAM = 8, 1
 _SPIKES_PER_RUN = 2_000_000
 _LOAD_SAMPLES = 1000
 
@@ -71,6 +71,7 @@ class Mapper(ABC):
     profile: Profile
     options: Options
     as_run: Callable[[Deployment], Deployment] = lambda deployment: deployment
+    decoder_per_chip: bool = field(default=False, kw_only=True)  # each instance will get its own
 
     @serial_blas()
     def calibrated(self, window: float, samples: Floats, plain_weights: bool = False) -> Mapping:
@@ -96,7 +97,7 @@ class Mapper(ABC):
         with progress("Trying the mapping", len(samples)) as advance:
             runner, parts = Runner(self.as_run(deployment)), []
             for index, start in enumerate(range(0, len(samples), size)):
-                chip = Chip(self.options.seed, index, _MAPPING_STREAM)
+                chip = Chip(self.options.seed, index, MAPPING_STREAM)
                 rows = samples[start : start + size]
                 parts.append(runner.run(rows, chip, advance=advance).decoder_inputs)
         return np.concatenate(parts)

@@ -11,10 +11,12 @@ from mapper.affine.weights import chip_levels
 from mapper.deployment.coding import Coding
 from mapper.deployment.deployment import Deployment
 from mapper.deployment.host import Host
+from mapper.deployment.running import Runner
 from mapper.errors import DoesNotFitError, MappingError
 from mapper.fitting.decoder import WORTHWHILE, AnalyticTargets, Mapping
-from mapper.pipeline import MIN_FIT_SAMPLES, Mapper
+from mapper.pipeline import MAPPING_STREAM, MIN_FIT_SAMPLES, Mapper
 from mapper.placement.limits import check_graph
+from simulator import Chip
 from simulator.program import Clock
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
@@ -23,6 +25,7 @@ from snn_models import Network
 
 # Leak alone is a smooth fault, which a few samples pin down.
 _LEAK_SAMPLES = 1000
+_JUDGING_CHIPS = 6
 _CROWDED = 0.005  # the mean wait of an input spike for its turn, in windows
 
 
@@ -58,7 +61,7 @@ class AffineMapper(Mapper):
         if self.options.plain or faultless or len(samples) < MIN_FIT_SAMPLES:
             return Mapping(plain)
         targets = AnalyticTargets(self.network, plain.host, samples)
-        best = targets.with_best_decoder(plain, self._read(plain, samples))
+        best = self._judged(plain, targets, samples)
         times = targets.analytic.activity[: targets.fitted][
             : None if profile.weights.bits else _LEAK_SAMPLES
         ]
@@ -66,10 +69,27 @@ class AffineMapper(Mapper):
             neuron.step_choices(self.options.steps) if passes and not plain_weights else ()
         ):
             fitted = self._deploy(window, steps, times)
-            rival = targets.with_best_decoder(fitted, self._read(fitted, samples), passes)
+            rival = self._judged(fitted, targets, samples, passes)
             if rival.error < WORTHWHILE * best.error:
                 best = replace(rival, weight_fit_samples=len(times))
         return best
+
+    def _judged(
+        self,
+        deployment: Deployment,
+        targets: AnalyticTargets,
+        samples: Floats,
+        passes: tuple[str, ...] = (),
+    ) -> Mapping:
+        """One decoder for all instances favours robust weights, and one for each precise ones."""
+        found = targets.with_best_decoder(deployment, self._read(deployment, samples), passes)
+        if not (self.decoder_per_chip and self.profile.noise.random):
+            return found
+        runner = Runner(deployment)
+        chips = (Chip(self.options.seed, k, MAPPING_STREAM) for k in range(_JUDGING_CHIPS))
+        reads = (runner.run(samples, chip).decoder_inputs for chip in chips)
+        errors = [targets.with_best_decoder(deployment, read).error for read in reads]
+        return replace(found, error=float(np.mean(errors)))
 
     def plain(self, window: float) -> Deployment:
         return self._deploy(window, neuron_of(self.profile).step_choices(self.options.steps)[0])

@@ -128,7 +128,7 @@ def validate(
     scoring = replace(request.priced(scoring, given, scored), recorded=recording)
 
     with executor_for(keywords["executor"], keywords["scheduler"]) as workers:
-        deployment, prepared = _deployment(given, chip, calibrating, request.options, stated)
+        deployment, prepared = _deployment(given, chip, calibrating, request, stated)
         if prepared and request.spikes.calibrate_per_chip and chip.noise.random:
             scoring = replace(scoring, per_chip_rows=prepared.rows)
         report = score(deployment, scored, replace(scoring, executor=workers))
@@ -191,13 +191,13 @@ def _deployment(
     given: Model | Deployment,
     chip: Profile,
     calibrating: Samples | None,
-    options: Options,
+    request: Request,
     task: Task | None,
 ) -> tuple[Deployment, Calibration | None]:
     if isinstance(given, Model):
         assert calibrating is not None
-        prepared = calibrated(given, calibrating, options, task)
-        return prepared.deploy(chip, options), prepared
+        prepared = calibrated(given, calibrating, request.options, task)
+        return prepared.deploy(chip, request.options, request.spikes.calibrate_per_chip), prepared
     source = given.known_source
     return given, (
         calibrated(source.network, calibrating, source.options, task) if calibrating else None
