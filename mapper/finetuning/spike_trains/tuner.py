@@ -1,17 +1,18 @@
 """The updates that fine-tune a spike-train network."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mapper.deployment.deployment import Deployment
-from mapper.deployment.running import Recording
+from mapper.deployment.running import Recording, Runner
 from mapper.finetuning.adam import Adam
 from mapper.finetuning.answers import Answers
 from mapper.finetuning.spike_trains.circuit import bias_gain
-from mapper.finetuning.spike_trains.events import EventPenalty
+from mapper.finetuning.spike_trains.events import EventPenalty, spliced
 from mapper.finetuning.spike_trains.losses import (
     answered,
     by_step,
@@ -53,7 +54,7 @@ def recipe_for(aims: Aims) -> Recipe:
     if aims.labels:
         recipe = replace(recipe, model=2.0, labels=6.0)
     if aims.fewer_events:
-        recipe = replace(recipe, rate=0.007, bias_share=1.0, updates=8000)
+        recipe = replace(recipe, rate=0.007, bias_share=1.0, updates=6000)
     return recipe
 
 
@@ -66,12 +67,22 @@ class TrainsTuner(Tuner):
         answers = self._model_values(self.model.run(usual))
         likely: Task = "classify" if answers.shape[1] > 1 else "regress"
         self.answers, self.usual_norm = Answers(start, answers, aims.labels, likely), 0.0
-        self.penalty = EventPenalty(self.values) if aims.fewer_events else None
+        self.penalty = None
+        if aims.fewer_events:
+            events = Runner(start).run(usual).counts.mean(axis=0) @ start.program.fan_out
+            self.penalty = EventPenalty(self.values, float(events))
         self.updates, self.batch, self.adam = aims.updates or self.recipe.updates, _BATCH, Adam()
         if self.values.threshold_groups.max() >= 0:
             self.recipe = replace(self.recipe, rate=max(self.recipe.rate, 0.004))
         work = max(usual.steps * len(self.values.layout.lags), _UPDATES_AT_ONCE)
         check_memory("Fine-tuning", _BYTES_PER_UPDATE * work * min(thread_count(), self.batch))
+
+    def batches(
+        self, rows: Any, targets: Floats | None, rng: np.random.Generator
+    ) -> Iterator[tuple[Any, Floats | None]]:
+        """Cutting events changes the network so much that it would learn the samples by heart."""
+        for own, wanted in super().batches(rows, targets, rng):
+            yield spliced(own, rng) if self.penalty and wanted is None else own, wanted
 
     def deployment(self) -> Deployment:
         return replace(self.start, program=self.values.program)
