@@ -14,6 +14,7 @@ from snn_base.values import Floats
 from snn_models.origin import Task
 
 MOST_LOST = 0.005  # of the accuracy, for fewer events
+_HALF = 0.49  # with so few of the events, the goal is met, and the better answers win
 
 
 class HeldOut:
@@ -64,5 +65,7 @@ def is_better(new: Checkpoint, best: Checkpoint, start: Checkpoint, aims: Aims) 
     if (aims.labels or aims.fewer_events) and None not in (new.accuracy, start.accuracy):
         gain = (new.accuracy or 0) - (start.accuracy or 0)
     if aims.fewer_events:
-        return gain >= -MOST_LOST - 1e-12 and new.synaptic_events < best.synaptic_events
+        halved = max(new.synaptic_events, best.synaptic_events) <= _HALF * start.synaptic_events
+        ahead = new.loss < best.loss if halved else new.synaptic_events < best.synaptic_events
+        return gain >= -MOST_LOST - 1e-12 and ahead
     return gain >= 0 and new.loss < best.loss
