@@ -59,3 +59,15 @@ def test_every_spike_equals_xylosims(tmp_path, case):
     assert spikeport.simulate(deployment, x[:20]).counts[:, program.n_inputs :].mean() > 0.5
     result = spikeport.export(deployment, "xylo", tmp_path, verify=x[:20], python=python)
     assert (result.verification.passed, result.verification.from_engine.max) == (True, 0)
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(("reset", "bits"), [("zero", None), ("subtract", 4)])
+def test_every_spike_of_a_tuned_deployment_equals_xylosims(tmp_path, reset, bits):
+    python, x = interpreter("SPIKEPORT_XYLOSIM_PYTHON"), random_spikes(samples=400)
+    start = spikeport.map(random_network(1, reset), XYLO, x[:20], plain=True, weight_bits=bits)
+    tuned = spikeport.finetune(start, x, updates=100, cross_check=0)
+    before, after = (spikeport.simulate(each, x[:20]).counts for each in (start, tuned))
+    assert (before != after).any()
+    result = spikeport.export(tuned, "xylo", tmp_path, verify=x[:20], python=python)
+    assert (result.verification.passed, result.verification.from_engine.max) == (True, 0)
