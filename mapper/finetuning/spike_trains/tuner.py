@@ -202,7 +202,7 @@ class TrainsTuner(Tuner):
         step = rate * self.adam(self._cut(gradient))
         biases, growth, weights = np.split(step, [size, 2 * size])
         values.move(
-            weights * values.weight_scales,
+            weights * values.weight_steps,
             biases[values.channels] * values.bias_scales * self.recipe.bias_share,
             np.where(groups >= 0, growth[groups], 0),
         )

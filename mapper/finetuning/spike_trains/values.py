@@ -19,6 +19,8 @@ from snn_base.projections import Part, Sparse
 from snn_base.values import Floats, Ints
 
 _OFFSET = 0.49  # in units, by which a real weight may start away from the whole one
+# The rates suit weights of this size in thresholds, and potentials that last so many steps.
+_USUAL_WEIGHT, _USUAL_MEMORY, _PACES = 0.15, 10, (0.05, 3.0)
 _FEW_BITS = 5  # with so few, a neuron's scale matters as much as its weights
 
 
@@ -50,6 +52,17 @@ class Values:
         # The weight and the bias that raise a neuron's potential by one threshold in a step.
         self.weight_scales = (span / np.where(gains > 0, gains, np.inf))[self.targets]
         self.bias_scales = span / bias_gain(program)
+        # A bias adds up for as long as the potential remembers it.
+        memory = 1 / np.maximum(terms.potential_decay, 1 / start.window)
+        self.bias_scales *= np.minimum(_USUAL_MEMORY / memory, 1)
+        self.weight_steps = self.weight_scales * self._paces()
+
+    def _paces(self) -> Floats:
+        """[weight] a level whose weights are small, as those of a wide one are, moves less."""
+        levels = np.searchsorted(self.layout.bounds, self.targets, "right") - 1
+        sizes = self.weights / np.where(self.weight_scales > 0, self.weight_scales, np.inf)
+        usual = np.sqrt(np.bincount(levels, sizes**2) / np.bincount(levels).clip(1))
+        return (usual / _USUAL_WEIGHT).clip(*_PACES)[levels]
 
     def _threshold_groups(self) -> Ints:
         """[neuron] which thresholds move together, with −1 for those that stay."""
