@@ -33,7 +33,11 @@ class Loop:
         self, calibration: Calibration, start: Deployment, aims: Aims, task: Task, player: Player
     ) -> None:
         self.calibration, self.start, self.aims, self.player = calibration, start, aims, player
-        self.tuner, self.rng = calibration.tuner(start, aims), np.random.default_rng(aims.seed)
+        # A deployment that was mapped without targets does not know its task.
+        self.tuner = calibration.tuner(
+            start.changed(source=replace(start.known_source, task=task)), aims
+        )
+        self.rng = np.random.default_rng(aims.seed)
         samples: Any = calibration.samples
         order, held = self.rng.permutation(len(samples)), min(len(samples) // 5, _MOST_HELD_OUT)
         most = max(_MOST_VALUES // math.prod(samples.x.shape[1:]), _ALWAYS_TAKEN)
