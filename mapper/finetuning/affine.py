@@ -41,6 +41,8 @@ class AffineTuner(Tuner):
     `rows` are calibration samples, which set the scales of the loss and of the decoder's steps.
     """
 
+    updates_per_recording = 2  # its steps are large, and overshoot on older spikes
+
     def __init__(self, start: Deployment, aims: Aims, rows: Floats) -> None:
         if aims.fewer_events:
             raise MappingError(

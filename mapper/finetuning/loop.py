@@ -4,20 +4,20 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from mapper.calibration import Calibration
 from mapper.deployment.deployment import Deployment
 from mapper.deployment.finetuned import Checkpoint, Finetuned
 from mapper.errors import DoesNotFitError
 from mapper.finetuning.choosing import HeldOut, is_better
 from mapper.finetuning.playing import Player, SimulatedChip, placed_again
-from mapper.finetuning.tuner import Aims
+from mapper.finetuning.tuner import Aims, Tuner
 from mapper.pipeline import in_real_time
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
+from snn_base.values import Ints
 from snn_models.origin import Task
 
 _CHECKPOINTS, _FEWEST_UPDATES_BETWEEN = 20, 8
@@ -26,11 +26,21 @@ _MOST_HELD_OUT = 1000
 _MOST_VALUES, _ALWAYS_TAKEN = 50_000_000, 2000
 
 
+class Calibrated(Protocol):
+    """What the loop needs of a `Calibration`."""
+
+    samples: Any
+    rows: Any
+    hashes: Ints
+
+    def tuner(self, deployment: Deployment, aims: Aims) -> Tuner: ...
+
+
 class Loop:
     """`result` is the best so far at any time, whatever has stopped `run`."""
 
     def __init__(
-        self, calibration: Calibration, start: Deployment, aims: Aims, task: Task, player: Player
+        self, calibration: Calibrated, start: Deployment, aims: Aims, task: Task, player: Player
     ) -> None:
         self.calibration, self.start, self.aims, self.player = calibration, start, aims, player
         # A deployment that was mapped without targets does not know its task.
@@ -38,7 +48,7 @@ class Loop:
             start.changed(source=replace(start.known_source, task=task)), aims
         )
         self.rng = np.random.default_rng(aims.seed)
-        samples: Any = calibration.samples
+        samples = calibration.samples
         order, held = self.rng.permutation(len(samples)), min(len(samples) // 5, _MOST_HELD_OUT)
         most = max(_MOST_VALUES // math.prod(samples.x.shape[1:]), _ALWAYS_TAKEN)
         self.training = samples.subset(np.sort(order[held : held + most]))
@@ -65,8 +75,9 @@ class Loop:
         targets = self.training.targets if self.aims.labels else None
         batches = tuner.batches(self.training.rows(), targets, self.rng)
         between = max(math.ceil(total / _CHECKPOINTS), _FEWEST_UPDATES_BETWEEN)
+        at_once = tuner.updates_per_recording if self.player.slow_to_write else 1
         while (left := total - len(self.losses)) > 0:
-            due = list(islice(batches, min(self.player.updates_per_recording, left)))
+            due = list(islice(batches, min(at_once, left)))
             recordings = self.player.play(tuner.deployment(), [rows for rows, _ in due])
             for (rows, wanted), spikes in zip(due, recordings, strict=True):
                 self.losses.append(tuner.update(rows, wanted, spikes, len(self.losses) / total))

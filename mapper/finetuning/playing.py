@@ -15,14 +15,14 @@ _FIRST_TRIAL = 2**41
 
 
 class Player(Protocol):
-    updates_per_recording: int
+    slow_to_write: bool  # then one recording serves several updates
 
     def play(self, deployment: Deployment, batches: Sequence[Any]) -> list[Recording]:
         """Write the deployment to the chip, and record all its neurons on each batch of rows."""
 
 
 class SimulatedChip:
-    updates_per_recording = 1
+    slow_to_write = False
 
     def __init__(self, chip: Chip) -> None:
         self.chip, self.trial = chip, _FIRST_TRIAL

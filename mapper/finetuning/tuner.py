@@ -32,6 +32,7 @@ class Tuner(ABC):
 
     updates: int  # how many to make
     batch: int  # the samples in each
+    updates_per_recording = 8  # the most that it bears; many more ruin any network
 
     def batches(
         self, rows: Any, targets: Floats | None, rng: np.random.Generator

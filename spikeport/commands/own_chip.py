@@ -20,7 +20,7 @@ _MOST_UNHEARD = 0.5
 
 
 class OwnChip:
-    updates_per_recording = 8  # many more on one recording ruin the network
+    slow_to_write = True
 
     def __init__(self, run_on: RunOn, time_unit: str | None) -> None:
         self.run_on, self.time_unit, self.checked = run_on, time_unit, False

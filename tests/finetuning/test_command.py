@@ -66,7 +66,7 @@ def test_a_chip_records_afresh_and_sees_the_test_split_only_at_the_end(analog):
     assert tested == sorted(tested)
     held_out = played[0]
     trained = [x for x in played[: tested.index(True)] if not np.array_equal(x, held_out)]
-    assert len(trained) == 24 // 8
+    assert len(trained) == 24 // 2
     assert not np.isin(np.concatenate(trained), held_out).any()
     assert report.engine == "recorded"
     assert spikeport.validate(tuned, other[:30], cross_check=0).samples_seen_in_calibration == 30
@@ -88,7 +88,7 @@ def test_ctrl_c_keeps_the_best_so_far(analog):
 
     def chip(deployment, x):
         calls.append(1)
-        if len(calls) == 34:
+        if len(calls) == 110:
             raise KeyboardInterrupt
         return on_instance(deployment, x)
 
