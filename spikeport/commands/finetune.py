@@ -115,7 +115,9 @@ def finetune(
             f"--labels needs targets that suit the network, and {calibrating.name} has none. "
             "Leave the flag out to aim at the model's own answers."
         )
-    start = prepared.deploy(chip, options) if isinstance(given, Model) else given
+    start = (
+        prepared.deploy(chip, options, decoder_per_chip=True) if isinstance(given, Model) else given
+    )
     player = own_chip or SimulatedChip(start.instance(aims.seed))
     tuned = _tuned(Loop(prepared, start, aims, scoring.task, player), output)
 
