@@ -122,7 +122,7 @@ def finetune(
     tuned = _tuned(Loop(prepared, start, aims, scoring.task, player), output)
 
     def report_on(deployment: Deployment, how: Scoring) -> Report:
-        recorded = own_chip and own_chip.scored(deployment, scored)
+        recorded = own_chip.scored(deployment, scored) if own_chip else None
         return score(deployment, scored, replace(how, recorded=recorded))
 
     quickly = replace(scoring, margins=None, yardsticks=False)

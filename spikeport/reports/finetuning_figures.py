@@ -24,7 +24,7 @@ def finetuning_curve(run: Finetuned, classifies: bool) -> "Figure":
     events.set(ylabel="Synaptic events per sample")
     events.set_ylim(0, 1.08 * max(each.synaptic_events for each in run.curve) or 1)
     for axes in panels:
-        label = "kept" if axes is answers else None
+        label = "kept" if axes is answers else ""
         axes.axvline(run.kept_update, color="black", linewidth=0.8, linestyle=":", label=label)
         axes.set(xlabel="Update")
     loss.set_title(f"On {run.held_out_samples:,} held-out samples", loc="left")

@@ -66,7 +66,9 @@ class Recorded:
         for level in self.program.level_slices[1:]:
             self.neurons[level] |= np.delete(self.fired[level], self._outputs_in(level)).any()
         self.neurons[self.outputs] = True
-        self.expected, self.follows_the_data = self._probe(samples) if probed else (False, None)
+        found = self._probe(samples) if probed else (np.zeros_like(self.fired), None)
+        self.expected: Mask = found[0]
+        self.follows_the_data: bool | None = found[1]
         self.empty_samples = self.wrong_inputs = self.outside_run = 0
 
     def _outputs_in(self, level: slice) -> Ints:
