@@ -16,7 +16,6 @@ from mapper.calibration import Calibration, Samples
 from mapper.deployment.deployment import Deployment
 from mapper.effects import Effects
 from mapper.errors import CalibrationError, DoesNotFitError
-from mapper.finetuning.spike_trains.tuner import TrainsTuner
 from mapper.finetuning.tuner import Aims, Tuner
 from mapper.fitting.decoder import WORTHWHILE, Mapping
 from mapper.options import Options, flag
@@ -30,6 +29,7 @@ from mapper.spike_trains.coding import TrainsCoding, chip_offset, on_chip_levels
 from mapper.spike_trains.differences import differences
 from mapper.spike_trains.effects import TrainsEffects
 from mapper.spike_trains.exact import exact
+from mapper.spike_trains.finetuning.tuner import TrainsTuner
 from mapper.spike_trains.fit import Fit
 from mapper.spike_trains.inputs import InputValues
 from mapper.spike_trains.layers import check_layers

@@ -9,9 +9,9 @@ import spikeport
 from mapper import Runner
 from mapper.deployment.finetuned import Checkpoint
 from mapper.finetuning.choosing import is_better
-from mapper.finetuning.spike_trains.events import spliced
-from mapper.finetuning.spike_trains.tuner import TrainsTuner
 from mapper.finetuning.tuner import Aims
+from mapper.spike_trains.finetuning.events import spliced
+from mapper.spike_trains.finetuning.tuner import TrainsTuner
 from snn_base.sequences import Sequences
 from tests.spike_train_networks import random_network, random_spikes
 

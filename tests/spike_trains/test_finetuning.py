@@ -8,8 +8,8 @@ import pytest
 
 import spikeport
 from mapper import Runner
-from mapper.finetuning.spike_trains.tuner import TrainsTuner
 from mapper.finetuning.tuner import Aims
+from mapper.spike_trains.finetuning.tuner import TrainsTuner
 from snn_base.convolution import Convolution
 from snn_base.sequences import Sequences
 from tests.spike_train_networks import (

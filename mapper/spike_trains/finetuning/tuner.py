@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import reduce
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,23 +12,24 @@ from mapper.deployment.deployment import Deployment
 from mapper.deployment.running import Recording, Runner
 from mapper.finetuning.adam import Adam
 from mapper.finetuning.answers import Answers
-from mapper.finetuning.spike_trains.circuit import bias_gain
-from mapper.finetuning.spike_trains.events import EventPenalty, spliced
-from mapper.finetuning.spike_trains.losses import (
+from mapper.finetuning.tuner import Aims, Tuner
+from mapper.spike_trains.finetuning.circuit import bias_gain
+from mapper.spike_trains.finetuning.events import EventPenalty, spliced
+from mapper.spike_trains.finetuning.losses import (
     answered,
     by_step,
     by_traces,
     each_answer,
     own_steps,
 )
-from mapper.finetuning.spike_trains.replay import Work, backward, forward
-from mapper.finetuning.spike_trains.values import Values
-from mapper.finetuning.tuner import Aims, Tuner
+from mapper.spike_trains.finetuning.replay import Work, backward, forward
+from mapper.spike_trains.finetuning.values import Values
 from snn_base.capacity import check_memory
 from snn_base.compiled import in_threads, thread_count
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
 from snn_models.origin import Task
+from snn_models.spike_trains.network import SpikeTrainNetwork
 
 _BATCH, _WARM_UP_UPDATES = 32, 20
 _UPDATES_AT_ONCE, _BYTES_PER_UPDATE = 200_000, 48  # of one neuron in one step
@@ -63,7 +65,7 @@ class TrainsTuner(Tuner):
 
     def __init__(self, start: Deployment, aims: Aims, usual: Sequences) -> None:
         self.start, self.recipe, self.values = start, recipe_for(aims), Values(start, aims.seed)
-        self.model: Any = start.known_source.network
+        self.model = cast(SpikeTrainNetwork, start.known_source.network)
         answers = self._model_values(self.model.run(usual))
         likely: Task = "classify" if answers.shape[1] > 1 else "regress"
         self.answers, self.usual_norm = Answers(start, answers, aims.labels, likely), 0.0
@@ -155,7 +157,8 @@ class TrainsTuner(Tuner):
             return backward(circuit, damped, work, by_output)
 
         grain = max(_UPDATES_AT_ONCE // (steps * len(layout.lags)), 1)
-        by_weight, by_bias = map(sum, zip(*in_threads(replayed, len(trains), grain), strict=True))
+        parts = zip(*in_threads(replayed, len(trains), grain), strict=True)
+        by_weight, by_bias = (reduce(np.add, each) for each in parts)
         return by_weight[: len(played)], by_bias[: len(values.biases)] * bias_gain(program)
 
     def _by_spike(self, outputs: Any, activity: list[Sequences], prices: Any) -> Any:
@@ -187,7 +190,7 @@ class TrainsTuner(Tuner):
                 shown = np.pad(outputs[:, span, neurons], ((0, 0), (late, 0), (0, 0)))
                 wanted = wanted[:, :steps] if model.readout == "steps" else wanted
                 found = by_step(wanted, shown, lengths, model.readout)[:, late:]
-                np.add.at(by_output, (slice(None), span, neurons), found.astype(np.float32))
+                np.add.at(by_output[:, span].T, neurons, found.T.astype(np.float32))
 
     def _step(self, by_weight: Floats, by_bias: Floats, rate: float) -> None:
         """All are scaled to thresholds, so that one rate suits every chip."""
@@ -197,8 +200,8 @@ class TrainsTuner(Tuner):
         by_growth -= by_bias * values.biases
         groups, size = values.threshold_groups, len(by_bias)
         by_growth = np.bincount(groups + 1, by_growth, size + 1)[1:]
-        by_bias = np.bincount(values.channels, by_bias * values.bias_scales, size)
-        gradient = np.concatenate([by_bias, by_growth, by_weight * values.weight_scales])
+        by_channel = np.bincount(values.channels, by_bias * values.bias_scales, size)
+        gradient = np.concatenate([by_channel, by_growth, by_weight * values.weight_scales])
         step = rate * self.adam(self._cut(gradient))
         biases, growth, weights = np.split(step, [size, 2 * size])
         values.move(

@@ -1,13 +1,14 @@
 """A deployment as the replay sees it: leaky neurons, and one flat array of weights."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from hardware_profiles.neurons.stepped import SteppedNeuron
 from mapper.deployment.deployment import Deployment
-from mapper.finetuning.spike_trains.replay import Circuit
 from mapper.spike_trains.coding import chip_offset
+from mapper.spike_trains.finetuning.replay import Circuit
 from simulator import Program
 from snn_base.convolution import Convolution
 from snn_base.leaky import SPIKES, Firing, Terms
@@ -143,8 +144,8 @@ class Layout:
 
 def chip_terms(program: Program) -> tuple[Terms, Floats]:
     """The leaky neuron that is most like each of the chip's, and where its states saturate."""
-    found, neuron = program.settings, program.neuron
-    rule: Any = program.profile.stepped
+    neuron = cast(SteppedNeuron, program.neuron)
+    found, rule = program.settings, neuron.rule
     decays = found.current_decay, found.potential_decay
     gain = neuron.arrival_gain(*decays)
     own = program.terms | {"current_decay": decays[0], "potential_decay": decays[1]}

@@ -10,8 +10,8 @@ import numpy as np
 
 from mapper.deployment.deployment import Deployment
 from mapper.errors import DoesNotFitError
-from mapper.finetuning.spike_trains.circuit import Layout, bias_gain, chip_terms, spans
 from mapper.placement.cores import place
+from mapper.spike_trains.finetuning.circuit import Layout, bias_gain, chip_terms, spans
 from mapper.spike_trains.wiring import ChipWiring, bundled
 from simulator import Program
 from snn_base.convolution import Convolution
@@ -136,8 +136,8 @@ def _with_lost_synapses(deployment: Deployment) -> list[tuple[Part, ...]]:
     own = [level.parts for level in program.projections]
     if program.exact:
         return own
-    whole = list(map(_joined, own, _as_in_the_model(program, coding)))
-    ones: Any = ([replace(p, weights=np.ones(p.weights.shape)) for p in parts] for parts in whole)
+    whole: list[Any] = list(map(_joined, own, _as_in_the_model(program, coding)))
+    ones = ([replace(p, weights=np.ones(p.weights.shape)) for p in parts] for parts in whole)
     with suppress(DoesNotFitError):
         place(replace(program, projections=tuple(map(bundled, ones))))
         return whole
@@ -151,7 +151,7 @@ def _as_in_the_model(program: Program, coding: Any) -> list[tuple[Part, ...]]:
     return [wiring.on_the_chip(index, coding.network.levels[index]).parts for index in on_chip]
 
 
-def _joined(own: tuple[Any, ...], model: tuple[Part, ...]) -> tuple[Part, ...]:
+def _joined(own: tuple[Any, ...], model: tuple[Any, ...]) -> tuple[Part, ...]:
     if len(own) > 1 or not all(isinstance(part, Sparse) for part in (*own, *model)):
         return own
     edges = [

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mapper.finetuning.spike_trains.values import Values
+from mapper.spike_trains.finetuning.values import Values
 from simulator import Program
 from snn_base.sequences import Constant, Sequences
 from snn_base.values import Floats, Ints
@@ -32,7 +32,7 @@ class EventPenalty:
         events = float(counts.mean(axis=0) @ program.fan_out)
         self._steer(events / self.starting_events, progress)
         price = _PRICE * self._strength(progress) / self.starting_events
-        return price * program.fan_out[program.spiking]
+        return np.asarray(price * program.fan_out[program.spiking], np.float64)
 
     def _steer(self, share: float, progress: float) -> None:
         surplus = share / _GOAL - 1
