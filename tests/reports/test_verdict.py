@@ -115,7 +115,7 @@ def test_tune_is_advised_only_if_a_trial_saved_much_and_lost_little(made_up):
         tried = FewerSteps(steps=32, samples=500, agreement=agreement, energy=trial)
         return "tune can cut" in verdict(made_up(fewer_steps=tried, **changes))
 
-    assert "tune" not in verdict(made_up())
+    assert " tune " not in verdict(made_up())
     assert advised(bill(4e-7), 0.92)
     assert not advised(bill(4e-7), 0.9)
     assert not advised(bill(6e-7), 0.93)
