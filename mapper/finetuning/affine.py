@@ -49,14 +49,14 @@ class AffineTuner(Tuner):
                 "--fewer-events applies to spike-train networks. Each neuron of an affine network "
                 "fires only once, so there are no spikes to spare. Leave the flag out."
             )
-        if cast(FirstSpikeCoding, start.coding).absolute:
+        self.coding, program = cast(FirstSpikeCoding, start.coding), start.program
+        if self.coding.absolute:
             raise MappingError(
                 "This network was given in one chip's own weights, so its neurons rely on their "
                 "leak, which finetune's gradient leaves out. Validate it with "
                 "--calibrate-per-chip, which fits the decoder to each instance."
             )
         self.start, self.updates, self.batch = start, aims.updates or _UPDATES, _BATCH
-        self.coding, program = cast(FirstSpikeCoding, start.coding), start.program
         self.levels = [_Weights(program, index) for index in range(len(program.levels))]
         analytic = start.analytic(rows)
         self.answers = Answers(start, self._model_values(analytic), aims.labels)
