@@ -95,7 +95,8 @@ def test_the_gradient_is_that_of_autograd(network, profile, x):
     start = saturating(start) if profile == "xylo-audio2" else start
     tuner, spikes = TrainsTuner(start, Aims(), rows), Runner(start).run(rows)
     by_read = np.random.default_rng(0).normal(size=spikes.decoder_inputs.shape)
-    by_weight, by_bias = tuner.gradient(spikes, by_read, activity := tuner.model.run(rows))
+    activity = tuner.model.run(rows)
+    by_weight, by_bias, by_decay = tuner.gradient(spikes, by_read, activity)
 
     tuned = tuner.values.layout.tuned
     levels = [
@@ -105,6 +106,10 @@ def test_the_gradient_is_that_of_autograd(network, profile, x):
     reference_loss(tuner, spikes, levels, by_read, activity).backward()
     weights = [each for level in levels for each in level.weights]
     pairs = [(by_bias, np.concatenate([level.bias.grad for level in levels]))]
+    if tuner.values.decay_steps.any():
+        kept = [(level.keep_u.grad, level.keep_v.grad) for level in levels]
+        pairs += zip(by_decay, -np.hstack(kept), strict=True)
+    assert tuner.values.decay_steps.any() or profile != "loihi1"
     for each, reference in zip(tuned, weights, strict=True):
         pairs.append((by_weight[each.own], reference.grad.numpy().ravel()[each.order]))
     for found, wanted in pairs:

@@ -42,8 +42,8 @@ class ChipLevel:
         self.threshold = tensor(program.thresholds[self.neurons])
         self.bias = tensor(np.resize(self.own.bias, len(self.threshold))).requires_grad_()
         self.keep_u, self.keep_v = (
-            (1 - tensor(self.own.current_decay)),
-            (1 - tensor(self.own.potential_decay)),
+            tensor(np.resize(1 - decay, len(self.threshold))).requires_grad_()
+            for decay in (self.own.current_decay, self.own.potential_decay)
         )
         is_readout = program.uses_readouts and self.neurons.stop == program.n_total
         bursts = self.own.reset == "subtract" and not is_readout

@@ -18,7 +18,7 @@ SLOPE_WIDTH = 0.2  # in thresholds
 _CLEAR = 1e-6  # by so many thresholds, a moved potential is clear of the next count
 _integrate, _fire = inner(leaky.integrate), inner(leaky.fire)
 # What the backward pass needs of each neuron and step, as places in `Work.slopes`.
-_OUTPUT, _KEPT, _POTENTIAL, _OWED, _CURRENT = range(5)
+_OUTPUT, _KEPT, _POTENTIAL, _OWED, _CURRENT, _OLD_CURRENT, _OLD_POTENTIAL = range(7)
 
 
 class Circuit(NamedTuple):
@@ -42,12 +42,12 @@ class Work(NamedTuple):
 
     sent: Any  # [step, source] the recorded spikes; the replay adds what the host's levels pass on
     arriving: Any  # [step, neuron] the sums of weights, and after `backward` the gradient by them
-    slopes: Any  # [step, neuron, 5]
+    slopes: Any  # [step, neuron, 7]
 
     @staticmethod
     def of(circuit: Circuit, samples: int, steps: int) -> "Work":
         size = len(circuit.spans)
-        shapes = (circuit.n_inputs + size,), (size,), (size, 5)
+        shapes = (circuit.n_inputs + size,), (size,), (size, 7)
         return Work(*(np.zeros((samples, steps, *shape), np.float32) for shape in shapes))
 
 
@@ -88,6 +88,7 @@ def _step(circuit: Circuit, rule: Any, j: Any, old: State, work: Work, at: int, 
     current = min(max(new.current, -circuit.limits[0, j]), circuit.limits[0, j])
     raw = new.potential + own.potential_gain[j] * (current - new.current)
     v = min(max(raw, -circuit.limits[1, j]), circuit.limits[1, j])
+    slopes[_OLD_CURRENT], slopes[_OLD_POTENTIAL] = old.current, old.potential
     replaced = old.owed != 0 and not rule.subtracts
     slopes[_CURRENT], slopes[_POTENTIAL] = current == new.current, v == raw and not replaced
     change = -threshold if rule.subtracts else own.reset_potential[j] - v
@@ -161,7 +162,7 @@ def _backward(
     circuit: Circuit, weights: Any, work: Work, by_output: Any, later: Floats, found: Any
 ) -> None:
     """`later` is the gradient by each neuron's state at the end of a step."""
-    own, bounds, (by_weight, by_bias) = circuit.terms, circuit.bounds, found
+    own, bounds, (by_weight, by_bias, by_decay) = circuit.terms, circuit.bounds, found
     for at in range(len(work.sent) - 1, -1, -1):
         for level in range(len(circuit.rules) - 1, -1, -1):
             for j in range(bounds[level], bounds[level + 1]):
@@ -173,6 +174,8 @@ def _backward(
                 current = (later[j, 0] + potential * own.potential_gain[j]) * slopes[_CURRENT]
                 work.arriving[at, j] = current * own.current_gain[j]
                 by_bias[j] += potential
+                by_decay[0, j] -= current * slopes[_OLD_CURRENT]
+                by_decay[1, j] -= potential * slopes[_OLD_POTENTIAL]
                 later[j, 0] = current * (1 - own.current_decay[j])
                 later[j, 1] = potential * (1 - own.potential_decay[j])
                 later[j, 2] = reached * slopes[_OWED]
@@ -188,16 +191,17 @@ def forward(circuit: Circuit, weights: Any, work: Work) -> None:
 
 
 @compiled
-def backward(circuit: Circuit, weights: Any, work: Work, by_output: Any) -> tuple[Any, Floats]:
-    """The gradient by the weights and the biases, from that by [sample, step, neuron] outputs.
+def backward(circuit: Circuit, weights: Any, work: Work, by_output: Any) -> tuple[Any, ...]:
+    """The gradient by weights, biases and decays, from that by [sample, step, neuron] outputs.
 
     `weights` only carry the gradient back, so smaller ones than those of `forward` damp it.
     """
-    found = np.zeros(len(weights), np.float32), np.zeros(len(circuit.spans))
+    size = len(circuit.spans)
+    found = np.zeros(len(weights), np.float32), np.zeros(size), np.zeros((2, size))
     for k in range(len(work.sent)):
         one, later = (
             Work(work.sent[k], work.arriving[k], work.slopes[k]),
-            np.zeros((len(found[1]), 3)),
+            np.zeros((size, 3)),
         )
         _backward(circuit, weights, one, by_output[k], later, found)
     return found

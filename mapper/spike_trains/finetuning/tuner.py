@@ -32,7 +32,7 @@ from snn_models.origin import Task
 from snn_models.spike_trains.network import SpikeTrainNetwork
 
 _BATCH, _WARM_UP_UPDATES = 32, 20
-_UPDATES_AT_ONCE, _BYTES_PER_UPDATE = 200_000, 48  # of one neuron in one step
+_UPDATES_AT_ONCE, _BYTES_PER_UPDATE = 200_000, 56  # of one neuron in one step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +46,7 @@ class Recipe:
     damping: float = 0.5  # on the gradient, each time that it crosses a synapse of the chip
     rate: float = 0.002  # of the weights, in thresholds
     bias_share: float = 0.3  # of that rate
+    decay_share: float = 1.5  # likewise, as a share of the decay itself
     updates: int = 2000
 
 
@@ -130,8 +131,8 @@ class TrainsTuner(Tuner):
 
     def gradient(
         self, spikes: Recording, by_read: Floats, activity: list[Sequences], prices: Any = 0.0
-    ) -> tuple[Floats, Floats]:
-        """By the chip's weights and biases, summed over the samples.
+    ) -> tuple[Floats, Floats, Floats]:
+        """By the chip's weights, biases and decays, summed over the samples.
 
         `activity` is the model's, and `prices` are the gradient by each spike of a neuron.
         """
@@ -145,7 +146,7 @@ class TrainsTuner(Tuner):
         steps = int(lengths.max() + layout.lags.max())
         assert trains is not None
 
-        def replayed(part: slice) -> tuple[Any, Floats]:
+        def replayed(part: slice) -> tuple[Any, ...]:
             work, own = Work.of(circuit, part.stop - part.start, steps), trains[part]
             kept = own.steps < steps
             places = (own.samples[kept], own.steps[kept], own.neurons[kept])
@@ -158,8 +159,9 @@ class TrainsTuner(Tuner):
 
         grain = max(_UPDATES_AT_ONCE // (steps * len(layout.lags)), 1)
         parts = zip(*in_threads(replayed, len(trains), grain), strict=True)
-        by_weight, by_bias = (reduce(np.add, each) for each in parts)
-        return by_weight[: len(played)], by_bias[: len(values.biases)] * bias_gain(program)
+        by_weight, by_bias, by_decay = (reduce(np.add, each) for each in parts)
+        size = len(values.biases)
+        return by_weight[: len(played)], by_bias[:size] * bias_gain(program), by_decay[:, :size]
 
     def _by_spike(self, outputs: Any, activity: list[Sequences], prices: Any) -> Any:
         """The gradient that each neuron of the chip has of its own: by its trace and its price."""
@@ -192,7 +194,7 @@ class TrainsTuner(Tuner):
                 found = by_step(wanted, shown, lengths, model.readout)[:, late:]
                 np.add.at(by_output[:, span].T, neurons, found.T.astype(np.float32))
 
-    def _step(self, by_weight: Floats, by_bias: Floats, rate: float) -> None:
+    def _step(self, by_weight: Floats, by_bias: Floats, by_decay: Floats, rate: float) -> None:
         """All are scaled to thresholds, so that one rate suits every chip."""
         values = self.values
         # To raise a threshold is to lower the neuron's weights and bias in proportion.
@@ -201,13 +203,17 @@ class TrainsTuner(Tuner):
         groups, size = values.threshold_groups, len(by_bias)
         by_growth = np.bincount(groups + 1, by_growth, size + 1)[1:]
         by_channel = np.bincount(values.channels, by_bias * values.bias_scales, size)
-        gradient = np.concatenate([by_channel, by_growth, by_weight * values.weight_scales])
+        by_decay = by_decay * values.decay_steps
+        by_level = [np.bincount(values.levels, each, size) for each in by_decay]
+        by_weight = by_weight * values.weight_scales
+        gradient = np.concatenate([by_channel, by_growth, *by_level, by_weight])
         step = rate * self.adam(self._cut(gradient))
-        biases, growth, weights = np.split(step, [size, 2 * size])
+        biases, growth, *decays, weights = np.split(step, size * np.arange(1, 5))
         values.move(
             weights * values.weight_steps,
             biases[values.channels] * values.bias_scales * self.recipe.bias_share,
             np.where(groups >= 0, growth[groups], 0),
+            np.array(decays)[:, values.levels] * values.decay_steps * self.recipe.decay_share,
         )
 
     def _cut(self, gradient: Floats) -> Floats:

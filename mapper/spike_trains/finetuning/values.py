@@ -4,10 +4,11 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from hardware_profiles.neurons.stepped import SteppedNeuron
 from mapper.deployment.deployment import Deployment
 from mapper.errors import DoesNotFitError
 from mapper.placement.cores import place
@@ -21,13 +22,15 @@ from snn_base.values import Floats, Ints
 _OFFSET = 0.49  # in units, by which a real weight may start away from the whole one
 # The rates suit weights of this size in thresholds, and potentials that last so many steps.
 _USUAL_WEIGHT, _USUAL_MEMORY, _PACES = 0.15, 10, (0.05, 3.0)
+_DECAYS, _FINE = ("current_decay", "potential_decay"), 0.02
 _FEW_BITS = 5  # with so few, a neuron's scale matters as much as its weights
 
 
 class Values:
-    """Weights and biases in the chip's units, and thresholds as their logarithms' change.
+    """Weights, biases and decays in the chip's units, and thresholds as their logarithms' change.
 
-    Neurons that share a kernel move together, and so do thresholds that a core must share.
+    Neurons that share a kernel move together, and so do a level's decays, and thresholds that a
+    core must share.
     """
 
     def __init__(self, start: Deployment, seed: int) -> None:
@@ -55,11 +58,23 @@ class Values:
         # A bias adds up for as long as the potential remembers it.
         memory = 1 / np.maximum(terms.potential_decay, 1 / start.window)
         self.bias_scales *= np.minimum(_USUAL_MEMORY / memory, 1)
+        self.decays = np.array([terms.current_decay, terms.potential_decay])
+        self.levels = np.repeat(np.arange(len(parts)), np.diff(layout.bounds[: len(parts) + 1]))
+        self.decay_steps = self._decay_steps()
         self.weight_steps = self.weight_scales * self._paces()
+
+    def _decay_steps(self) -> Floats:
+        """[2, neuron] 0 unless a decay is finely settable, and leaves the input's gain alone."""
+        neuron = cast(SteppedNeuron, self.start.program.neuron)
+        wanted = self.decays * (1 - _FINE)
+        found = np.array(list(map(neuron.nearest, _DECAYS, wanted)))
+        fine = (np.abs(found - wanted) < _FINE / 2 * wanted) & (self.decays < 1)
+        free = not neuron.rule.exact and (neuron.arrival_gain(*found) == 1).all()
+        return free * fine * self.decays
 
     def _paces(self) -> Floats:
         """[weight] a level whose weights are small, as those of a wide one are, moves less."""
-        levels = np.searchsorted(self.layout.bounds, self.targets, "right") - 1
+        levels = self.levels[self.targets]
         sizes = self.weights / np.where(self.weight_scales > 0, self.weight_scales, np.inf)
         usual = np.sqrt(np.bincount(levels, sizes**2) / np.bincount(levels).clip(1))
         return (usual / _USUAL_WEIGHT).clip(*_PACES)[levels]
@@ -81,13 +96,16 @@ class Values:
         units = np.where(self.units > 0, self.units, 1)
         return np.where(self.units > 0, np.rint(self.weights / units) * units, self.weights)
 
-    def move(self, weights: Floats, biases: Any = 0.0, growth: Any = 0.0) -> None:
+    def move(
+        self, weights: Floats, biases: Any = 0.0, growth: Any = 0.0, decays: Any = 0.0
+    ) -> None:
         """Add these, within the chip's ranges."""
         profile, neuron = self.start.profile, self.start.program.neuron
         largest = np.where(self.units > 0, self.units * profile.weights.largest, np.inf)
         self.weights = (self.weights + weights).clip(-largest, largest)
         self.biases = (self.biases + biases).clip(*neuron.nearest("bias", [-(2.0**48), 2.0**48]))
         self.growth += growth
+        self.decays = (self.decays + decays).clip(0, 1)
         vars(self).pop("program", None)
 
     @cached_property
@@ -96,14 +114,16 @@ class Values:
         parts: list[list[Part]] = [[] for _ in start.projections]
         for each in self.layout.tuned:
             parts[each.level].append(each.holding(weights))
-        biases = np.split(start.neuron.nearest("bias", self.biases), self.layout.bounds[1:])
+        real = {"bias": self.biases}
+        real |= dict(zip(_DECAYS, self.decays, strict=True)) if self.decay_steps.any() else {}
+        held = {name: start.neuron.nearest(name, values) for name, values in real.items()}
         return replace(
             start,
             projections=tuple(map(bundled, parts)),
             thresholds=self._thresholds(),
             populations=tuple(
-                replace(population, bias=bias)
-                for population, bias in zip(start.populations, biases, strict=False)
+                replace(own, **{name: values[self.levels == k] for name, values in held.items()})
+                for k, own in enumerate(start.populations)
             ),
         )
 
