@@ -30,9 +30,10 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "finetune": {"output": Parameter.empty},
     "predict": {"output": Parameter.empty},
 }
-# Flags that only choose what is printed. The other commands have --json.
+# Flags that only choose what is printed. The other commands have --json, and all have --verbose.
 _PRINTING = {"demo": {}, "profiles": {"toml": "Print it as a file to start from."}}
 _JSON = {"json": "Print JSON instead of the summary."}
+_VERBOSE = {"verbose": "Print every figure, and not only the verdict and the main ones."}
 _EXIT_STATUS = (
     "Exit status: 0 fine, 1 a tolerance is broken, 2 bad input, 3 the network does not fit, "
     "4 the cross-check or an export disagrees with the native engine."
@@ -74,19 +75,19 @@ def _command(name: str) -> Callable[..., None]:
     from spikeport.commands.declaring import options_of
 
     options = [o for o in options_of(getattr(spikeport, name)).values() if not o.flag.python_only]
-    options += [switch(*pair) for pair in _PRINTING.get(name, _JSON).items()]
+    options += [switch(*pair) for pair in (_PRINTING.get(name, _JSON) | _VERBOSE).items()]
     defaults = _DEFAULTS.get(name, {})
     parameters = [as_parameter(one, defaults.get(one.name, one.default)) for one in options]
 
-    def command(json: bool = False, **arguments: Any) -> None:
+    def command(json: bool = False, verbose: bool = False, **arguments: Any) -> None:
         written = [arguments[option.name] for option in options if option.flag.written]
         try:
             result = _call(name, arguments, any(written))
         except VerdictError as error:  # a result that fails its checks is printed all the same
             if error.report is not None:
-                _show(error.report, json, [arguments.get("out")])
+                _show(error.report, json, verbose, [arguments.get("out")])
             raise
-        _show(result, json, written)
+        _show(result, json, verbose, written)
         if name == "finetune" and result.mapping.finetuning[-1].interrupted:
             raise KeyboardInterrupt
 
@@ -124,7 +125,16 @@ def _profiles(name: str | None, toml: bool) -> str:
     return terminal.lines((chip.name, chip.description) for chip in spikeport.profiles().values())
 
 
-def _show(result: Any, as_json: bool, written: list[Path | None]) -> None:
-    typer.echo(result.to_json() if as_json else str(result))
-    if any(written) and not as_json:
-        typer.echo(f"\nWrote {', '.join(str(path) for path in written if path)}")
+def _show(result: Any, as_json: bool, verbose: bool, written: list[Path | None]) -> None:
+    from spikeport.results.terminal import Printed
+
+    if as_json:
+        typer.echo(result.to_json())
+        return
+    two_forms = isinstance(result, Printed)
+    typer.echo(result.text(verbose) if two_forms else str(result))
+    closing = [f"Wrote {', '.join(str(path) for path in written if path)}"] if any(written) else []
+    if two_forms and not verbose and result.has_more:
+        closing.append("Add --verbose for the rest.")
+    if closing:
+        typer.echo("\n".join(["", *closing]))

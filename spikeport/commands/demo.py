@@ -19,12 +19,13 @@ from spikeport.data.generated import shapes
 from spikeport.data.loading import load_data
 from spikeport.results.comparison import Comparison
 from spikeport.results.report import Report
+from spikeport.results.terminal import Printed, blocks, paragraph
 
 _NO_SNNTORCH = "This part needs snnTorch. To see it, run pip install snntorch, and the demo again."
 
 
 @dataclass(frozen=True)
-class Demo:
+class Demo(Printed):
     network: Network
     report: Report
     comparison: Comparison
@@ -32,12 +33,15 @@ class Demo:
     rnn_report: Report
     snn_report: Report | None
 
-    def __str__(self) -> str:
-        parts = ("An affine spiking network:", self.report, self.comparison)
-        cnn = ("A convolutional ReLU network:", self.cnn_report)
-        snn = ("A spiking module of snnTorch:", self.snn_report or _NO_SNNTORCH)
-        rnn = ("A recurrent spike-train network, from a NIR file:", self.rnn_report)
-        return "\n\n".join(map(str, (*parts, *cnn, *snn, *rnn)))
+    def text(self, verbose: bool = False) -> str:
+        def shown(report: Report) -> str:
+            return report.text(verbose) if verbose else paragraph(report.verdict)
+
+        parts = ("An affine spiking network:", shown(self.report), self.comparison.text(verbose))
+        cnn = ("A convolutional ReLU network:", shown(self.cnn_report))
+        module = shown(self.snn_report) if self.snn_report else _NO_SNNTORCH
+        rnn = ("A recurrent spike-train network, from a NIR file:", shown(self.rnn_report))
+        return blocks(*parts, *cnn, "A spiking module of snnTorch:", module, *rnn)
 
 
 @declared

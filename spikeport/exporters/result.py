@@ -25,7 +25,7 @@ class Verification(Record):
     passed: bool | None
 
 
-class Export(Record):
+class Export(terminal.Printed, Record):
     target: str
     reader: str | None
     profile: str
@@ -37,11 +37,11 @@ class Export(Record):
     version: str
     verification: Verification | None = None
 
-    def __str__(self) -> str:
+    def text(self, verbose: bool = False) -> str:
         target = f"{self.target} for {self.reader}" if self.reader else self.target
         entries = dict.fromkeys("".join(name.partition("/")[:2]) for name in self.files)
-        lines = [("Export", f"{self.profile} to {target}: {', '.join(entries)}")]
-        lines.append(("Exact" if self.exact else "Approximate", self.reason))
+        lines = [("Exact" if self.exact else "Approximate", self.reason)]
+        lines += [("Files", ", ".join(entries))] if verbose else []
         if checked := self.verification:
             lines += [
                 ("Ran", f"{checked.samples:,} samples of {checked.data} in {checked.simulator}"),
@@ -52,7 +52,14 @@ class Export(Record):
                 lines.append(("Repeated spikes", number(checked.repeated_spikes)))
         elif self.install:
             lines.append(("Not run", "--verify DATA runs it, and measures its deviation"))
-        return terminal.lines(lines)
+        opening = f"The export of {self.profile} to {target} is written{self._finding()}."
+        return terminal.blocks(terminal.paragraph(opening), terminal.lines(lines))
+
+    def _finding(self) -> str:
+        if self.verification is None or self.verification.passed is None:
+            return ""
+        outcome = "agrees" if self.verification.passed else "disagrees"
+        return f", and in {self.verification.simulator} it {outcome} with our engine"
 
 
 def _gap(deviation: Errors, agreement: float | None) -> str:

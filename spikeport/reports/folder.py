@@ -11,7 +11,12 @@ from spikeport.access import InputFiles, PathLike, check_writable, npz_bytes
 from spikeport.folders import replace_files
 from spikeport.reports.canvas import render
 from spikeport.reports.figures import figures
-from spikeport.results.comparison import Comparison, comparison_csv, comparison_tables
+from spikeport.results.comparison import (
+    Comparison,
+    comparison_csv,
+    comparison_tables,
+    overview_table,
+)
 from spikeport.results.report import GLOSSARY, Report, headline, main_lines, report_tables
 from spikeport.results.topics import budget, checks, proof
 from spikeport.results.tuning import Tuning, trials_table, tuning_lines, tuning_tables
@@ -73,7 +78,8 @@ def _holds_our_spikes(path: Path) -> bool:
 
 def write_comparison(comparison: Comparison, out: PathLike) -> None:
     shown = comparison_tables(comparison)
-    context = {"comparison": comparison, "tables": shown}
+    context = {"comparison": comparison, "overview": overview_table(comparison), "tables": shown}
+    context["glossary"] = GLOSSARY
     files = _page("compare", "Comparison of profiles", figures(comparison), context)
     files["compare.csv"] = comparison_csv(comparison)
     files["compare.tex"] = _PREAMBLE + "\n\\medskip\n".join(table.to_latex() for table in shown)

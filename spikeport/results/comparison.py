@@ -10,7 +10,7 @@ from spikeport.results.records.base import Record
 from spikeport.results.records.energy import Baseline
 from spikeport.results.report import Report
 from spikeport.results.tables import YES_NO, Column, Table, of_records, value_at
-from spikeport.results.terminal import lines, paragraph, table
+from spikeport.results.terminal import Printed, blocks, lines, paragraph, table
 from spikeport.results.topics.bill import cost_columns
 from spikeport.results.verdict import verdict
 from spikeport.results.wording import Line, counted, listed, number, percent, quantity
@@ -31,7 +31,7 @@ class Row(Record):
     meets: bool | None = None  # on the scored samples
 
 
-class Comparison(Record):
+class Comparison(Printed, Record):
     verdict: str = ""
     data: str
     samples: int
@@ -74,10 +74,14 @@ class Comparison(Record):
             found.append(("Settings", _UNTUNED))
         return found
 
-    def __str__(self) -> str:
-        parts = [paragraph(self.verdict)]
-        parts += [*map(table, comparison_tables(self)), lines(self.remarks)]
-        return "\n\n".join(filter(None, parts))
+    @property
+    def short_verdict(self) -> str:
+        return comparison_verdict(self.rows, short=True)
+
+    def text(self, verbose: bool = False) -> str:
+        tables = comparison_tables(self) if verbose else [overview_table(self)]
+        opening = paragraph(self.verdict if verbose else self.short_verdict)
+        return blocks(opening, *map(table, tables), lines(self.remarks))
 
 
 def leader(rows: Sequence[Row]) -> tuple[Report | None, str]:
@@ -125,11 +129,28 @@ def _error(report: Report) -> float:
     return (report.output_error.rms or 0) if report.agreement is None else 1 - report.agreement
 
 
-def comparison_verdict(rows: Sequence[Row]) -> str:
+def comparison_verdict(rows: Sequence[Row], *, short: bool = False) -> str:
     best, opening = leader(rows)
     targeted = [row.meets for row in rows if row.report is best and row.meets is not None]
     opening += ", though it misses the target" if targeted == [False] else ""
-    return verdict(best, opening) if best else opening
+    return verdict(best, opening, short=short) if best else opening
+
+
+def overview_table(comparison: Comparison) -> Table:
+    """One row for each chip, with what it keeps and what it costs together with the host."""
+    quality = [_with_spread(each) for each in _quality(comparison) if each.key != "deviation.max"]
+    _, with_host, *at_rate = _of_report(cost_columns(False, comparison.rate))
+    costs = [replace(with_host, title="Energy with host"), *at_rate]
+    rated = " At your rate, whole chips are powered." if at_rate else ""
+    return _table(
+        f"{counted(comparison.samples, 'sample')} of {comparison.data}; deviation in windows; "
+        "energy per sample",
+        [_FITS, *quality, *_target(comparison), *costs, _EVIDENCE],
+        comparison.rows,
+        "All figures are simulated, and no chip was used. Energy is estimated for the cores in use "
+        f"at full speed and the host {comparison.host}, from prices, step times and resets that "
+        f"are partly assumed.{rated}{_on_instances(comparison)}",
+    )
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:

@@ -9,10 +9,10 @@ from spikeport.results.records.answers import Decision
 from spikeport.results.records.base import Record
 from spikeport.results.records.mapping import MappingSummary, Placement
 from spikeport.results.records.timing import Timing
-from spikeport.results.terminal import WIDTH, grid, lines, table
+from spikeport.results.terminal import WIDTH, Printed, blocks, grid, lines, table
 from spikeport.results.topics.answers import decided
 from spikeport.results.topics.mapping import core_table, mapping_lines
-from spikeport.results.wording import Line, number
+from spikeport.results.wording import Line, counted, number
 
 Status = Literal["holds", "vacuous", "does not apply", "up to a constant", "for comparison"]
 
@@ -74,17 +74,26 @@ class LevelSummary(Record):
         ]
 
 
-class DeploymentSummary(Record):
+class DeploymentSummary(Printed, Record):
     profile: str
     window: float
     timing: Timing
     mapping: MappingSummary
     placement: Placement | None
 
-    def __str__(self) -> str:
+    @property
+    def verdict(self) -> str:
+        fits = f"The network fits {self.profile}"
+        if found := self.placement:
+            fits += f", on {counted(found.cores, 'core')} of {counted(found.chips, 'chip')}"
+        return f"{fits}. Run validate to see what it loses there."
+
+    def text(self, verbose: bool = False) -> str:
         facts = [("Profile", self.profile), ("Window", f"{self.window:.4g} in model time")]
-        text = lines(facts + mapping_lines(self.mapping, self.timing, self.placement))
-        return f"{text}\n\n{table(core_table(self.placement))}" if self.placement else text
+        facts += mapping_lines(self.mapping, self.timing, self.placement)
+        shown = lines(line for line in facts if verbose or line[0] != "Mapping")
+        cores = table(core_table(self.placement)) if verbose and self.placement else ""
+        return blocks(shown, cores)
 
 
 class TrainingSummary(Record):
@@ -101,7 +110,7 @@ class TrainingSummary(Record):
         return facts + [(title, listed(names)) for title, names in named.items() if names]
 
 
-class Inspection(Record):
+class Inspection(Printed, Record):
     """A model's shape and, for a deployment, how it was mapped."""
 
     features: int
@@ -122,7 +131,17 @@ class Inspection(Record):
     deployment: DeploymentSummary | None
     bounds: Bounds | None
 
-    def __str__(self) -> str:
+    def text(self, verbose: bool = False) -> str:
+        titles = ["Level", "Neurons", "Synapses", "Fan-in", "Weights", "Delays"]
+        parts = [lines(self._lines(verbose))]
+        parts += [grid([titles, *(level._cells() for level in self.levels)])] if verbose else []
+        if deployment := self.deployment:
+            parts = [deployment.verdict, *parts, deployment.text(verbose)]
+        if self.bounds and (verbose or self.bounds.samples):
+            parts.append(str(self.bounds))
+        return blocks(*parts)
+
+    def _lines(self, verbose: bool) -> list[Line]:
         shape = (
             f"{self.features} features → {self.inputs} input neurons → {self.neurons} spiking "
             f"neurons ({self.output_neurons} read out) → {self.outputs} outputs"
@@ -138,11 +157,9 @@ class Inspection(Record):
         head = ", then ".join(self.head).replace("identity", "rescaling")
         facts += [("Head", f"{head}, on the host")] if head else []
         facts += [("Labels", decided(self.decision))] if self.decision else []
-        facts += self.training._lines() if self.training else []
+        facts += self.training._lines() if self.training and verbose else []
         facts += [("Classes", listed(self.class_names))] if self.class_names else []
-        titles = ["Level", "Neurons", "Synapses", "Fan-in", "Weights", "Delays"]
-        parts = [lines(facts), grid([titles, *(level._cells() for level in self.levels)])]
-        return "\n\n".join(parts + [str(part) for part in (self.deployment, self.bounds) if part])
+        return facts
 
 
 def _span(ends: tuple[float, float] | None) -> str:

@@ -1,8 +1,9 @@
 """What `validate` returns, and the order in which it shows the topics."""
 
+from spikeport.results.brief import brief
 from spikeport.results.measurements import Measurements
 from spikeport.results.tables import Table
-from spikeport.results.terminal import lines, paragraph, table
+from spikeport.results.terminal import Printed, blocks, lines, paragraph, table
 from spikeport.results.topics.answers import answer_lines, label_tables
 from spikeport.results.topics.bill import bill_lines, energy_table
 from spikeport.results.topics.budget import budget_lines, budget_table
@@ -20,22 +21,27 @@ GLOSSARY = (
 )
 
 
-class Report(Measurements):
+class Report(Printed, Measurements):
     """How far a deployment's spikes and answers are from its model's, and what they cost."""
 
-    def __str__(self) -> str:
-        facts = main_lines(self)
-        if proof := self.proof:
-            asked = proof.weight_tolerance or proof.input_radius
-            facts += list(proof_lines(proof))[: None if asked else 1]
-        facts += [("Proven", f"nothing: {self.no_proof}")] if self.no_proof else []
-        opening = map(paragraph, (self.verdict, GLOSSARY))
-        parts = [*opening, headline(self), lines(facts)]
-        if len(self.levels) > 1 or self.levels[0].name:
+    def text(self, verbose: bool = False) -> str:
+        parts = [paragraph(self.verdict), paragraph(GLOSSARY) if verbose else ""]
+        parts += [headline(self), lines(terminal_lines(self, verbose))]
+        if (verbose or self.recorded) and (len(self.levels) > 1 or self.levels[0].name):
             parts.append(table(level_table(self)))
         if self.budget:
             parts += [table(budget_table(self.budget)), lines(budget_lines(self.budget))]
-        return "\n\n".join(parts)
+        return blocks(*parts)
+
+
+def terminal_lines(report: Measurements, verbose: bool) -> list[Line]:
+    facts = main_lines(report) if verbose else brief(report, main_lines(report))
+    if proof := report.proof:
+        if verbose or proof.weight_tolerance or proof.input_radius or proof.spikes_outside:
+            facts += proof_lines(proof)
+    elif verbose and report.no_proof:
+        facts.append(("Proven", f"nothing: {report.no_proof}"))
+    return facts
 
 
 def headline(report: Measurements) -> str:

@@ -10,6 +10,26 @@ WIDTH = 100
 _MOST_ROWS = 24
 
 
+class Printed:
+    """A result that has a short form and a full one."""
+
+    def text(self, verbose: bool = False) -> str:
+        """The verdict and the main figures or, if `verbose`, all that the terminal can show."""
+        raise NotImplementedError
+
+    @property
+    def has_more(self) -> bool:
+        return self.text() != self.text(verbose=True)
+
+    def __str__(self) -> str:
+        rest = "Print this result's .text(verbose=True) for the rest." if self.has_more else ""
+        return blocks(self.text(), rest)
+
+
+def blocks(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
 def profile(chip: Profile) -> str:
     facts = [(chip.name, chip.description), ("Evidence", chip.evidence or "not stated")]
     facts += [("Checked against", chip.checked_against), *(("Caveat", c) for c in chip.caveats)]
@@ -23,7 +43,7 @@ def profile(chip: Profile) -> str:
         (f"other_energies.{name}", str(other)) for name, other in chip.other_energies.items()
     ]
     gaps = "An unlisted energy or time is unknown; an unlisted limit is not checked."
-    return "\n\n".join(filter(None, [head, lines(figures), lines(chip.sources.items()), gaps]))
+    return blocks(head, lines(figures), lines(chip.sources.items()), gaps)
 
 
 def lines(pairs: Iterable[tuple[str, str]]) -> str:

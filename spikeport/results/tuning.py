@@ -10,9 +10,9 @@ from spikeport.results.records.base import Record
 from spikeport.results.records.budget import Budget
 from spikeport.results.records.energy import Energy
 from spikeport.results.records.spikes import Errors
-from spikeport.results.report import Report
+from spikeport.results.report import Report, terminal_lines
 from spikeport.results.tables import YES_NO, Column, Table, of_records
-from spikeport.results.terminal import lines, table
+from spikeport.results.terminal import Printed, blocks, lines, paragraph, table
 from spikeport.results.topics.bill import cost_columns
 from spikeport.results.topics.budget import budget_lines, budget_table
 from spikeport.results.wording import Line, percent
@@ -33,7 +33,7 @@ class Trial(Record):
     energy: Energy = Energy()
 
 
-class Tuning(Record):
+class Tuning(Printed, Record):
     profile: str
     target: dict[str, float]
     margin: float
@@ -54,9 +54,14 @@ class Tuning(Record):
         streamed = chosen.get("stream", all(each.stream for each in self.trials))
         return trial.meets and (trial.value, trial.stream) == (chosen.get(trial.setting), streamed)
 
-    def __str__(self) -> str:
-        facts = [*tuning_lines(self), *(budget_lines(self.blocked_by) if self.blocked_by else ())]
-        return "\n\n".join([*map(table, tuning_tables(self)), lines(facts)])
+    def text(self, verbose: bool = False) -> str:
+        facts = [*_outcome(self), *(budget_lines(self.blocked_by) if self.blocked_by else ())]
+        # Where nothing was chosen, the trials are the only figures, and show how near they came.
+        tables = tuning_tables(self) if verbose or not self.report else []
+        parts = [lines(facts), *map(table, tables)]
+        if report := self.report:
+            parts = [paragraph(report.verdict), *parts, lines(terminal_lines(report, verbose))]
+        return blocks(*parts)
 
 
 def trials_table(tuning: Tuning, *, for_csv: bool = False) -> Table:
@@ -79,14 +84,17 @@ def tuning_tables(tuning: Tuning) -> list[Table]:
     return [trials_table(tuning), *([budget_table(tuning.blocked_by)] if tuning.blocked_by else [])]
 
 
-def tuning_lines(tuning: Tuning) -> Iterator[Line]:
+def tuning_lines(tuning: Tuning) -> list[Line]:
+    return [*_outcome(tuning), *([("Verdict", tuning.report.verdict)] if tuning.report else [])]
+
+
+def _outcome(tuning: Tuning) -> Iterator[Line]:
     margin = {"margin": tuning.margin} if tuning.margin else {}
     yield "Target", f"{_flags(tuning.target | margin)} on {tuning.profile}"
     yield "Cheapest", "none meets it" if tuning.chosen is None else _flags(tuning.chosen)
     if report := tuning.report:
         outcome = "meets the target" if tuning.confirmed else "misses the target"
         yield "Held out", f"{outcome} on {report.samples:,} samples of {report.data}"
-        yield "Verdict", report.verdict
 
 
 def _flags(values: dict[str, float]) -> str:

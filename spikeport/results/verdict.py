@@ -16,8 +16,9 @@ _PRICES = {
 }
 
 
-def verdict(report: Measurements, opening: str | None = None) -> str:
-    """`opening` takes the place of the words that the network fits."""
+def verdict(report: Measurements, opening: str | None = None, *, short: bool = False) -> str:
+    """`opening` takes the place of the words that the network fits. The `short` form ends after
+    the cost, and is for use above a table whose note says that nothing was measured."""
     subject = "it" if opening is None else report.profile
     if opening is None:
         opening = f"The network fits {report.profile}"
@@ -28,7 +29,8 @@ def verdict(report: Measurements, opening: str | None = None) -> str:
     kept = f"{_kept(report)}{finetuning_clause(report)}{_qualified(report)}"
     kept += "; finetune may win back some of the loss" if worth_finetuning(report) else ""
     sentences = [f"{opening}; {origin} {subject} {kept}"]
-    sentences += [bill_sentence(report), break_even(report), _assumed(report)]
+    sentences.append(bill_sentence(report))
+    sentences += [] if short else [break_even(report), _assumed(report)]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 

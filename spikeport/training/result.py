@@ -24,7 +24,7 @@ class Score(Record):
         return text
 
 
-class TrainingReport(Record):
+class TrainingReport(terminal.Printed, Record):
     task: Task
     settings: dict[str, Any]
     profile: str | None
@@ -34,7 +34,7 @@ class TrainingReport(Record):
     validation: Score | None
     test: Score | None
 
-    def __str__(self) -> str:
+    def text(self, verbose: bool = False) -> str:
         settings = self.settings
         sizes = " → ".join(map(str, [settings["inputs"], *settings["hidden"]]))
         lines = [
@@ -43,4 +43,14 @@ class TrainingReport(Record):
             ("Epochs", f"{settings['epochs']} on {self.device}; kept epoch {self.kept_epoch}"),
         ]
         scores = (("Validation", self.validation), ("Test", self.test))
-        return terminal.lines(lines + [(name, str(score)) for name, score in scores if score])
+        lines += [(name, str(score)) for name, score in scores if score]
+        return terminal.blocks(terminal.paragraph(self._verdict()), terminal.lines(lines))
+
+    def _verdict(self) -> str:
+        if (score := self.test or self.validation) is None:
+            return "The model is trained, but no samples were held out to score it."
+        reached = f"an accuracy of {percent(score.accuracy)}"
+        if score.accuracy is None:
+            reached = f"a mean squared error of {number(score.mse)}"
+        split = "test" if self.test else "validation"
+        return f"The model reaches {reached} on the {split} samples, before it is mapped to a chip."

@@ -64,7 +64,7 @@ def test_it_is_mapped_and_compared_without_a_proof(module, profile, error):
     report = spikeport.validate(module, inputs(200), profile=profile, cross_check=2)
     assert report.deviation.rms < error
     assert (report.cross_check.verdict, report.proof) == ("agrees", None)
-    assert "nothing: its weights have both signs" in str(report)
+    assert "nothing: its weights have both signs" in report.text(verbose=True)
 
 
 def test_a_layered_file_may_have_negative_weights(run):

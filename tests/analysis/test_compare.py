@@ -30,7 +30,7 @@ def test_a_users_name_stays_text(run, data_file):
 
 
 def test_the_demo_trains_validates_and_compares(run):
-    outcome = run("demo", "--out", "out")
+    outcome = run("demo", "--out", "out", "--verbose")
     assert outcome.status == 0
     assert "Brian2 agrees" in outcome.out
     assert all(f"\n{name} " in outcome.out for name in ALL_PROFILES)

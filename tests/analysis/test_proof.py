@@ -78,7 +78,7 @@ def test_nothing_is_proven_where_a_register_can_overflow():
     report = spikeport.validate(deployment, inputs(20, 2), cross_check=0)
     assert report.proof.spikes_bounded == 0
     assert "Nothing is proven" in report.proof.gaps[0]
-    assert "nothing" in str(report)
+    assert "nothing" in report.text(verbose=True)
 
 
 def test_spikes_that_a_grid_moves_out_of_bounds_are_not_blamed_on_the_chip():

@@ -90,7 +90,7 @@ def test_metrics_count_the_layers_as_they_were_written(tmp_path, constant):
     }
     assert min(wanted.values()) > 0
     assert report.neurobench.to_dict() == pytest.approx(wanted)
-    assert f"footprint {wanted['footprint']:,} bytes" in str(report)
+    assert f"footprint {wanted['footprint']:,} bytes" in report.text(verbose=True)
 
 
 class Written(torch.nn.Module):
