@@ -1,7 +1,7 @@
 """What a network remembers of how it was made. None of it changes what the network computes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ Names = tuple[str, ...]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingRecord(Value):
-    """The data that a network was trained on, and what it scored."""
+    """The data and the settings that a network was trained with, and what it scored."""
 
     sample_hashes: Ints  # sorted; of the samples that it was fitted to or chosen on
     task: Task
@@ -22,12 +22,15 @@ class TrainingRecord(Value):
     class_names: Names | None = None
     validation_score: float | None = None  # the accuracy, or in regression the mean squared error
     validation_samples: int = 0
+    settings: dict[str, Any] | None = None  # all that `train` was given, with its defaults
 
     def __post_init__(self) -> None:
         self._set(sample_hashes=frozen_ints(self.sample_hashes, "sample_hashes"))
         for name in ("columns", "target_columns", "class_names"):
             if (names := getattr(self, name)) is not None:
                 self._set(**{name: tuple(map(str, names))})
+        if self.settings is not None:
+            self._set(settings={name: _setting(one) for name, one in dict(self.settings).items()})
         score, samples = self.validation_score, int(self.validation_samples)
         self._set(validation_samples=samples)
         highest = 1 if self.task == "classify" else np.inf
@@ -38,6 +41,13 @@ class TrainingRecord(Value):
     def describes(self, n_features: int, n_outputs: int) -> bool:
         sized = ((self.columns, n_features), (self.class_names, n_outputs))
         return all(names is None or len(names) == size for names, size in sized)
+
+
+def _setting(value: Any) -> Any:
+    """A list becomes the text that its flag takes, so a setting always fits one cell of a table."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return ",".join(map(str, value))
 
 
 @dataclass(frozen=True, kw_only=True)

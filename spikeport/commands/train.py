@@ -138,7 +138,14 @@ def train(
     problem = Problem(loaded, keywords["task"], settings, start)
     settings = settings.completed(problem.features, len(problem.train), chip)
     network, report = run_training(
-        problem, settings, chip, start, keywords["device"], checkpoint, keywords["restart"]
+        problem,
+        settings,
+        chip,
+        resolution,
+        start,
+        keywords["device"],
+        checkpoint,
+        keywords["restart"],
     )
     if output is not None and checkpoint is not None:
         save(network, output)

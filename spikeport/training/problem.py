@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -138,7 +139,7 @@ class Problem:
         scales = np.concatenate([self._inputs.scale, self._targets.scale])
         return hashlib.sha256(scales.data).hexdigest()
 
-    def record(self, score: Score | None) -> TrainingRecord:
+    def record(self, score: Score | None, settings: dict[str, Any]) -> TrainingRecord:
         """What the trained network remembers; `score` is on the validation samples."""
         earlier, classify = self._earlier, self.task == "classify"
         return TrainingRecord(
@@ -149,6 +150,7 @@ class Problem:
             class_names=self._class_names() if classify else None,
             validation_score=None if score is None else score.accuracy if classify else score.mse,
             validation_samples=score.samples if score else 0,
+            settings=settings | {"task": self.task, "data": self._whole_digest},
         )
 
     def _class_names(self) -> Names:
@@ -175,9 +177,17 @@ class Problem:
                 self._longest_span = max(self._longest_span, (last - first).max())
         # The validation samples choose the epoch, so they count as seen.
         hashes += [self._hashes(self.validation)] if self.validation else []
+        self._whole_digest = self._unordered_digest(np.concatenate(hashes), targets)
         hashes += [self._earlier.sample_hashes] if self._earlier else []
         self.digest, self._seen = digest.hexdigest(), np.unique(np.concatenate(hashes))
         return low, high
+
+    def _unordered_digest(self, hashes: Ints, targets: Floats) -> str:
+        """Of the samples with their targets, whichever of them the seed has held out."""
+        if self.validation and (held := self.validation.targets) is not None:
+            targets = np.concatenate([targets, held])
+        pairs = np.sort(hashes[: len(targets)] + sample_hashes(targets))
+        return hashlib.sha256(pairs.data).hexdigest()[:12]
 
     def _hashes(self, samples: Samples) -> Ints:
         return np.concatenate([sample_hashes(rows) for _, rows in samples.chunks(self._chunk_rows)])

@@ -1,5 +1,7 @@
 """From settings and data to a trained network, and what it scores."""
 
+import hashlib
+import json
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ import numpy as np
 import torch
 
 from hardware_profiles import Profile
+from mapper import Options
 from mapper.affine.window import spans
 from snn_base.rows import chunk_size, labels_of
 from snn_models import Network
@@ -30,6 +33,7 @@ def run_training(
     problem: Problem,
     settings: Settings,
     chip: Profile | None,
+    resolution: Options,
     start: Network | None,
     device_name: str,
     checkpoint_path: Path | None,
@@ -70,7 +74,28 @@ def run_training(
         validation=_score(network, problem.validation, problem, settings.window),
         test=_score(network, problem.test, problem, settings.window),
     )
-    return replace(network, training=problem.record(report.validation)), report
+    recorded = asdict(settings) | _origin(chip, resolution, start)
+    record = problem.record(report.validation, recorded)
+    return replace(network, training=record), report
+
+
+def _origin(chip: Profile | None, resolution: Options, start: Network | None) -> dict[str, Any]:
+    """Starts that differ only in their own seed count as the same, so that `sweep` pools them."""
+    init = None
+    if start is not None:
+        earlier = start.training.settings if start.training else None
+        init = _short(earlier | {"seed": None}) if earlier else own_format.digest(start)[:12]
+    return {
+        "for": chip.name if chip else None,
+        "steps": resolution.steps,
+        "weight_bits": resolution.weight_bits,
+        "chip": _short(chip.tree) if chip else None,
+        "init": init,
+    }
+
+
+def _short(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
 
 def _with_near_horizon(network: Network, samples: Samples) -> Network:
