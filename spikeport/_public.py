@@ -29,6 +29,7 @@ from spikeport.commands.mismatch import threshold_errors as threshold_errors
 from spikeport.commands.predict import predict as predict
 from spikeport.commands.save import save as save
 from spikeport.commands.spikes import enclose as enclose, simulate as simulate
+from spikeport.commands.sweep import sweep as sweep
 from spikeport.commands.train import train as train
 from spikeport.commands.tune import tune as tune
 from spikeport.commands.validate import validate as validate

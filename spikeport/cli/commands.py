@@ -16,6 +16,7 @@ _SUMMARIES = {
     "map": "Map a model to a chip, and save the deployment.",
     "validate": "Simulate a model or a deployment, and report how far its spikes and answers move.",
     "compare": "Compare the fit, accuracy and energy of one model on every chip.",
+    "sweep": "Run every combination of models and settings, and draw the results. It resumes.",
     "tune": "Find the cheapest setting that meets a target, and confirm it on held-out data.",
     "finetune": "Win back what a chip loses, by training with that chip in the loop.",
     "predict": "Write the answer of a model, or of a deployment's chip, for each sample.",

@@ -26,6 +26,8 @@ def switch(name: str, meaning: str) -> Option:
 
 def _parsed_as(option: Option) -> Any:
     """Whatever is not plainly a switch or a number is text, which the function reads itself."""
+    if option.flag.repeated:
+        return list[str] | None
     if option.type in (bool, int, float, int | None, float | None):
         return option.type
     return Path | None if option.flag.written else str | None

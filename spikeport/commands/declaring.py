@@ -31,6 +31,7 @@ class Flag:
     default: Any = None  # of a field; a switch is off
     spellings: tuple[str, ...] = ()  # on the command line, if not the keyword's own
     argument: bool = False  # the command line takes it by position
+    repeated: bool = False  # the command line takes it any number of times
     written: bool = False  # it names a file or folder to write
     recorded: bool = True  # it can change the result, so the report's command holds it
     python_only: bool = False

@@ -7,11 +7,13 @@ import numpy as np
 from spikeport.reports import comparison_figures
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
 from spikeport.reports.finetuning_figures import finetuning_curve
+from spikeport.reports.sweep_figures import sweep_figures
 from spikeport.reports.tuning_figures import energy_against_labels
 from spikeport.results.comparison import Comparison
 from spikeport.results.records.budget import Budget
 from spikeport.results.records.examples import Example, Histogram, Signals, TrainsExample
 from spikeport.results.report import Report
+from spikeport.results.sweep import Sweep
 from spikeport.results.tuning import Trial, Tuning
 
 if TYPE_CHECKING:
@@ -20,8 +22,10 @@ if TYPE_CHECKING:
 _MOST_VECTOR_MARKS, _MOST_PANELS = 5000, 6
 
 
-def figures(result: Report | Comparison | Tuning) -> "dict[str, Figure]":
-    """The figures of a report, comparison or tuning, by name. A notebook shows each as it is."""
+def figures(result: Report | Comparison | Sweep | Tuning) -> "dict[str, Figure]":
+    """The figures of a report, comparison, sweep or tuning, by name. A notebook shows each."""
+    if isinstance(result, Sweep):
+        return sweep_figures(result)
     if isinstance(result, Comparison):
         return {
             "compare": comparison_figures.overview(result),

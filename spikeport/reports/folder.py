@@ -1,6 +1,7 @@
 """What `--out DIR` writes."""
 
 import base64
+import json
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from spikeport.access import InputFiles, PathLike, check_writable, npz_bytes
 from spikeport.folders import replace_files
 from spikeport.reports.canvas import render
 from spikeport.reports.figures import figures
+from spikeport.reports.sweep_figures import TRADEOFF, figure_name
 from spikeport.results.comparison import (
     Comparison,
     comparison_csv,
@@ -18,6 +20,7 @@ from spikeport.results.comparison import (
     overview_table,
 )
 from spikeport.results.report import GLOSSARY, Report, headline, main_lines, report_tables
+from spikeport.results.sweep import Sweep, pooled_table, sweep_csv
 from spikeport.results.topics import budget, checks, proof
 from spikeport.results.tuning import Tuning, trials_table, tuning_lines, tuning_tables
 
@@ -37,6 +40,7 @@ _FILES = {
         *("compare.json", "compare.html", "compare.csv", "compare.tex"),
         *("compare.pdf", "tradeoff.pdf"),
     ),
+    "sweep": ("sweep.json", "sweep.html", "sweep.csv", "sweep.tex"),
     "tune": ("tune.json", "tune.html", "tune.csv", "tune.pdf", "tune-energy.pdf"),
 }
 _FILES["finetune"] = _FILES["validate"]
@@ -84,6 +88,18 @@ def write_comparison(comparison: Comparison, out: PathLike) -> None:
     files["compare.csv"] = comparison_csv(comparison)
     files["compare.tex"] = _PREAMBLE + "\n\\medskip\n".join(table.to_latex() for table in shown)
     replace_files(Path(out), files | {"compare.json": comparison.to_json()})
+
+
+def write_sweep(sweep: Sweep, out: PathLike, inputs: InputFiles) -> None:
+    folder, shown, stale = Path(out), pooled_table(sweep), []
+    files = _page("sweep", "Sweep", figures(sweep), {"sweep": sweep, "table": shown})
+    files["sweep.csv"] = sweep_csv(sweep)
+    files["sweep.tex"] = "% Needs \\usepackage{graphicx}.\n" + shown.to_latex()
+    with suppress(OSError, ValueError, LookupError, TypeError):  # no earlier sweep, or not ours
+        axes = json.loads((folder / "sweep.json").read_bytes())["axes"]
+        stale = [f"{name}.pdf" for name in (TRADEOFF, *map(figure_name, axes))]
+    inputs.check_outputs(*(folder / name for name in (*files, *stale)))
+    replace_files(folder, files | {"sweep.json": sweep.to_json()}, stale)
 
 
 def write_tuning(tuning: Tuning, out: PathLike) -> None:

@@ -1,0 +1,200 @@
+"""The points of a sweep, and what they give when seeds and chip instances are pooled."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from spikeport.results.records.base import Record
+from spikeport.results.tables import Column, Table
+from spikeport.results.terminal import lines, paragraph, table
+from spikeport.results.wording import UNKNOWN, Line, counted, in_joules, number, percent
+
+Cell = bool | int | float | str | None
+TRAINED = "train."  # before the name of a setting of `train`
+
+
+class Measure(NamedTuple):
+    key: str  # in the report
+    title: str
+    unit: str
+    show: Callable[[float], str]
+
+
+ENERGY = Measure("energy.joules", "Chip's energy per sample", "J", in_joules)
+DEVIATION = Measure("deviation.rms", "RMS deviation", "windows", number)
+SPIKES = Measure("counts.spikes", "Spikes per sample", "", number)
+# A point is judged by the first of these that its task and its targets allow.
+QUALITIES = (
+    Measure("accuracy.deployed", "Accuracy", "%", percent),
+    Measure("mse.deployed", "Mean squared error", "", number),
+    Measure("agreement", "Agreement", "%", percent),
+    Measure("output_error.rms", "RMS output error", "", number),
+)
+MEASURES = (DEVIATION, *QUALITIES, SPIKES, ENERGY)
+
+
+class Scores(Record):
+    """What running one point gave."""
+
+    reason: str | None = None  # why it does not fit
+    figures: dict[str, Cell] = Field(default={})  # the report's, by their dotted keys
+    instances: dict[str, tuple[float, ...]] = Field(default={})  # where the chips differ
+    warnings: tuple[str, ...] = ()
+
+    def runs(self, key: str) -> tuple[float, ...]:
+        value: Any = self.figures.get(key)
+        return self.instances.get(key, () if value is None else (value,))
+
+
+class Point(Scores):
+    model: str
+    setting: dict[str, Cell]  # the varied keys, and how the models' training differs
+    pooled: bool  # whether its record of training says which other models are like it
+
+    def __getitem__(self, key: str) -> Any:
+        """A cell of `sweep.csv`."""
+        return self.cells[key]
+
+    @property
+    def cells(self) -> dict[str, Cell]:
+        own = {"model": self.model, **self.setting, "fits": not self.reason, "reason": self.reason}
+        return own | dict.fromkeys(one.key for one in MEASURES) | self.figures | own
+
+    def on(self, axis: str) -> Cell:
+        return self.setting[axis] if axis != "model" else None if self.pooled else self.model
+
+
+class Pool(NamedTuple):
+    """The points that differ only in their seeds."""
+
+    setting: dict[str, Cell]
+    points: list[Point]
+
+    def spread(self, key: str) -> tuple[float, float | None] | None:
+        """The mean and the standard deviation, over every seed on every chip instance."""
+        if not (runs := [run for point in self.points for run in point.runs(key)]):
+            return None
+        return fmean(runs), stdev(runs) if len(runs) > 1 else None
+
+    @property
+    def runs(self) -> int:
+        return sum(len(point.runs(SPIKES.key)) for point in self.points)
+
+    def shown(self, measure: Measure) -> str:
+        if (found := self.spread(measure.key)) is None:
+            return UNKNOWN
+        return " ± ".join(measure.show(one) for one in found if one is not None)
+
+
+class Sweep(Record):
+    axes: tuple[str, ...]
+    rows: tuple[Point, ...]
+    resumed: int = 0  # the points that an earlier run had finished
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        found: dict[tuple[Cell, ...], Pool] = {}
+        for point in self.rows:
+            setting = {axis: point.on(axis) for axis in self.axes}
+            found.setdefault(tuple(setting.values()), Pool(setting, [])).points.append(point)
+        return list(found.values())
+
+    @property
+    def measures(self) -> list[Measure]:
+        """Those that some point has."""
+        scored = [point for point in self.rows if not point.reason]
+        used = {next((one for one in QUALITIES if point.runs(one.key)), None) for point in scored}
+        return [
+            one
+            for one in MEASURES
+            if one in used or (one not in QUALITIES and any(p.runs(one.key) for p in scored))
+        ]
+
+    @property
+    def verdict(self) -> str:
+        fits, models = sum(not p.reason for p in self.rows), len({p.model for p in self.rows})
+        text = f"The sweep has {counted(len(self.rows), 'point')} for {counted(models, 'model')}"
+        text += (
+            "." if fits == len(self.rows) else f", of which {len(self.rows) - fits} did not fit."
+        )
+        return text + (f" An earlier run had finished {self.resumed}." if self.resumed else "")
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{where}: {text}" for where, text in self._gathered(lambda p: p.warnings)]
+
+    @property
+    def reasons(self) -> list[Line]:
+        found = self._gathered(lambda point: [point.reason] if point.reason else [])
+        return [("Does not fit", f"{where}: {text}") for where, text in found]
+
+    def _gathered(self, texts_of: Callable[[Point], Sequence[str]]) -> Iterator[Line]:
+        """Each distinct text once, with what the points that it concerns have in common."""
+        concerned: dict[str, list[Point]] = {}
+        for point in self.rows:
+            for text in texts_of(point):
+                concerned.setdefault(text, []).append(point)
+        for text, points in concerned.items():
+            shared = {a: points[0].on(a) for a in self.axes if len({p.on(a) for p in points}) == 1}
+            where = f" ({label(shared)})" if shared else ""
+            yield counted(len(points), "point") + where, text
+
+    def __str__(self) -> str:
+        parts = [paragraph(self.verdict), table(pooled_table(self)), lines(self.reasons)]
+        return "\n\n".join(filter(None, parts))
+
+
+def flag_of(axis: str) -> str:
+    return "--" + axis.removeprefix(TRAINED).replace("_", "-")
+
+
+def value_text(axis: str, value: Cell) -> str:
+    if value is None:
+        return "none" if axis.startswith(TRAINED) else "others" if axis == "model" else "default"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def label(setting: Mapping[str, Cell]) -> str:
+    """Some values of the axes, in the words of the command line."""
+    words, given, absent = [], [], []
+    for axis, value in setting.items():
+        flag, text = flag_of(axis), value_text(axis, value)
+        if axis in ("model", "profile"):
+            words += [] if value is None else [text]
+        elif axis.startswith(TRAINED):
+            (absent if value is None else given).append(f"{flag} {text}".removesuffix(" none"))
+        else:
+            usual = {"yes": flag, "no": f"without {flag}", "default": f"default {flag}"}
+            words.append(usual.get(text, f"{flag} {text}"))
+    if given or (absent and setting.get("model") is None):
+        words.append(f"trained with {' '.join(given)}" if given else f"trained without {absent[0]}")
+    return ", ".join(words) or "other models"
+
+
+def pooled_table(sweep: Sweep) -> Table:
+    columns = [Column(axis, axis, str) for axis in (*sweep.axes, "Runs")]
+    for one in (measures := sweep.measures):
+        columns.append(Column(one.key, one.title.removesuffix(" per sample"), str))
+    rows = [
+        [*map(value_text, sweep.axes, pool.setting.values()), pool.runs, *map(pool.shown, measures)]
+        for pool in sweep.pools
+    ]
+    note = "Deviation is in windows. Spikes and energy are per sample."
+    if any(pool.runs > 1 for pool in sweep.pools):
+        note += " A run is one seed on one chip instance; ± is the runs' standard deviation."
+    return Table("sweep", "Means over the runs", columns, rows, note)
+
+
+def sweep_csv(sweep: Sweep) -> str:
+    rows = [point.cells for point in sweep.rows]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    # A part that one point's report lacks has its columns from the others.
+    parts = {key[:at] for key in keys for at, letter in enumerate(key) if letter == "."}
+    columns = [Column(key, key) for key in keys if key not in parts]
+    cells = [[row.get(column.key) for column in columns] for row in rows]
+    return Table("sweep", "", columns, cells).to_csv()
