@@ -58,7 +58,7 @@ class _Keywords(ExportKeywords, VerifyKeywords, TaskKeywords, LayoutKeywords):
 @declared
 def export(
     deployment: AnyDeployment,
-    to: Annotated[str, "spynnaker, lava, xylo, nir, brian2, nest or pynn."],
+    to: Annotated[str, "spynnaker, brainscales, lava, xylo, nir, brian2, nest or pynn."],
     output: Annotated[PathLike, OUTPUT, "The folder to write."],
     **keywords: Unpack[_Keywords],
 ) -> Export:
@@ -96,14 +96,16 @@ def export(
     draft.target += f" on {backend or 'nest'}" if to == "pynn" else ""
     command += ["--backend", backend] if backend else []
     found = run_export(command, as_given(samples), draft.target, result.install or "")
+    if "simulator" in found:  # the script chose one, which stood in for the target
+        draft.checked = str(found["simulator"])
     verification = compared(found, deployment, draft, samples, task == "classify")
     result = result.model_copy(update={"verification": verification})
     replace_files(folder, targets.descriptions(draft, result))
     if verification.passed is False:
         raise CrossCheckError(
-            f"{draft.target} disagrees with our engine, by {verification.from_engine.max:.3g} "
-            f"windows where {verification.tolerance:.3g} is expected, or in the number of spikes. "
-            + draft.if_it_disagrees,
+            f"{verification.simulator} disagrees with our engine, by "
+            f"{verification.from_engine.max:.3g} windows where {verification.tolerance:.3g} is "
+            "expected, or in the number of spikes. " + draft.if_it_disagrees,
             result,
         )
     return result

@@ -87,7 +87,9 @@ class FirstSpikeDraft(Draft):
         if not self.changed:
             tolerance = self._tolerance(deployment.program)
             fired_alike = alike if deployment.profile.stepped else not repeated
-            if "spikes" in found:  # the hidden neurons' times are known too
+            if (
+                "spikes" in found and deployment.profile.stepped
+            ):  # the hidden neurons' times are known too
                 sample, step, neuron, _ = found["spikes"].T
                 fired_alike = fired_alike and np.array_equal(ours.chip_times[sample, neuron], step)
             passed = fired_alike and (from_engine.max or 0) <= tolerance

@@ -11,7 +11,7 @@ from spikeport.results.wording import counted, number, percent
 MARK = "<!-- Spikeport wrote this file, and a new export into this folder replaces it. -->"
 _NO_CHIP = (
     "This export is for a simulator, and leads to no chip. For a chip, map the model to its "
-    "profile, and export with `--to spynnaker`, `--to lava` or `--to xylo`."
+    "profile, and export with `--to spynnaker`, `--to brainscales`, `--to lava` or `--to xylo`."
 )
 _STREAM = (
     "The samples stream: sample k starts in step k * {period}, and the host clears nothing. A "

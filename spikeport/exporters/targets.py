@@ -13,7 +13,7 @@ from snn_models.origin import Task
 from spikeport import portable
 from spikeport.access import InputFiles, check_writable, npz_bytes
 from spikeport.errors import InputError
-from spikeport.exporters import lava, simulators, spynnaker, xylo
+from spikeport.exporters import brainscales, lava, simulators, spynnaker, xylo
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
 from spikeport.exporters.families import draft_of
 from spikeport.exporters.parameters import on_samples
@@ -31,6 +31,7 @@ SIMULATORS = {
     "lava": ("Lava", "python3.10 -m pip install lava-nc==0.10.0  # Intel has archived Lava"),
     "xylo": ("Xylo", "pip install xylosim==0.1.3  # it needs a C++ compiler"),
     "spynnaker": ("sPyNNaker", "pip install 'sPyNNaker==1!7.4.1' unicorn==2.1.4"),
+    "brainscales": ("BrainScaleS-2", f"pip install jaxsnn==0.3.0 nir {_BRIAN2}"),
     "nir": ("NIR", None),
     "snntorch": ("snnTorch", "pip install snntorch nir nirtorch"),
     "norse": ("Norse", "pip install torch nir nirtorch && pip install --no-deps norse"),
@@ -44,6 +45,7 @@ _FILLERS = {
     "lava": lava.to_lava,
     "xylo": xylo.to_xylo,
     "spynnaker": spynnaker.to_spynnaker,
+    "brainscales": brainscales.to_brainscales,
 }
 _FOR_STREAMS = ("brian2", "lava")
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool", "sinabs")
@@ -123,7 +125,7 @@ class Drafter:
         if reader and self._accepts(deployment, to):
             yield "leave out --reader"
         stock = {"lava": lava_neuron.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}
-        profile = stock.get(to, "lif")
+        profile = (stock | {"brainscales": brainscales.STOCK}).get(to, "lif")
         tried = partial(self._accepts, deployment, to, reader, profile=profile)
         if draft_of(deployment, to, False).helps_to_map(to, reader, tried):
             streamed = deployment.program.stream_period and to not in _FOR_STREAMS

@@ -100,7 +100,7 @@ def compared(
         return float(same.mean()) if classify else None
 
     return Verification(
-        simulator=draft.target,
+        simulator=str(found.get("simulator", draft.target)),
         data=samples.name,
         samples=len(rows),
         agreement_with_engine=agreement(ours.outputs),

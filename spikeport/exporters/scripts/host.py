@@ -180,7 +180,9 @@ def run(simulate: Callable[..., Any], copies: int, numbers: Any, x: Any, checks:
         if SAVES_SPIKES:
             sample, neuron = places = np.nonzero(counts)
             listed = (part[sample], fired[places], N_INPUTS + neuron, counts[places])
-            parts[-1] += (np.column_stack(listed).astype(np.int32),)
+            parts[-1] += (
+                np.column_stack(listed).astype(float if hasattr(p, "tau_mem") else np.int32),
+            )
         print(f"Simulated {part[-1] + 1} of {len(x)}", flush=True)
     found = map(np.concatenate, zip(*parts, strict=True))
     return dict(zip(("times", "outputs", "counts", "spikes"), found, strict=False))

@@ -12,8 +12,8 @@ import zipfile
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-MARK = '"""A job that pack_job.py wrote. It runs an export of Spikeport on a SpiNNaker board."""'
-JOB = """{mark}
+MARK = '"""A job that pack_job.py wrote.'
+JOB = """{mark} It runs an export of Spikeport on a chip.\"""
 
 import base64, io, os, subprocess, sys, tempfile, zipfile
 
