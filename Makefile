@@ -4,7 +4,7 @@ READY := .venv/.installed
 
 PYTHON310 ?= python3.10
 FRAMEWORKS := sinabs==3.1.3 pbr==7.1.3 spikingjelly==2.0.0 loguru==0.8.0 norse==1.1.0 rockpool==3.1.0
-PEERS := lava xylosim spynnaker nengo readers
+PEERS := lava xylosim spynnaker jaxsnn nengo readers
 
 .PHONY: demo test test-peers lint pytest install
 

@@ -138,7 +138,7 @@ class ReluDraft(FirstSpikeDraft):
         super().need_continuous_time()
 
     def helps_to_map(self, to: str, reader: str | None, tried: Callable[[], bool]) -> bool:
-        return to != "xylo" and not reader
+        return to not in ("xylo", "brainscales") and not reader
 
     def nir_graph(self, reader: str | None) -> Any:
         from spikeport.exporters.nir.graph import DeeplyReset, first_spikes_graph
