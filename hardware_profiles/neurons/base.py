@@ -63,7 +63,8 @@ class Neuron(ABC):
     delay_max: float
     longest_run = math.inf
     input_interval = 0.0  # the least time between two of the host's spikes
-    synapse_max = math.inf  # a larger weight takes several synapses
+    synapse_max = math.inf  # a larger weight takes several synapses, each with its own bits
+    full_gain_scale = 0.0  # that of the highest threshold, when no synapse can be made stronger
 
     rate_mem: float
     rate_syn: float

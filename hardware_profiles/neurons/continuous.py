@@ -14,14 +14,14 @@ from hardware_profiles.schema import (
     Noise,
     Profile,
 )
-from snn_base.values import Floats
+from snn_base.values import Floats, Ints
 
 _DEFAULT_STEPS = 1000
 # Delays from one neuron that agree to this share of a window share a relay.
 _RELAY_GRID = 1 / 128
 # The share of the threshold that a current left over from one sample may add to the next.
 _LEFT_OVER = 0.01
-_LIMITS = ("tick", "input_interval", "fastest_rise")
+_HOST_LIMITS = ("tick", "input_interval")
 _NO_LEAK: dict[str, Any] = {"tau_mem": math.inf, "tau_syn": math.inf}
 
 
@@ -50,6 +50,9 @@ class ContinuousNeuron(Neuron):
         self.synapse_max = (
             self.lowest_threshold / rule.fastest_rise if rule.fastest_rise else math.inf
         )
+        if profile.weights.bits:
+            unit_weight = rule.threshold * (1 + profile.noise.threshold_bias) / rule.window
+            self.full_gain_scale = profile.weights.largest * unit_weight / self.synapse_max
 
     def longer_windows(self) -> list[Profile]:
         rule = self.rule
@@ -81,8 +84,12 @@ class ContinuousNeuron(Neuron):
     def relayed(self, delays: Floats, window: float) -> tuple[Floats, Floats, float]:
         return np.rint(delays / (_RELAY_GRID * window)), delays, 0.0
 
+    def settable(self, scales: Floats, window: float) -> tuple[Floats, Ints]:
+        coarsest = self.full_gain_scale / (self.threshold_ratio or 1)  # at the lowest threshold
+        return super().settable(np.maximum(scales, coarsest), window)
+
     def chip_units(self, scales: Floats, shift: int, window: float) -> tuple[float, Floats]:
-        volts = self.rule.threshold / scales.max()
+        volts = self.rule.threshold / max(scales.max(), self.full_gain_scale)
         return volts * (1 + self.profile.noise.threshold_bias) / window, scales * volts
 
     def threshold_units(self, threshold: float) -> tuple[float, float]:
@@ -115,11 +122,11 @@ class ContinuousNeuron(Neuron):
         return ideal_profile(**self.rule.model_dump(include={"window", "delays", *_NO_LEAK}))
 
     def rounding_only(self, steps: int) -> Profile:
-        rule = self.rule.model_copy(update=_NO_LEAK | dict.fromkeys(_LIMITS))
+        rule = self.rule.model_copy(update=_NO_LEAK | dict.fromkeys(_HOST_LIMITS))
         return self.profile.model_copy(update={"continuous": rule, "noise": Noise()})
 
     def timing_only(self, steps: int, ticks: bool) -> Profile:
-        host = self.rule.model_dump(include={"tick", "input_interval"}) if ticks else {}
+        host = self.rule.model_dump(include=set(_HOST_LIMITS)) if ticks else {}
         return ideal_profile(self.rule.window, delays=self.rule.delays, **host)
 
     def stretched(self, factor: int, steps: int) -> tuple[Profile, int, int]:

@@ -14,6 +14,8 @@ from snn_base.values import Floats, Ints, Mask
 _SEARCH = 2.0 ** (np.arange(-1, 21) / 3)
 _MAX_SHARED = 48
 _SHARED_RATIO = 2**0.25
+# Making up for leak may lift a weight this far above the neuron's largest, on further synapses.
+_MOST_GROWTH = 2.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Candidates:
 
     scales: Floats
     shifts: Ints  # weights are shifted left by this many bits
+    largest: Floats  # the largest whole weight, over all the synapses that carry it
     row_caps: Floats  # the largest sum of a neuron's weights
     shared: bool  # all neurons have the same candidates
 
@@ -48,10 +51,17 @@ class ScaleRules:
         scales, shifts = self._settable(scales)
         shape = (len(full), scales.shape[1])
         scales, shifts = np.broadcast_to(scales, shape), np.broadcast_to(shifts, shape)
-        return Candidates(scales, shifts, self._row_caps(shifts), shared)
+        largest = self._largest(scales, full[:, None])
+        return Candidates(scales, shifts, largest, self._row_caps(shifts), shared)
+
+    def _largest(self, scales: Floats, full: Floats) -> Floats:
+        """A weight may take several synapses, but only where the gain cannot make one do."""
+        spread = scales <= self.neuron.full_gain_scale * (1 + 1e-9)
+        synapses = np.where(spread, np.ceil(_MOST_GROWTH * scales / full), 1)
+        return synapses * self.neuron.profile.weights.largest
 
     def full_scales(self, block: Sparse) -> Floats:
-        """The largest scale at which nothing is clipped."""
+        """The largest scale at which one synapse holds each weight."""
         weights = np.abs(block.weights) * self.plan.chip_window
         scales = self.neuron.profile.weights.largest / block.per_neuron(np.maximum, weights)
         caps = self._row_caps(self._settable(scales)[1])

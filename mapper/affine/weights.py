@@ -114,21 +114,23 @@ class _Table:
         self.block = block = rules.plan.levels[index]
         part = slice(first, first + block.size)
         self.scales, self.row_caps = offered.scales[part], offered.row_caps[part]
-        self.largest = rules.neuron.profile.weights.largest
+        self.largest = offered.largest[part]
         self.weights = block.weights * rules.plan.chip_window
         shape = (len(block.weights), self.scales.shape[1])
-        self.whole = np.empty(shape, np.min_scalar_type(self.largest))
+        self.whole = np.empty(shape, np.min_scalar_type(int(self.largest.max())))
         if fitter:
             self.fitter, self.units = fitter, 2.0 ** offered.shifts[part]
             self.errors = np.empty(self.scales.shape)
             fitter.each_neuron(index, self._fit)
             return
         # Without samples, the best scale is the largest that clips nothing.
+        synapses = self.largest / rules.neuron.profile.weights.largest
         octaves = np.log2(self.scales / rules.full_scales(block)[:, None])
+        octaves = np.where(synapses > 1, -np.abs(octaves), octaves)  # then the fewest synapses
         self.errors = np.where(octaves > 1e-9, 1e3 * (1 + octaves), -octaves)
         for j in range(block.size):
             wanted = np.outer(np.abs(self.weights[block.row(j)]), self.scales[j])
-            self._store(j, np.minimum(np.rint(wanted), self.largest))
+            self._store(j, np.minimum(np.rint(wanted), self.largest[j]))
 
     def _fit(self, j: int, fit: NeuronFit) -> None:
         scales, units = self.scales[j], self.units[j]
@@ -138,7 +140,7 @@ class _Table:
         factor = fit.factor()
         best, per_loss = (fit.reaching(wanted, factor) for wanted in (fit.goals, fit.deficits))
         wanted = np.outer(best, scales) + np.outer(per_loss, losses)
-        cap = np.minimum(_water_level(np.maximum(wanted, 0), self.row_caps[j]), self.largest)
+        cap = np.minimum(_water_level(np.maximum(wanted, 0), self.row_caps[j]), self.largest[j])
         limits = np.zeros(1), np.maximum(cap, 1)
         whole = self._store(j, fit.nearest(factor, wanted, *limits, whole=True))
         self.errors[j] = fit.timing_errors(whole / scales, losses / scales)

@@ -136,8 +136,10 @@ class _Weights:
         largest = np.full(len(self.sizes), np.inf)
         if np.isfinite(each := program.strongest_synapse(index) / self.unit):
             largest = np.ceil(self.sizes / each - 1e-9) * each  # it takes no further synapse
+        elif self.whole:
+            largest[:] = program.profile.weights.largest
         if self.whole:
-            largest = np.floor(np.minimum(largest, program.profile.weights.largest) + 1e-9)
+            largest = np.floor(largest + 1e-9)
             shift = max(round(math.log2(self.unit)), 0)
             totals = program.neuron.row_caps(np.full(level.size, shift))
         # The self-synapse that stops a second spike must still outweigh all inputs.

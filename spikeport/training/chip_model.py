@@ -70,6 +70,8 @@ class ChipModel:
         """[neuron, 1] what one whole unit of weight is worth."""
         profile, neuron, ratio = self.profile, self.neuron, self.neuron.threshold_ratio
         steps = weight.amax(dim=1, keepdim=True) / profile.weights.largest
+        if neuron.full_gain_scale:  # a stronger weight takes more synapses, and not coarser steps
+            steps = torch.minimum(steps, 1 / (neuron.full_gain_scale * window))
         if neuron.refractory_max < self.chip_window and not (last and neuron.has_readouts):
             room = neuron.inhibition_max << (2 if neuron.has_readouts else 0)
             steps = torch.maximum(steps, weight.sum(dim=1, keepdim=True) / max(room, 1))
