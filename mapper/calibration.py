@@ -127,6 +127,9 @@ class Calibration(ABC):
     def _best_window(self, mapper: Any) -> float:
         return 1.0
 
+    def _best_deployment(self, mapper: Any, window: float) -> Deployment:
+        return self.deploy_with(mapper, window)
+
     def _warnings(self, deployment: Deployment) -> tuple[str, ...]:
         return ()
 
@@ -148,7 +151,7 @@ class Calibration(ABC):
     ) -> Deployment:
         profile = self.checked(self.network, profile, options)
         mapper = self.MAPPER(self.network, profile, options, decoder_per_chip=decoder_per_chip)
-        return self.deploy_with(mapper, self._best_window(mapper))
+        return self._best_deployment(mapper, self._best_window(mapper))
 
     def deploy_with(self, mapper: Mapper, window: float, plain_weights: bool = False) -> Deployment:
         found = mapper.calibrated(window, self._rows_within(window), plain_weights)

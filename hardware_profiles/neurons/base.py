@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -155,6 +156,16 @@ class Neuron(ABC):
 
     def longer_windows(self) -> list[Profile]:
         """The same chip with more time per window, where that eases one of its limits."""
+        return []
+
+    def with_coarse_weights(self) -> "Neuron":
+        """Its bits serve all the synapses of a weight together, so more weights round to 0."""
+        coarse = copy(self)
+        coarse.full_gain_scale = 0.0
+        return coarse
+
+    def shorter_time_constants(self) -> list[Profile]:
+        """The same chip with more leak, where that makes a sample cheaper; the cheapest first."""
         return []
 
     def with_wide_registers(self) -> Profile | None:

@@ -21,6 +21,8 @@ _DEFAULT_STEPS = 1000
 _RELAY_GRID = 1 / 128
 # The share of the threshold that a current left over from one sample may add to the next.
 _LEFT_OVER = 0.01
+# The time constants to try, in windows. Below 1, a potential falls again within the window.
+_TAU_WINDOWS = (1.0, 2.0)
 _HOST_LIMITS = ("tick", "input_interval")
 _NO_LEAK: dict[str, Any] = {"tau_mem": math.inf, "tau_syn": math.inf}
 
@@ -61,6 +63,17 @@ class ContinuousNeuron(Neuron):
         longest = min(self.longest_run, min(rule.tau_mem, rule.tau_syn))
         windows = (factor * rule.window for factor in (2, 4))
         return [self.profile.adapted("continuous.window", w) for w in windows if w <= longest]
+
+    def shorter_time_constants(self) -> list[Profile]:
+        profile, keys = self.profile, [f"continuous.{name}" for name in TIME_CONSTANTS]
+        if profile.reset.clears != "potential" or not self.tau_windows_range[0]:
+            return []
+        if any(key in profile.figures and profile.figures[key].basis == "user" for key in keys):
+            return []  # what users typed is their own choice
+        ratios = sorted({max(ratio, self.tau_windows_range[0]) for ratio in _TAU_WINDOWS})
+        taus = (ratio * self.rule.window for ratio in ratios)
+        longest = min(self.rule.tau_mem, self.rule.tau_syn)
+        return [profile.adapted(keys[0], t).adapted(keys[1], t) for t in taus if t < longest]
 
     def reset_time(self, longest_delay: float, largest_rise: float) -> float | None:
         reset = self.profile.reset

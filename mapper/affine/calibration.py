@@ -8,6 +8,7 @@ import numpy as np
 from hardware_profiles import Profile
 from mapper.affine.effects import AffineEffects
 from mapper.affine.mapping import AffineMapper
+from mapper.affine.time_constants import cheapest
 from mapper.affine.window import candidate_windows, inputs_far_ahead, room_for_mismatch, spans
 from mapper.calibration import Calibration, Samples
 from mapper.deployment.deployment import Deployment
@@ -77,6 +78,12 @@ class AffineCalibration(Calibration):
             return outside + (1 - outside) * inside
 
         return min(windows, key=error) if len(windows) > 1 else windows[0]
+
+    def _best_deployment(self, mapper: AffineMapper, window: float) -> Deployment:
+        training = self.network.training
+        task = self.task or (training and training.task)
+        found = cheapest(mapper, window, self._rows_within(window), task == "classify")
+        return self.with_source(found, mapper.options)
 
     def _warnings(self, deployment: Deployment) -> tuple[str, ...]:
         return self._on_hidden_silence() + self._on_early_inputs(deployment)

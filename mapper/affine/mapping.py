@@ -33,6 +33,7 @@ _CROWDED = 0.005  # the mean wait of an input spike for its turn, in windows
 class AffineMapper(Mapper):
     network: Network
     threshold_factors: Floats | None = None  # [chip neuron] of the one chip that it maps for
+    coarse: bool = False  # whether a weight on several synapses is rounded as a whole
 
     def _mapped(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
         """More time per window means more leak, but weaker synapses and less crowded inputs."""
@@ -41,16 +42,31 @@ class AffineMapper(Mapper):
         found: list[Mapping] = []
         for profile in (self.profile, *longer):
             try:
-                mapping = replace(self, profile=profile)._fitted(window, samples, plain_weights)
+                mapper = replace(self, profile=profile)._in_fewest_cores(window)
+                mapping = mapper._fitted(window, samples, plain_weights)
             except DoesNotFitError:
                 if found or profile is not (self.profile, *longer)[-1]:
                     continue
                 raise
             passes = () if profile is self.profile else ("a longer window",)
+            passes += ("coarser weights to save room",) if mapper.coarse else ()
             found.append(replace(mapping, passes=mapping.passes + passes))
-            if mapping.error == np.inf or not _crowded(mapping.deployment.coding, samples):
+            if mapping.error == np.inf or not crowded(mapping.deployment.coding, samples):
                 break
         return min(found, key=lambda mapping: mapping.error)
+
+    def _in_fewest_cores(self, window: float) -> "AffineMapper":
+        """Finer weights keep more of the small ones, which is not worth a further core."""
+        if not neuron_of(self.profile).full_gain_scale or (cores := self._cores(window)) <= 1:
+            return self
+        coarse = replace(self, coarse=True)
+        return coarse if coarse._cores(window) < cores else self
+
+    def _cores(self, window: float) -> float:
+        try:
+            return core_count(self.plain(window))
+        except DoesNotFitError:
+            return np.inf
 
     def _fitted(self, window: float, samples: Floats, plain_weights: bool) -> Mapping:
         plain_weights |= self.network.signed  # the weight fit needs positive ones
@@ -91,6 +107,15 @@ class AffineMapper(Mapper):
         errors = [targets.with_best_decoder(deployment, read).error for read in reads]
         return replace(found, error=float(np.mean(errors)))
 
+    @serial_blas()
+    def agreement(self, deployment: Deployment, samples: Floats) -> float:
+        """The share of the model's labels that it keeps, on the samples that the fits hold out."""
+        held_out, host, head = samples[-(len(samples) // 5) :], deployment.host, self.network.head
+        analytic = host.coding.analytic(self.network, held_out)
+        wanted = head(host.decode(analytic.read + analytic.shift[:, None], original=True))
+        found = head(host.decode(self._read(deployment, held_out)))
+        return float(head.rule(wanted.shape[1]).kept(found, wanted).mean())
+
     def plain(self, window: float) -> Deployment:
         return self._deploy(window, neuron_of(self.profile).step_choices(self.options.steps)[0])
 
@@ -101,7 +126,7 @@ class AffineMapper(Mapper):
         A sample counts for at most 1, which is also what a sample outside the window counts for.
         """
         try:
-            plain = self.plain(window)
+            plain = self._in_fewest_cores(window).plain(window)
         except DoesNotFitError:
             return np.inf
         outputs = self.network.decoder(self._read(plain, samples))
@@ -118,6 +143,7 @@ class AffineMapper(Mapper):
                 "This network was given in one chip's own weights, so it cannot be mapped anew, "
                 "as compare, tune and --explain do. Validate its deployment as it is."
             )
+        neuron = neuron.with_coarse_weights() if self.coarse else neuron
         plan = Plan(network, neuron, window, steps)
         if self.threshold_factors is not None:
             plan.make_up_for(self.threshold_factors)
@@ -157,7 +183,12 @@ class AffineMapper(Mapper):
         return Host(coding=coding, decoder=decoder, original_decoder=decoder, clip=network.clip)
 
 
-def _crowded(coding: Coding, samples: Floats) -> bool:
+def core_count(deployment: Deployment) -> int:
+    return int(deployment.program.cores.max()) + 1
+
+
+def crowded(coding: Coding, samples: Floats) -> bool:
+    """Whether input spikes wait for their turn so long that a longer window may help."""
     if not coding.clock.input_interval:
         return False
     free = replace(coding, clock=coding.clock._replace(input_interval=0.0))
