@@ -75,6 +75,7 @@ class ScaleRules:
 
     def _grid(self, full: Floats, factors: Floats) -> Floats:
         ends = np.array([full.min() * factors[0], full.max() * factors[-1]])
+        ends[1] = max(ends[1], self.neuron.full_gain_scale)
         low, high = self._settable(ends)[0]
         count = int(np.ceil(np.log(high / low) / np.log(_SHARED_RATIO))) + 1
         return np.geomspace(low, high, min(count, _MAX_SHARED))

@@ -124,9 +124,8 @@ class _Table:
             fitter.each_neuron(index, self._fit)
             return
         # Without samples, the best scale is the largest that clips nothing.
-        synapses = self.largest / rules.neuron.profile.weights.largest
-        octaves = np.log2(self.scales / rules.full_scales(block)[:, None])
-        octaves = np.where(synapses > 1, -np.abs(octaves), octaves)  # then the fewest synapses
+        unclipped = np.maximum(rules.full_scales(block), rules.neuron.full_gain_scale)
+        octaves = np.log2(self.scales / unclipped[:, None])
         self.errors = np.where(octaves > 1e-9, 1e3 * (1 + octaves), -octaves)
         for j in range(block.size):
             wanted = np.outer(np.abs(self.weights[block.row(j)]), self.scales[j])

@@ -87,7 +87,9 @@ def test_the_result_keeps_its_synapses_and_the_chips_limits(trained, samples, pr
         zip(start.levels, program.spiking_levels, strict=True)
     ):
         whole = new.weights / program.weight_units[k]
-        np.testing.assert_allclose(whole, np.rint(whole).clip(1, program.profile.weights.largest))
+        synapses = np.ceil(new.weights / program.strongest_synapse(k) - 1e-9).clip(min=1)
+        largest = synapses * program.profile.weights.largest
+        np.testing.assert_allclose(whole, np.rint(whole).clip(1, largest))
         assert np.array_equal(old.sources, new.sources)
         assert not np.allclose(old.weights, new.weights)
         assert (program.level_fan_in(k) <= start.program.level_fan_in(k)).all()

@@ -78,11 +78,14 @@ def test_the_default_is_no_worse_than_plain_and_within_the_chips_ranges(name):
             assert not (thresholds % rule.threshold_unit).any()
         elif ratio := profile.continuous.threshold_ratio:
             assert thresholds.max() <= ratio * thresholds.min()
-        for block, unit in zip(deployment.levels, deployment.program.weight_units, strict=True):
+        program = deployment.program
+        for k, (block, unit) in enumerate(zip(program.levels, program.weight_units, strict=True)):
             if profile.weights.bits:
                 whole = block.weights / unit
                 assert whole == pytest.approx(np.rint(whole))
-                assert whole.max() < 2**profile.weights.bits - 0.5
+                held = np.add.reduceat(whole, block.starts[:-1]) / program.level_fan_in(k)
+                strongest = min(whole.max(), program.strongest_synapse(k) / unit)
+                assert max(held.max(), strongest) < 2**profile.weights.bits - 0.5
     assert errors[1] <= errors[0]
 
 

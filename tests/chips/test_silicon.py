@@ -65,6 +65,25 @@ def test_a_weight_above_the_strongest_synapse_takes_several():
     assert (report.mapping.repeated_synapses, report.counts.synaptic_events) == (5, 6)
 
 
+def test_each_synapse_of_a_strong_weight_has_its_own_bits():
+    # The strongest synapse is 6 µs / 7.4286 µs / 2 / 1.05 of a weight of 1, and has 63 steps.
+    weights, step = np.array([10.0, 0.05, 1.234]), 6 / 7.4286 / 2 / 1.05 / 63
+    options = {"window": 1.0, "plain": True}
+    program = spikeport.map(from_matrices([weights]), "brainscales2", np.eye(3), **options).program
+    assert program.levels[0].weights / program.weight_units[0] == pytest.approx(
+        np.rint(weights / step)
+    )
+    assert program.strongest_synapse(0) / program.weight_units[0] == pytest.approx(63)
+    assert program.level_fan_in(0) == [26 + 1 + 4]
+
+
+def test_small_weights_give_way_where_they_would_not_fit():
+    network, chip = from_matrices([[1.0, *[0.005] * 9]]), changed("brainscales2", cores__fan_in=11)
+    deployment = spikeport.map(network, chip, np.eye(10), window=2.0, plain=True)
+    assert deployment.source.passes == ("coarser weights to save room",)
+    assert deployment.program.level_fan_in(0) == [6]
+
+
 def test_a_longer_window_is_tried_before_a_network_is_refused():
     network, x = from_matrices([[1.0]]), inputs(20, features=1)
     chip = changed("brainscales2", cores__fan_in=3)

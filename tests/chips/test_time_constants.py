@@ -60,3 +60,32 @@ def test_a_leak_that_the_chip_cannot_slow_down_matters_for_longer_samples():
     with pytest.raises(spikeport.DoesNotFitError, match=r"longest on loihi1 is 16 steps"):
         spikeport.map(graph, chip, np.ones((3, 17, 2)), **flags)
     spikeport.map(graph, chip, np.ones((3, 16, 2)), **flags)
+
+
+def _taus_us(deployment):
+    rule = deployment.profile.continuous
+    return pytest.approx([1e6 * rule.tau_mem, 1e6 * rule.tau_syn])
+
+
+def test_the_shortest_that_keep_the_labels_are_chosen(trained, yin_yang, tmp_path):
+    x, y = spikeport.yin_yang("train")
+    data = yin_yang | {"x_train": x[:2000], "y_train": y[:2000]}
+    quiet = dict.fromkeys(["noise.threshold_spread", "noise.trial_threshold_spread"], 0.001)
+    chip = overridden(spikeport.profiles("brainscales2"), quiet, "test")
+    chosen = spikeport.map(trained, chip, data, output=tmp_path / "d.safetensors")
+    assert _taus_us(chosen) == [6, 6]
+    report = spikeport.validate(tmp_path / "d.safetensors", data, profile=chip, cross_check=0)
+    assert "time constants of 6 µs" in report.mapping.passes
+    assert report.agreement >= 0.98 and report.energy.joules < 16e-6
+    assert _taus_us(spikeport.map(trained, chip, data, tau_ratio=3)) == [18, 18]
+
+
+def test_long_ones_stay_where_leak_matters_or_the_user_typed_them():
+    quiet = {"noise.threshold_spread": None, "noise.trial_threshold_spread": None}
+    chip = overridden(spikeport.profiles("brainscales2"), quiet, "test")
+    found = spikeport.map(NETWORK, chip, inputs(200))
+    assert _taus_us(found) == [60, 30]
+    assert "time constants of 60 and 30 µs" in found.source.passes
+    typed = spikeport.map(NETWORK, overridden(chip, {"continuous.tau_syn": "20 us"}, "test"), X)
+    assert _taus_us(typed) == [60, 20]
+    assert not any("time constants" in each for each in typed.source.passes)
