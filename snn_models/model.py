@@ -84,6 +84,7 @@ class Model(Graph):
     channel_axis: int | None = None  # the first or the last of `input_shape`, if that is known
     parameters: int | None = None  # as its layers were written, if reading folded them
     warnings: tuple[str, ...] = ()  # warnings about how it was read
+    checked: str | None = None  # how it was compared with the module that it was read from
     no_proof: str | None = None  # why its spike times cannot be enclosed
     carry_over: bool = False  # its state is not cleared between samples
     default_profile = "lif"

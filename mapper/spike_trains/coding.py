@@ -142,7 +142,7 @@ class TrainsCoding(Coding):
         shown = f", the same for {network.constant_steps} steps" if network.constant_steps else ""
         return (
             f"{rules}; input as {self.input}{shown}; readout {network.readout}; "
-            f"state {kept} between samples" + (f". {network.checked}" if network.checked else "")
+            f"state {kept} between samples"
         )
 
     @property

@@ -37,6 +37,7 @@ class Network(Structure, Model):
     training: TrainingRecord | None = field(default=None, compare=False, kw_only=True)
     clamping: Clamping | None = field(default=None, compare=False, kw_only=True)
     warnings: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
+    checked: str | None = field(default=None, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -110,7 +111,8 @@ class Network(Structure, Model):
 
         given = {"encoder": encoder, "decoder": decoder, "inputs": inputs, "outputs": outputs}
         parts = from_graph(graph, {**given, "clip": clip}).parts
-        return cls(*parts, **{name: graph.graph.get(name) for name in ("horizon", "last_spike")})
+        kept = {"horizon", "last_spike", "head"} & graph.graph.keys()
+        return cls(*parts, **{name: graph.graph[name] for name in kept})
 
     def to_networkx(self) -> Any:
         """A `DiGraph` on the neurons' numbers, from which `from_networkx` rebuilds the network."""
@@ -118,6 +120,7 @@ class Network(Structure, Model):
 
         graph = to_graph(self)
         graph.graph |= {"horizon": self.horizon, "last_spike": self.last_spike}
+        graph.graph |= {"head": self.head} if self.head.steps else {}
         return graph
 
     def relative_times(self, rows: Floats, ignored: Ints | None = None) -> tuple[Floats, Floats]:
@@ -188,6 +191,8 @@ class Network(Structure, Model):
             return NotImplemented
         if any(term.may_stay_silent or term.horizon for term in (self, other)):
             raise NetworkError("Networks whose neurons can stay silent cannot be added.")
+        if self.head.steps or other.head.steps:
+            raise NetworkError("Networks that end in a softmax, sigmoid or tanh cannot be added.")
         return Network(*side_by_side(self, other).parts)
 
     def __radd__(self, other: int) -> "Network":

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from snn_models.affine.signed_network import SignedNetwork
 
 
+# The reader of modules sees each call as one operation.
+@torch.overrides.wrap_torch_function(lambda times, *_, **__: (times,))
 def signed_spike_times(times: Tensor, weight: Tensor, delay: Tensor | None = None) -> Tensor:
     """When each potential first reaches 1, or `inf`: [..., out] from [..., in] and [out, in]."""
     arrivals = times[..., None, :] if delay is None else times[..., None, :] + delay

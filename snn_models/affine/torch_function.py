@@ -16,6 +16,8 @@ PORTABLE_ENTRIES = 1 << 22
 _EVENTS_PER_TASK = 1 << 23
 
 
+# The reader of modules sees each call as one operation.
+@torch.overrides.wrap_torch_function(lambda times, *_, **__: (times,))
 def spike_times(
     times: Tensor,
     weight: Tensor,

@@ -190,16 +190,30 @@ def _read(source: Any, flags: Reading, example: Example) -> Model | Deployment:
             return flags.applied(ours)
         with reading(path, "a NIR file"):
             return _from_nir(path, str(path), flags)
-    if hasattr(source, "named_modules") and not hasattr(source, "to_network"):
+    if hasattr(source, "named_modules") and not _converts_itself(source):
         flags.clamps.refuse_if_given("A torch module")
         return _from_module(source, flags, example() if example else None)
     return flags.applied(_from_other(source, flags, example))
+
+
+def _converts_itself(module: Any) -> bool:
+    """An inherited `to_network` knows nothing of the methods that a subclass has replaced."""
+    own: set[str] = set()
+    for kind in type(module).__mro__:
+        if "to_network" in vars(kind):
+            return not own & {name for name in vars(kind) if not name.startswith("__")}
+        own |= vars(kind).keys()
+    return hasattr(module, "to_network")
 
 
 def _from_module(module: Any, flags: Reading, samples: Floats | None) -> Model:
     from spikeport.readers.modules.running import has_neurons
 
     if not has_neurons(module, origin := f"The {type(module).__name__}"):
+        from spikeport.readers.modules.affine.reading import from_affine_module
+
+        if affine := from_affine_module(module, samples, origin):
+            return flags.applied(affine)
         from spikeport.readers.onnx.reading import from_module
 
         return flags.applied(from_module(module, samples))

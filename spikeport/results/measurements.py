@@ -41,6 +41,7 @@ class Measurements(Record):
     evidence: str | None
     model_kind: str
     convention: str | None
+    module_check: str | None = None
     engine: str
     data: str
     task: Task

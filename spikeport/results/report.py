@@ -52,6 +52,7 @@ def headline(report: Measurements) -> str:
 def main_lines(report: Measurements) -> list[Line]:
     return [
         *([("Convention", report.convention)] if report.convention else []),
+        *([("Module", report.module_check)] if report.module_check else []),
         *answer_lines(report),
         *spike_lines(report),
         *neurobench_lines(report.neurobench),

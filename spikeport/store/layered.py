@@ -70,6 +70,11 @@ def to_layered(network: Model, *, whole: bool = True) -> Arrays:
             "The plain layered form cannot hold a ReLU or spike-train network, a horizon, "
             "--last-spike, or silent inputs. Use a .safetensors file."
         )
+    if network.head.steps:
+        raise InputError(
+            f"This network ends in a {network.head.steps[0].function}, which plain layers cannot "
+            "hold. Use a .safetensors file, or read the module without that last step."
+        )
     slices = network.level_slices
     if (
         skips_a_level(network.n_inputs, network.levels)

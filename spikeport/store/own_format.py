@@ -60,6 +60,7 @@ _NOT_COMPUTED_WITH = (
     "training.sample_hashes",
     "clamping",
     "model_notes",
+    "model_checked",
     *_AS_WRITTEN,
 )
 _WITH_THE_MODEL = ("source.lows", "source.ranges")
@@ -218,6 +219,10 @@ def _network_parts(network: Model, prefix: str) -> tuple[Arrays, dict[str, Any]]
         header["model_horizon"] = network.horizon
     if isinstance(network, Network) and network.last_spike is not None:
         header["model_last_spike"] = network.last_spike
+    if isinstance(network, Network) and network.softmax:
+        header["softmax"] = network.softmax
+    if isinstance(network, Network) and network.checked:
+        header["model_checked"] = network.checked
     if network.training:
         header["training"] = vars(network.training).copy()
         arrays[f"{prefix}training.sample_hashes"] = header["training"].pop("sample_hashes")
@@ -256,6 +261,7 @@ def _network(arrays: Arrays, header: dict[str, Any], prefix: str) -> Model:
     if stored := header.get("clamping"):
         parts["clamping"] = Clamping(**stored)
     parts["head"] = _head(header, parts["decoder"])
+    parts["checked"] = str(header.get("model_checked", "")) or None
     parts["last_spike"] = header.get("model_last_spike")
     return kind(**parts, horizon=header.get("model_horizon"), warnings=warnings)
 

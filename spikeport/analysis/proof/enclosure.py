@@ -65,11 +65,23 @@ class Enclosure:
 
     @property
     def lower_outputs(self) -> Floats:
-        return clipped(self._outputs[0] - self._outputs[1], self.deployment.host.clip)
+        return self._through_head(*self._decoded)
 
     @property
     def upper_outputs(self) -> Floats:
-        return clipped(self._outputs[0] + self._outputs[1], self.deployment.host.clip)
+        return self._through_head(*self._decoded[::-1])
+
+    @property
+    def _decoded(self) -> tuple[Floats, Floats]:
+        (centres, radii), clip = self._outputs, self.deployment.host.clip
+        return clipped(centres - radii, clip), clipped(centres + radii, clip)
+
+    def _through_head(self, own: Floats, others: Floats) -> Floats:
+        """A softmax, sigmoid or tanh rises with an output's own value, and never with the others."""
+        head, places = self.deployment.host.head, np.arange(own.shape[1])
+        if not head.steps:
+            return own
+        return np.column_stack([head(np.where(places == k, own, others))[:, k] for k in places])
 
     def proves(self, labels: Ints) -> Mask:
         """[sample] whether every chip gives these labels, with no tie."""
@@ -84,7 +96,7 @@ class Enclosure:
             safe[chosen] = (leads > 0).all(axis=1)
         if clip := self.deployment.host.clip:
             winner = np.arange(len(weight)) == labels[:, None]
-            apart = np.where(winner, self.lower_outputs > clip[0], self.upper_outputs < clip[1])
+            apart = np.where(winner, self._decoded[0] > clip[0], self._decoded[1] < clip[1])
             safe &= apart.all(axis=1)
         return safe
 

@@ -284,6 +284,7 @@ class _Validation:
         return {
             "samples_seen_in_training": len(self.samples) - unseen.samples if unseen else None,
             "unseen": unseen,
+            "module_check": self.network.checked,
             "class_names": self.network.class_names if classify else None,
             "clamped": Clamped(**vars(clamping)) if clamping else None,
         }

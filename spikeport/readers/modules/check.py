@@ -13,6 +13,10 @@ from spikeport.readers.modules.running import Run
 
 # As shares of the largest value: what single precision may do to a potential, and to an output.
 _TIE, _ROUNDING = 2e-5, 2e-4
+BRANCHES = (
+    "{} makes a decision on its data, as an `if` on a tensor does. We read the path that it took "
+    "for the samples that were checked, so for others our outputs may not be its own."
+)
 
 
 class DiffersError(Exception):

@@ -72,17 +72,19 @@ class Pullback:
     def pull(self, ids: Ints) -> Expression:
         parts, positions = [], []
         for operation, places, where in self.origins(ids.ravel()):
-            if operation.name in ("input", "neurons"):
-                parts.append(self._given(operation, places))
-            elif operation.name in RULES:
-                parts.append(RULES[operation.name](self, operation, places))
-            else:
-                raise refusal(operation)
+            parts.append(self._made_by(operation, places))
             positions.append(where)
         if len(parts) == 1:
             return replace(parts[0], shape=ids.shape)
         self.path.append({"type": "Sum"})
         return stacked(parts).take(np.argsort(np.concatenate(positions)).reshape(ids.shape))
+
+    def _made_by(self, operation: Operation, places: Ints) -> Expression:
+        if operation.name in ("input", "neurons"):
+            return self._given(operation, places)
+        if operation.name not in RULES:
+            raise refusal(operation)
+        return RULES[operation.name](self, operation, places)
 
     def origins(self, ids: Ints) -> Iterator[tuple[Operation, Ints, Ints]]:
         """Each operation that gave some of the ids, their places in its result, and in `ids`."""

@@ -19,7 +19,7 @@ from spikeport.readers.modules.calls import (
     WrongCallError,
     styles,
 )
-from spikeport.readers.modules.check import Check, DiffersError
+from spikeport.readers.modules.check import BRANCHES, Check, DiffersError
 from spikeport.readers.modules.levels import Levels
 from spikeport.readers.modules.operations import NotModelledError
 from spikeport.readers.modules.pullback import Pullback, is_direct
@@ -33,10 +33,6 @@ _RECORDED, _CHECKED = 32, 1000
 _SAMPLES = 6
 _ENOUGH_UPDATES = 10_000_000  # of neurons, after which no further batch is checked
 _DEFAULT_DT_S = 1e-3
-_BRANCHES = (
-    "{} makes a decision on its data, as an `if` on a tensor does. We read the path that it took "
-    "for the samples that were checked, so for others our outputs may not be its own."
-)
 _MEAN = (
     "The module gives values for every step, and their mean is scored. If that is wrong, give "
     "--readout."
@@ -156,7 +152,7 @@ class _Attempt:
         self._check(check, self.length if steps == self.length else min(self.length, _CHECKED))
         warnings = check.warnings
         if back.run.recording and back.run.recording.branches:
-            warnings.append(_BRANCHES.format(self.origin))
+            warnings.append(BRANCHES.format(self.origin))
         if "readout" not in self.flags and (readout.kind, kind) == ("steps", "mean"):
             warnings.append(_MEAN)
         if (squash := _in_every_step(readout)) and kind not in ("steps", "last"):

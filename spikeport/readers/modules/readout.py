@@ -82,9 +82,9 @@ def _depth(back: Pullback, latest: float) -> float:
 def _read(back: Pullback, ids: Ints, summed_up: bool) -> tuple[str, Heard, Floats, Head]:
     """From the [step, output] ids of one sample."""
     last, zeros = back.run.steps - 1, np.zeros(ids.shape[1])
-    head, final = _without_head(back, ids[-1])
+    head, final = without_head(back, ids[-1])
     if not summed_up:
-        back.heard(_without_head(back, ids[0])[1], 0)  # a wrong view mixes steps or samples here
+        back.heard(without_head(back, ids[0])[1], 0)  # a wrong view mixes steps or samples here
         return "steps", back.heard(final, last), zeros, head
     (operation, places, _), *others = back.origins(final)
     if not others and operation.name in ("max", "amax") and "dim" in operation.arguments:
@@ -94,7 +94,7 @@ def _read(back: Pullback, ids: Ints, summed_up: bool) -> tuple[str, Heard, Float
     return *_over_steps(back, back.heard(final, last)), head
 
 
-def _without_head(back: Pullback, ids: Ints) -> tuple[Head, Ints]:
+def without_head(back: Pullback, ids: Ints) -> tuple[Head, Ints]:
     (operation, places, _), *others = back.origins(ids)
     if others or operation.name not in (*_SOFTMAXES, *_SQUASHES):
         return Head(), ids
