@@ -112,8 +112,8 @@ class AffineMapper(Mapper):
         """The share of the model's labels that it keeps, on the samples that the fits hold out."""
         held_out, host, head = samples[-(len(samples) // 5) :], deployment.host, self.network.head
         analytic = host.coding.analytic(self.network, held_out)
-        wanted = head(host.decode(analytic.read + analytic.shift[:, None], original=True))
-        found = head(host.decode(self._read(deployment, held_out)))
+        wanted = host.decode(analytic.read + analytic.shift[:, None], original=True)
+        found = host.decode(self._read(deployment, held_out))
         return float(head.rule(wanted.shape[1]).kept(found, wanted).mean())
 
     def plain(self, window: float) -> Deployment:
@@ -180,7 +180,13 @@ class AffineMapper(Mapper):
             absolute=network.absolute_times,
         )
         decoder = network.decoder
-        return Host(coding=coding, decoder=decoder, original_decoder=decoder, clip=network.clip)
+        return Host(
+            coding=coding,
+            decoder=decoder,
+            original_decoder=decoder,
+            clip=network.clip,
+            head=network.head,
+        )
 
 
 def core_count(deployment: Deployment) -> int:

@@ -141,3 +141,22 @@ def test_the_manuals_example():
     assert "equal its own forward pass" in str(found["report"])
     assert found["report"].agreement > 0.9
     assert_same(spikeport.load("own.safetensors"), found["net"])
+
+
+def test_a_softmax_reaches_the_host_and_the_proof_and_is_never_dropped(tmp_path):
+    module = Own(lambda m, x: torch.log_softmax(9 * m.dec(m.first(x)), 1))
+    network = spikeport.load(module, example=X)
+    spikeport.save(
+        spikeport.map(network, profile="ideal", calibration=X), tmp_path / "d.safetensors"
+    )
+    deployment = spikeport.load(tmp_path / "d.safetensors")
+    assert_same(lambda x: spikeport.simulate(deployment, x).outputs, module)
+    bounds, outputs = spikeport.enclose(deployment, X, input_radius=0.01), network(X)
+    assert (bounds.lower_outputs <= outputs).all()
+    assert (outputs <= bounds.upper_outputs).all()
+    assert (bounds.upper_outputs <= 0).all()
+    assert_same(spikeport.Network.from_networkx(network.to_networkx()), module)
+    with pytest.raises(spikeport.InputError, match="ends in a log_softmax"):
+        spikeport.save(network, tmp_path / "plain.npz")
+    with pytest.raises(ValueError, match="cannot be added"):
+        network + network

@@ -77,7 +77,7 @@ class Enclosure:
         return clipped(centres - radii, clip), clipped(centres + radii, clip)
 
     def _through_head(self, own: Floats, others: Floats) -> Floats:
-        """A softmax, sigmoid or tanh rises with an output's own value, and never with the others."""
+        """A softmax, sigmoid or tanh rises with an output's own value, never with the others."""
         head, places = self.deployment.host.head, np.arange(own.shape[1])
         if not head.steps:
             return own
