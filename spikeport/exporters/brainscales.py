@@ -38,7 +38,7 @@ def to_brainscales(draft: Draft) -> None:
     if lacking := _lacking(program):
         raise draft.refusal(lacking, STOCK)
     to_brian2(draft)
-    draft.differences = [f"A simulator runs it without mismatch or noise. {_NEVER_RUN}"]
+    draft.differences = [f"Offline, it has no mismatch or noise. {_NEVER_RUN}"]
     draft.files["on_brian2.py"] = draft.files["run.py"]
     for name in ("brainscales_chip.py", "on_jaxsnn.py", "pack_job.py"):
         draft.files[name] = (SCRIPTS / name).read_bytes()

@@ -65,15 +65,14 @@ def test_the_script_makes_up_for_the_gain_that_it_measures(tmp_path, deployed, c
     assert done.returncode == 0, done.stderr
     recording, ours = np.load(tmp_path / "out.spikes.npz"), nominal(deployment)
     expected = ours.chip_times[recording["sample"].astype(int), recording["neuron"].astype(int)]
-    step_s = deployment.program.clock.window / deployment.program.steps
     assert len(expected) == ours.counts[:, deployment.program.spiking].sum() > 20
     # Scaled weights are rounded again, which moves a spike near its potential's peak further.
-    assert np.median(abs(recording["time"] * step_s - expected)) < 2 * TICK
+    assert np.median(abs(recording["time"] - expected)) < 2 * TICK
     low, high, latency = map(float, re.search(MEASURED, done.stdout).groups())
     spread = 1 + 0.1 * np.sin(7 * np.arange(len(ours.counts[0, deployment.program.spiking])))
     truth = (chip["gain"] * spread.min(), chip["gain"] * spread.max(), 0.7)
     assert (low, high, latency) == pytest.approx(truth, rel=0.01)
-    report = spikeport.validate(deployment, X, recorded=tmp_path / "out.spikes.npz")
+    report = spikeport.validate(deployment, X, recorded=tmp_path / "out.spikes.npz", time_unit="s")
     alike = spikeport.validate(deployment, X, recorded=ours)
     assert report.deviation.rms == pytest.approx(alike.deviation.rms, abs=0.01)
 

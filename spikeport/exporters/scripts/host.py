@@ -220,8 +220,10 @@ def main(simulate: Callable[..., Any], copies: int, work: Any = None, **choices:
     answers = {"sample": numbers, "predictions": predictions(found["outputs"])}
     answers["doubts"] = checks.doubts(numbers)
     if SAVES_SPIKES:
-        columns = zip(("sample", "time", "neuron", "count"), found["spikes"].T, strict=True)
-        save(recording, unit="steps", **dict(columns))
+        columns = dict(zip(("sample", "time", "neuron", "count"), found["spikes"].T, strict=True))
+        if hasattr(p, "step_us"):  # an analog chip has no steps of its own
+            columns |= {"time": 1e-6 * p.step_us * columns["time"], "unit": "s"}
+        save(recording, **{"unit": "steps"} | columns)
     save(given.out, **found, **answers)
 
 
