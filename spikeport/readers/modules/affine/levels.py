@@ -150,7 +150,7 @@ class Levels:
                 f"a neuron that {firing.name!r} hears twice with different delays; two neurons "
                 "share at most one synapse"
             ) from None
-        weights = np.bincount(pair, firing.weight[synapses] * scale)
+        weights = np.bincount(pair, firing.weight[synapses] * scale).astype(float)
         return targets[firsts], sources[firsts], weights, delays[firsts]
 
     def _selection(self, firing: Firing, heard: Expression) -> tuple[Any, Any]:
@@ -173,7 +173,8 @@ class Levels:
 
     def _between(self, firing: Firing) -> str:
         """The operations that lead from spike times to this layer."""
-        found, seen, waiting = {}, set(), [firing.heard.ravel()]
+        found: dict[str, None] = {}
+        seen, waiting = set(), [firing.heard.ravel()]
         while waiting:
             for operation, _, _ in self.back.origins(waiting.pop()):
                 if operation.first not in seen and operation.name not in ("neurons", "input"):

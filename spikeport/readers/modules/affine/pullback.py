@@ -156,5 +156,5 @@ def _ids(operation: Operation, key: str, places: Ints) -> Ints:
 
 def _number(value: Any) -> float | None:
     """Of an argument that is the same everywhere."""
-    found = () if isinstance(value, Traced) else np.unique(floats(value))
+    found = np.empty(0) if isinstance(value, Traced) else np.unique(floats(value))
     return float(found[0]) if len(found) == 1 else None

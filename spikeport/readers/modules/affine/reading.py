@@ -97,7 +97,8 @@ def _read(module: Any, samples: Floats, style: Style, origin: str) -> Network:
     warnings = [BRANCHES.format(origin)] if run.recording.branches else []
     if is_direct(result) and len(ids) > 1:
         warnings.append(_TIMES.format(origin))
-    which = f", with tensor {place + 1} of its result as the output" * (len(run.returned) > 1)
+    several = len(run.returned) > 1
+    which = f", with tensor {place + 1} of its result as the output" if several else ""
     checked = (
         f"{origin} was read in evaluation mode{which}. Every layer's spike times and the outputs "
         f"equal its own forward pass on {len(samples)} sample(s)."
@@ -107,7 +108,8 @@ def _read(module: Any, samples: Floats, style: Style, origin: str) -> Network:
 
 def _output_place(back: TimesPullback) -> int:
     """Of the returned tensor that comes last. Plain spike times yield to what is made of them."""
-    run, recording, ranks = back.run, back.run.recording, {}
+    run, recording = back.run, back.run.recording
+    ranks: dict[bytes, tuple[tuple[float, bool], int]] = {}
     assert recording is not None
     for place, tensor in enumerate(run.returned):
         per_sample = tensor.shape[:1] == (len(run.x),) and tensor.is_floating_point()
