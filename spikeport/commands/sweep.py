@@ -176,20 +176,23 @@ def _tasks(
     network, shared, values = request.network(), request.options, request.call.values
     calibrating, scored = request.samples.split(network, shared.seed)
     scoring = request.priced(request.scoring(network, scored), network, scored)
-    scoring, kept = replace(scoring, margins=None), None
+    scoring, kept = replace(scoring, margins=None, by_instance=True), None
     if values["out"] is not None:
         reading = replace(request.reading, steps=None)  # which the options or the model hold
         kept = Kept(Path(values["out"]), network, [calibrating, scored], scoring, reading)
     calibration: Calibration | None = None
-    fixed = ("profile", *calibration_for(network).fixed_options)
+    # Mapping refuses what this kind of model settles itself, and the row then has the reason.
+    fixed = dict.fromkeys(calibration_for(network).fixed_options)
+    calibrate = partial(calibrated, network, calibrating, replace(shared, **fixed), scoring.task)
     for job in jobs:
         chip = profile_for(network, job.values.get("profile", values["profile"]))
-        options = replace(shared, **{k: v for k, v in job.values.items() if k not in fixed})
+        own = {k: v for k, v in job.values.items() if k not in ("profile", *fixed)}
+        options = replace(shared, **own)
         job.path = kept.path(chip, options) if kept else None
         if (earlier := recalled(job.path)) is not None:
             job.scores = earlier
             advance(1)
             continue
-        calibration = calibration or calibrated(network, calibrating, shared, scoring.task)
+        calibration = calibration or calibrate()
         started.append(job)
         yield partial(run_point, calibration, chip, options, scored, scoring)

@@ -72,6 +72,7 @@ def _against(sweep: Sweep, axis: str) -> "Figure":
         panel.set_title(letter, loc="left", fontweight="bold")
     for spare in panels[len(measures) :]:
         spare.remove()
+    figure.align_ylabels()
     _legend(figure, series)
     return figure
 
@@ -196,19 +197,22 @@ def _mark_values(panel: Any, axis: str, values: list[Any]) -> None:
     gaps = np.diff(values)
     if len(gaps) > 1 and values[0] > 0 and gaps[-1] >= 2 * gaps[0]:
         panel.set_xscale("log")
+    panel.update_datalim([(value, 1) for value in values], updatey=False)  # alike in all panels
+    panel.autoscale(axis="x")
     if len(values) <= _MOST_TICKS:
         panel.set_xticks(values, [f"{value:g}" for value in values])
         panel.set_xticks([], minor=True)
 
 
 def _inverse_guide(panel: Any, series: list[_Series]) -> None:
-    """The slope that theory gives for a leak, a little above the longest line's end."""
-    pools = max((one.pools for one in series), key=len)
-    x = np.array([pool.setting["tau_ratio"] for pool in pools], float)
-    y = 2.5 * _spreads(pools, DEVIATION)[0][-1] * x[-1] / x
+    """The slope that theory gives for a leak, a little below all the lines."""
+    pools = [pool for one in series for pool in one.pools]
+    ratios = np.array([pool.setting["tau_ratio"] for pool in pools], float)
+    x = np.array([ratios.min(), ratios.max()])
+    y = 0.4 * np.nanmin(_spreads(pools, DEVIATION)[0] * ratios) / x
     panel.plot(x, y, color=GREY, linestyle=(0, (4, 3)), linewidth=0.9)
-    middle = np.sqrt([x[0] * x[-1], y[0] * y[-1]])
-    panel.annotate("∝ 1/τ", middle, (4, 4), textcoords="offset points", color=GREY)
+    middle = np.sqrt([x.prod(), y.prod()])
+    panel.annotate("∝ 1/τ", middle, (-30, -12), textcoords="offset points", color=GREY)
 
 
 def _legend(figure: "Figure", series: list[_Series]) -> None:

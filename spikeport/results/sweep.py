@@ -23,7 +23,7 @@ class Measure(NamedTuple):
     show: Callable[[float], str]
 
 
-ENERGY = Measure("energy.joules", "Chip's energy per sample", "J", in_joules)
+ENERGY = Measure("energy.joules", "Energy per sample", "J", in_joules)
 DEVIATION = Measure("deviation.rms", "RMS deviation", "windows", number)
 SPIKES = Measure("counts.spikes", "Spikes per sample", "", number)
 # A point is judged by the first of these that its task and its targets allow.
@@ -115,11 +115,9 @@ class Sweep(Record):
 
     @property
     def verdict(self) -> str:
-        fits, models = sum(not p.reason for p in self.rows), len({p.model for p in self.rows})
+        unfit, models = sum(bool(p.reason) for p in self.rows), len({p.model for p in self.rows})
         text = f"The sweep has {counted(len(self.rows), 'point')} for {counted(models, 'model')}"
-        text += (
-            "." if fits == len(self.rows) else f", of which {len(self.rows) - fits} did not fit."
-        )
+        text += f", of which {unfit} did not fit." if unfit else "."
         return text + (f" An earlier run had finished {self.resumed}." if self.resumed else "")
 
     @property
@@ -184,7 +182,7 @@ def pooled_table(sweep: Sweep) -> Table:
         [*map(value_text, sweep.axes, pool.setting.values()), pool.runs, *map(pool.shown, measures)]
         for pool in sweep.pools
     ]
-    note = "Deviation is in windows. Spikes and energy are per sample."
+    note = "Deviation is in windows. Spikes and energy are per sample, and the chip's alone."
     if any(pool.runs > 1 for pool in sweep.pools):
         note += " A run is one seed on one chip instance; ± is the runs' standard deviation."
     return Table("sweep", "Means over the runs", columns, rows, note)

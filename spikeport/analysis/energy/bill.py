@@ -20,13 +20,27 @@ from spikeport.analysis.energy.energy import (
 )
 from spikeport.analysis.energy.events import Activity, EventCounter
 from spikeport.analysis.energy.schedule import Schedule
-from spikeport.results.records.energy import EarlyStop
+from spikeport.results.records.energy import EarlyStop, Energy
 from spikeport.results.records.mapping import MappingSummary, Placement, Traffic
 from spikeport.results.records.spikes import Counts, Level
 from spikeport.results.records.timing import Timing
 
 _NO_PRICES = ("energy.model", "energy.power_per")
 _MOST_PAIRS = 100_000  # of cores, in the list of traffic; a large network has millions
+
+
+def _host_macs(deployment: Deployment, spared: float) -> int:
+    return deployment.host.macs - round(deployment.coding.macs * spared / deployment.window)
+
+
+def spikes_and_energy(
+    deployment: Deployment, activity: Activity, host: HostProfile
+) -> tuple[float, Energy]:
+    """Per sample, without the rest of the bill."""
+    program, spared = deployment.program, activity.steps_spared / activity.samples
+    macs, schedule = _host_macs(deployment, spared), Schedule.of(deployment, spared)
+    events = EventCounter(program, activity, schedule).events()
+    return events.spikes, estimate(program, events, schedule, host, macs)
 
 
 def cost_fields(
@@ -39,8 +53,7 @@ def cost_fields(
     """`compared` and `levels` are what validation adds to the counts, and to each level."""
     program, once = deployment.program, deployment.program.single_spikes
     samples, spared = activity.samples, activity.steps_spared / activity.samples
-    macs = deployment.host.macs - round(deployment.coding.macs * spared / deployment.window)
-    schedule = Schedule.of(deployment, spared)
+    macs, schedule = _host_macs(deployment, spared), Schedule.of(deployment, spared)
     counter = EventCounter(program, activity, schedule)
     events, early = counter.events(), counter.events(early=True)
     counts = Counts(

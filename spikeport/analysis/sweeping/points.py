@@ -29,9 +29,6 @@ _SPREADS = {
     "agreement": "agreement",
     "mse.deployed": "mse",
     "output_error.rms": "output_error_rms",
-    "deviation.rms": "deviation_rms",
-    "counts.spikes": "spikes",
-    "energy.joules": "energy_joules",
 }
 
 
@@ -48,9 +45,10 @@ def run_point(
 
 def _scores(report: Report) -> Scores:
     spreads = {key: getattr(report.chips, name, None) for key, name in _SPREADS.items()}
+    instances = {key: spread.values for key, spread in spreads.items() if spread}
     return Scores(
         figures=dict(_leaves(report.model_dump(exclude={"verdict"}), "")),
-        instances={key: spread.values for key, spread in spreads.items() if spread},
+        instances=instances | (report.chips.others if report.chips else {}),
         warnings=report.warnings,
     )
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from hardware_profiles.host_profiles import HostProfile
 from mapper import Recording, Runner
 from mapper.deployment.coding import Analytic, Differences
 from mapper.placement.real_time import CoreLoad
@@ -27,6 +28,7 @@ from spikeport.analysis.validation.answers import Answers, Changes
 from spikeport.analysis.validation.baselines import Baselines
 from spikeport.analysis.validation.deviation import Deviations
 from spikeport.analysis.validation.expectation import Mismatches
+from spikeport.analysis.validation.instances import Share
 from spikeport.analysis.validation.neurobench import NeuroBenchSums
 from spikeport.analysis.validation.proven import ProofSums
 from spikeport.analysis.validation.signals import worst_stretch
@@ -50,6 +52,7 @@ class Setup:
     save_spikes: bool
     resolution: float  # of a recording's times, in chip time
     yardsticks: dict[str, Callable[[Any], Floats]]  # other outputs, by their agreement's key
+    share_host: HostProfile | None = None  # with it, each instance's figures are also kept apart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +87,7 @@ class Tally(Sums):
     ADDED = (
         *("answers", "unseen_answers", "baselines", "deviations", "activity", "proof"),
         *("signals", "checks", "mismatches", "saved", "changes", "yardsticks", "neurobench"),
+        "shares",
     )
 
     def __init__(self, setup: Setup) -> None:
@@ -98,6 +102,7 @@ class Tally(Sums):
         self.checks, self.mismatches = AnswerChecks(setup.expected), Mismatches()
         self.changes, self.neurobench = Changes(setup.rule), NeuroBenchSums()
         self.saved: list[dict[str, Any]] = []
+        self.shares: list[tuple[int, Share]] = []  # with the number of the instance
         self.signals: list[Signals] = []
         self.hashes: Ints = np.zeros(0, np.int64)
         self.worst: Worst | None = None
@@ -155,6 +160,13 @@ class _ChunkScorer:
         found = self._differences(recording)
         clipped = recording.deployment.coding.clipped(self.setup.network, self.analytic)
         largest = self.tally.deviations.add(found, clipped, recording.deployment.host)
+        if host := self.setup.share_host:
+            deployment, errors = (
+                recording.deployment,
+                found.errors[:, self.tally.deviations.outputs],
+            )
+            (activity := Activity(deployment.program)).add(recording)
+            self.tally.shares.append((chip.index, Share.of(deployment, errors, activity, host)))
         if self.tally.worst is None or largest.max() > self.tally.worst.deviation:
             self._note_worst(chip, int(largest.argmax()), float(largest.max()), found)
 

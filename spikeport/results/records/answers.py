@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from spikeport.results.records.base import Record
 
 
@@ -101,3 +103,5 @@ class Chips(Record):
     accuracy: Spread | None
     mse: Spread | None = None
     output_error_rms: Spread
+    # For the error bars of a sweep: more figures of each instance, by their keys in the report.
+    others: dict[str, tuple[float, ...]] = Field(default={}, exclude=True, repr=False)
