@@ -15,7 +15,7 @@ from mapper import calibration_for
 from mapper.calibration import Calibration
 from mapper.options import flag
 from snn_base.progress import progress
-from spikeport.analysis.sweeping.points import Kept, keep, recalled, run_point
+from spikeport.analysis.sweeping.points import Kept, keep, recalled, refused, run_point
 from spikeport.analysis.sweeping.pooling import differences
 from spikeport.commands.calls import Call
 from spikeport.commands.declaring import Flag, declared
@@ -181,9 +181,7 @@ def _tasks(
         reading = replace(request.reading, steps=None)  # which the options or the model hold
         kept = Kept(Path(values["out"]), network, [calibrating, scored], scoring, reading)
     calibration: Calibration | None = None
-    # Mapping refuses what this kind of model settles itself, and the row then has the reason.
-    fixed = dict.fromkeys(calibration_for(network).fixed_options)
-    calibrate = partial(calibrated, network, calibrating, replace(shared, **fixed), scoring.task)
+    fixed = calibration_for(network).fixed_options
     for job in jobs:
         chip = profile_for(network, job.values.get("profile", values["profile"]))
         own = {k: v for k, v in job.values.items() if k not in ("profile", *fixed)}
@@ -193,6 +191,12 @@ def _tasks(
             job.scores = earlier
             advance(1)
             continue
-        calibration = calibration or calibrate()
         started.append(job)
-        yield partial(run_point, calibration, chip, options, scored, scoring)
+        try:
+            calibration = calibration or calibrated(network, calibrating, shared, scoring.task)
+        except InputError as error:
+            if all(getattr(shared, name) is None for name in fixed):
+                raise
+            yield partial(refused, chip, str(error))  # this kind of model settles that flag itself
+        else:
+            yield partial(run_point, calibration, chip, options, scored, scoring)

@@ -37,6 +37,7 @@ _TITLES = {
     "profile": "Profile",
     "model": "Model",
 }
+_GRID = {"axis": "y", "color": "#e8e8e8", "linewidth": 0.6}
 _PREFIXES = {-12: "p", -9: "n", -6: "µ", -3: "m", 0: ""}
 _MOST_TICKS, _MOST_NAMED, _LEGEND_LETTERS = 9, 36, 95
 
@@ -78,7 +79,8 @@ def _against(sweep: Sweep, axis: str) -> "Figure":
 
 
 def _tradeoff(sweep: Sweep, quality: Measure) -> "Figure":
-    axis = next((one for one in sweep.axes if _numeric(_values(sweep, one))), sweep.axes[0])
+    axes = [one for one in sweep.axes if all(pool.knows(one) for pool in sweep.pools)]
+    axis = next((one for one in axes if _numeric(_values(sweep, one))), axes[0])
     figure, (left, right) = new_figure(3.2, 2, sharey=True)
     _panel(left, sweep, axis, quality, series := _series(sweep, axis))
     (per_joule, title), scale = _unit(ENERGY, sweep.pools), _unit(quality, sweep.pools)[0]
@@ -88,6 +90,7 @@ def _tradeoff(sweep: Sweep, quality: Measure) -> "Figure":
         style = one.style | ({} if _numeric(_values(sweep, axis)) else {"linestyle": "none"})
         right.errorbar(x, y, upright, across, **style)
     right.set_xlabel(title)
+    right.grid(**_GRID)
     _scale(right, "x", per_joule * _spreads(sweep.pools, ENERGY)[0])
     _legend(figure, series)
     return figure
@@ -95,7 +98,8 @@ def _tradeoff(sweep: Sweep, quality: Measure) -> "Figure":
 
 def _values(sweep: Sweep, axis: str) -> list[Any]:
     """Numbers in their order, after the default; anything else as it was given."""
-    found: list[Any] = list(dict.fromkeys(pool.setting[axis] for pool in sweep.pools))
+    known = [pool for pool in sweep.pools if pool.knows(axis)]
+    found: list[Any] = list(dict.fromkeys(pool.setting[axis] for pool in known))
     numbers = [value for value in found if value is not None]
     return [None] * (None in found) + (sorted(numbers) if _numeric(numbers) else numbers)
 
@@ -108,7 +112,7 @@ def _series(sweep: Sweep, axis: str) -> list[_Series]:
     """A line for each setting of the other axes that has a point to show."""
     others, order = [one for one in sweep.axes if one != axis], _values(sweep, axis)
     groups: dict[tuple[Cell, ...], list[Pool]] = {}
-    for pool in filter(lambda pool: pool.runs, sweep.pools):
+    for pool in filter(lambda pool: pool.runs and pool.knows(axis), sweep.pools):
         groups.setdefault(tuple(pool.setting[one] for one in others), []).append(pool)
     firsts = list(dict.fromkeys(key[:1] for key in groups))
     rests = list(dict.fromkeys(key[1:] for key in groups))
@@ -165,7 +169,7 @@ def _panel(panel: Any, sweep: Sweep, axis: str, measure: Measure, series: list[_
         panel.set_ylim(top=100 + 0.04 * (100 - panel.get_ylim()[0]))
     panel.set_ylabel(title)
     _mark_values(panel, axis, values)
-    panel.grid(axis="y", color="#e8e8e8", linewidth=0.6)
+    panel.grid(**_GRID)
     logarithmic = panel.get_xscale() == panel.get_yscale() == "log"
     if (axis, measure) == ("tau_ratio", DEVIATION) and logarithmic:
         _inverse_guide(panel, series)

@@ -1,5 +1,6 @@
 """The points of a sweep, and what they give when seeds and chip instances are pooled."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from statistics import fmean, stdev
@@ -83,6 +84,13 @@ class Pool(NamedTuple):
     def runs(self) -> int:
         return sum(len(point.runs(SPIKES.key)) for point in self.points)
 
+    def knows(self, axis: str) -> bool:
+        """A model without a record was not trained without some flag; we just do not know."""
+        return not axis.startswith(TRAINED) or self.points[0].setting[TRAINED + "seed"] is not None
+
+    def text_on(self, axis: str) -> str:
+        return value_text(axis, self.setting[axis]) if self.knows(axis) else UNKNOWN
+
     def shown(self, measure: Measure) -> str:
         if (found := self.spread(measure.key)) is None:
             return UNKNOWN
@@ -130,15 +138,17 @@ class Sweep(Record):
         return [("Does not fit", f"{where}: {text}") for where, text in found]
 
     def _gathered(self, texts_of: Callable[[Point], Sequence[str]]) -> Iterator[Line]:
-        """Each distinct text once, with what the points that it concerns have in common."""
-        concerned: dict[str, list[Point]] = {}
+        """Texts that differ only in their numbers once, with what their points have in common."""
+        alike: dict[str, list[tuple[str, Point]]] = {}
         for point in self.rows:
             for text in texts_of(point):
-                concerned.setdefault(text, []).append(point)
-        for text, points in concerned.items():
+                alike.setdefault(re.sub(r"\d[\d.,]*", "", text), []).append((text, point))
+        for found in alike.values():
+            texts, points = zip(*found, strict=True)
             shared = {a: points[0].on(a) for a in self.axes if len({p.on(a) for p in points}) == 1}
-            where = f" ({label(shared)})" if shared else ""
-            yield counted(len(points), "point") + where, text
+            where = f" ({label(shared)})" if any(v is not None for v in shared.values()) else ""
+            example = ", such as the first" if len(set(texts)) > 1 else ""
+            yield counted(len(points), "point") + where + example, texts[0]
 
     def __str__(self) -> str:
         parts = [paragraph(self.verdict), table(pooled_table(self)), lines(self.reasons)]
@@ -179,7 +189,7 @@ def pooled_table(sweep: Sweep) -> Table:
     for one in (measures := sweep.measures):
         columns.append(Column(one.key, one.title.removesuffix(" per sample"), str))
     rows = [
-        [*map(value_text, sweep.axes, pool.setting.values()), pool.runs, *map(pool.shown, measures)]
+        [*map(pool.text_on, sweep.axes), pool.runs, *map(pool.shown, measures)]
         for pool in sweep.pools
     ]
     note = "Deviation is in windows. Spikes and energy are per sample, and the chip's alone."

@@ -1,4 +1,4 @@
-"""A sweep gives the figures of `validate`, pools only seeds, and never resumes from stale points."""
+"""A sweep gives the figures of `validate`, pools only seeds, and resumes from no stale point."""
 
 import csv
 from concurrent.futures import ThreadPoolExecutor

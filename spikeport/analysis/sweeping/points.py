@@ -39,8 +39,12 @@ def run_point(
     try:
         deployment = calibration.deploy(profile, options)
     except (MappingError, ProfileError) as error:
-        return Scores(reason=str(error), figures={"profile": profile.name})
+        return refused(profile, str(error))
     return _scores(score(deployment, scored, scoring))
+
+
+def refused(profile: Profile, reason: str) -> Scores:
+    return Scores(reason=reason, figures={"profile": profile.name})
 
 
 def _scores(report: Report) -> Scores:
