@@ -9,7 +9,7 @@ import pytest
 import spikeport
 from tests.support import TRAINED
 
-COMMANDS = "demo train map validate compare tune predict export inspect profiles"
+COMMANDS = "demo train map validate compare sweep tune predict export inspect profiles"
 
 
 @pytest.mark.parametrize("name", [*COMMANDS.split(), "load", "simulate", "enclose"])

@@ -39,7 +39,8 @@ _TITLES = {
 }
 _GRID = {"axis": "y", "color": "#e8e8e8", "linewidth": 0.6}
 _PREFIXES = {-12: "p", -9: "n", -6: "µ", -3: "m", 0: ""}
-_MOST_TICKS, _MOST_NAMED, _LEGEND_LETTERS = 9, 36, 95
+_MOST_TICKS, _MOST_NAMED = 9, 36
+_LEGEND_LETTERS, _TICK_LETTERS = 110, 72  # that fit across a figure
 
 
 class _Series(NamedTuple):
@@ -59,6 +60,11 @@ def sweep_figures(sweep: Sweep) -> "dict[str, Figure]":
     quality = next((one for one in measures if one in QUALITIES), None)
     if quality and ENERGY in measures:
         drawn[TRADEOFF] = _tradeoff(sweep, quality)
+    note = "Simulated" + (", with the chip's estimated energy." if ENERGY in measures else ".")
+    if any(pool.runs > 1 for pool in sweep.pools):
+        note += " Bars: one standard deviation over seeds and chip instances."
+    for figure in drawn.values():
+        figure.supxlabel(note, x=0.99, ha="right", fontsize=8, color=GREY)
     return drawn
 
 
@@ -204,7 +210,10 @@ def _mark_values(panel: Any, axis: str, values: list[Any]) -> None:
     panel.update_datalim([(value, 1) for value in values], updatey=False)  # alike in all panels
     panel.autoscale(axis="x")
     if len(values) <= _MOST_TICKS:
-        panel.set_xticks(values, [f"{value:g}" for value in values])
+        texts = [f"{value:g}" for value in values]
+        if len(texts) * max(map(len, texts)) > _TICK_LETTERS / panel.get_gridspec().ncols:
+            texts[1::2] = [""] * (len(texts) // 2)
+        panel.set_xticks(values, texts)
         panel.set_xticks([], minor=True)
 
 

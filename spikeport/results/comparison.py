@@ -190,7 +190,7 @@ def comparison_csv(comparison: Comparison) -> str:
     energies = _of_report(cost_columns(True, comparison.rate))
     columns = [_FITS, *_quality(comparison), *_SIZE, *energies, *_SPEED]
     columns += [*_target(comparison), _EVIDENCE, *_of_report([Column("instances", "")])]
-    spreads = filter(None, (_SPREADS.get(column.key) for column in _quality(comparison)))
+    spreads = filter(None, (SPREADS.get(column.key) for column in _quality(comparison)))
     keys = [f"chips.{name}.{part}" for name in spreads for part in ("std", "min", "max")]
     columns += _of_report([Column(key, "") for key in keys])
     columns.append(Column("origin", "", read=lambda row: row.report and "simulated"))
@@ -198,17 +198,17 @@ def comparison_csv(comparison: Comparison) -> str:
 
 
 # The figures that have a spread over chip instances, and its name.
-_SPREADS = {"accuracy.deployed": "accuracy", "agreement": "agreement"}
-_SPREADS |= {"mse.deployed": "mse", "output_error.rms": "output_error_rms"}
+SPREADS = {"accuracy.deployed": "accuracy", "agreement": "agreement"}
+SPREADS |= {"mse.deployed": "mse", "output_error.rms": "output_error_rms"}
 
 
 def _with_spread(column: Column) -> Column:
-    if column.key not in _SPREADS:
+    if column.key not in SPREADS:
         return column
 
     def text(row: Row) -> str | None:
         mean = column.of(row)
-        spread: Spread | None = value_at(f"report.chips.{_SPREADS[column.key]}", row)
+        spread: Spread | None = value_at(f"report.chips.{SPREADS[column.key]}", row)
         if spread is None or spread.std is None:
             return None if mean is None else column.show(mean)
         if column.show is percent:

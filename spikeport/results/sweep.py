@@ -10,7 +10,7 @@ from pydantic import Field
 
 from spikeport.results.records.base import Record
 from spikeport.results.tables import Column, Table
-from spikeport.results.terminal import lines, paragraph, table
+from spikeport.results.terminal import Printed, blocks, lines, paragraph, table
 from spikeport.results.wording import UNKNOWN, Line, counted, in_joules, number, percent
 
 Cell = bool | int | float | str | None
@@ -27,11 +27,12 @@ class Measure(NamedTuple):
 ENERGY = Measure("energy.joules", "Energy per sample", "J", in_joules)
 DEVIATION = Measure("deviation.rms", "RMS deviation", "windows", number)
 SPIKES = Measure("counts.spikes", "Spikes per sample", "", number)
+AGREEMENT = Measure("agreement", "Agreement", "%", percent)
 # A point is judged by the first of these that its task and its targets allow.
 QUALITIES = (
     Measure("accuracy.deployed", "Accuracy", "%", percent),
     Measure("mse.deployed", "Mean squared error", "", number),
-    Measure("agreement", "Agreement", "%", percent),
+    AGREEMENT,
     Measure("output_error.rms", "RMS output error", "", number),
 )
 MEASURES = (DEVIATION, *QUALITIES, SPIKES, ENERGY)
@@ -97,7 +98,7 @@ class Pool(NamedTuple):
         return " ± ".join(measure.show(one) for one in found if one is not None)
 
 
-class Sweep(Record):
+class Sweep(Printed, Record):
     axes: tuple[str, ...]
     rows: tuple[Point, ...]
     resumed: int = 0  # the points that an earlier run had finished
@@ -150,9 +151,8 @@ class Sweep(Record):
             example = ", such as the first" if len(set(texts)) > 1 else ""
             yield counted(len(points), "point") + where + example, texts[0]
 
-    def __str__(self) -> str:
-        parts = [paragraph(self.verdict), table(pooled_table(self)), lines(self.reasons)]
-        return "\n\n".join(filter(None, parts))
+    def text(self, verbose: bool = False) -> str:
+        return blocks(paragraph(self.verdict), table(pooled_table(self)), lines(self.reasons))
 
 
 def flag_of(axis: str) -> str:
@@ -186,7 +186,9 @@ def label(setting: Mapping[str, Cell]) -> str:
 
 def pooled_table(sweep: Sweep) -> Table:
     columns = [Column(axis, axis, str) for axis in (*sweep.axes, "Runs")]
-    for one in (measures := sweep.measures):
+    labelled = [AGREEMENT] if any(point.runs(AGREEMENT.key) for point in sweep.rows) else []
+    measures = [one for one in MEASURES if one in (*sweep.measures, *labelled)]
+    for one in measures:
         columns.append(Column(one.key, one.title.removesuffix(" per sample"), str))
     rows = [
         [*map(pool.text_on, sweep.axes), pool.runs, *map(pool.shown, measures)]
@@ -195,7 +197,7 @@ def pooled_table(sweep: Sweep) -> Table:
     note = "Deviation is in windows. Spikes and energy are per sample, and the chip's alone."
     if any(pool.runs > 1 for pool in sweep.pools):
         note += " A run is one seed on one chip instance; ± is the runs' standard deviation."
-    return Table("sweep", "Means over the runs", columns, rows, note)
+    return Table("sweep", "Simulated: means over the runs", columns, rows, note)
 
 
 def sweep_csv(sweep: Sweep) -> str:

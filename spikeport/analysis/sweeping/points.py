@@ -18,18 +18,12 @@ from snn_models.model import Model
 from spikeport.access import write
 from spikeport.analysis.validation.scoring import Scoring, score
 from spikeport.data.samples import Samples
+from spikeport.results.comparison import SPREADS
 from spikeport.results.report import Report
 from spikeport.results.sweep import Cell, Scores
 from spikeport.store.own_format import digest
 
 KEPT = "sweep-points"
-# The report's keys, with the names of their spreads over the chip instances.
-_SPREADS = {
-    "accuracy.deployed": "accuracy",
-    "agreement": "agreement",
-    "mse.deployed": "mse",
-    "output_error.rms": "output_error_rms",
-}
 
 
 def run_point(
@@ -48,7 +42,7 @@ def refused(profile: Profile, reason: str) -> Scores:
 
 
 def _scores(report: Report) -> Scores:
-    spreads = {key: getattr(report.chips, name, None) for key, name in _SPREADS.items()}
+    spreads = {key: getattr(report.chips, name, None) for key, name in SPREADS.items()}
     instances = {key: spread.values for key, spread in spreads.items() if spread}
     return Scores(
         figures=dict(_leaves(report.model_dump(exclude={"verdict"}), "")),

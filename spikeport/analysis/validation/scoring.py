@@ -23,6 +23,7 @@ from spikeport.analysis.proof.enclosure import Margins, Prover
 from spikeport.analysis.validation.answer_checks import core_load, expected_of
 from spikeport.analysis.validation.cross_check import DEFAULT_STEPS, cross_check, default_samples
 from spikeport.analysis.validation.expectation import matching_readings
+from spikeport.analysis.validation.instances import by_instance
 from spikeport.analysis.validation.provenance import provenance
 from spikeport.analysis.validation.recorded import Recorded, family_of
 from spikeport.analysis.validation.tally import Chunk, Instance, Setup, Tally, tally
@@ -32,6 +33,7 @@ from spikeport.data.samples import Samples
 from spikeport.data.sequences import SequenceSamples
 from spikeport.parallel import in_order
 from spikeport.portable.checks import Expected
+from spikeport.results.records.answers import Chips
 from spikeport.results.records.checks import CrossCheck, Expectation, Proof
 from spikeport.results.records.energy import Baseline
 from spikeport.results.records.mapping import Clamped
@@ -68,6 +70,7 @@ class Scoring:
     rate: float | None = None  # the user's samples per second
     executor: Executor | None = None
     yardsticks: bool = True
+    by_instance: bool = False  # also keep each chip instance's deviation, spikes and energy
 
 
 @serial_blas()
@@ -146,6 +149,7 @@ class _Validation:
             save_spikes=scoring.save_spikes,
             resolution=scoring.recorded.list.resolution if scoring.recorded else 0.0,
             yardsticks=yardsticks(deployment, samples, scoring.seed) if beside_others else {},
+            share_host=scoring.host if scoring.by_instance and len(self.instances) > 1 else None,
         )
         self.sums, self.seen, self.digest = Tally(self.setup), 0, hashlib.sha256()
 
@@ -200,7 +204,6 @@ class _Validation:
     def report(self, checked: CrossCheck) -> Report:
         deployment, scoring, sums = self.deployment, self.scoring, self.sums
         simulated_chips = deployment.profile.noise.random and not scoring.recorded
-        per_chip = scoring.per_chip_rows is not None
         steps = sums.deviations.step_errors
         one_label = (
             scoring.task == "classify" and self.setup.rule.n_labels == 1 and not sums.signals
@@ -225,7 +228,7 @@ class _Validation:
             deviation=sums.deviations.sums.summary(sums.deviations.outputs),
             step_error=steps.summary() if steps.count.any() and not sums.signals else None,
             window_use=sums.deviations.window_use(len(self.instances)),
-            chips=sums.answers.chips(per_chip) if simulated_chips else None,
+            chips=self._chips() if simulated_chips else None,
             proof=self._proof(),
             no_proof=self.network.no_proof,
             cross_check=checked,
@@ -255,6 +258,10 @@ class _Validation:
                 sums.deviations.levels(),
             ),
         )
+
+    def _chips(self) -> Chips:
+        chips = self.sums.answers.chips(self.scoring.per_chip_rows is not None)
+        return chips.model_copy(update={"others": by_instance(self.sums.shares, chips.count)})
 
     def _sample_steps(self) -> SampleSteps | None:
         if not isinstance(self.samples, SequenceSamples):
