@@ -98,7 +98,7 @@ def write_sweep(sweep: Sweep, out: PathLike, inputs: InputFiles) -> None:
     with suppress(OSError, ValueError, LookupError, TypeError):  # no earlier sweep, or not ours
         axes = json.loads((folder / "sweep.json").read_bytes())["axes"]
         stale = [f"{name}.pdf" for name in (TRADEOFF, *map(figure_name, axes))]
-    inputs.check_outputs(*(folder / name for name in (*files, *stale)))
+    inputs.check_outputs(*(folder / name for name in {*files, *stale}))
     replace_files(folder, files | {"sweep.json": sweep.to_json()}, stale)
 
 

@@ -40,7 +40,7 @@ _TITLES = {
 _GRID = {"axis": "y", "color": "#e8e8e8", "linewidth": 0.6}
 _PREFIXES = {-12: "p", -9: "n", -6: "µ", -3: "m", 0: ""}
 _MOST_TICKS, _MOST_NAMED = 9, 36
-_LEGEND_LETTERS, _TICK_LETTERS = 110, 72  # that fit across a figure
+_LEGEND_LETTERS, _TICK_LETTERS = 112, 72  # that fit across a figure
 
 
 class _Series(NamedTuple):
@@ -235,9 +235,10 @@ def _legend(figure: "Figure", series: list[_Series]) -> None:
         return
     bars = ("elinewidth", "capsize")
     marks = [Line2D([], [], **{k: v for k, v in s.style.items() if k not in bars}) for s in series]
-    columns = max(1, _LEGEND_LETTERS // (8 + max(len(one.name) for one in series)))
-    names = [one.name for one in series]
+    columns = max(1, _LEGEND_LETTERS // (7 + max(len(one.name) for one in series)))
+    names, rows = [one.name for one in series], math.ceil(len(series) / columns)
+    columns = math.ceil(len(series) / rows)  # so that the rows are about equally long
     legend = figure.legend(marks, names, loc="outside upper center", ncols=columns, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(series) / columns))
+    figure.set_figheight(figure.get_figheight() + 0.22 * rows)

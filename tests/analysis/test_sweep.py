@@ -39,6 +39,9 @@ def test_the_command_shows_deviation_falling_as_one_over_tau(run):
     assert "integer rule" in rows[2]["reason"]
     assert rows[0]["energy.joules"] == rows[2]["deviation.rms"] == ""
     assert Path("out/sweep-tau-ratio.pdf").read_bytes().startswith(b"%PDF")
+    again = run("sweep", TRAINED, "yin-yang", *vary[2:], "--plain", "--limit", 50, "--out", "out")
+    assert "had finished 2" in again.out
+    assert [path.name for path in Path("out").glob("*.pdf")] == ["sweep-tau-ratio.pdf"]
 
 
 def test_each_point_is_what_validate_gives(monkeypatch):
