@@ -52,7 +52,7 @@ def _pairs(vary: Vary) -> Iterable[tuple[str, Any]]:
 def _listed(given: Any) -> list[Any]:
     if isinstance(given, str):
         return [part.strip() for part in given.split(",") if part.strip()]
-    several = isinstance(given, Sequence) or getattr(given, "ndim", 0)
+    several = isinstance(given, Sequence) or getattr(given, "ndim", 0) > 0
     return list(given) if several else [given]
 
 

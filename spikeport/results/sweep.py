@@ -169,7 +169,9 @@ def value_text(axis: str, value: Cell) -> str:
 
 def label(setting: Mapping[str, Cell]) -> str:
     """Some values of the axes, in the words of the command line."""
-    words, given, absent = [], [], []
+    words: list[str] = []
+    given: list[str] = []
+    absent: list[str] = []
     for axis, value in setting.items():
         flag, text = flag_of(axis), value_text(axis, value)
         if axis in ("model", "profile"):
