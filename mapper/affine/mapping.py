@@ -48,7 +48,7 @@ class AffineMapper(Mapper):
                 if found or profile is not (self.profile, *longer)[-1]:
                     continue
                 raise
-            passes = () if profile is self.profile else ("a longer window",)
+            passes: tuple[str, ...] = () if profile is self.profile else ("a longer window",)
             passes += ("coarser weights to save room",) if mapper.coarse else ()
             found.append(replace(mapping, passes=mapping.passes + passes))
             if mapping.error == np.inf or not crowded(mapping.deployment.coding, samples):
