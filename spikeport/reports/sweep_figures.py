@@ -107,7 +107,7 @@ def _values(sweep: Sweep, axis: str) -> list[Any]:
     known = [pool for pool in sweep.pools if pool.knows(axis)]
     found: list[Any] = list(dict.fromkeys(pool.setting[axis] for pool in known))
     numbers = [value for value in found if value is not None]
-    return [None] * (None in found) + (sorted(numbers) if _numeric(numbers) else numbers)
+    return ([None] if None in found else []) + (sorted(numbers) if _numeric(numbers) else numbers)
 
 
 def _numeric(values: Sequence[Any]) -> bool:
