@@ -200,8 +200,11 @@ def _mark_values(panel: Any, axis: str, values: list[Any]) -> None:
     panel.set_xlabel(_TITLES.get(axis, trained))
     texts = [value_text(axis, value) for value in values]
     if not _numeric(values):
-        slanted = {"rotation": 30, "ha": "right"} if sum(map(len, texts)) > 22 else {}
+        slanted = {"rotation": 30, "ha": "right"} if _crowded(panel, texts) else {}
         panel.set_xticks(range(len(values)), texts, parse_math=False, **slanted)
+        if slanted:  # the figure grows by what they take
+            height_inches = 0.04 * max(map(len, texts)) / panel.get_gridspec().ncols
+            panel.figure.set_figheight(panel.figure.get_figheight() + height_inches)
         panel.set_xlim(-0.5, len(values) - 0.5)
         return
     gaps = np.diff(values)
@@ -211,10 +214,14 @@ def _mark_values(panel: Any, axis: str, values: list[Any]) -> None:
     panel.autoscale(axis="x")
     if len(values) <= _MOST_TICKS:
         texts = [f"{value:g}" for value in values]
-        if len(texts) * max(map(len, texts)) > _TICK_LETTERS / panel.get_gridspec().ncols:
+        if _crowded(panel, texts):
             texts[1::2] = [""] * (len(texts) // 2)
         panel.set_xticks(values, texts)
         panel.set_xticks([], minor=True)
+
+
+def _crowded(panel: Any, texts: list[str]) -> bool:
+    return len(texts) * max(map(len, texts)) > _TICK_LETTERS / panel.get_gridspec().ncols
 
 
 def _inverse_guide(panel: Any, series: list[_Series]) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import PurePath
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
@@ -106,8 +107,9 @@ class Sweep(Printed, Record):
     @cached_property
     def pools(self) -> list[Pool]:
         found: dict[tuple[Cell, ...], Pool] = {}
+        short = {axis: _shortened({point.on(axis) for point in self.rows}) for axis in self.axes}
         for point in self.rows:
-            setting = {axis: point.on(axis) for axis in self.axes}
+            setting = {axis: short[axis].get(point.on(axis), point.on(axis)) for axis in self.axes}
             found.setdefault(tuple(setting.values()), Pool(setting, [])).points.append(point)
         return list(found.values())
 
@@ -153,6 +155,20 @@ class Sweep(Printed, Record):
 
     def text(self, verbose: bool = False) -> str:
         return blocks(paragraph(self.verdict), table(pooled_table(self)), lines(self.reasons))
+
+
+def _shortened(values: set[Cell]) -> dict[Cell, str]:
+    """Files by the least that tells them apart, since a whole path would not fit a figure."""
+    paths = {one: PurePath(one) for one in values if isinstance(one, str)}
+    ways: tuple[Callable[[PurePath], str], ...] = (
+        lambda path: path.stem if path.suffix[1:].isalpha() else path.name,
+        lambda path: path.name,
+        lambda path: str(PurePath(*path.parts[-2:])),
+    )
+    for way in ways:
+        if len(set(map(way, paths.values()))) == len(paths):
+            return {one: way(path) for one, path in paths.items()}
+    return {}
 
 
 def flag_of(axis: str) -> str:
