@@ -19,6 +19,7 @@ from snn_base.values import Floats, Ints
 _TASKS, _FEWEST_SAMPLES, _MOST_SAMPLES = 32, 128, 512
 _LANES = 64  # the samples that the event engine takes side by side
 _TASKS_OF_TRAINS = 4  # a sample of many steps is work enough for a task
+_FEWEST_UPDATES = 200_000  # of one neuron in one step; less work does not pay for a thread
 _MOST_SPIKES = 500_000  # per task, so that a large network's chunk is still several tasks
 
 
@@ -143,7 +144,9 @@ class Runner:
         grain = min(max(-(-count // _TASKS), _FEWEST_SAMPLES), _MOST_SAMPLES)
         fitting = _MOST_SPIKES // deployment.program.n_total
         grain = min(grain, max(1 + fitting, min(_LANES, 8 * fitting)))
-        grain = min(grain, -(-count // _TASKS_OF_TRAINS)) if record else grain
+        if record:
+            fewest = int(_FEWEST_UPDATES // (deployment.program.n_total * deployment.window))
+            grain = min(grain, max(-(-count // _TASKS_OF_TRAINS), fewest))
         parts: Any = in_threads(work, count, grain if self.engine.threaded else max(count, 1))
         trains = Trains.concatenate(parts) if record else None
         return Recording(deployment=deployment, shift=shift, trains=trains, **vars(spikes))

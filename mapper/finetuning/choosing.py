@@ -59,13 +59,15 @@ class HeldOut:
 def is_better(new: Checkpoint, best: Checkpoint, start: Checkpoint, aims: Aims) -> bool:
     """The loss ranks checkpoints, since chance moves it less than it moves a count of labels.
 
-    But none may have fewer right answers than the start, beyond what fewer events may cost.
+    But none may have fewer right answers than the start, beyond what fewer events may cost. Once
+    one has halved the events within that limit, the loss alone decides among those that halve them,
+    since the limit would only pick the luckiest count.
     """
     gain = new.agreement - start.agreement
     if (aims.labels or aims.fewer_events) and None not in (new.accuracy, start.accuracy):
         gain = (new.accuracy or 0) - (start.accuracy or 0)
     if aims.fewer_events:
-        halved = max(new.synaptic_events, best.synaptic_events) <= _HALF * start.synaptic_events
-        ahead = new.loss < best.loss if halved else new.synaptic_events < best.synaptic_events
-        return gain >= -MOST_LOST - 1e-12 and ahead
+        if max(new.synaptic_events, best.synaptic_events) <= _HALF * start.synaptic_events:
+            return new.loss < best.loss
+        return gain >= -MOST_LOST - 1e-12 and new.synaptic_events < best.synaptic_events
     return gain >= 0 and new.loss < best.loss

@@ -10,7 +10,7 @@ from mapper import Runner
 from mapper.deployment.finetuned import Checkpoint
 from mapper.finetuning.choosing import is_better
 from mapper.finetuning.tuner import Aims
-from mapper.spike_trains.finetuning.events import spliced
+from mapper.spike_trains.finetuning.splicing import spliced
 from mapper.spike_trains.finetuning.tuner import TrainsTuner
 from snn_base.sequences import Sequences
 from tests.spike_train_networks import random_network, random_spikes
@@ -31,16 +31,18 @@ def test_a_spliced_sample_is_its_own_start_and_the_end_of_another():
 
 
 @pytest.mark.filterwarnings("ignore::spikeport.SpikeportWarning")
-def test_the_price_eases_only_once_the_events_are_halved():
+def test_pruning_halves_the_events_for_good_and_spares_the_weights_that_matter():
     x = random_spikes(samples=6, steps=16)
     start, rows = spikeport.map(random_network(), "loihi1", x), Sequences.from_dense(x)
-    penalty, counts = TrainsTuner(start, AIMS, rows).penalty, Runner(start).run(rows).counts
-    shares = {0.5: 1.0, 0.6: 0.6, 0.7: 0.4}
-    whole, above, below = (
-        penalty.by_spike(start.program, share * counts, progress).sum()
-        for progress, share in shares.items()
-    )
-    assert whole == above > 1.5 * below > 0
+    tuner, counts = TrainsTuner(start, AIMS, rows), Runner(start).run(rows).counts
+    values = tuner.values
+    matters = np.arange(len(values.weights)) % 5 == 0
+    for _ in range(60):
+        values.move(values.units * (values.weights == 0))  # as if a gradient brought them back
+        tuner.penalty.prune(counts, np.where(matters, 1e12, 1.0), 0.7)
+    before, after = (counts.sum(axis=0) @ each.fan_out for each in (start.program, values.program))
+    assert 0.4 < after / before < 0.5
+    assert values.weights[matters].all()
 
 
 def test_once_the_events_are_halved_the_better_answers_win():
@@ -50,3 +52,6 @@ def test_once_the_events_are_halved_the_better_answers_win():
     assert is_better(halved, replace(start, synaptic_events=60), start, AIMS)
     assert not is_better(replace(halved, loss=3.0, synaptic_events=40), halved, start, AIMS)
     assert is_better(replace(halved, loss=1.5, synaptic_events=47), halved, start, AIMS)
+    unlucky = replace(halved, loss=1.5, accuracy=0.89)
+    assert is_better(unlucky, halved, start, AIMS)
+    assert not is_better(unlucky, replace(start, loss=2.0, synaptic_events=60), start, AIMS)

@@ -1,63 +1,49 @@
 """The price of synaptic events, for `Aims.fewer_events`."""
 
-import math
-
 import numpy as np
 
 from mapper.spike_trains.finetuning.values import Values
 from simulator import Program
-from snn_base.sequences import Constant, Sequences
 from snn_base.values import Floats, Ints
 
 _PRICE = 0.1  # of all the events with which tuning starts
-_SHRINKING, _SMALL_WEIGHT = 0.05, 0.15  # the latter in thresholds
-_RAMP = 1 / 3  # the share of the updates over which the price rises
 _GOAL = 0.47  # of the starting events; it is below a half, since other samples have other counts
-_SPLICED = 0.75  # the share of the samples
-_STEERING, _PRESSURES = 40.0, (0.05, 1.25)  # more pressure silences neurons for good
+# As shares of the updates: when the price is whole, when the goal is due, and when pruning ends.
+_RAMP, _DUE, _PRUNING_END = 1 / 3, 0.6, 0.9
+_PACE = 0.1  # how much of a batch's counts, and of the surplus of events, one update acts on
 
 
 class EventPenalty:
-    """Each spike pays for its synapses, and small weights of busy sources shrink to 0.
+    """Each spike pays for its synapses, and those that do least for their events are pruned.
 
-    Both are scaled by a pressure, which rises while there are more events than the goal.
+    They stay pruned, since a weight that hovers around 0 costs as many events as any other.
     """
 
-    def __init__(self, values: Values, usual_events: float) -> None:
-        self.values, self.starting_events = values, max(usual_events, 1)
-        self.pressure, self.progress = 1.0, 0.0
+    def __init__(self, values: Values, usual_spikes: Floats) -> None:
+        self.values, self.spikes = values, usual_spikes
+        self.starting_events = max(float(usual_spikes @ values.start.program.fan_out), 1)
+        self.pruned = np.zeros(len(values.weights), dtype=bool)
 
-    def by_spike(self, program: Program, counts: Ints, progress: float) -> Floats:
-        """[spiking neuron] the gradient by each of its spikes. `counts` are [sample, neuron]."""
-        events = float(counts.mean(axis=0) @ program.fan_out)
-        self._steer(events / self.starting_events, progress)
-        price = _PRICE * self._strength(progress) / self.starting_events
+    def by_spike(self, program: Program, progress: float) -> Floats:
+        """[spiking neuron] the gradient by each of its spikes."""
+        price = _PRICE * min(progress / _RAMP, 1) / self.starting_events
         return np.asarray(price * program.fan_out[program.spiking], np.float64)
 
-    def _steer(self, share: float, progress: float) -> None:
-        surplus = share / _GOAL - 1
-        factor = math.exp(_STEERING * (progress - self.progress) * min(surplus, 1))
-        self.pressure, self.progress = float(np.clip(self.pressure * factor, *_PRESSURES)), progress
+    def prune(self, counts: Ints, squares: Floats, progress: float) -> None:
+        """`counts` are [sample, neuron], and `squares` each weight's mean squared gradient.
 
-    def _strength(self, progress: float) -> float:
-        return self.pressure * min(progress / _RAMP, 1)
-
-    def shrink(self, counts: Ints, rate: float, progress: float) -> None:
-        """`rate` is the size of this update's step, in thresholds."""
-        values, spikes = self.values, counts.mean(axis=0)
-        busy = np.concatenate([each.heard(spikes) for each in values.layout.tuned])
-        busy /= busy.mean() or 1
-        sizes, scales = np.abs(values.weights), values.weight_scales
-        loss = _SHRINKING * self._strength(progress) * rate * busy * scales
-        sizes = np.where(sizes < _SMALL_WEIGHT * scales, (sizes - loss).clip(0), sizes)
-        values.move(np.copysign(sizes, values.weights) - values.weights)
-
-
-def spliced(rows: Sequences, rng: np.random.Generator) -> Sequences:
-    """Most samples get the end of another, so that the model answers far more than the data."""
-    if isinstance(rows, Constant) or rows.ends is not None:
-        return rows
-    own, steps = np.arange(len(rows)), np.arange(rows.steps)
-    cuts = np.where(rng.random(len(own)) < _SPLICED, rng.choice(steps, len(own)), rows.steps)
-    samples = np.where(steps < cuts[:, None], own[:, None], np.roll(own, 1)[:, None])
-    return Sequences(rows.matrix[(samples * rows.steps + steps).ravel()], rows.steps)
+        That stands in for the loss's curvature, and so tells the harm of losing a weight.
+        """
+        values, scales = self.values, self.values.weight_scales
+        self.spikes = self.spikes + _PACE * (counts.mean(axis=0) - self.spikes)
+        events = np.concatenate([each.heard(self.spikes) for each in values.layout.tuned])
+        events *= (values.rounded_weights != 0) & ~self.pruned
+        goal = _GOAL + (1 - _GOAL) * max(1 - progress / _DUE, 0) ** 2
+        surplus = events.sum() - goal * self.starting_events
+        if surplus > 0 and progress < _PRUNING_END:
+            live = np.flatnonzero((events > 0) & (scales > 0))
+            harm = (values.weights[live] / scales[live]) ** 2 * squares[live] / events[live]
+            order = live[np.argsort(harm, kind="stable")]
+            last = np.searchsorted(np.cumsum(events[order]), _PACE * surplus)
+            self.pruned[order[: last + 1]] = True
+        values.move(-values.weights * self.pruned)

@@ -14,7 +14,7 @@ from mapper.finetuning.adam import Adam
 from mapper.finetuning.answers import Answers
 from mapper.finetuning.tuner import Aims, Tuner
 from mapper.spike_trains.finetuning.circuit import bias_gain
-from mapper.spike_trains.finetuning.events import EventPenalty, spliced
+from mapper.spike_trains.finetuning.events import EventPenalty
 from mapper.spike_trains.finetuning.losses import (
     answered,
     by_step,
@@ -23,6 +23,7 @@ from mapper.spike_trains.finetuning.losses import (
     own_steps,
 )
 from mapper.spike_trains.finetuning.replay import Work, backward, forward
+from mapper.spike_trains.finetuning.splicing import spliced
 from mapper.spike_trains.finetuning.values import Values
 from snn_base.capacity import check_memory
 from snn_base.compiled import in_threads, thread_count
@@ -43,21 +44,21 @@ class Recipe:
     labels: float = 0.0
     output_traces: float = 0.1
     hidden_traces: float = 0.01
-    damping: float = 0.5  # on the gradient, each time that it crosses a synapse of the chip
+    damping: float = 0.8  # on the gradient, each time that it crosses a synapse of the chip
     rate: float = 0.002  # of the weights, in thresholds
     bias_share: float = 0.3  # of that rate
     decay_share: float = 1.5  # likewise, as a share of the decay itself
-    updates: int = 2000
+    updates: int = 3000
 
 
 def recipe_for(aims: Aims) -> Recipe:
     recipe = Recipe()
     if aims.labels or aims.fewer_events:
-        recipe = replace(recipe, output_traces=0.01, hidden_traces=0.0, damping=1.0)
+        recipe = replace(recipe, output_traces=0.01, hidden_traces=0.0)
     if aims.labels:
-        recipe = replace(recipe, model=2.0, labels=6.0)
+        recipe = replace(recipe, model=2.0, labels=6.0, damping=1.0, updates=2000)
     if aims.fewer_events:
-        recipe = replace(recipe, rate=0.007, bias_share=1.0, updates=6000)
+        recipe = replace(recipe, rate=0.004, bias_share=1.0, updates=4000)
     return recipe
 
 
@@ -72,8 +73,7 @@ class TrainsTuner(Tuner):
         self.answers, self.usual_norm = Answers(start, answers, aims.labels, likely), 0.0
         self.penalty = None
         if aims.fewer_events:
-            events = Runner(start).run(usual).counts.mean(axis=0) @ start.program.fan_out
-            self.penalty = EventPenalty(self.values, float(events))
+            self.penalty = EventPenalty(self.values, Runner(start).run(usual).counts.mean(axis=0))
         self.updates, self.batch, self.adam = aims.updates or self.recipe.updates, _BATCH, Adam()
         if self.values.threshold_groups.max() >= 0:
             self.recipe = replace(self.recipe, rate=max(self.recipe.rate, 0.004))
@@ -83,9 +83,9 @@ class TrainsTuner(Tuner):
     def batches(
         self, rows: Any, targets: Floats | None, rng: np.random.Generator
     ) -> Iterator[tuple[Any, Floats | None]]:
-        """Cutting events changes the network so much that it would learn the samples by heart."""
+        """Splicing keeps the network from learning the samples by heart, but voids labels."""
         for own, wanted in super().batches(rows, targets, rng):
-            yield spliced(own, rng) if self.penalty and wanted is None else own, wanted
+            yield spliced(own, rng) if wanted is None else own, wanted
 
     def deployment(self) -> Deployment:
         return replace(self.start, program=self.values.program)
@@ -121,12 +121,13 @@ class TrainsTuner(Tuner):
         loss, by_read = self._losses(activity, targets, spikes)
         prices: Any = 0.0
         if self.penalty:
-            prices = self.penalty.by_spike(spikes.deployment.program, spikes.counts, progress)
+            prices = self.penalty.by_spike(spikes.deployment.program, progress)
         warm = min((self.adam.count + 1) / _WARM_UP_UPDATES, 1)
         rate = self.recipe.rate * warm * (1 + math.cos(math.pi * progress)) / 2
         self._step(*self.gradient(spikes, by_read, activity, prices), rate)
         if self.penalty:
-            self.penalty.shrink(spikes.counts, rate, progress)
+            squares = self.adam.square[-len(self.values.weights) :]
+            self.penalty.prune(spikes.counts, squares, progress)
         return loss
 
     def gradient(
