@@ -49,6 +49,11 @@ class HeldOut:
             synaptic_events=float(events / len(outputs)),
         )
 
+    def standard_error(self, start: Checkpoint, aims: Aims) -> float:
+        """Of the start's share of right answers. Regression counts none."""
+        share = (start.accuracy or 0.0) if aims.labels else start.agreement
+        return (share * (1 - share) / len(self.wanted)) ** 0.5 if self.task == "classify" else 0.0
+
     def _share(self, alike: Any, outputs: Floats, wanted: Floats) -> float:
         if self.task == "classify":
             return float(alike(outputs, wanted).sum() / len(outputs))
@@ -56,12 +61,14 @@ class HeldOut:
         return float(1 - np.mean((outputs - wanted) ** 2) / spread)
 
 
-def is_better(new: Checkpoint, best: Checkpoint, start: Checkpoint, aims: Aims) -> bool:
+def is_better(
+    new: Checkpoint, best: Checkpoint, start: Checkpoint, aims: Aims, chance: float = 0.0
+) -> bool:
     """The loss ranks checkpoints, since chance moves it less than it moves a count of labels.
 
-    But none may have fewer right answers than the start, beyond what fewer events may cost. Once
-    one has halved the events within that limit, the loss alone decides among those that halve them,
-    since the limit would only pick the luckiest count.
+    But none may have fewer right answers than the start, beyond `chance` or what fewer events may
+    cost. Once one has halved the events within that limit, the loss alone decides among those that
+    halve them, since the limit would only pick the luckiest count.
     """
     gain = new.agreement - start.agreement
     if (aims.labels or aims.fewer_events) and None not in (new.accuracy, start.accuracy):
@@ -70,4 +77,4 @@ def is_better(new: Checkpoint, best: Checkpoint, start: Checkpoint, aims: Aims) 
         if max(new.synaptic_events, best.synaptic_events) <= _HALF * start.synaptic_events:
             return new.loss < best.loss
         return gain >= -MOST_LOST - 1e-12 and new.synaptic_events < best.synaptic_events
-    return gain >= 0 and new.loss < best.loss
+    return gain >= -chance and new.loss < best.loss

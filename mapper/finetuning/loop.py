@@ -90,7 +90,8 @@ class Loop:
         latest = self.losses[self.curve[-1].update :] if self.curve else []
         found = self.held_out.checkpoint(self.tuner, self.aims, spikes, latest, len(self.losses))
         self.curve.append(found)
-        if is_better(found, self.curve[self.kept], self.curve[0], self.aims):
+        chance = self.tuner.standard_errors * self.held_out.standard_error(self.curve[0], self.aims)
+        if is_better(found, self.curve[self.kept], self.curve[0], self.aims, chance):
             with suppress(DoesNotFitError):  # such a checkpoint is of no use
                 self.best, self.kept = placed_again(deployment), len(self.curve) - 1
 

@@ -33,6 +33,7 @@ class Tuner(ABC):
     updates: int  # how many to make
     batch: int  # the samples in each
     updates_per_recording = 8  # the most that it bears; many more ruin any network
+    standard_errors = 0.0  # by so many, a checkpoint may have fewer right answers than the start
 
     def batches(
         self, rows: Any, targets: Floats | None, rng: np.random.Generator

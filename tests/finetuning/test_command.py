@@ -124,6 +124,15 @@ def test_fewer_events_may_cost_half_a_point():
     assert not is_better(replace(fewer, loss=0.5), start, start, Aims())
 
 
+def test_a_lower_loss_outweighs_only_the_labels_that_chance_may_cost():
+    figures = {"loss": 1.0, "agreement": 0.96, "accuracy": None, "synaptic_events": 100}
+    start = Checkpoint(update=0, training_loss=None, **figures)
+    closer = replace(start, loss=0.6, agreement=0.95)
+    assert is_better(closer, start, start, Aims(), chance=0.016)
+    assert not is_better(replace(closer, agreement=0.94), start, start, Aims(), chance=0.016)
+    assert not is_better(replace(closer, loss=1.1), start, start, Aims(), chance=0.016)
+
+
 def test_what_cannot_be_tuned_is_refused(analog):
     relu = nn.Sequential(nn.Linear(4, 5), nn.ReLU(), nn.Linear(5, 3))
     with pytest.raises(spikeport.InputError, match="ReLU network"):

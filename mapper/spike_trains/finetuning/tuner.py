@@ -65,6 +65,8 @@ def recipe_for(aims: Aims) -> Recipe:
 class TrainsTuner(Tuner):
     """`usual` are some calibration samples, whose answers set the scale of the loss."""
 
+    standard_errors = 2.0  # any change of the weights moves spikes, and flips some close answers
+
     def __init__(self, start: Deployment, aims: Aims, usual: Sequences) -> None:
         self.start, self.recipe, self.values = start, recipe_for(aims), Values(start, aims.seed)
         self.model = cast(SpikeTrainNetwork, start.known_source.network)
