@@ -77,11 +77,17 @@ def test_files_of_version_2_keep_every_kind_of_network(name):
     assert spikeport.simulate(deployment, x).outputs == pytest.approx(known[f"{name}_chip"])
 
 
-@pytest.mark.parametrize("name", ["affine", "signed", "relu", "trains", "trains-ideal"])
-def test_files_of_version_3_keep_every_kind_of_model_and_deployment(tmp_path, name):
-    kind, known = name.split("-")[0], np.load(HERE / "formats" / "v3-results.npz")
-    model = spikeport.load(HERE / "formats" / f"v3-{kind}-model.safetensors")
-    deployment = spikeport.load(HERE / "formats" / f"v3-{name}.safetensors")
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        *(("v3", name) for name in ("affine", "signed", "relu", "trains", "trains-ideal")),
+        *(("v4", name) for name in ("affine", "relu", "trains", "module", "tuned")),
+    ],
+)
+def test_files_since_version_3_keep_every_kind_of_model_and_deployment(tmp_path, version, name):
+    kind, known = name.split("-")[0], np.load(HERE / "formats" / f"{version}-results.npz")
+    model = spikeport.load(HERE / "formats" / f"{version}-{kind}-model.safetensors")
+    deployment = spikeport.load(HERE / "formats" / f"{version}-{name}.safetensors")
     x = known[f"{kind}_x"]
     assert model == deployment.source.network
     assert model(x) == pytest.approx(known[f"{kind}_model"], abs=1e-9)
