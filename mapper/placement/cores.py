@@ -6,55 +6,16 @@ import numpy as np
 
 from hardware_profiles.schema import Cores
 from mapper.errors import DoesNotFitError
-from mapper.placement.limits import HIDDEN, circuits, level_names, refusal
-from mapper.placement.synapse_formats import (
-    Formats,
-    add_synapses,
-    formats,
-    memory_and_formats,
-    no_axons,
-)
+from mapper.placement.limits import HIDDEN, level_names, refusal
+from mapper.placement.needs import RESOURCES, Needs, filling_order, needs_of
+from mapper.placement.synapse_formats import add_synapses, memory_and_formats, no_axons
 from simulator import Program
 from snn_base.compiled import compiled
-from snn_base.convolution import Convolution
-from snn_base.projections import Part
 from snn_base.values import Ints
 
-# What a core can run out of: the profile's key, and its name in messages.
-RESOURCES = {
-    "neurons": "neuron circuits",
-    "input_axons": "input axons",
-    "output_axons": "output axons",
-    "thresholds": "distinct thresholds",
-    "memory_bits": "bits of memory",
-    "delay_slots": "delay slots",
-    "settings": "distinct sets of decays and refractory time",
-    "formats": "synapse formats",
-}
 _CIRCUITS, _SLOTS, _FORMATS = map(list(RESOURCES).index, ("neurons", "delay_slots", "formats"))
-_SMALLEST_DELAY_BUFFER = 8
 _NO_LIMIT = 2**62
 _REMEDY = "Train narrower layers, or choose another chip."
-
-
-class _Needs(NamedTuple):
-    """What each spiking neuron asks of its core. Those with the same sources share one list."""
-
-    list_starts: Ints
-    list_sources: Ints
-    lists: Ints  # [neuron, part] its lists; list 0 is empty
-    circuits: Ints
-    synapses: Ints
-    memory_bits: Ints
-    kernel: Ints  # which shared kernel it uses, which a core stores once
-    kernel_bits: Ints
-    delay_buffer: Ints
-    threshold: Ints  # numbered among the distinct ones
-    setting: Ints  # its decays and refractory time, numbered likewise
-    axons: Ints  # [any neuron] the output axons that it is known to need
-    inhibited: Ints
-    population: Ints  # neurons of different ones never share a core
-    formats: Formats
 
 
 class Layout(NamedTuple):
@@ -71,12 +32,12 @@ def place(program: Program) -> Ints:
     cores = program.profile.cores
     if cores is None:
         return np.full(program.n_total, -1)
-    names, needs = level_names(program.level_slices, program.relays), _needs(program, cores)
+    names, needs = level_names(program.level_slices, program.relays), needs_of(program, cores)
     hidden = int(needs.circuits[~program.readouts[program.spiking]].sum())
     if cores.hidden_neurons and hidden > cores.hidden_neurons:
         name, demand = names[-1 - program.uses_readouts], f"{hidden} {HIDDEN}"
         raise refusal(program.profile, name, demand, cores.hidden_neurons, _REMEDY)
-    limits, order, again = _limits(cores), _filling_order(program, needs), True
+    limits, order, again = _limits(cores), filling_order(program, needs), True
     while again:
         placed, known = np.full(program.n_total, -1), needs.axons.sum()
         use, _, count, _ = _fill(needs, order, placed, limits)
@@ -96,92 +57,25 @@ def _limits(cores: Cores) -> Ints:
     return np.array([getattr(cores, key) or _NO_LIMIT for key in RESOURCES])
 
 
-def excesses(program: Program, cores: Cores) -> list[str]:
-    """In words, the limits that a placed program breaks on such cores."""
-    most = layout(program, cores).use.max(axis=0)
-    found = zip(RESOURCES.values(), most, _limits(cores), strict=False)
-    return [f"{used:,} {name} of {limit:,}" for name, used, limit in found if used > limit]
-
-
 def layout(program: Program, cores: Cores | None = None) -> Layout:
     """Of a program that is placed, on its profile's cores or on others."""
     cores = cores or program.profile.cores
     assert cores is not None
-    needs, limits = _needs(program, cores), np.full(len(RESOURCES), _NO_LIMIT)
-    order = _filling_order(program, needs)
+    needs, limits = needs_of(program, cores), np.full(len(RESOURCES), _NO_LIMIT)
+    order = filling_order(program, needs)
     order = order[np.argsort(program.cores[order], kind="stable")]
-    # Counting the routes needs no formats, but finding the axons of a cycle does.
+    # Counting the routes needs no formats. Finding the axons of a neuron does, if it comes before
+    # its targets: in a cycle, or where levels are mixed.
+    levels = np.searchsorted([level.stop for level in program.level_slices], order, side="right")
+    early = program.recurrent or (np.diff(levels) > 0).any()
     quick = needs._replace(formats=needs.formats._replace(distinct=0))
-    count = _fill(needs if program.recurrent else quick, order, program.cores.copy(), limits, 0)[3]
+    count = _fill(needs if early else quick, order, program.cores.copy(), limits, 0)[3]
     use, routes, _, _ = _fill(needs, order, program.cores.copy(), limits, count)
     return Layout(use, (routes[0], routes[1]))
 
 
-def _filling_order(program: Program, needs: _Needs) -> Ints:
-    sizes = [level.size for level in program.projections]
-    levels = np.repeat(np.arange(len(sizes)), sizes)
-    keys = (needs.setting, needs.threshold, needs.population, -levels)
-    return program.n_inputs + np.lexsort(keys)
-
-
-def _settings(program: Program, cores: Cores) -> tuple[Ints, Ints]:
-    """Each neuron's number among the distinct settings, and the offsets that its decays need."""
-    if not program.populations:
-        same = np.zeros(program.n_total - program.n_inputs, np.int64)
-        return same, same
-    found = program.settings
-    rows = np.column_stack([found.current_decay, found.potential_decay, found.refractory])
-    offsets = (rows[:, :2] == 1) @ np.array([1, 2]) * cores.shared_decay_offset
-    return np.unique(rows, axis=0, return_inverse=True)[1].ravel(), offsets
-
-
-def _needs(program: Program, cores: Cores) -> _Needs:
-    sizes, size = [level.size for level in program.projections], program.n_total - program.n_inputs
-    inhibited = 1 * (program.inhibition[program.spiking] > 0)
-    lists = np.zeros((size, max(len(level.parts) for level in program.projections)), np.int64)
-    lengths, sources = [np.zeros(2, np.int64)], []
-    by_axon = formats(program, cores)
-    by_neuron = not by_axon.distinct  # memory that is counted by axon depends on the neighbours
-    memory = by_neuron * inhibited * (cores.synapse_bits + cores.index_bits) + cores.neuron_bits
-    kernels, kernel_bits, delays = np.zeros((3, size), np.int64)
-    for projection, level in zip(program.projections, program.level_slices[1:], strict=True):
-        neurons = slice(level.start - program.n_inputs, level.stop - program.n_inputs)
-        for index, part in enumerate(projection.parts):
-            starts, entries, rows = part.rows()
-            lists[neurons, index] = sum(map(len, lengths)) - 1 + rows
-            lengths.append(np.diff(starts))
-            sources.append(entries.astype(np.int32))
-            if by_neuron and cores.shared_kernels and isinstance(part, Convolution):
-                kernels[neurons] = neurons.start + np.arange(part.size) % part.channels
-                kernel_bits[neurons] += part.weights.shape[1] * cores.synapse_bits
-            elif by_neuron:
-                memory[neurons] += _memory_bits(part, starts, entries, rows, cores)
-            if getattr(part, "delays", None) is not None:
-                steps = (part.sparse.all_delays * program.neuron.step).astype(np.int64)
-                np.maximum.at(delays[neurons], part.sparse.targets, steps)
-    synapses = np.concatenate([program.level_fan_in(k) for k in range(len(sizes))]) + inhibited
-    # A ring buffer of 2^k steps holds delays up to 2^k − 2.
-    buffers = np.maximum(_SMALLEST_DELAY_BUFFER, 2 ** np.frexp(delays + 1)[1].astype(np.int64))
-    thresholds = np.unique(program.thresholds[program.spiking], return_inverse=True)[1]
-    wiring = (np.cumsum(np.concatenate(lengths)), np.concatenate(sources), lists)
-    demands = (circuits(synapses, cores), synapses, memory, kernels, kernel_bits, buffers)
-    (settings, offsets), axons = _settings(program, cores), np.zeros(program.n_total, np.int64)
-    populations = 4 * np.repeat(np.arange(len(sizes)) * cores.one_population, sizes) + offsets
-    return _Needs(*wiring, *demands, thresholds, settings, axons, inhibited, populations, by_axon)
-
-
-def _memory_bits(part: Part, starts: Ints, entries: Ints, rows: Ints, cores: Cores) -> Ints:
-    """Synapses are stored as a dense run, zeros included, or each with an index."""
-    used, runs = np.diff(starts) > 0, np.zeros(len(starts) - 1, np.int64)
-    if used.any():
-        last, first = (end.reduceat(entries, starts[:-1][used]) for end in (np.maximum, np.minimum))
-        runs[used] = last - first + 1
-    indexed = cores.synapse_bits + cores.index_bits
-    return np.minimum(runs[rows] * cores.synapse_bits, part.fan_in * indexed)
-
-
 def _fill(
-    needs: _Needs, order: Ints, placed: Ints, limits: Ints, routes: int | None = None
+    needs: Needs, order: Ints, placed: Ints, limits: Ints, routes: int | None = None
 ) -> tuple[Ints, Ints, int, int]:
     """Put the neurons on cores in this order, or with `routes` on the cores that they have.
 
@@ -206,7 +100,7 @@ def _fill(
 
 @compiled
 def _fill_cores(
-    needs: _Needs, order: Ints, placed: Ints, limits: Ints, given: bool, work: Any, inputs: Any
+    needs: Needs, order: Ints, placed: Ints, limits: Ints, given: bool, work: Any, inputs: Any
 ) -> tuple[int, int, int]:
     has_list, has_source, has_threshold, has_kernel, has_setting, axons, fresh, use, found = work
     size, first = len(order), len(placed) - len(order)
@@ -274,7 +168,7 @@ def _fill_cores(
 
 
 def _check_synapses(
-    program: Program, cores: Cores, needs: _Needs, neurons: slice, name: str
+    program: Program, cores: Cores, needs: Needs, neurons: slice, name: str
 ) -> None:
     first = program.n_inputs
     fan_in = int(needs.synapses[neurons.start - first : neurons.stop - first].max())

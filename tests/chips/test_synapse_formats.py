@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import spikeport
-from mapper.placement.cores import RESOURCES, layout, place
+from mapper.placement.cores import layout, place
+from mapper.placement.needs import RESOURCES
 from snn_base.projections import Sparse
 from tests.peers.nengo_cores import COUNTED, judged_by_nengo
 from tests.relu_networks import images, small_cnn

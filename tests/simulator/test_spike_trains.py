@@ -7,7 +7,8 @@ import pytest
 
 from hardware_profiles import ProfileError, load_profile, neuron_of
 from mapper import Runner
-from mapper.placement.cores import RESOURCES, layout, place
+from mapper.placement.cores import layout, place
+from mapper.placement.needs import RESOURCES
 from mapper.placement.real_time import CoreLoad
 from mapper.spike_trains.exact import exact
 from simulator import Population, Program, SimulationError, Spikes, Trains

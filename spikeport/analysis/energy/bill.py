@@ -7,7 +7,8 @@ from typing import Any
 
 from hardware_profiles.host_profiles import HostProfile
 from mapper import Deployment, calibration_for
-from mapper.placement.cores import RESOURCES, layout
+from mapper.placement.cores import layout
+from mapper.placement.needs import RESOURCES
 from simulator import Program
 from snn_base.convolution import Convolution
 from spikeport.analysis.energy.energy import (

@@ -9,8 +9,8 @@ from hardware_profiles.corrections import caveats, outdated_figures
 from mapper import Deployment
 from mapper.affine.window import WINDOW_MARGIN
 from mapper.pipeline import MIN_FIT_SAMPLES
-from mapper.placement.cores import excesses
 from mapper.placement.lava_neuron import STOCK, lacking
+from mapper.placement.occupancy import excesses
 from simulator import Program
 from snn_base.rows import summary
 from spikeport.analysis.validation.plausibility import on_clamping, on_results
