@@ -1,9 +1,12 @@
 """Our energy figures against published measurements."""
 
+import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import spikeport
 from benchmarks.common import header, parser, row
@@ -11,8 +14,9 @@ from spikeport.analysis.energy.energy import event_parts, known_sum
 from spikeport.analysis.energy.events import Events
 from spikeport.data.loading import load_data
 
-# biphasic/Quartz-on-Loihi@a56d551, CNN/mnist-EDP-plot.ipynb: steps per image, µs per step, and the
-# cores' dynamic power in mW. Each is keyed by the `--steps` that makes our run about as long.
+# biphasic/Quartz-on-Loihi@a56d551, CNN/mnist-EDP-plot.ipynb: steps per image, the period over
+# those steps in µs (the reset included), and the cores' dynamic power in mW. Each is keyed by the
+# `--steps` that makes our run about as long.
 QUARTZ = {
     8: (51, 96.0, 6.89),
     18: (91, 53.9, 9.29),
@@ -20,6 +24,7 @@ QUARTZ = {
     78: (331, 17.4, 24.14),
     158: (651, 13.3, 33.5),
 }
+QUARTZ_CORES = 11  # the layout of those runs
 # aihpi/workshop-spinnaker2@c561bf8, 05_measurements/01_power_baseline/data/summary.csv: cores, and
 # the watts that they add to the idle board. Each has 100 neurons and 10 million events per second.
 SPINNAKER2 = [(300, 3.0), (1000, 9.0), (3000, 12.0), (7000, 29.3)]
@@ -50,6 +55,27 @@ def quartz(lenet: Path, mnist: Any) -> list[QuartzCase]:
     return cases
 
 
+def quartz_prices(probes: Path, loads: Path) -> Iterator[tuple[int, float, float]]:
+    """Steps, and µJ per image as measured and by our prices, both for Quartz's own network.
+
+    The loads are [image, step, core]. They have no hops, so those are left out.
+    """
+    prices = spikeport.profiles("loihi1").energy
+    with probes.open(encoding="utf-8") as table, np.load(loads) as counted:
+        for run in csv.DictReader(table):
+            if (run["network"], int(run["cores"])) != ("lenet", QUARTZ_CORES):
+                continue
+            name, steps = f"c{QUARTZ_CORES}_t{run['t_max']}", int(run["steps"])
+            spikes, synaptic, active = (
+                counted[f"{name}_{key}"].sum(axis=(1, 2)).mean()
+                for key in ("spikes", "events", "active")
+            )
+            updates = steps * int(counted[f"{name}_neurons"].sum())
+            image = Events(spikes, synaptic, updates, active, None, None, 0, 0)
+            measured_uj = steps * float(run["us_per_step"]) * float(run["cores_dynamic_mw"]) / 1e3
+            yield steps, measured_uj, 1e6 * known_sum(event_parts(prices, image))
+
+
 def spinnaker2() -> Iterator[tuple[int, float, float]]:
     """The busy cores, their measured watts, and ours for one second of their events."""
     prices = spikeport.profiles("spinnaker2").energy
@@ -64,8 +90,7 @@ def main() -> None:
     given = arguments.parse_args()
     header("Quartz's steps", "Ours", "Measured energy", "Ours", "Measured rate", "Ours")
     for case in quartz(given.lenet, given.mnist):
-        error = case.dynamic_uj / case.measured_dynamic_uj - 1
-        energies = f"{case.measured_dynamic_uj:.0f} µJ", f"{case.dynamic_uj:.0f} µJ ({error:+.0%})"
+        energies = f"{case.measured_dynamic_uj:.0f} µJ", f"{case.dynamic_uj:.0f} µJ"
         rates = f"{case.measured_rate:,.0f}", f"{case.rate:,.0f}"
         row([case.measured_steps, case.steps, *energies, *rates])
     print()

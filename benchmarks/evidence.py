@@ -168,15 +168,20 @@ def sanafe(profile: str, given: Namespace) -> str:
     return matches(np.array([count == theirs[key] for key, count in ours.items()]))
 
 
-@check("loihi1", "Our report on the LeNet, at five lengths", "Quartz's runs on the chip")
+@check(
+    "loihi1", "Our prices, on the events of Quartz's own LeNet", "Quartz's five runs on 11 cores"
+)
 def quartz(profile: str, given: Namespace) -> str:
+    runs = energy_cases.quartz_prices(path_of(given, "probes"), path_of(given, "loads"))
+    errors = [f"{100 * (ours / measured - 1):+.0f} %" for _, measured, ours in runs]
+    return f"**The dynamic energy is off by {', '.join(errors)}**, from the shortest run up"
+
+
+@check("loihi1", "The rate of our conversion of that LeNet", "The same")
+def quartz_rate(profile: str, given: Namespace) -> str:
     cases = energy_cases.quartz(path_of(given, "lenet"), given.mnist)
-    lacking = [100 * (1 - case.dynamic_uj / case.measured_dynamic_uj) for case in cases]
     faster = [case.rate / case.measured_rate for case in cases]
-    return (
-        f"**Our dynamic energy is {min(lacking):.0f} to {max(lacking):.0f} % too low, and our "
-        f"samples per second are {min(faster):.1f} to {max(faster):.1f} times the chip's**"
-    )
+    return f"**Our samples per second are {min(faster):.1f} to {max(faster):.1f} times the chip's**"
 
 
 @check("loihi1-lava", "Spikes of three levels with delays", "Lava's fixed-point neuron")
@@ -302,6 +307,8 @@ def dynap(profile: str, given: Namespace) -> str:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--lenet", type=Path, help="Quartz's LeNet, as .onnx")
+    arguments.add_argument("--probes", type=Path, help="Quartz's measurements, as .csv")
+    arguments.add_argument("--loads", type=Path, help="the events of Quartz's network, as .npz")
     arguments.add_argument("--recording", type=Path, help="the recording of Göltz et al., as .npz")
     arguments.add_argument("--nir", type=Path, help="the NIR paper's graphs and recordings.npz")
     names = [each.measure.__name__ for each in CHECKS]

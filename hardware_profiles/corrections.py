@@ -39,6 +39,12 @@ def caveats(profile: Profile) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*profile.caveats, *gained]))
 
 
+def checked_against(profile: Profile) -> str:
+    """Today's words, for a stored profile that is still the built-in one."""
+    today = load_profile(profile.name) if profile.name in builtin_names() else profile
+    return (today if today.same_chip(profile) else profile).checked_against
+
+
 def _matching(profile: Profile) -> Iterator[dict[str, Any]]:
     for entry in tomllib.loads(_CORRECTIONS.read_text(encoding="utf-8"))["corrections"]:
         held = any(_inherits(profile, *figure) for figure in entry["figures"].items())

@@ -501,6 +501,13 @@ class Profile(Section):
                 profile = profile.adapted(key, attrgetter(key)(other))
         return profile
 
+    def same_chip(self, other: "Profile") -> bool:
+        """Whether they differ at most in their wording, which a later version may correct."""
+        wording: Any = {"description": True, "checked_against": True}
+        wording["figures"] = {"__all__": {"note"}}
+        mine = self.adapted_like(other)
+        return mine.model_dump(exclude=wording) == other.model_dump(exclude=wording)
+
     @property
     def tree(self) -> dict[str, Any]:
         """The profile as TOML would hold it, with nothing left to inherit."""

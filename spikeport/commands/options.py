@@ -170,7 +170,7 @@ def check_unchanged(deployment: Deployment | None, profile: Any, options: Option
     reason = "--chip-weights keeps the weights as they are. Leave it out"
     if deployment is not None:
         mapped = deployment.profile
-        if profile is not None and load_profile(profile).adapted_like(mapped) != mapped:
+        if profile is not None and not load_profile(profile).same_chip(mapped):
             chosen.append("profile")
         reason = f"this is a deployment, mapped to {mapped.name}. Leave it out, or give the model"
     if chosen:

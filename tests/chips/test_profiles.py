@@ -100,6 +100,18 @@ def test_a_deployment_with_a_corrected_profile_opens_with_one_warning(run, comma
         assert spikeport.load(old).profile.noise.threshold_spread == 0.08
 
 
+def test_a_deployment_stored_with_earlier_wording_is_still_of_the_built_in_profile(tmp_path):
+    today, path = spikeport.profiles("loihi1"), tmp_path / "old.safetensors"
+    tree = today.tree | {"checked_against": "earlier words"}
+    tree["stepped"]["step"]["note"] = "an earlier note"
+    spikeport.save(spikeport.map(layered([4, 3]), from_tree(tree, "old"), inputs(100)), path)
+    report = spikeport.validate(path, inputs(5, 2), profile="loihi1", cross_check=0)
+    assert report.checked_against == today.checked_against
+    tree["stepped"]["step"]["value"] = "10 us"
+    with pytest.raises(spikeport.InputError, match="this is a deployment"):
+        spikeport.validate(path, inputs(5, 2), profile=from_tree(tree, "other"), cross_check=0)
+
+
 def test_an_old_copy_of_a_profile_is_outdated_but_a_figure_that_the_user_chose_is_not():
     def warned(profile):
         flags = {"profile": profile, "calibration": inputs(100), "plain": True, "cross_check": 0}

@@ -6,6 +6,7 @@ Lava and xylosim need interpreters of their own; see `docs/testing.md`.
 import sys
 from argparse import Namespace
 
+import numpy as np
 import pytest
 
 import spikeport
@@ -109,8 +110,20 @@ def test_the_evidence_table_says_which_rows_were_not_run(monkeypatch):
     monkeypatch.delenv("SPIKEPORT_LAVA_PYTHON", raising=False)
     checks = {each.measure.__name__: each for each in CHECKS}
     assert checks["lava"].cells(Namespace())[-1] == "Not run: set SPIKEPORT_LAVA_PYTHON"
-    assert checks["quartz"].cells(Namespace(lenet=None))[-1] == "Not run: give --lenet"
+    assert checks["quartz"].cells(Namespace(probes=None))[-1] == "Not run: give --probes"
     assert float(checks["bisection"].cells(Namespace())[-1].split()[1]) < 1e-9
+
+
+def test_the_row_on_quartz_prices_its_own_events(tmp_path):
+    probes, loads = tmp_path / "probes.csv", tmp_path / "loads.npz"
+    columns = "network,cores,t_max,steps,us_per_step,cores_dynamic_mw"
+    probes.write_text(f"{columns}\nlenet,11,8,5,2,20\nlenet,48,8,5,9,9\n", encoding="utf-8")
+    ones = np.ones((3, 5, 2))  # [image, step, core]
+    counts = {"neurons": [100, 100], "spikes": 50 * ones, "events": 200 * ones, "active": 70 * ones}
+    np.savez(loads, **{f"c11_t8_{key}": value for key, value in counts.items()})
+    (check,) = (each for each in CHECKS if each.measure.__name__ == "quartz")
+    # 1,000 × 52 + 500 × 1.7 + 2,000 × 23.6 + 700 × 29 pJ are 120.35 nJ, against 10 µs × 20 mW.
+    assert "off by -40 %**" in check.cells(Namespace(probes=probes, loads=loads))[-1]
 
 
 def test_the_docs_have_every_row_of_the_evidence_table():

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hardware_profiles.corrections import checked_against
 from hardware_profiles.host_profiles import HostProfile, load_host
 from mapper import Deployment, Runner, calibration_for
 from snn_base.compiled import serial_blas
@@ -212,7 +213,7 @@ class _Validation:
         chip = self.instances[sums.worst.chip].chip
         return Report(
             profile=deployment.profile.name,
-            checked_against=deployment.profile.checked_against,
+            checked_against=checked_against(deployment.profile),
             evidence=deployment.profile.evidence,
             model_kind=deployment.coding.words.kind,
             words=deployment.coding.words,
