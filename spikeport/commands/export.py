@@ -58,7 +58,7 @@ class _Keywords(ExportKeywords, VerifyKeywords, TaskKeywords, LayoutKeywords):
 @declared
 def export(
     deployment: AnyDeployment,
-    to: Annotated[str, "spynnaker, brainscales, lava, xylo, nir, brian2, nest or pynn."],
+    to: Annotated[str, "spynnaker, brainscales, lava, xylo, sanafe, nir, brian2, nest or pynn."],
     output: Annotated[PathLike, OUTPUT, "The folder to write."],
     **keywords: Unpack[_Keywords],
 ) -> Export:
@@ -105,7 +105,7 @@ def export(
         raise CrossCheckError(
             f"{verification.simulator} disagrees with our engine, by "
             f"{verification.from_engine.max:.3g} windows where {verification.tolerance:.3g} is "
-            "expected, or in the number of spikes. " + draft.if_it_disagrees,
+            "expected, or in the number of spikes or events. " + draft.if_it_disagrees,
             result,
         )
     return result

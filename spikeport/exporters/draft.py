@@ -31,7 +31,7 @@ class Draft(ABC):
 
     scripts: ClassVar[tuple[str, ...]] = ("host.py",)
     in_brian2: ClassVar = "Brian2 runs the chip's integer rule."
-    if_it_disagrees: ClassVar = "Map with more --steps, or use another target."
+    if_it_disagrees = "Map with more --steps, or use another target."  # a target may know better
     nest_threshold_mv: ClassVar = 1.0
     nest_tolerance_windows: ClassVar = 1e-8
 
@@ -47,6 +47,7 @@ class Draft(ABC):
     held: str = ""  # why it is exact, if it has no differences
     checked: str = ""  # what --verify runs it on, if that is more than the simulator's name
     steps: list[str] = field(default_factory=list)  # from the folder to a real chip
+    notes: list[str] = field(default_factory=list)  # further paragraphs for the read-me
 
     def lacks(self, what: str, nearest: str) -> None:
         """Refuse, unless the user allows the nearest thing."""

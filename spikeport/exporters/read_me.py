@@ -52,6 +52,7 @@ def _what(draft: Draft, export: Export) -> str:
     )
     if period := deployment.program.stream_period:
         text += "\n\n" + _filled(_STREAM.format(period=period))
+    text = "\n\n".join([text, *map(_filled, draft.notes)])
     if "run.py" not in export.files:
         return text
     usage = "It needs nothing of Spikeport. This writes the outputs for the samples in `x.npy`:"
@@ -73,10 +74,11 @@ def _verified(draft: Draft, export: Export) -> str:
     if not gap and checked.passed:
         found, verdicts[True] = "equal those of Spikeport's engine", ""
     kept = f" It keeps {percent(checked.agreement)} of the model's labels."
+    loads = "".join(f" {name}: {value}." for name, value in checked.loads())
     return (
         f"It ran {counted(checked.samples, 'sample')} of {_quoted(checked.data)} on "
         f"{draft.checked or checked.simulator}. Its spikes {found}. {verdicts[checked.passed]}"
-        f"{kept if checked.agreement is not None else ''} {never}"
+        f"{kept if checked.agreement is not None else ''}{loads} {never}"
     )
 
 

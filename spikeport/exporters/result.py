@@ -6,6 +6,13 @@ from spikeport.results.records.spikes import Errors
 from spikeport.results.wording import errors, number, percent
 
 
+class Count(Record):
+    """In a mean sample."""
+
+    theirs: float
+    ours: float
+
+
 class Verification(Record):
     """The export, run in its simulator. Deviations are in windows.
 
@@ -23,6 +30,18 @@ class Verification(Record):
     same_spike_counts: bool
     tolerance: float | None  # `None` with --approximate, which promises none
     passed: bool | None
+    # From a simulator that counts events and times steps.
+    counts: dict[str, Count] | None = None
+    step_seconds: float | None = None
+
+    def loads(self) -> list[tuple[str, str]]:
+        lines = [
+            (name.replace("_", " ").capitalize(), _beside(count))
+            for name, count in (self.counts or {}).items()
+        ]
+        if self.step_seconds is not None:
+            lines.append(("Mean step", f"{1e6 * self.step_seconds:.3g} µs in {self.simulator}"))
+        return lines
 
 
 class Export(terminal.Printed, Record):
@@ -50,6 +69,7 @@ class Export(terminal.Printed, Record):
             ]
             if checked.repeated_spikes is not None:
                 lines.append(("Repeated spikes", number(checked.repeated_spikes)))
+            lines += checked.loads()
         elif self.install:
             lines.append(("Not run", "--verify DATA runs it, and measures its deviation"))
         opening = f"The export of {self.profile} to {target} is written{self._finding()}."
@@ -60,6 +80,11 @@ class Export(terminal.Printed, Record):
             return ""
         outcome = "agrees" if self.verification.passed else "disagrees"
         return f", and in {self.verification.simulator} it {outcome} with our engine"
+
+
+def _beside(count: Count) -> str:
+    theirs, ours = (f"{value:,.3f}".rstrip("0").rstrip(".") for value in (count.theirs, count.ours))
+    return f"{theirs} a sample, and we count {'the same' if count.theirs == count.ours else ours}"
 
 
 def _gap(deviation: Errors, agreement: float | None) -> str:

@@ -13,7 +13,7 @@ from snn_models.origin import Task
 from spikeport import portable
 from spikeport.access import InputFiles, check_writable, npz_bytes
 from spikeport.errors import InputError
-from spikeport.exporters import brainscales, lava, simulators, spynnaker, xylo
+from spikeport.exporters import brainscales, lava, sanafe, simulators, spynnaker, xylo
 from spikeport.exporters.draft import SCRIPTS, CannotHoldError, Draft
 from spikeport.exporters.families import draft_of
 from spikeport.exporters.parameters import on_samples
@@ -32,6 +32,7 @@ SIMULATORS = {
     "xylo": ("Xylo", "pip install xylosim==0.1.3  # it needs a C++ compiler"),
     "spynnaker": ("sPyNNaker", "pip install 'sPyNNaker==1!7.4.1' unicorn==2.1.4"),
     "brainscales": ("BrainScaleS-2", f"pip install jaxsnn==0.3.0 nir {_BRIAN2}"),
+    "sanafe": ("SANA-FE", "pip install sanafe==2.2.13 pyyaml"),
     "nir": ("NIR", None),
     "snntorch": ("snnTorch", "pip install snntorch nir nirtorch"),
     "norse": ("Norse", "pip install torch nir nirtorch && pip install --no-deps norse"),
@@ -46,6 +47,7 @@ _FILLERS = {
     "xylo": xylo.to_xylo,
     "spynnaker": spynnaker.to_spynnaker,
     "brainscales": brainscales.to_brainscales,
+    "sanafe": sanafe.to_sanafe,
 }
 _FOR_STREAMS = ("brian2", "lava")
 TARGETS, READERS = (*_FILLERS, "nir"), ("snntorch", "norse", "rockpool", "sinabs")
@@ -125,10 +127,13 @@ class Drafter:
         if reader and self._accepts(deployment, to):
             yield "leave out --reader"
         stock = {"lava": lava_neuron.STOCK, "xylo": xylo.STOCK, "spynnaker": spynnaker.STOCK}
-        profile = (stock | {"brainscales": brainscales.STOCK}).get(to, "lif")
+        profile = (stock | {"brainscales": brainscales.STOCK, "sanafe": sanafe.STOCK}).get(
+            to, "lif"
+        )
         tried = partial(self._accepts, deployment, to, reader, profile=profile)
-        if draft_of(deployment, to, False).helps_to_map(to, reader, tried):
-            streamed = deployment.program.stream_period and to not in _FOR_STREAMS
+        streamed = deployment.program.stream_period and to not in _FOR_STREAMS
+        same = to == "sanafe" and deployment.profile.name == profile and not streamed
+        if not same and draft_of(deployment, to, False).helps_to_map(to, reader, tried):
             yield f"map the model with --profile {profile}{' and no --stream' if streamed else ''}"
         if nearest and self._accepts(deployment, to, reader, approximate=True):
             yield f"pass --approximate for {nearest}"

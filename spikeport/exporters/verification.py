@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from mapper import Deployment, Runner
+from mapper import Deployment, Recording, Runner
 from snn_base.progress import progress
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
+from spikeport.analysis.energy.events import Activity, EventCounter
+from spikeport.analysis.energy.schedule import Schedule
 from spikeport.arrays import Arrays, read_npz
 from spikeport.data.samples import Samples
 from spikeport.data.sequences import SequenceSamples
 from spikeport.errors import InputError, first_line
 from spikeport.exporters.draft import Draft
-from spikeport.exporters.result import Verification
+from spikeport.exporters.result import Count, Verification
 
 
 def of_one_length(samples: Samples) -> Samples:
@@ -99,6 +101,12 @@ def compared(
         same = deployment.rule.kept(found["outputs"], outputs)
         return float(same.mean()) if classify else None
 
+    fields = draft.compared(found, ours, analytic, same_counts)
+    if "step_seconds" in found:
+        fields["step_seconds"] = float(found["step_seconds"].mean())
+    if "messages" in found and not draft.changed:  # or ours would be another network's
+        fields["counts"] = counts = _counts(found, ours)
+        fields["passed"] = fields["passed"] and all(c.theirs == c.ours for c in counts.values())
     return Verification(
         simulator=str(found.get("simulator", draft.target)),
         data=samples.name,
@@ -106,5 +114,23 @@ def compared(
         agreement_with_engine=agreement(ours.outputs),
         agreement=agreement(analytic.outputs),
         same_spike_counts=same_counts,
-        **draft.compared(found, ours, analytic, same_counts),
+        **fields,
     )
+
+
+def _counts(found: Arrays, ours: Recording) -> dict[str, Count]:
+    """The simulator's counts, beside those that our reports give."""
+    deployment, samples = ours.deployment, len(ours.counts)
+    (activity := Activity(deployment.program)).add(ours)
+    events = EventCounter(deployment.program, activity, Schedule.of(deployment, 0)).events()
+    pairs = {
+        "spikes": (found["fired"], events.spikes + events.input_spikes),
+        "messages": (found["messages"], events.messages or 0),
+        "hops": (found["hops"], events.total_hops or 0),
+        "synaptic_events": (found["synaptic_events"], events.synaptic_events),
+    }
+    # Totals are whole numbers, so rounding them takes out the error of our averaging.
+    return {
+        name: Count(theirs=int(theirs.sum()) / samples, ours=round(mean * samples) / samples)
+        for name, (theirs, mean) in pairs.items()
+    }

@@ -188,7 +188,8 @@ def test_every_way_out_of_a_refused_export_works(kind, profile):
             draft(deployment, *target)
         except spikeport.InputError as error:
             refusals[target] = str(error)
-    accepted = [to for to in ("brian2", "nest", "pynn", "lava") if (to, None) not in refusals]
+    simulators = ("brian2", "nest", "pynn", "lava", "sanafe")
+    accepted = [to for to in simulators if (to, None) not in refusals]
     assert refusals
     for (to, reader), advice in refusals.items():
         assert re.search(r"Export to (.*?)[,.]", advice)[1].split(" or ") == accepted

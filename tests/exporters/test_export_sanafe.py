@@ -1,0 +1,80 @@
+"""SANA-FE runs the placed network, and judges our counts."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import spikeport
+from spikeport.errors import CrossCheckError
+from spikeport.exporters import verification
+from tests.relu_networks import images, small_cnn
+from tests.spike_train_networks import random_network, random_spikes
+from tests.support import changed, inputs, layered
+
+
+def affine(profile="loihi1", sizes=(8, 20, 16, 8), **shape):
+    return spikeport.map(layered(list(sizes), **shape), profile, inputs(50), steps=40, plain=True)
+
+
+def test_sanafe_gives_our_spikes_and_counts_over_many_tiles(tmp_path):
+    # The run outlasts the refractory time, so the neurons inhibit themselves.
+    profile, x = changed("loihi1", cores__neurons=2), inputs(3, seed=2)
+    deployment = spikeport.map(layered([8, 20, 16, 8]), profile, inputs(100), steps=128)
+    checked = spikeport.export(deployment, "sanafe", tmp_path, verify=x).verification
+    ours = spikeport.validate(deployment, x, cross_check=0).counts
+    assert checked.passed
+    assert checked.from_engine.max < 1e-12
+    assert ours.hops > 0
+    for name in ("messages", "hops", "synaptic_events"):
+        assert checked.counts[name].theirs == pytest.approx(getattr(ours, name))
+    assert "never fires twice" in " ".join((tmp_path / "README.md").read_text().split())
+
+
+def test_the_script_times_each_step_of_a_relu_network(tmp_path):
+    deployment = spikeport.map(small_cnn(), "loihi1", images(30), steps=16, plain=True)
+    spikeport.export(deployment, "sanafe", tmp_path)
+    np.save(tmp_path / "x.npy", x := images(2, 1))
+    found = {}
+    for storage in ("dense", "sparse"):
+        command = [sys.executable, "run.py", "x.npy", "out.npz", "--synapses", storage]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        found[storage] = dict(np.load(tmp_path / "out.npz"))
+    ours, seconds = spikeport.validate(deployment, x, cross_check=0), found["dense"]["step_seconds"]
+    assert found["dense"]["synaptic_events"].mean() == ours.counts.synaptic_events
+    assert seconds.shape == (2, ours.timing.run_steps)
+    assert seconds.max() > seconds.min() > 0.6e-6  # the barrier of one tile
+    assert found["sparse"]["step_seconds"].sum() > seconds.sum()
+
+
+def test_one_message_too_many_fails_the_verification(tmp_path, monkeypatch):
+    read = verification.read_npz
+    monkeypatch.setattr(
+        verification,
+        "read_npz",
+        lambda path: (got := read(path)) | {"messages": got["messages"] + 1},
+    )
+    with pytest.raises(CrossCheckError, match="spikes or events"):
+        spikeport.export(affine(), "sanafe", tmp_path, verify=inputs(1))
+
+
+def trains():
+    return spikeport.map(random_network(reset="zero"), "loihi1", random_spikes(6), plain=True)
+
+
+REFUSED = {
+    "continuous time": lambda: affine("ideal"),
+    "rounded leak": lambda: affine("loihi1-lava"),
+    "integer rule": lambda: affine(changed("loihi1", stepped__fires=">=")),
+    "mesh of cores": lambda: affine(changed("loihi1", cores__mesh_height=8)),
+    "synaptic delays": lambda: affine(delay=0.5),
+    "takes 140 cores": lambda: affine(changed("loihi1", cores__neurons=1), (8, 70, 70)),
+    "no spike-train network": trains,
+}
+
+
+@pytest.mark.parametrize("reason", REFUSED)
+def test_what_sanafe_cannot_hold_is_refused(tmp_path, reason):
+    with pytest.raises(spikeport.InputError, match=f"{reason}.*Export to brian2"):
+        spikeport.export(REFUSED[reason](), "sanafe", tmp_path)
