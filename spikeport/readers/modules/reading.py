@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mapper.spike_trains.pools import with_pools_joined
 from snn_base.values import Floats, NetworkError
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.errors import InputError, first_line
@@ -64,7 +65,8 @@ def from_spiking_module(
             f"Leave out {', '.join(given)}: a module says itself how its neurons work."
         )
     try:
-        return _first_that_runs(module, samples[:_SAMPLES], flags, origin)
+        # In the form that mapping takes, so that a deployment holds this very model.
+        return with_pools_joined(_first_that_runs(module, samples[:_SAMPLES], flags, origin))
     except NotModelledError as error:
         raise InputError(f"{origin} cannot be read: its result depends on {error}.") from None
     except RecursionError:
