@@ -135,7 +135,8 @@ def test_our_own_modules_may_be_wrapped_or_changed():
         assert_same(spikeport.load(module, example=X), module)
 
 
-def test_the_manuals_example():
+def test_the_manuals_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     text, found = (HERE.parent / "docs" / "training.md").read_text(), {}
     exec(re.search(r"## Your own module.*?```python\n(.*?)```", text, re.S)[1], found)
     assert "equal its own forward pass" in str(found["report"])
