@@ -67,14 +67,13 @@ def is_better(
     """The loss ranks checkpoints, since chance moves it less than it moves a count of labels.
 
     But none may have fewer right answers than the start, beyond `chance` or what fewer events may
-    cost. Once one has halved the events within that limit, the loss alone decides among those that
-    halve them, since the limit would only pick the luckiest count.
+    cost. Within that limit the fewest events win, until they are halved; then the loss decides.
     """
     gain = new.agreement - start.agreement
     if (aims.labels or aims.fewer_events) and None not in (new.accuracy, start.accuracy):
         gain = (new.accuracy or 0) - (start.accuracy or 0)
     if aims.fewer_events:
-        if max(new.synaptic_events, best.synaptic_events) <= _HALF * start.synaptic_events:
-            return new.loss < best.loss
-        return gain >= -MOST_LOST - 1e-12 and new.synaptic_events < best.synaptic_events
+        halved = max(new.synaptic_events, best.synaptic_events) <= _HALF * start.synaptic_events
+        better = new.loss < best.loss if halved else new.synaptic_events < best.synaptic_events
+        return better and gain >= -MOST_LOST - 1e-12
     return gain >= -chance and new.loss < best.loss

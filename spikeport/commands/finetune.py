@@ -57,7 +57,7 @@ class AimKeywords(SeedKeywords, total=False):
     labels: bool
     """Aim at the data's labels or targets, instead of the model's answers."""
     fewer_events: bool
-    """Halve the synaptic events, with the aim of losing at most half a point of accuracy."""
+    """Halve the synaptic events, for at most half a point of accuracy on held-out samples."""
     updates: int | None
     """How many updates to make; the default depends on the kind of model and on the aim."""
     cross_check: int | None

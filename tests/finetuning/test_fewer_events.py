@@ -53,5 +53,5 @@ def test_once_the_events_are_halved_the_better_answers_win():
     assert not is_better(replace(halved, loss=3.0, synaptic_events=40), halved, start, AIMS)
     assert is_better(replace(halved, loss=1.5, synaptic_events=47), halved, start, AIMS)
     unlucky = replace(halved, loss=1.5, accuracy=0.89)
-    assert is_better(unlucky, halved, start, AIMS)
+    assert not is_better(unlucky, halved, start, AIMS)
     assert not is_better(unlucky, replace(start, loss=2.0, synaptic_events=60), start, AIMS)
