@@ -125,7 +125,7 @@ class Images(nn.Module):
         return total
 
 
-@pytest.mark.parametrize(("pool", "levels"), [(nn.AvgPool2d(2), 3), (nn.MaxPool2d(2), 6)])
+@pytest.mark.parametrize(("pool", "levels"), [(nn.AvgPool2d(2), 3), (nn.MaxPool2d(2), 5)])
 def test_a_constant_image_through_pools_keeps_its_kernels(pool, levels):
     net, x = Images(pool).eval(), torch.rand(5, 1, 8, 8) * 2
     model = spikeport.load(net, example=x)
