@@ -11,7 +11,7 @@ import spikeport
 from spikeport.errors import InputError, VerdictError
 
 _SUMMARIES = {
-    "demo": "Train three small networks, validate them, and compare the chips. Needs no download.",
+    "demo": "Train small networks, validate them, and compare the chips. Needs no download.",
     "train": "Train a model. After Ctrl-C, the same command resumes.",
     "map": "Map a model to a chip, and save the deployment.",
     "validate": "Simulate a model or a deployment, and report how far its spikes and answers move.",
