@@ -14,7 +14,7 @@ import numpy as np
 from hardware_profiles.neurons.clockless import ClocklessNeuron
 from mapper.fitting.decoder import WORTHWHILE
 from mapper.pipeline import ChipLevel
-from mapper.spike_trains.coding import chip_offset
+from mapper.spike_trains.division import chip_offset
 from mapper.spike_trains.levels import scaled
 from mapper.spike_trains.wiring import bundled
 from simulator import Population, Trains

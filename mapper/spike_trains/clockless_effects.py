@@ -9,7 +9,7 @@ import numpy as np
 
 from mapper.effects import BURSTS, ORDER, RESET, THRESHOLDS, WEIGHTS, Variant
 from mapper.spike_trains.clockless import CALIBRATED, Chain
-from mapper.spike_trains.coding import chip_offset
+from mapper.spike_trains.division import chip_offset
 from mapper.spike_trains.effects import TrainsEffects
 from mapper.spike_trains.wiring import bundled
 from snn_models.spike_trains.network import SpikeTrainNetwork

@@ -11,7 +11,8 @@ from hardware_profiles.schema import MAX_EXACT_SPIKES
 from mapper.deployment.deployment import Deployment
 from mapper.errors import DoesNotFitError
 from mapper.placement.cores import place
-from mapper.spike_trains.coding import TrainsCoding, chip_offset, on_chip_levels
+from mapper.spike_trains.coding import TrainsCoding
+from mapper.spike_trains.division import chip_offset, on_chip_levels
 from simulator import Population, Program
 from simulator.populations import TERMS
 from snn_base.convolution import Bundle

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardware_profiles import Profile
 from mapper.errors import CalibrationError, DoesNotFitError
-from mapper.spike_trains.coding import on_chip_levels
+from mapper.spike_trains.division import on_chip_levels
 from mapper.spike_trains.pools import stand_in
 from snn_base.sequences import Sequences
 from snn_models.spike_trains.network import SpikeTrainNetwork

@@ -25,8 +25,9 @@ from mapper.placement.time_constants import check_decays
 from mapper.spike_trains.activity import Activity
 from mapper.spike_trains.clockless import CALIBRATED, Chain, Search, common_gain
 from mapper.spike_trains.clockless_effects import ClocklessEffects
-from mapper.spike_trains.coding import TrainsCoding, chip_offset, on_chip_levels
+from mapper.spike_trains.coding import TrainsCoding
 from mapper.spike_trains.differences import differences
+from mapper.spike_trains.division import chip_offset, on_chip_levels
 from mapper.spike_trains.effects import TrainsEffects
 from mapper.spike_trains.exact import exact
 from mapper.spike_trains.finetuning.tuner import TrainsTuner

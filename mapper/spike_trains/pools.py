@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mapper.errors import DoesNotFitError
-from mapper.spike_trains.coding import heard_levels, leading_host_levels
+from mapper.spike_trains.division import heard_levels, leading_host_levels
 from mapper.spike_trains.wiring import bundled
 from snn_base.convolution import Convolution
 from snn_base.leaky import Terms

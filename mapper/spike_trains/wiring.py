@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles.schema import Stepped
-from mapper.spike_trains.coding import chip_offset
+from mapper.spike_trains.division import chip_offset
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part, Projection, Sparse
 from snn_base.values import Floats

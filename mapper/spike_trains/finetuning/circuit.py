@@ -7,7 +7,7 @@ import numpy as np
 
 from hardware_profiles.neurons.stepped import SteppedNeuron
 from mapper.deployment.deployment import Deployment
-from mapper.spike_trains.coding import chip_offset
+from mapper.spike_trains.division import chip_offset
 from mapper.spike_trains.finetuning.replay import Circuit
 from simulator import Program
 from snn_base.convolution import Convolution

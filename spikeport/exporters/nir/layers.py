@@ -8,7 +8,7 @@ import nir
 import numpy as np
 
 from mapper import Deployment
-from mapper.spike_trains.coding import chip_offset
+from mapper.spike_trains.division import chip_offset
 from snn_base.values import Floats, Ints
 from snn_models.spike_trains.geometry import Geometry
 from spikeport.exporters.draft import CannotHoldError, Draft
