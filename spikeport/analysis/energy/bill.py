@@ -138,6 +138,9 @@ def placement(program: Program, counter: EventCounter | None = None) -> Placemen
     return Placement(
         cores=len(use),
         chips=chips_used(program),
+        cores_per_chip=cores.per_chip,
+        cores_per_tile=cores.per_tile,
+        mesh_height=cores.mesh_height,
         limits=limits,
         shared_kernels=cores.shared_kernels if _has_kernels(program) else None,
         use=tuple({key: core[key] for key in (*limits, "synapses")} for core in use),

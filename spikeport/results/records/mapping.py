@@ -20,6 +20,9 @@ class Traffic(Record):
 class Placement(Record):
     cores: int
     chips: int
+    cores_per_chip: int
+    cores_per_tile: int
+    mesh_height: int | None  # in tiles, which are numbered column by column
     limits: dict[str, int | None]
     shared_kernels: bool | None
     use: tuple[dict[str, int], ...]
