@@ -78,17 +78,20 @@ class Convolution(Part):
         starts = np.concatenate([[0], np.cumsum(used.sum(axis=2))])
         return starts, self.sources[used], np.arange(self.size) // self.weights.shape[2]
 
-    @property
-    def sparse(self) -> Sparse:
-        from scipy.sparse import csr_array
-
+    def listed(self) -> tuple[Floats, Ints, Ints]:
         _check_listable(self)
         kernels = self.weights.transpose(0, 2, 1)  # [group, channel, tap]
         sources, weights = np.broadcast_arrays(self.sources[:, :, None, :], kernels)
         used = (sources >= 0) & (weights != 0)
-        starts = np.concatenate([[0], np.cumsum(used.sum(axis=3))])
+        return weights[used], sources[used], np.concatenate([[0], np.cumsum(used.sum(axis=3))])
+
+    @property
+    def sparse(self) -> Sparse:
+        """Taps that read the same source, as after upsampling, become one synapse."""
+        from scipy.sparse import csr_array
+
         shape = (self.size, max(int(self.sources.max()), 0) + 1)
-        return Sparse.from_scipy(csr_array((weights[used], sources[used], starts), shape))
+        return Sparse.from_scipy(csr_array(self.listed(), shape))
 
 
 @dataclass(frozen=True, eq=False)

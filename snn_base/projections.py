@@ -93,6 +93,10 @@ class Part(Projection):
     def rows(self) -> tuple[Ints, Ints, Ints]:
         """The starts and entries of lists of sources, and the list of each neuron."""
 
+    @abstractmethod
+    def listed(self) -> tuple[Floats, Ints, Ints]:
+        """The weight and source of each synapse that `fan_in` counts, and each neuron's start."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sparse(Part):
@@ -234,6 +238,9 @@ class Sparse(Part):
 
     def rows(self) -> tuple[Ints, Ints, Ints]:
         return self.starts, self.sources, np.arange(self.size)
+
+    def listed(self) -> tuple[Floats, Ints, Ints]:
+        return self.weights, self.sources, self.starts
 
     def row(self, neuron: int) -> slice:
         """Where a neuron's synapses lie in `sources`, `weights` and `delays`."""

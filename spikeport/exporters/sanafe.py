@@ -78,12 +78,13 @@ def to_sanafe(draft: Draft) -> None:
 
 
 def _synapses(program: Program) -> dict[str, Ints | Floats]:
-    """Part by part, since a whole level's list merges synapses that join the same two neurons."""
+    """As we count them: `Program.synapses` merges those that join the same two neurons."""
     loops = np.flatnonzero(program.inhibition)
     listed: list[tuple[Ints, Ints, Floats]] = [(loops, loops, -program.inhibition[loops])]
     for level, neurons in zip(program.projections, program.level_slices[1:], strict=True):
-        for part in (part.sparse for part in level.parts):
-            listed.append((part.sources, part.targets + neurons.start, part.weights))
+        for weights, sources, starts in (part.listed() for part in level.parts):
+            targets = np.repeat(np.arange(neurons.start, neurons.stop), np.diff(starts))
+            listed.append((sources, targets, weights))
     sources, targets, weights = map(np.concatenate, zip(*listed, strict=True))
     return {"sources": sources, "targets": targets, "weights": weights, "delays": 0 * sources}
 

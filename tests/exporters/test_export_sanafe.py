@@ -5,6 +5,8 @@ import sys
 
 import numpy as np
 import pytest
+import torch
+from torch import nn
 
 import spikeport
 from spikeport.errors import CrossCheckError
@@ -46,6 +48,16 @@ def test_the_script_times_each_step_of_a_relu_network(tmp_path):
     assert seconds.shape == (2, ours.timing.run_steps)
     assert seconds.max() > seconds.min() > 0.6e-6  # the barrier of one tile
     assert found["sparse"]["step_seconds"].sum() > seconds.sum()
+
+
+def test_taps_that_read_the_same_neuron_stay_apart(tmp_path):
+    torch.manual_seed(0)
+    mirrored = nn.Conv2d(2, 1, 3, stride=2, padding=1, padding_mode="reflect")
+    module = nn.Sequential(mirrored, nn.ReLU(), nn.Upsample(scale_factor=2), nn.Conv2d(1, 1, 3))
+    deployment = spikeport.map(module.append(nn.ReLU()), "loihi1", images(30), steps=16, plain=True)
+    assert len(deployment.program.synapses()[0]) < deployment.program.fan_out.sum()
+    checked = spikeport.export(deployment, "sanafe", tmp_path, verify=images(1, 1)).verification
+    assert checked.counts["synaptic_events"].theirs == checked.counts["synaptic_events"].ours
 
 
 def test_one_message_too_many_fails_the_verification(tmp_path, monkeypatch):
