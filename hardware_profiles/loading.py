@@ -19,7 +19,7 @@ _CHIPS = Path(__file__).parent / "chips"
 _CANNOT_HOLD = Path(__file__).parent / "unsupported.toml"
 _SECTIONS = (
     *("continuous", "stepped", "clockless", "weights", "importer"),
-    *("noise", "cores", "layers", "energy", "reset"),
+    *("noise", "cores", "layers", "energy", "step_time", "reset"),
 )
 
 

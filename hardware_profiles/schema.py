@@ -398,6 +398,27 @@ class Energy(Section):
     power_per: Literal["core", "chip"] = "chip"
 
 
+class StepTime(Section):
+    """What each thing that a core does takes, on a chip whose step waits for its busiest core."""
+
+    neuron_update: SecondsOrZero
+    active_update: SecondsOrZero = 0.0
+    spike: SecondsOrZero = 0.0
+    message_sent: SecondsOrZero = 0.0
+    message_received: SecondsOrZero = 0.0
+    synaptic_event: SecondsOrZero
+    host_message: SecondsOrZero = 0.0  # the cores wait while the host sends these one by one
+    # Pairs of a number of tiles and the time that the cores then need to agree that a step is over.
+    barrier: tuple[tuple[Count, Seconds], ...] = Field(min_length=1, max_length=64)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        tiles = [count for count, _ in self.barrier]
+        if tiles[0] != 1 or tiles != sorted(set(tiles)):
+            raise ValueError("barrier must begin at 1 tile, and its numbers of tiles must rise")
+        return self
+
+
 class Reset(Section):
     """How the chip is cleared between two samples. Without `clears`, that is unknown."""
 
@@ -408,6 +429,7 @@ class Reset(Section):
     periodic: bool = Field(default=False, strict=True)
     # The least time per sample that was measured with such a reset. Ranges reach to it.
     measured_period: Seconds | None = None
+    per_core: SecondsOrZero = 0.0  # where a processor clears one core after another
 
 
 class Figure(Section):
@@ -440,6 +462,7 @@ class Profile(Section):
     cores: Cores | None = None
     energy: Energy = Energy()
     other_energies: dict[str, dict[str, str]] = {}  # by source, where it differs from `energy`
+    step_time: StepTime | None = None
     reset: Reset = Reset()
     figures: dict[str, Figure] = Field(default={}, repr=False)
 
@@ -453,6 +476,8 @@ class Profile(Section):
             raise ValueError("a [stepped] chip needs weights.bits")
         if self.importer and not self.stepped:
             raise ValueError("[importer] applies to [stepped] chips only")
+        if self.step_time and not self.stepped:
+            raise ValueError("[step_time] applies to [stepped] chips only")
         if not self.continuous and self.noise != Noise():
             raise ValueError("[noise] applies to [continuous] chips only")
         decays = self.continuous is not None and self.continuous.tau_syn < math.inf
