@@ -113,6 +113,8 @@ def _resolved(path: Path) -> dict[str, Any]:
     merged["evidence"] = "description"
     if "energy" in tree:
         merged.pop("other_energies", None)
+    if isinstance(cores := tree.get("cores"), dict) and "synapse_bits" in cores:
+        merged.get("cores", {}).pop("delay_bits", None)  # stated alone, it is the whole synapse
     for key, value in tree.items():
         both = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = merged[key] | value if both else value

@@ -361,6 +361,7 @@ class Cores(Section):
     shared_decay_offset: bool = Field(default=False, strict=True)
     memory_bits: Count | None = None
     synapse_bits: Whole = 0
+    delay_bits: Whole = 0  # more for each synapse, only where there are delays
     index_bits: Whole = 0
     neuron_bits: Whole = 0
     # With `formats`, synapses are stored by axon, in blocks that are padded to whole words.

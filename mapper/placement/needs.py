@@ -6,7 +6,7 @@ import numpy as np
 
 from hardware_profiles.schema import Cores
 from mapper.placement.limits import circuits
-from mapper.placement.synapse_formats import Formats, formats
+from mapper.placement.synapse_formats import Formats, delayed_synapses, formats
 from simulator import Program
 from snn_base.convolution import Convolution
 from snn_base.projections import Part
@@ -35,7 +35,7 @@ class Needs(NamedTuple):
     circuits: Ints
     synapses: Ints
     memory_bits: Ints
-    kernel: Ints  # which shared kernel it uses, which a core stores once
+    kernel: Ints  # the first neuron with its kernel, which a core stores once; itself without one
     kernel_bits: Ints
     delay_buffer: Ints
     threshold: Ints  # numbered among the distinct ones
@@ -73,7 +73,7 @@ def needs_of(program: Program, cores: Cores) -> Needs:
     by_axon = formats(program, cores)
     by_neuron = not by_axon.distinct  # memory that is counted by axon depends on the neighbours
     memory = by_neuron * inhibited * (cores.synapse_bits + cores.index_bits) + cores.neuron_bits
-    kernels, kernel_bits, delays = np.zeros((3, size), np.int64)
+    kernels, (kernel_bits, delays) = np.arange(size), np.zeros((2, size), np.int64)
     for projection, level in zip(program.projections, program.level_slices[1:], strict=True):
         neurons = slice(level.start - program.n_inputs, level.stop - program.n_inputs)
         for index, part in enumerate(projection.parts):
@@ -106,5 +106,6 @@ def _memory_bits(part: Part, starts: Ints, entries: Ints, rows: Ints, cores: Cor
     if used.any():
         last, first = (end.reduceat(entries, starts[:-1][used]) for end in (np.maximum, np.minimum))
         runs[used] = last - first + 1
-    indexed = cores.synapse_bits + cores.index_bits
-    return np.minimum(runs[rows] * cores.synapse_bits, part.fan_in * indexed)
+    each = np.full(part.size, cores.synapse_bits)
+    each[delayed_synapses(part)[1]] += cores.delay_bits
+    return np.minimum(runs[rows] * each, part.fan_in * (each + cores.index_bits))

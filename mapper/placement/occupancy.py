@@ -85,8 +85,9 @@ def _by_format(needs: Needs, members: Ints, n_inputs: int) -> tuple[Ints, int, i
     counts = np.diff(starts, append=len(synapses))
     spans = synapses[starts + counts - 1] - synapses[starts] + 1
     senders, formats = np.divmod(synapses[starts] >> shift, found.distinct)
-    dense = np.bincount(formats, found.block_bits[0, spans])
-    indexed = np.bincount(formats, found.block_bits[1, counts])
+    rows = 2 * (np.bitwise_or.reduce(found.delayed[members]) >> formats & 1)
+    dense = np.bincount(formats, found.block_bits[rows, spans])
+    indexed = np.bincount(formats, found.block_bits[rows + 1, counts])
     return senders, int(np.minimum(dense, indexed).sum()), int(np.count_nonzero(indexed))
 
 

@@ -8,6 +8,7 @@ from hardware_profiles.schema import Cores
 from simulator import Program
 from snn_base.compiled import inner
 from snn_base.convolution import Convolution
+from snn_base.projections import Part
 from snn_base.values import Floats, Ints
 
 
@@ -27,6 +28,14 @@ def exponents(weights: Floats, bits: int, most: int) -> Ints:
     return found
 
 
+def delayed_synapses(part: Part) -> tuple[Ints, Ints]:
+    """The synapses of a part that have a delay, and the neuron of its level that each ends on."""
+    if getattr(part, "delays", None) is None:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    delayed = np.flatnonzero(part.sparse.all_delays)
+    return delayed, part.sparse.targets[delayed]
+
+
 class Formats(NamedTuple):
     """Each synapse's format. A kernel's are listed once."""
 
@@ -34,7 +43,10 @@ class Formats(NamedTuple):
     offsets: Ints  # [neuron, part] plus
     taps: Any  # [entry of a list of sources] is a synapse's place in `codes`
     own: Ints  # [neuron] the code of its self-inhibition
-    block_bits: Ints  # [dense or indexed, count] the memory for so many synapses of an axon
+    delayed: Ints  # [neuron] a bit for each code in which it has a synapse with a delay
+    # [dense or indexed, count] the memory for so many synapses of an axon. If any synapse has a
+    # delay, two more rows give the same with delay bits.
+    block_bits: Ints
     distinct: int  # 0 on a chip without formats
 
 
@@ -43,8 +55,8 @@ class Axons(NamedTuple):
 
     slots: Any  # [any neuron] the last core that heard it, and its row in `held` there
     held: Any  # [row, format] the synapses, and the first and last neuron that they reach
-    bits: Ints  # [format] its memory if it is dense, and if it is indexed
-    state: Ints  # the core, and its rows
+    bits: Ints  # [format] its memory by each row of `block_bits`
+    state: Ints  # the core, its rows, and a bit for each format that has delays there
     opened: Ints  # the sources of the last neuron's new axons
 
 
@@ -53,7 +65,7 @@ def formats(program: Program, cores: Cores) -> Formats:
     rule, bits = program.profile.stepped, program.profile.weights.bits
     if not (cores.formats and rule and bits) or cores.shared_kernels:  # kernels are not by axon
         empty, table = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
-        return Formats(empty.astype(np.int8), table, empty.astype(np.int32), empty, table, 0)
+        return Formats(empty.astype(np.int8), table, empty.astype(np.int32), empty, empty, table, 0)
 
     def coded(weights: Floats) -> Any:
         found = exponents(weights, bits, max(rule.weight_shifts) + rule.weight_exponent_max)
@@ -77,13 +89,27 @@ def formats(program: Program, cores: Cores) -> Formats:
     every = np.concatenate(codes)
     present = np.bincount(every + 1)[1:] > 0
     every = np.append(np.cumsum(present) - 1, -1).astype(np.int8)[every]
-    blocks = _block_bits(cores, (offsets.shape[1] + 1) * size + 1)
-    own = every[:size].astype(np.int64)
-    return Formats(every, offsets, np.concatenate(taps), own, blocks, max(int(present.sum()), 1))
+    own, delayed = every[:size].astype(np.int64), _delayed_formats(program, every, offsets)
+    blocks = _block_bits(cores, (offsets.shape[1] + 1) * size + 1, bool(delayed.any()))
+    distinct = max(int(present.sum()), 1)
+    return Formats(every, offsets, np.concatenate(taps), own, delayed, blocks, distinct)
 
 
-def _block_bits(cores: Cores, longest: int) -> Ints:
+def _delayed_formats(program: Program, codes: Any, offsets: Ints) -> Ints:
+    found = np.zeros(len(offsets), np.int64)
+    for level, neurons in zip(program.projections, program.level_slices[1:], strict=True):
+        first = neurons.start - program.n_inputs
+        for index, part in enumerate(level.parts):
+            synapses, targets = delayed_synapses(part)
+            own = codes[offsets[first, index] + synapses].astype(np.int64)
+            np.bitwise_or.at(found, first + targets[own >= 0], 1 << own[own >= 0])
+    return found
+
+
+def _block_bits(cores: Cores, longest: int, delays: bool) -> Ints:
     each = cores.synapse_bits + np.array([[0], [cores.index_bits]])
+    if delays:
+        each = np.vstack([each, each + cores.delay_bits])
 
     def padded(synapses: Any) -> Any:
         words = -(-(synapses * each + cores.header_bits) // cores.word_bits)
@@ -100,8 +126,8 @@ def no_axons(found: Formats, n_total: int) -> Axons:
     return Axons(
         np.full((rows, 2), -1, np.int32),
         np.empty((rows, count, 3), np.int32),
-        np.zeros((count, 2), np.int64),
-        np.full(2, -1),
+        np.zeros((count, len(found.block_bits)), np.int64),
+        np.full(3, -1),
         np.empty(rows * count, np.int64),
     )
 
@@ -114,8 +140,9 @@ def add_synapses(needs: Any, axons: Axons, core: int, j: int, place: int) -> tup
     """
     found, count = needs.formats, 0
     if axons.state[0] != core:
-        axons.state[0], axons.state[1] = core, 0
+        axons.state[0], axons.state[1], axons.state[2] = core, 0, 0
         axons.bits[:] = 0
+    axons.state[2] |= found.delayed[j]
     for part in range(needs.lists.shape[1]):
         row, offset = needs.lists[j, part], found.offsets[j, part]
         for k in range(needs.list_starts[row], needs.list_starts[row + 1]):
@@ -141,17 +168,23 @@ def _add(axons: Axons, blocks: Ints, source: int, code: int, core: int, place: i
     synapses = axon[0]
     if synapses == 0:
         axon[1], axon[2] = place, place - 1
-    axons.bits[code, 0] += blocks[0, place - axon[1] + 1] - blocks[0, axon[2] - axon[1] + 1]
-    axons.bits[code, 1] += blocks[1, synapses + 1] - blocks[1, synapses]
+    span, before = place - axon[1] + 1, axon[2] - axon[1] + 1
+    for row in range(0, len(blocks), 2):
+        axons.bits[code, row] += blocks[row, span] - blocks[row, before]
+        axons.bits[code, row + 1] += blocks[row + 1, synapses + 1] - blocks[row + 1, synapses]
     axon[0], axon[2] = synapses + 1, place
     return synapses == 0
 
 
 @inner
 def memory_and_formats(axons: Axons) -> tuple[int, int]:
-    """A format holds each axon's synapses as a dense run, zeros included, or each with an index."""
+    """A format holds each axon's synapses as a dense run, zeros included, or each with an index.
+
+    Delay bits belong to the format, so one delay on a core gives them to all of its synapses there.
+    """
     memory = used = 0
     for code in range(len(axons.bits)):
-        memory += min(axons.bits[code, 0], axons.bits[code, 1])
+        row = 2 * (axons.state[2] >> code & 1)
+        memory += min(axons.bits[code, row], axons.bits[code, row + 1])
         used += axons.bits[code, 1] > 0
     return memory, used

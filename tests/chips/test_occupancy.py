@@ -108,10 +108,7 @@ def test_each_core_stores_a_shared_kernel_once():
 
 @pytest.mark.parametrize(
     ("kind", "profile"),
-    [
-        *product(["convolutions", "cycles", "delays"], ["loihi1", "spinnaker2"]),
-        ("cycles", "loihi2"),
-    ],
+    list(product(["convolutions", "cycles", "delays"], ["loihi1", "loihi2", "spinnaker2"])),
 )
 def test_the_packing_counts_the_same(kind, profile):
     program = mapped(kind, profile).program

@@ -8,13 +8,14 @@ import pytest
 import spikeport
 from mapper.placement.cores import layout, place
 from mapper.placement.needs import RESOURCES
+from mapper.placement.occupancy import occupancy
 from snn_base.projections import Sparse
 from tests.peers.nengo_cores import COUNTED, judged_by_nengo
 from tests.relu_networks import images, small_cnn
 from tests.spike_train_networks import random_network, random_spikes
 from tests.support import changed, from_matrices, interpreter, warnings_about
 
-EARLIER = ("formats", "block_synapses", "header_bits", "word_bits", "host_spikes_per_step")
+EARLIER = ("formats", "block_synapses", "header_bits", "word_bits", "delay_bits")
 
 
 def counted(program):
@@ -27,23 +28,55 @@ def uniform(n_in, n_out, profile="loihi1"):
 
 
 def earlier_loihi():
-    return changed("loihi1", **{f"cores__{key}": None for key in EARLIER})
+    return changed("loihi1", cores__synapse_bits=14, **{f"cores__{key}": None for key in EARLIER})
 
 
-def test_each_sign_and_exponent_takes_an_axon_and_a_padded_block():
-    weights = np.zeros((71, 2))
+@pytest.mark.parametrize(
+    ("delayed", "run_bits"),
+    [([], 576 + 64), ([(0, 1), (1, 1)], 960 + 128), ([(1, 1), (70, 0)], 576 + 64)],
+)
+def test_each_sign_and_exponent_takes_an_axon_and_a_padded_block(delayed, run_bits):
+    weights, delays = np.zeros((2, 71, 2))
+    for synapse in delayed:
+        delays[synapse] = 3
     weights[:70, 0], weights[70], weights[:3, 1] = 255, -1, (1, 255 * 128, -1)
     program = uniform(2, 71)[0].program
-    levels = (Sparse.from_matrix(64 * weights),)
+    levels = (Sparse.from_matrix(64 * weights, delays),)
     program = replace(program, projections=levels, inhibition=0 * program.inhibition)
-    # A run of 70 takes 10 + 64 × 14 and 10 + 6 × 14 bits. The other four axons take a word each,
-    # the two distant synapses with their indices.
-    assert counted(program).tolist() == [[5, 0, 960 + 128 + 4 * 64, 3]]
+    # A run of 70 takes 10 + 64 × 8 and 10 + 6 × 8 bits, or 14 for 8 with a delay in its format.
+    # The other four axons take a word each, the two distant synapses with their indices.
+    assert counted(program).tolist() == [[5, 0, run_bits + 4 * 64, 3]]
+    assert occupancy(program, program.profile.cores)["memory_bits"] == run_bits + 4 * 64
+
+
+@pytest.mark.parametrize(
+    ("keys", "bits"),
+    [
+        ("header_bits = 0\nword_bits = 1", [80 * 14, 80 * 8]),
+        ("header_bits = 0\nword_bits = 1\nsynapse_bits = 12", [80 * 12, 80 * 12]),
+        ("shared_kernels = true", [40 * 14 + 40 * 8, 80 * 8]),
+    ],
+)
+def test_one_delay_costs_bits_only_on_its_own_core(keys, bits, tmp_path):
+    (tmp_path / "own.toml").write_text(f'extends = "loihi1"\n[cores]\n{keys}')
+    program, delays = uniform(40, 4, tmp_path / "own.toml")[0].program, np.zeros((4, 40))
+    delays[1, 7] = 3
+    program = replace(
+        program,
+        projections=(Sparse.from_matrix(np.full((4, 40), 64), delays),),
+        inhibition=0 * program.inhibition,
+        cores=np.array([-1] * 40 + [0, 0, 1, 1]),
+    )
+    assert counted(program)[:, 2].tolist() == bits
+    assert occupancy(program, program.profile.cores)["memory_bits"].tolist() == bits
 
 
 def test_an_earlier_placement_warns_only_if_it_does_not_fit(tmp_path):
-    for neurons, warnings in ((86, 0), (87, 1)):
+    for neurons, delay, warnings in ((86, 1, 0), (87, 1, 1), (87, 0, 0)):
         deployment, x = uniform(784, neurons, earlier_loihi())
+        (level,) = deployment.program.projections
+        level = replace(level.sparse, delays=level.sparse.all_delays + delay)
+        deployment = replace(deployment, program=replace(deployment.program, projections=(level,)))
         spikeport.save(deployment, tmp_path / "old.safetensors")
         report = spikeport.validate(tmp_path / "old.safetensors", x, cross_check=0)
         assert (report.placement.cores, len(warnings_about("bits of", report))) == (1, warnings)

@@ -12,11 +12,12 @@ COUNTED = ("input_axons", "output_axons", "memory_bits", "formats")
 def judged_by_nengo(program, python):
     """[core, COUNTED] as nengo-loihi counts them, and what its validator refuses."""
     loops = np.flatnonzero(program.inhibition)
-    parts = [(loops, loops, -program.inhibition[loops])]
+    parts = [(loops, loops, -program.inhibition[loops], 0 * loops)]
     for level, neurons in zip(program.projections, program.level_slices[1:], strict=True):
         for listed in (part.sparse for part in level.parts):
-            parts.append((listed.sources, listed.targets + neurons.start, listed.weights))
-    sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
+            ends = (listed.sources, listed.targets + neurons.start)
+            parts.append((*ends, listed.weights, listed.all_delays))
+    sources, targets, weights, delays = map(np.concatenate, zip(*parts, strict=True))
     # Within a core, later levels come first, and neurons that are set alike lie together.
     found, sizes = program.settings, [level.size for level in program.projections]
     keys = (found.refractory, found.potential_decay, found.current_decay, found.thresholds)
@@ -28,6 +29,7 @@ def judged_by_nengo(program, python):
             sources=sources,
             targets=targets,
             weights=weights,
+            delays=delays,
             parts=np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts]),
             cores=program.cores,
             order=program.n_inputs + order,

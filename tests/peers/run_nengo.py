@@ -22,7 +22,7 @@ def exponents_of(weights):
     return found
 
 
-def group(sources, places, mantissas, exponent):
+def group(sources, places, mantissas, exponent, delayed):
     """One format's synapses, stored in the cheaper of the two ways."""
     order = np.lexsort((places, sources))
     cuts = np.flatnonzero(np.diff(sources[order])) + 1
@@ -34,7 +34,9 @@ def group(sources, places, mantissas, exponent):
         made.append(Synapse(len(indices)))
         made[-1]._set_weights_indices(*stored, compression=compression)
         sign = EXCITATORY if mantissas[0] > 0 else INHIBITORY
-        made[-1].format(fanout_type=sign, weight_exp=exponent, delay_bits=6, idx_bits=TEN_BITS)
+        made[-1].format(fanout_type=sign, weight_exp=exponent, idx_bits=TEN_BITS)
+        if delayed:  # otherwise nengo-loihi's default holds
+            made[-1].format(delay_bits=6)
     return min(made, key=Synapse.bits)
 
 
@@ -52,7 +54,8 @@ for core in range(cores.max() + 1):
     formats = 2 * exponents[own] + (weights[own] < 0)
     for code in np.unique(formats).tolist():
         k, exponent = own[formats == code], code // 2
-        made = group(sources[k], places[targets[k]], weights[k] >> exponent, exponent)
+        delayed = given["delays"][k].any()
+        made = group(sources[k], places[targets[k]], weights[k] >> exponent, exponent, delayed)
         blocks[-1].add_synapse(made)
         sent.update(cores[np.unique(sources[k])].tolist())
 use, faults = [], []

@@ -90,7 +90,8 @@ def _on_an_older_placement(program: Program) -> Iterator[str]:
         return
     today = load_profile(STOCK)
     if today.cores and profile.figures[mark] == today.figures[mark]:
-        missing = today.cores.model_dump(exclude=profile.cores.model_fields_set)
+        kept = profile.cores.model_fields_set - {"synapse_bits"}  # which then included a delay
+        missing = today.cores.model_dump(exclude=kept)
         if broken := excesses(program, profile.cores.model_copy(update=missing)):
             yield (
                 f"This placement does not fit the chip: cores need {', and '.join(broken)}. The "
