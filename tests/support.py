@@ -109,6 +109,14 @@ def interpreter(variable):
     return os.environ.get(variable) or pytest.skip(f"set {variable} to run this check")
 
 
+def scattered(deployment, count):
+    """With its neurons dealt to so many cores at random, so that levels are mixed."""
+    program, cores = deployment.program, deployment.program.cores.copy()
+    size = program.n_total - program.n_inputs
+    cores[program.spiking] = np.random.default_rng(1).permutation(size) % count
+    return deployment.changed(cores=cores)
+
+
 def figures_of(report):
     """A result's JSON without the commands and file names that led to it."""
     if isinstance(report, dict):

@@ -17,6 +17,10 @@ _NEVER_RUN = (
     "The script for the chip has never run on the makers' software, pynn_brainscales. Its calls "
     "were only checked against that package's source."
 )
+_PLACEMENT = (
+    "Spikeport only counts the neuron circuits that the network needs, so it has no placement to "
+    "pass on. The makers' software chooses the circuits and the routes."
+)
 _STEPS = [
     f"**{_NEVER_RUN}** Expect to mend it, in `brainscales_chip.py`. The makers' router may also "
     "refuse a network that we count as fitting.",
@@ -53,7 +57,7 @@ def to_brainscales(draft: Draft) -> None:
         "saves_spikes": True,
     }
     draft.checked = "jaxsnn, or on Brian2 where that cannot run it"
-    draft.steps = _STEPS
+    draft.placement, draft.steps = _PLACEMENT, _STEPS
     draft.runs("brainscales")
 
 

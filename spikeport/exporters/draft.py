@@ -47,6 +47,7 @@ class Draft(ABC):
     held: str = ""  # why it is exact, if it has no differences
     checked: str = ""  # what --verify runs it on, if that is more than the simulator's name
     steps: list[str] = field(default_factory=list)  # from the folder to a real chip
+    placement: str = ""  # what becomes of the deployment's, if the target has any use for one
     notes: list[str] = field(default_factory=list)  # further paragraphs for the read-me
 
     def lacks(self, what: str, nearest: str) -> None:

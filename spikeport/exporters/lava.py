@@ -14,6 +14,11 @@ from mapper.placement.synapse_formats import exponents
 from spikeport.exporters.draft import Draft
 
 _BIAS_BITS, _LARGEST_BIAS_EXPONENT = 12, 7
+_PLACEMENT = (
+    "Spikeport's placement is not passed on: the public part of Lava ignores its compiler's "
+    "`partitioning` option. On a chip, Intel's compiler chooses the cores, so their number and the "
+    "time of a step can differ from those in Spikeport's report."
+)
 _STEPS = [
     "Get access to a Loihi 2 and to Lava's extension for it, which Intel gave only to the members "
     "of its research community. Intel has archived Lava, and Lava does not run on Loihi 1.",
@@ -57,4 +62,5 @@ def to_lava(draft: Draft) -> None:
     neuron = "LIFReset" if program.reset_offsets else "LIF"
     draft.held, draft.steps = f"Lava's fixed-point {neuron} has the same integer rule.", [*_STEPS]
     draft.checked = f"Lava's fixed-point model of its stock {neuron} neuron, on the CPU"
+    draft.placement = _PLACEMENT
     draft.runs("lava")

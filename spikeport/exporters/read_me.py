@@ -52,7 +52,8 @@ def _what(draft: Draft, export: Export) -> str:
     )
     if period := deployment.program.stream_period:
         text += "\n\n" + _filled(_STREAM.format(period=period))
-    text = "\n\n".join([text, *map(_filled, draft.notes)])
+    placement = draft.placement or f"{draft.target} takes no placement of neurons on cores."
+    text = "\n\n".join([text, *map(_filled, [placement, *draft.notes])])
     if "run.py" not in export.files:
         return text
     usage = "It needs nothing of Spikeport. This writes the outputs for the samples in `x.npy`:"

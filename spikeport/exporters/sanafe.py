@@ -14,6 +14,9 @@ _DIFFERENCE = (
     "In SANA-FE a neuron never fires twice, and its current never wraps around. Its spikes are the "
     "chip's as long as neither happens there."
 )
+_PLACEMENT = (
+    "Each neuron is on the core that Spikeport chose, which `cores` in `parameters.npz` lists."
+)
 _NOTES = [
     "SANA-FE's neuron gets the deployment's whole weights and thresholds. It sums without leak, "
     "fires above its threshold, resets to zero, and has the chip's lowest potential. A spike "
@@ -23,10 +26,9 @@ _NOTES = [
     "miss the inhibition that prevents a second spike, so here it rests until the run ends. "
     "Loihi's wakes after at most 62 steps, so in a longer run SANA-FE can charge for fewer active "
     "neurons.",
-    "Each neuron is on the core that Spikeport chose, which `cores` in `parameters.npz` lists. The "
-    "prices and the mesh come from the `loihi.yaml` of your SANA-FE. The script adds one core to "
-    "the first tile, which stands in for the host and sends the input spikes. Every synaptic event "
-    "has the price of dense storage, unless you give `run.py` the flag `--synapses sparse`.",
+    "The prices and the mesh come from the `loihi.yaml` of your SANA-FE. The script adds one core "
+    "to the first tile, which stands in for the host and sends the input spikes. Every synaptic "
+    "event has the price of dense storage, unless you give `run.py` the flag `--synapses sparse`.",
     "For each sample, `out.npz` also has SANA-FE's counts: `fired` (all spikes, with those of the "
     "inputs), `messages`, `hops` and `synaptic_events`. `step_seconds` has the time of each step "
     "under its `detailed` model. That leaves out the reset between samples, and the real link to "
@@ -69,7 +71,7 @@ def to_sanafe(draft: Draft) -> None:
         draft.differences.append(
             f"It is the nominal chip, without the mismatch and noise of {program.profile.name}."
         )
-    draft.notes = [*_NOTES]
+    draft.placement, draft.notes = _PLACEMENT, [*_NOTES]
     draft.if_it_disagrees = (
         "SANA-FE has no repeated spikes and no overflows of the current; validate counts both. "
         "Use --to brian2 for the chip's exact spikes."

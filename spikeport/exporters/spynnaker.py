@@ -22,6 +22,11 @@ _WEIGHT_SHIFT, _LARGEST_WEIGHT, _LONGEST_DELAY, _NEURONS_PER_CORE = 15, 2**16 - 
 _USUAL_BUFFER = 256  # packets
 _STOCK_TAU_MS = 31_507  # from which the binary derives the profile's own decays
 _INSTANT_MS = 2**-6  # with which a step keeps nothing
+_PLACEMENT = (
+    "The neurons that Spikeport put on one core, as `cores` in `parameters.npz` lists them, form "
+    "one population, and a run on the virtual board checks that sPyNNaker keeps each on one core. "
+    "sPyNNaker chooses where those cores lie, and adds others, such as those for the inputs."
+)
 _STEPS = [
     "Install sPyNNaker, and name your board or its server in `.spynnaker.cfg`. An EBRAINS job has "
     "both already.",
@@ -53,7 +58,7 @@ def to_spynnaker(draft: Draft) -> None:
     }
     draft.held = "sPyNNaker's IF_curr_exp has the same integer rule."
     draft.checked = "sPyNNaker's virtual board, and its compiled neuron in an ARM emulator"
-    draft.steps = _STEPS
+    draft.placement, draft.steps = _PLACEMENT, _STEPS
     for name in ("spinnaker_core.py", "pack_job.py"):
         draft.files[name] = (SCRIPTS / name).read_bytes()
     draft.runs("spynnaker")

@@ -40,6 +40,7 @@ def to_xylo(draft: Draft) -> None:
     draft.held = "The specification has the deployment's own whole numbers."
     draft.checked = "xylosim, SynSense's emulator of the chip, loaded from specification.npz"
     draft.steps += _STEPS
+    draft.placement = "Xylo has a single core, so there is no placement to pass on."
     draft.runs("xylo")
 
 

@@ -13,7 +13,15 @@ from snn_base.projections import Sparse
 from tests.peers.nengo_cores import COUNTED, judged_by_nengo
 from tests.relu_networks import images, small_cnn
 from tests.spike_train_networks import random_network, random_spikes
-from tests.support import changed, from_matrices, interpreter, warnings_about
+from tests.support import (
+    changed,
+    from_matrices,
+    inputs,
+    interpreter,
+    layered,
+    scattered,
+    warnings_about,
+)
 
 EARLIER = ("formats", "block_synapses", "header_bits", "word_bits", "delay_bits")
 
@@ -115,3 +123,21 @@ def test_nengo_loihi_counts_the_same_and_refuses_the_earlier_placement(kind):
     assert (use.tolist(), faults) == (counted(program).tolist(), [])
     earlier = replace(program, profile=earlier_loihi())
     assert judged_by_nengo(replace(earlier, cores=place(earlier)), python)[1]
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("delayed_levels", [0, 1, 3])
+def test_nengo_loihi_counts_the_same_where_levels_are_mixed(delayed_levels):
+    python = interpreter("SPIKEPORT_NENGO_PYTHON")
+    deployment = spikeport.map(layered([8, 90, 70, 3], delay=0.5), "loihi1", inputs(20), plain=True)
+    program = scattered(deployment, 5).program
+    levels = [level.sparse for level in program.projections]
+    assert all(level.all_delays.any() for level in levels)
+    levels[: 3 - delayed_levels] = [
+        replace(level, delays=None) for level in levels[: 3 - delayed_levels]
+    ]
+    program = replace(program, projections=tuple(levels))
+    use, faults = judged_by_nengo(program, python)
+    ours = occupancy(program, program.profile.cores)
+    assert (use.T.tolist(), faults) == ([ours[key].tolist() for key in COUNTED], [])
+    assert counted(program)[:, 2].tolist() == use[:, 2].tolist()

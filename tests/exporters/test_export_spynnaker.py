@@ -11,7 +11,7 @@ import spikeport
 from spikeport.exporters.spynnaker import membrane_tau_ms
 from tests.relu_networks import images, small_cnn
 from tests.spike_train_networks import random_network, random_spikes
-from tests.support import changed, inputs, interpreter, layered
+from tests.support import changed, inputs, interpreter, layered, scattered
 
 X = random_spikes(samples=6)
 COUNTS = X * np.arange(1, 9, dtype=np.uint8) // 2
@@ -105,6 +105,8 @@ def run(python, folder, x, *flags, **environment):
 
 CASES = {
     "delays": lambda: (affine(delay=0.5), inputs(5, seed=2)),
+    "mixed levels": lambda: (scattered(affine(delay=0.5), 3), inputs(5, seed=2)),
+    "mixed decays": lambda: (scattered(trains(bias=True, alike=False), 3), X),
     "one sample": lambda: (affine(), inputs(1, seed=2)),
     "relu": lambda: (relu(), images(3, 1)),
     "own decays and biases": lambda: (trains(bias=True, alike=False), X),
@@ -167,6 +169,15 @@ def test_the_spikes_follow_from_what_spynnaker_encodes(python, tmp_path):
         assert run(python, tmp_path, x).returncode == 0
         counts.append(np.load(tmp_path / "out.npz")["counts"])
     assert not np.array_equal(*counts)
+
+
+@pytest.mark.peer
+def test_a_core_that_spynnaker_splits_is_an_error(python, tmp_path):
+    spikeport.export(affine(sizes=(4, 300)), "spynnaker", tmp_path)
+    assert run(python, tmp_path, x := inputs(1)[:, :4]).returncode == 0
+    stored = dict(np.load(tmp_path / "parameters.npz"))
+    np.savez(tmp_path / "parameters.npz", **stored | {"cores": 0 * stored["cores"]})
+    assert "300 neurons of core 0 over 2 cores" in run(python, tmp_path, x).stderr
 
 
 @pytest.mark.peer

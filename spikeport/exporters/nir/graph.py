@@ -20,6 +20,10 @@ from spikeport.store import nir_models
 # CubaLIF divides by its time constants, so they must be finite.
 _LONGEST_TAU_WINDOWS = 1e12
 _ON_A_GRID = "a NIR reader's time grid can turn a near miss of the threshold into a spike"
+_PLACEMENT = (
+    "A NIR graph has no field for the placement of neurons on cores, so its readers get none. "
+    "Spikeport finds its own again when it opens `model.nir`."
+)
 _HOST = (
     *("encoder_bias", "unused_inputs", "references", "input_limits", "absolute"),
     *("decoder_weight", "decoder_bias", "clip", "outputs", "horizon", "softmax", "head"),
@@ -36,6 +40,7 @@ def to_nir(draft: Draft, reader: str | None) -> None:
         )
     graph = layers_graph(draft, reader) if original.profile.clockless else draft.nir_graph(reader)
     draft.files["model.nir"] = nir_models.to_bytes(graph, original)
+    draft.placement = _PLACEMENT
     if reader:
         draft.extra_parameters |= {"reader": reader, "step_ms": 1000 * READER_STEP_S}
         draft.runs("nir")

@@ -156,6 +156,11 @@ def routed(inputs: Any, duration: int) -> tuple[list[Any], Any]:
     network.play(inputs[0], duration)
     vertices = [made._vertex for made in network.populations]
     for vertex, neurons in zip(vertices, GROUPS, strict=True):
+        if (count := len(vertex.machine_vertices)) != 1:
+            sys.exit(
+                f"Error: sPyNNaker spread the {len(neurons)} neurons of {vertex.label} over "
+                f"{count} cores. Map the model again with a profile that has smaller cores."
+            )
         known = (vertex.parameters, vertex.initial_state_variables)
         values = {key: each[key] for each in known for key in each.keys()}  # noqa: SIM118
         shared, *own = vertex.neuron_impl.structs
