@@ -46,7 +46,7 @@ def test_a_network_fits_at_a_limit_and_not_one_past_it(profile, sizes, limit, wo
     ("profile", "fan_in", "neurons"),
     [
         ("loihi1", 1, 1024),  # neurons
-        ("loihi1", 784, 86),  # memory: 20 words for each source hold blocks of 64 and 22
+        ("loihi1", 784, 142),  # memory: 20 words for each source hold blocks of 64, 64 and 14
         ("brainscales2", 256, 512),
         ("brainscales2", 257, 256),  # two circuits a neuron
         ("brainscales2", 784, 128),
