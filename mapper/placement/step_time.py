@@ -62,3 +62,9 @@ def host_seconds(profile: Profile, messages: float) -> float:
     """
     assert profile.step_time is not None
     return messages * profile.step_time.host_message
+
+
+def timed_by_load(profile: Profile) -> bool:
+    """Whether its steps are as long as their load. A fixed step goes before any prices."""
+    fixed = profile.stepped is None or profile.stepped.step is not None
+    return not fixed and profile.step_time is not None and profile.cores is not None
