@@ -15,7 +15,7 @@ from mapper.errors import CalibrationError, DoesNotFitError, MappingError
 from mapper.finetuning.tuner import Aims, Tuner
 from mapper.fitting.decoder import AnalyticTargets, Mapping
 from mapper.options import Options
-from mapper.pipeline import FIT_SAMPLES, Mapper
+from mapper.pipeline import FIT_SAMPLES, Mapper, well_placed
 from mapper.placement.limits import check_network
 from mapper.placement.time_constants import check_time_constants
 from mapper.survey import MOST_OUTSIDE, Survey
@@ -149,6 +149,15 @@ class Calibration(ABC):
     def deploy(
         self, profile: Profile, options: Options, decoder_per_chip: bool = False
     ) -> Deployment:
+        return self.placed(self.draft(profile, options, decoder_per_chip))
+
+    def placed(self, draft: Deployment) -> Deployment:
+        return well_placed(draft, draft.known_source.options, self.rows)
+
+    def draft(
+        self, profile: Profile, options: Options, decoder_per_chip: bool = False
+    ) -> Deployment:
+        """It has the spikes of the deployment, but its cores are only filled in order."""
         profile = self.checked(self.network, profile, options)
         mapper = self.MAPPER(self.network, profile, options, decoder_per_chip=decoder_per_chip)
         return self._best_deployment(mapper, self._best_window(mapper))

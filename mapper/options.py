@@ -24,10 +24,12 @@ class Options:
     plain: bool = False
     seed: int = 0
     stream: bool = False
+    cores: int | None = None
 
     def __post_init__(self) -> None:
         check_ranges(self, window=(float, 1e-100, 1e100), steps=(int, 2, MAX_STEPS), seed=SEEDS)
         check_ranges(self, weight_bits=(int, 1, 24), tau_ratio=(float, MIN_TAU_WINDOWS, math.inf))
+        check_ranges(self, cores=(int, 1, math.inf))
 
     def applied_to(self, profile: Profile) -> Profile:
         """The profile with the user's weight bits, time constants and steps."""
@@ -39,6 +41,11 @@ class Options:
                     f"{profile.weights.bits}. Ask for fewer, or extend the profile in a file."
                 )
             changes["weights.bits"] = self.weight_bits
+        if self.cores is not None and profile.cores is None:
+            raise MappingError(
+                f"--cores is {self.cores}, but {profile.name} has no cores to spread neurons over. "
+                "Leave the flag out, or choose a chip such as loihi1."
+            )
         neuron = neuron_of(profile)
         if self.tau_ratio is not None and neuron.tau_windows is None:
             raise MappingError(

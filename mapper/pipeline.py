@@ -14,6 +14,7 @@ from mapper.deployment.running import Runner
 from mapper.errors import DoesNotFitError
 from mapper.fitting.decoder import Mapping
 from mapper.options import Options
+from mapper.placement.choosing import best_placement, has_choice
 from mapper.placement.cores import place
 from mapper.placement.real_time import CoreLoad, events_per_step, slowed_down
 from simulator import Chip, Population, Program
@@ -63,6 +64,14 @@ def in_real_time(deployment: Deployment, samples: Floats) -> Deployment:
     return deployment if profile is deployment.profile else deployment.changed(profile=profile)
 
 
+def well_placed(deployment: Deployment, options: Options, samples: Floats) -> Deployment:
+    """A finished mapping, on the cores that suit the traffic of some samples."""
+    if not has_choice(deployment.profile, options):
+        return deployment
+    with progress("Choosing the placement"):
+        return deployment.changed(cores=best_placement(deployment.program, options))
+
+
 @dataclass(frozen=True)
 class Mapper(ABC):
     """`profile` already has the options applied. `as_run` changes a deployment before each run."""
@@ -86,6 +95,8 @@ class Mapper(ABC):
         """The passes of its own kind."""
 
     def _in_real_time(self, found: Mapping, samples: Floats) -> Mapping:
+        if events_per_step(self.profile):  # the step depends on the cores that were asked for
+            found = replace(found, deployment=well_placed(found.deployment, self.options, samples))
         if (slower := in_real_time(found.deployment, samples)) is found.deployment:
             return found
         return replace(found, deployment=slower, passes=(*found.passes, "a longer step"))

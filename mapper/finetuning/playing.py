@@ -1,13 +1,17 @@
 """The chip in the loop."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from mapper.deployment.deployment import Deployment
 from mapper.deployment.running import Recording, Runner
+from mapper.options import Options
+from mapper.placement.choosing import best_placement, has_choice
 from mapper.placement.cores import place
+from mapper.placement.occupancy import excesses
 from simulator import Chip
 
 # Trials that train on an instance are numbered apart from those that calibrate or score it.
@@ -37,7 +41,12 @@ class SimulatedChip:
 
 def placed_again(deployment: Deployment) -> Deployment:
     """New weights may need other cores. Raises `DoesNotFitError` past a limit of the chip."""
-    cores = place(deployment.program)
+    program, source = deployment.program, deployment.source
+    cores, options = place(program), source.options if source else Options()
+    if (limits := program.profile.cores) and has_choice(program.profile, options):
+        if not excesses(program, limits):  # a placement that was chosen stays while it fits
+            return deployment
+        cores = best_placement(replace(program, cores=cores), options)
     return (
         deployment if np.array_equal(cores, deployment.cores) else deployment.changed(cores=cores)
     )

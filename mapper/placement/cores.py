@@ -11,9 +11,10 @@ from mapper.placement.needs import RESOURCES, Needs, filling_order, needs_of
 from mapper.placement.synapse_formats import add_synapses, memory_and_formats, no_axons
 from simulator import Program
 from snn_base.compiled import compiled
-from snn_base.values import Ints
+from snn_base.values import Floats, Ints
 
 _CIRCUITS, _SLOTS, _FORMATS = map(list(RESOURCES).index, ("neurons", "delay_slots", "formats"))
+_SENT = list(RESOURCES).index("output_axons")
 _NO_LIMIT = 2**62
 _REMEDY = "Train narrower layers, or choose another chip."
 
@@ -72,6 +73,19 @@ def layout(program: Program, cores: Cores | None = None) -> Layout:
     count = _fill(needs if early else quick, order, program.cores.copy(), limits, 0)[3]
     use, routes, _, _ = _fill(needs, order, program.cores.copy(), limits, count)
     return Layout(use, (routes[0], routes[1]))
+
+
+def fullness(program: Program, needs: Needs, placed: Ints) -> Floats:
+    """[core] the largest share of any limit that it would use, if the neurons lay so."""
+    assert program.profile.cores is not None
+    order = filling_order(program, needs)
+    order = order[np.argsort(placed[order], kind="stable")]
+    needs = needs._replace(axons=np.zeros_like(needs.axons))
+    use = _fill(needs, order, placed.copy(), np.full(len(RESOURCES), _NO_LIMIT), 0)[0][:, :-1]
+    # Only now is every axon known, since a neuron's targets may come after it.
+    sent = needs.axons[program.spiking] + needs.inhibited
+    use[:, _SENT] = np.bincount(placed[program.spiking], sent)
+    return (use / _limits(program.profile.cores)).max(axis=1)
 
 
 def _fill(

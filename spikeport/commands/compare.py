@@ -168,4 +168,7 @@ def _options_for(profile: Profile, options: Options) -> tuple[Options, tuple[str
     if options.weight_bits and options.weight_bits > (profile.weights.bits or options.weight_bits):
         options = replace(options, weight_bits=None)
         warnings.append("--weight-bits was not applied: the chip has fewer.")
+    if options.cores and profile.cores is None:
+        options = replace(options, cores=None)
+        warnings.append("--cores was not applied: the chip has no cores to spread neurons over.")
     return options, tuple(warnings)

@@ -161,6 +161,8 @@ class MappingKeywords(ResolutionKeywords, total=False):
     """Fit nothing: only round the weights, or copy the maker's NIR importer."""
     stream: bool
     """Let a ReLU network's levels clear themselves, so that samples overlap."""
+    cores: int | None
+    """Spread the neurons over this many cores, instead of the fewest."""
 
 
 class AgreementKeywords(TypedDict, total=False):

@@ -79,4 +79,4 @@ def for_that_chip(played: Deployment, errors: Floats, calibration: Calibration) 
         f"threshold errors of {measured:,} neurons (RMS {100 * spread:.1f} %)",
     )
     source = replace(source, passes=passes, warnings=(*source.warnings, _FOR_ONE_CHIP))
-    return deployment.changed(source=source)
+    return calibration.placed(deployment.changed(source=source))

@@ -33,6 +33,7 @@ _TITLES = {
     "tau_ratio": "Time constant τ (windows)",
     "steps": "Steps per window",
     "weight_bits": "Bits per weight",
+    "cores": "Cores",
     "window": "Window (model time)",
     "profile": "Profile",
     "model": "Model",

@@ -31,7 +31,7 @@ def yardsticks(
         few = replace(samples.subset(slice(samples.chunk_size(source.network))), y=None)
         with suppress(DoesNotFitError):
             network = deployment.coding.as_fed(source.network)
-            plain = calibrated(network, few, options, None).deploy(deployment.profile, options)
+            plain = calibrated(network, few, options, None).draft(deployment.profile, options)
             found["agreement_plain"] = partial(_outputs, Runner(plain.suited_to(samples)))
     return found
 
