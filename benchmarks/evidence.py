@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import spikeport
-from benchmarks import dynapsim, energy_cases, recordings, silicon
+from benchmarks import dynapsim, energy_cases, recordings, silicon, step_time
 from benchmarks.common import FASHION, header, parser, row
 from spikeport.data.loading import load_data
 from tests.peers.launch import (
@@ -87,6 +87,15 @@ def matches(same: Any) -> str:
     if same.all():
         return f"All {same.size:,} match"
     return f"**{(~same).sum():,} of {same.size:,} differ**"
+
+
+def percents(errors: Any, between: str = ", ") -> str:
+    return between.join(f"{100 * error:+.1f} %" for error in errors)
+
+
+def quartz_runs(profile: str, given: Namespace) -> list[step_time.QuartzRun]:
+    files = path_of(given, "probes"), path_of(given, "loads")
+    return step_time.quartz_runs(spikeport.profiles(profile), *files)
 
 
 def spikes_in(simulator: str, deployment: Any, x: Any, *python: str) -> str:
@@ -182,6 +191,26 @@ def quartz_rate(profile: str, given: Namespace) -> str:
     cases = energy_cases.quartz(path_of(given, "lenet"), given.mnist)
     faster = [case.rate / case.measured_rate for case in cases]
     return f"**Our samples per second are {min(faster):.1f} to {max(faster):.1f} times the chip's**"
+
+
+@check(
+    "loihi1", "The time per added step, from the loads of Quartz's LeNet", "Quartz's three layouts"
+)
+def quartz_step(profile: str, given: Namespace) -> str:
+    added = step_time.added_steps(quartz_runs(profile, given))
+    errors = percents(ours / measured - 1 for measured, ours in added.values())
+    return f"Off by {errors} on {', '.join(map(str, added))} cores. No price is fitted"
+
+
+@check("loihi1", "The period per image, from the same loads", "Quartz's 15 runs on those layouts")
+def quartz_period(profile: str, given: Namespace) -> str:
+    chip, runs = spikeport.profiles(profile), quartz_runs(profile, given)
+    errors = [step_time.period_error(chip, run) for run in runs], step_time.held_out(chip, runs)
+    fit, held_out = (percents((min(each), max(each)), " to ") for each in errors)
+    return (
+        f"Off by {fit}, but **two constants are a fit to these runs. On a layout that is left out "
+        f"of the fit, it is off by {held_out}**"
+    )
 
 
 @check("loihi1-lava", "Spikes of three levels with delays", "Lava's fixed-point neuron")
@@ -308,7 +337,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--lenet", type=Path, help="Quartz's LeNet, as .onnx")
     arguments.add_argument("--probes", type=Path, help="Quartz's measurements, as .csv")
-    arguments.add_argument("--loads", type=Path, help="the events of Quartz's network, as .npz")
+    arguments.add_argument("--loads", type=Path, help="the loads of Quartz's network, as .npz")
     arguments.add_argument("--recording", type=Path, help="the recording of Göltz et al., as .npz")
     arguments.add_argument("--nir", type=Path, help="the NIR paper's graphs and recordings.npz")
     names = [each.measure.__name__ for each in CHECKS]

@@ -1,4 +1,4 @@
-"""Usage: python run_sanafe.py IN.npz OUT.npz. Writes the first sample's counts and energy."""
+"""Usage: python run_sanafe.py IN.npz OUT.npz. Writes the first sample's counts and loads."""
 
 import sys
 import tempfile
@@ -34,7 +34,22 @@ for neuron, core in zip(neurons, given["cores"], strict=True):
     neuron.map_to_core(cores[max(core, 0)])
 chip = sanafe.SpikingChip(architecture)
 chip.load(network)
-result = chip.sim(steps, timing_model="simple", perf_trace=True)
+result = chip.sim(steps, timing_model="simple", perf_trace=True, message_trace=True)
 totals = {key: sum(result["perf_trace"][key]) for key in ("fired", "updated", "hops")}
 totals["packets"] = result["packets_sent"]
-np.savez(sys.argv[2], joules=result["energy"]["total"], synaptic_events=result["spikes"], **totals)
+totals |= {"joules": result["energy"]["total"], "synaptic_events": result["spikes"]}
+
+# [step, core]. A placeholder is no message: it holds the time of the neurons after the last one.
+names = ("sent", "received", "events", "send_seconds", "receive_seconds")
+loads = {name: np.zeros((steps, given["cores"].max() + 1)) for name in names}
+for message in (message for step in result["message_trace"] for message in step):
+    source = (message["timestep"] - 1, message["src_core_id"])
+    target = (message["timestep"] - 1, message["dest_core_id"])
+    if message["placeholder"] or message["src_neuron_offset"] >= first:  # the host sends the rest
+        loads["send_seconds"][source] += message["generation_delay"]
+        loads["sent"][source] += not message["placeholder"]
+    if not message["placeholder"]:
+        loads["received"][target] += 1
+        loads["events"][target] += message["spikes"]
+        loads["receive_seconds"][target] += message["processing_delay"]
+np.savez(sys.argv[2], **totals, **loads)
