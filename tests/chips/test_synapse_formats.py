@@ -1,6 +1,7 @@
 """Loihi 1's cores, counted by axon and format as nengo-loihi counts them."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,6 +78,15 @@ def test_one_delay_costs_bits_only_on_its_own_core(keys, bits, tmp_path):
     )
     assert counted(program)[:, 2].tolist() == bits
     assert occupancy(program, program.profile.cores)["memory_bits"].tolist() == bits
+
+
+def test_an_earlier_copy_of_the_profile_keeps_its_cores(tmp_path):
+    source = Path(spikeport.__file__).parents[1].joinpath("hardware_profiles/chips/loihi1.toml")
+    kept = [line for line in source.read_text("utf-8").splitlines() if "delay_bits" not in line]
+    text = "\n".join(kept).replace("synapse_bits = { value = 8", "synapse_bits = { value = 14")
+    (tmp_path / "copy.toml").write_text(text, "utf-8")
+    earlier, today = (uniform(784, 87, chip)[0] for chip in (tmp_path / "copy.toml", "loihi1"))
+    assert (earlier.cores.max() + 1, today.cores.max() + 1) == (2, 1)
 
 
 def test_an_earlier_placement_warns_only_if_it_does_not_fit(tmp_path):
