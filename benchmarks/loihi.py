@@ -36,8 +36,13 @@ def in_lava(given: Any) -> None:
 def in_nengo(given: Any) -> None:
     most = ("Input axons", "Output axons", "Bits", "Formats")
     header("Network", "Cores", "Refused", *most, "Peak of input spikes")
-    for model, data in ((given.lenet, given.mnist), (given.resnet8, given.cifar)):
-        deployment = spikeport.map(model, "loihi1", data, steps=16)
+    for model, data, cores in (
+        (given.lenet, given.mnist, None),
+        (given.lenet, given.mnist, 8),
+        (given.spotter, given.keywords, None),
+        (given.resnet8, given.cifar, None),
+    ):
+        deployment = spikeport.map(model, "loihi1", data, steps=16, cores=cores)
         use, faults = judged_by_nengo(deployment.program, os.environ[NENGO])
         peak = spikeport.validate(
             deployment, data, limit=100, cross_check=0
@@ -47,7 +52,7 @@ def in_nengo(given: Any) -> None:
 
 def main() -> None:
     arguments = parser(__doc__)
-    for name in ("lenet", "resnet8", "cifar"):
+    for name in ("lenet", "spotter", "keywords", "resnet8", "cifar"):
         arguments.add_argument(f"--{name}", type=Path, required=True)
     arguments.add_argument("--nir", type=Path, required=True, help="the folder with rows-*.nir")
     given = arguments.parse_args()
