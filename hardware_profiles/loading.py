@@ -113,6 +113,8 @@ def _resolved(path: Path) -> dict[str, Any]:
     merged["evidence"] = "description"
     if "energy" in tree:
         merged.pop("other_energies", None)
+    if isinstance(tree.get("reset"), dict) and "steps" in tree["reset"]:
+        merged.get("reset", {}).pop("per_core", None)  # it would take the place of those steps
     if isinstance(cores := tree.get("cores"), dict) and "synapse_bits" in cores:
         merged.get("cores", {}).pop("delay_bits", None)  # stated alone, it is the whole synapse
     for key, value in tree.items():

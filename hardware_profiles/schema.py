@@ -397,6 +397,7 @@ class Energy(Section):
     power: Watts | None = None
     active_core_power: Watts | None = None
     power_per: Literal["core", "chip"] = "chip"
+    left_out: str | None = Field(default=None, max_length=200)  # a part that reports name as such
 
 
 class StepTime(Section):

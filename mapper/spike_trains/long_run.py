@@ -26,6 +26,8 @@ class Piece(NamedTuple):
     rows: Sequences
     trains: Trains
     lengths: Ints
+    steps: Ints  # the chip's that are its own: the last piece also has the lag
+    active_updates: Floats  # in those steps
 
 
 def runs_in_pieces(runner: Runner, rows: Any) -> bool:
@@ -54,13 +56,18 @@ class LongRun:
     def __iter__(self) -> Iterator[Piece]:
         """The chip runs ahead of the piece by its latest level's lag."""
         program, events = self.deployment.program, np.zeros((3, 0), np.int64)
+        lag = int(program.latency) - self.rows.steps
         for start, stop in pieces(self.rows.steps):
-            fired = self._run_until(stop + int(program.latency) - self.rows.steps)
+            began, before = self.carry.step, self.spikes.active_updates.copy()
+            fired = self._run_until(stop + lag)
+            own = np.array([stop - start + lag * (stop == self.rows.steps)])
+            active = (self.spikes.active_updates - before) * own / (stop + lag - began)
             neurons, steps, counts = events = np.hstack([events[:, events[1] >= start], fired])
             trains = Trains(
                 program.n_total, np.array([0, len(steps)]), neurons, steps - start, counts
             )
-            piece = Piece(self.rows.between(start, stop), trains, np.array([stop - start]))
+            rows = self.rows.between(start, stop)
+            piece = Piece(rows, trains, np.array([stop - start]), own, active)
             self.read[:, start:stop] = self.coding.read(piece)
             yield piece
 

@@ -14,6 +14,8 @@ from spikeport.access import reading
 from spikeport.arrays import check_hdf5
 from spikeport.errors import InputError
 
+NOMINAL_STEP_S = 1e-3  # what a step counts as in such a file, on a chip that has no fixed one
+
 
 def to_bytes(events: Sequence[Any], n_neurons: int, duration_s: float) -> bytes:
     """From the sample, neuron and time of each spike, in the order of the samples."""
@@ -58,8 +60,10 @@ def read(path: Path, deployment: Deployment) -> dict[str, Any]:
     with reading(path, "NIR event data"):
         found = _event_nodes(path)
         parts = [_events(path, name, events, deployment, len(found)) for name, events in found]
-    columns = map(np.concatenate, zip(*parts, strict=True))
-    return dict(zip(("sample", "neuron", "time_s"), columns, strict=True))
+    sample, neuron, time = map(np.concatenate, zip(*parts, strict=True))
+    timed = deployment.program.neuron.unit_seconds is not None
+    times = {"time_s": time} if timed else {"time_steps": time / NOMINAL_STEP_S}
+    return {"sample": sample, "neuron": neuron, **times}
 
 
 def input_data(path: Path) -> Any:

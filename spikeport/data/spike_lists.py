@@ -102,7 +102,7 @@ def write_spikes(path: PathLike, spikes: SpikeList, program: Program) -> None:
         np.savetxt(text, np.column_stack(columns), formats, header=header, comments="")
         write(path, text.getvalue())
     else:
-        second = chip_time_per("s", program)
+        second = 1 / (program.neuron.unit_seconds or nir_events.NOMINAL_STEP_S)
         columns = [spikes.sample, spikes.neuron, spikes.time / second]
         events = [np.repeat(column, spikes.count) for column in columns]
         write(path, nir_events.to_bytes(events, program.n_total, program.span / second))
@@ -161,7 +161,7 @@ def chip_time_per(unit: str, program: Program) -> float:
         return program.clock.window / (program.steps if unit == "steps" else 1)
     if program.neuron.unit_seconds is None:
         raise InputError(
-            f"{program.profile.name} has no known step time, so times cannot be in {unit}. "
+            f"{program.profile.name} has no fixed step time, so times cannot be in {unit}. "
             "Use a .csv or .npz file with times in steps."
         )
     return SECONDS[unit] / program.neuron.unit_seconds

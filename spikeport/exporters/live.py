@@ -40,7 +40,7 @@ def to_brian2(deployment: Any, data: Any) -> Any:
 def to_neo(recording: Recording, *, step_s: float | None = None) -> Any:
     """A `neo.Block` with a segment for each sample, and a spike train for each neuron.
 
-    Times are the chip's, in seconds; `step_s` gives the step of a chip whose own is unknown. A
+    Times are the chip's, in seconds; `step_s` gives the step of a chip that has no fixed one. A
     train holds the neuron's first spike, or in a spike-train network all of them, and its
     annotation `count` says how many there were.
     """
@@ -53,7 +53,7 @@ def to_neo(recording: Recording, *, step_s: float | None = None) -> Any:
     if step_s is not None and program.profile.stepped:
         unit_s = in_range("step_s", step_s, float, 1e-12, 1e6)
     if unit_s is None:
-        raise InputError(f"{program.profile.name} has no known step time; give step_s, in seconds.")
+        raise InputError(f"{program.profile.name} has no fixed step time; give step_s, in seconds.")
     times = recording.chip_times * unit_s
     fired = times[np.isfinite(times)]
     span = {"t_start": fired.min(initial=0), "t_stop": fired.max(initial=program.latency * unit_s)}

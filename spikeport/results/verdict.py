@@ -6,7 +6,7 @@ from spikeport.results.topics.answers import spread
 from spikeport.results.topics.bill import bill_sentence, tuning_hint
 from spikeport.results.topics.break_even import break_even
 from spikeport.results.topics.finetuning import finetuning_clause, worth_finetuning
-from spikeport.results.topics.timing import assumed_times
+from spikeport.results.topics.timing import assumed_times, streaming_hint
 from spikeport.results.wording import counted, listed, number, percent, points
 
 _PRICES = {
@@ -81,4 +81,8 @@ def _assumed(report: Measurements) -> str:
     text += listed([*assumed_times(report.timing), "the profile's prices"])
     if prices:
         text += ", of which some " + " and some ".join(prices)
+    if report.energy.left_out:
+        text += f"; it leaves out {report.energy.left_out}"
+    if hint := streaming_hint(report.timing, report.mapping.can_be_streamed):
+        text += f"; {hint}"
     return text + tuning_hint(report)

@@ -38,8 +38,11 @@ def test_the_host_is_added_to_the_chip(tmp_path):
 
 def test_static_power_of_the_cores_in_use_and_of_whole_chips():
     report = report_on("loihi1", steps=20)
-    seconds, energy = (21 + 1) * 13.3e-6, report.energy
+    # Each input spike is one message to the one core, which is then cleared.
+    seconds = 21 * report.timing.step_seconds + report.counts.input_spikes * 0.55e-6 + 155e-6
+    energy = report.energy
     assert (report.timing.reset_steps, report.timing.run_steps) == (1, 21)
+    assert 0.6e-6 + 3 * 6e-9 < report.timing.step_seconds < 0.65e-6
     assert report.timing.samples_per_second == pytest.approx(1 / seconds)
     assert energy.whole_chip_joules - energy.joules == pytest.approx(127 * 0.82e-3 * seconds)
     energy = report_on("spinnaker1").energy

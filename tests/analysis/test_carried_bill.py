@@ -31,6 +31,6 @@ def test_cutting_a_recording_into_samples_does_not_change_its_energy():
     cut = validate(X, "loihi1", carry_over=True)
     whole = validate(X.reshape(1, -1, 8), "loihi1", carry_over=True)
     assert cut.energy.parts["reset"] == 0
-    assert cut.timing.range_samples_per_second is None
+    assert cut.timing.range_samples_per_second[0] == cut.timing.samples_per_second
     assert len(X) * cut.energy.joules == pytest.approx(whole.energy.joules)
     assert len(X) * cut.energy.whole_chip_joules == pytest.approx(whole.energy.whole_chip_joules)

@@ -24,6 +24,7 @@ _ROUND = {f"energy__{name}": "0 J" for name in _FREE} | {
     "energy__neuron_update": "1 nJ",
     "energy__power": "1 mW",
     "stepped__step": "10 us",
+    "reset__per_core": None,
 }
 
 
@@ -75,6 +76,28 @@ def test_ranges_reach_to_the_measured_period():
     assert warnings_about("only if its reset", report)
     longer = billed(steps=500)
     assert longer.timing.range_samples_per_second is longer.energy.range_joules is None
+
+
+def test_a_reset_by_cores_is_billed_and_one_step_is_the_low_end_of_the_range():
+    report = billed(round_chip(reset__per_core="100 us", cores__neurons=1), rate=2000)
+    timing, energy = report.timing, report.energy
+    assert (timing.step_seconds, timing.load, timing.fitted) == (close(10e-6), None, False)
+    assert (timing.reset_seconds, timing.period_seconds) == close((300e-6, 510e-6))
+    assert timing.range_samples_per_second == close((1 / 4.9e-3, 1 / 220e-6))
+    assert energy.parts["reset"] == close(3e-9 + 3 * 300e-9)
+    assert energy.range_joules == close((66e-9 + 3 * 220e-9, 66e-9 + 3 * 4.9e-6))
+    assert timing.keeps_up is False
+    assert "a reset of 300 µs" in report.verdict
+    assert "--stream" not in str(report)  # an affine network cannot stream
+
+
+def test_the_verdict_names_streaming_where_the_reset_matters():
+    def verdict(per_core, **options):
+        options |= {"profile": round_chip(reset__per_core=per_core), "steps": 16, "plain": True}
+        return spikeport.validate(relu(8), inputs(50), cross_check=0, **options).verdict
+
+    assert "of the time, and --stream avoids it" in verdict("1 ms")
+    assert "--stream" not in verdict("10 us") + verdict("1 ms", stream=True)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 
 import spikeport
 from spikeport.data.spike_lists import read_spikes
-from tests.support import TRAINED, inputs, layered
+from tests.support import TRAINED, changed, inputs, layered
 
 X = 0.1 + 0.8 * inputs(60, 2)
 SAME = ("agreement", "deviation", "output_error", "window_use", "proof", "timing")
@@ -16,6 +16,10 @@ def deployed(profile):
 @pytest.fixture(scope="module")
 def lif():
     return deployed("lif")
+
+
+def with_a_fixed_step(profile):
+    return changed(profile, stepped__step="13.3 us") if profile == "loihi1" else profile
 
 
 def listed(deployment, keep=lambda sample, neuron: neuron >= 0):
@@ -32,7 +36,11 @@ def test_our_own_spikes_give_the_same_figures(profile, suffix, tmp_path):
     spikeport.save(spikeport.simulate(deployment, X), path)
     simulated = spikeport.validate(deployment, X, cross_check=0)
     recorded = spikeport.validate(deployment, X, recorded=path)
-    assert [recorded[key] for key in SAME] == [simulated[key] for key in SAME]
+    # Only an .npz file says how many neurons were active, which the length of a step depends on.
+    estimated = ["timing"] if profile == "loihi1" and suffix != "npz" else []
+    for key in SAME:
+        assert key in estimated or recorded[key] == simulated[key]
+    assert recorded.timing.run_seconds == pytest.approx(simulated.timing.run_seconds, rel=0.01)
     assert recorded.counts.synaptic_events == simulated.counts.synaptic_events
     assert recorded.warnings == ()
     if suffix == "npz":
@@ -117,7 +125,7 @@ def test_a_decoder_fitted_to_part_of_a_recording_is_scored_on_the_rest(lif):
     ids=["single", "single as text", "five digits", "whole ns", "whole us"],
 )
 def test_the_resolution_of_a_file_does_not_void_the_proof(profile, stored):
-    deployment = deployed(profile)
+    deployment = deployed(with_a_fixed_step(profile))
     spikes = listed(deployment)
     seconds = spikes.pop("time_ms") / 1e3 * (13.3e-6 if profile == "loihi1" else 1)
     report = spikeport.validate(deployment, X, recorded=spikes | stored(seconds))
@@ -130,7 +138,7 @@ def test_the_resolution_of_a_file_does_not_void_the_proof(profile, stored):
 
 @pytest.mark.parametrize("profile", ["loihi1", "lif"])
 def test_rounded_milliseconds_in_single_precision_do_not_void_the_proof(profile):
-    deployment = deployed(profile)
+    deployment = deployed(with_a_fixed_step(profile))
     spikes = listed(deployment)
     milliseconds = spikes["time_ms"] * (13.3e-6 if profile == "loihi1" else 1)
     spikes["time_ms"] = milliseconds.round(3).astype(np.float32)
@@ -141,12 +149,22 @@ def test_rounded_milliseconds_in_single_precision_do_not_void_the_proof(profile)
 
 
 def test_a_spike_that_is_a_step_late_voids_it_even_in_whole_microseconds():
-    deployment = deployed("loihi1")
+    deployment = deployed(with_a_fixed_step("loihi1"))
     spikes = listed(deployment)
     steps = spikes.pop("time_ms") / 1e3
     steps[-1] += 1
     report = spikeport.validate(deployment, X, recorded=spikes | {"time_us": np.rint(13.3 * steps)})
     assert report.proof.spikes_outside == 1
+
+
+def test_steps_of_no_fixed_length_are_not_guessed_from_seconds_or_from_some_neurons():
+    deployment = deployed("loihi1")
+    spikes = listed(deployment, lambda sample, neuron: np.isin(neuron, deployment.coding.outputs))
+    with pytest.raises(spikeport.InputError, match="no fixed step time"):
+        spikeport.validate(deployment, X, recorded=spikes)
+    spikes["time_steps"] = spikes.pop("time_ms") / 1e3
+    timing = spikeport.validate(deployment, X, recorded=spikes).timing
+    assert timing.run_seconds is timing.samples_per_second is timing.load is None
 
 
 def test_samples_in_another_order_are_noticed(lif):

@@ -103,11 +103,11 @@ def test_a_deployment_with_a_corrected_profile_opens_with_one_warning(run, comma
 def test_a_deployment_stored_with_earlier_wording_is_still_of_the_built_in_profile(tmp_path):
     today, path = spikeport.profiles("loihi1"), tmp_path / "old.safetensors"
     tree = today.tree | {"checked_against": "earlier words"}
-    tree["stepped"]["step"]["note"] = "an earlier note"
+    tree["stepped"]["steps"]["note"] = "an earlier note"
     spikeport.save(spikeport.map(layered([4, 3]), from_tree(tree, "old"), inputs(100)), path)
     report = spikeport.validate(path, inputs(5, 2), profile="loihi1", cross_check=0)
     assert report.checked_against == today.checked_against
-    tree["stepped"]["step"]["value"] = "10 us"
+    tree["stepped"]["steps"]["value"] = [64]
     with pytest.raises(spikeport.InputError, match="this is a deployment"):
         spikeport.validate(path, inputs(5, 2), profile=from_tree(tree, "other"), cross_check=0)
 

@@ -43,7 +43,7 @@ def test_a_comparison_opens_with_one_table_of_all_chips(run, data_file):
     assert "no chip was used" in short
     top, rest = Path("out/compare.html").read_text(encoding="utf-8").split("</table>", 1)
     assert all(f"<td>{name}</td>" in top for name in ("loihi1", "speck"))
-    assert ("it assumes a step" in top, "it assumes a step" in rest) == (False, True)
+    assert ("it assumes steps" in top, "it assumes steps" in rest) == (False, True)
 
 
 def test_inspect_shows_the_bounds_when_they_are_asked_for(trained):

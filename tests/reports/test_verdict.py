@@ -59,7 +59,10 @@ def test_cheaper_comes_with_its_accuracy_its_rate_and_its_assumptions(made_up):
     assert "200 pJ per multiply-add on the host: small lies below" in even
     assert "middle and large lie above" in even
     assert "paper" not in even
-    assert all(part in assumed for part in ("13.3 µs", "1 step", "4.9 ms", "maker's simulation"))
+    for part in ("busiest core", "155 µs (from the same fit", "4.9 ms", "maker's simulation"):
+        assert part in assumed
+    left_out = sentences(made_up(energy=bill(2e-6, left_out="the fan")))[3]
+    assert "it leaves out the fan" in left_out
 
 
 @pytest.mark.parametrize(
@@ -69,7 +72,10 @@ def test_cheaper_comes_with_its_accuracy_its_rate_and_its_assumptions(made_up):
         ({"energy": bill(2e-6, known=False)}, "settles nothing"),
         ({"energy": bill(2e-6, known=False)}, "middle and large lie on an unknown side"),
         ({"energy": bill(2e-5, known=False)}, "the host alone needs less"),
-        ({"energy": bill(2e-5, range_joules=(9e-6, 3e-5))}, "except at the lowest prices"),
+        (
+            {"energy": bill(2e-5, range_joules=(9e-6, 3e-5))},
+            "except at the bottom of the estimate's range",
+        ),
         ({"energy": bill(2e-6, whole_chip_joules=2e-5)}, "is lost with whole chips powered"),
         ({"energy": bill(2e-6, whole_chip_joules=2e-5)}, "it is 2 nJ, and large lies above"),
         ({"energy": bill(2e-6, range_joules=(1e-6, 3e-5))}, "range (31 µJ)"),

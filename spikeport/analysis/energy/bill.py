@@ -5,10 +5,13 @@ from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from hardware_profiles.host_profiles import HostProfile
 from mapper import Deployment, calibration_for
-from mapper.placement.cores import layout
+from mapper.placement.cores import Layout, layout
 from mapper.placement.needs import RESOURCES
+from mapper.placement.step_time import barrier_seconds, timed_by_load
 from simulator import Program
 from snn_base.convolution import Convolution
 from spikeport.analysis.energy.energy import (
@@ -16,7 +19,6 @@ from spikeport.analysis.energy.energy import (
     estimate,
     event_parts,
     known_sum,
-    seconds,
     slow_reset_seconds,
 )
 from spikeport.analysis.energy.events import Activity, EventCounter
@@ -24,9 +26,9 @@ from spikeport.analysis.energy.schedule import Schedule
 from spikeport.results.records.energy import EarlyStop, Energy
 from spikeport.results.records.mapping import MappingSummary, Placement, Traffic
 from spikeport.results.records.spikes import Counts, Level
-from spikeport.results.records.timing import Timing
+from spikeport.results.records.timing import CoreTime, StepLoad, Timing
 
-_NO_PRICES = ("energy.model", "energy.power_per")
+_NO_PRICES = ("energy.model", "energy.power_per", "energy.left_out")
 _MOST_PAIRS = 100_000  # of cores, in the list of traffic; a large network has millions
 
 
@@ -34,12 +36,16 @@ def _host_macs(deployment: Deployment, spared: float) -> int:
     return deployment.host.macs - round(deployment.coding.macs * spared / deployment.window)
 
 
+def _schedule(deployment: Deployment, activity: Activity) -> Schedule:
+    return Schedule.of(deployment, activity.steps_spared / activity.samples, activity.step_times)
+
+
 def spikes_and_energy(
     deployment: Deployment, activity: Activity, host: HostProfile
 ) -> tuple[float, Energy]:
     """Per sample, without the rest of the bill."""
     program, spared = deployment.program, activity.steps_spared / activity.samples
-    macs, schedule = _host_macs(deployment, spared), Schedule.of(deployment, spared)
+    macs, schedule = _host_macs(deployment, spared), _schedule(deployment, activity)
     events = EventCounter(program, activity, schedule).events()
     return events.spikes, estimate(program, events, schedule, host, macs)
 
@@ -50,12 +56,14 @@ def cost_fields(
     host: HostProfile,
     compared: dict[str, Any],
     levels: Iterable[dict[str, Any]],
+    found: Layout | None = None,
 ) -> dict[str, Any]:
     """`compared` and `levels` are what validation adds to the counts, and to each level."""
     program, once = deployment.program, deployment.program.single_spikes
     samples, spared = activity.samples, activity.steps_spared / activity.samples
-    macs, schedule = _host_macs(deployment, spared), Schedule.of(deployment, spared)
-    counter = EventCounter(program, activity, schedule)
+    macs, schedule = _host_macs(deployment, spared), _schedule(deployment, activity)
+    counter = EventCounter(program, activity, schedule, found)
+    stopped = _stopped_early(schedule, activity)
     events, early = counter.events(), counter.events(early=True)
     counts = Counts(
         input_spikes=activity.spikes[: program.n_inputs].sum() / samples,
@@ -72,17 +80,15 @@ def cost_fields(
         **compared,
     )
     early_stop = EarlyStop(
-        time_saved=1 - counter.time(early=True) / counter.time(),
+        time_saved=max(1 - (stopped.run_s or stopped.run) / (schedule.run_s or schedule.run), 0),
         synaptic_events=early.synaptic_events,
         neuron_updates=early.neuron_updates,
-        energy=estimate(
-            program, early, schedule._replace(run=counter.time(early=True)), host, macs
-        ),
+        energy=estimate(program, early, stopped, host, macs),
     )
     on_chip, billed = deployment.levels_on_chip, _levels(counter, once)
     return {
         "counts": counts,
-        "timing": timing(deployment, counter.time(early=True), spared),
+        "timing": timing(deployment, activity),
         "energy": estimate(program, events, schedule, host, macs),
         "price_bases": _price_bases(program),
         "early_stop": early_stop if once and not program.stream_period else None,
@@ -102,28 +108,60 @@ def _price_bases(program: Program) -> tuple[str, ...]:
     return tuple(sorted({figure.basis for figure in prices}))
 
 
-def timing(
-    deployment: Deployment, latency: float | None = None, steps_spared: float = 0.0
-) -> Timing:
-    program, schedule = deployment.program, Schedule.of(deployment, steps_spared)
-    reset, period = schedule.reset, schedule.period
-    run = program.latency if program.stream_period else schedule.run
-    period_s = None if period is None else seconds(program, period)
-    wait_s = slow_reset_seconds(program, schedule)
-    rates = (1 / (period_s + wait_s), 1 / period_s) if period_s and wait_s else None
+def _stopped_early(schedule: Schedule, activity: Activity) -> Schedule:
+    """Up to the last output spike."""
+    run, seconds = activity.early_time / activity.samples, activity.step_times.early_seconds
+    if not seconds:
+        return schedule._replace(run=run)
+    if not schedule.host_resets:  # other samples share these steps, so each is a mean one
+        return schedule.lasting(run)
+    return schedule._replace(run=run, unit_s=seconds / activity.early_time, host_s=0.0)
+
+
+def timing(deployment: Deployment, activity: Activity | None = None) -> Timing:
+    """Without an `activity`, times that depend on the spikes are unknown."""
+    program = deployment.program
+    schedule = _schedule(deployment, activity) if activity else Schedule.of(deployment)
+    reset, period, period_s = schedule.reset, schedule.period, schedule.period_s
+    run = schedule.lasting(program.latency) if program.stream_period else schedule
+    rates, quickest_s = None, schedule.quickest.period_s
+    if period_s and quickest_s:
+        slowest_s = period_s + slow_reset_seconds(program, schedule)
+        rates = (1 / slowest_s, 1 / quickest_s) if slowest_s > quickest_s else None
+    per_core = program.profile.figures.get("reset.per_core")
+    load = _load(program, activity) if activity and activity.step_times.samples else None
     return Timing(
         streamed=bool(program.stream_period),
         carried_over=deployment.coding.carry_over,
+        by_load=timed_by_load(program.profile),
+        step_seconds=program.neuron.counted(schedule.unit_s),
+        host_seconds=schedule.host_s if load else None,
+        load=load,
         period_steps=None if period is None else program.neuron.counted(round(period)),
         period_seconds=period_s,
         range_samples_per_second=rates,
         reset_steps=None if reset is None else program.neuron.counted(int(reset)),
-        reset_seconds=None if reset is None else seconds(program, reset),
+        reset_seconds=schedule.reset_s,
+        reset_by_core=bool(schedule.clearing_s),
+        fitted=per_core is not None and per_core.basis == "derived",
         samples_per_second=period_s and 1 / period_s,
         steps=program.neuron.counted(program.steps),
-        run_steps=program.neuron.counted(round(run)),
-        run_seconds=seconds(program, run),
-        latency_seconds=None if latency is None else seconds(program, latency),
+        run_steps=program.neuron.counted(round(run.run)),
+        run_seconds=run.run_s,
+        latency_seconds=_stopped_early(schedule, activity).run_s if activity else None,
+    )
+
+
+def _load(program: Program, activity: Activity) -> StepLoad:
+    counted = activity.step_times
+    cores = np.vstack([counted.busy, counted.busiest]).T / counted.steps
+    return StepLoad(
+        cores=tuple(
+            CoreTime(**dict(zip(CoreTime.model_fields, core, strict=True)))
+            for core in cores.tolist()
+        ),
+        barrier_seconds=barrier_seconds(program.profile, len(cores)),
+        first_sample_seconds=tuple(activity.first_steps),
     )
 
 
@@ -185,6 +223,7 @@ def mapping_summary(deployment: Deployment) -> MappingSummary:
         firing_once=_firing_once(deployment),
         finetuning=source.finetuning,
         can_be_finetuned=not calibration_for(source.network).why_not_finetuned(program.profile),
+        can_be_streamed=not calibration_for(source.network).why_not_streamed(program.profile),
     )
 
 

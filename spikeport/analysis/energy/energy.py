@@ -29,6 +29,7 @@ def estimate(
     energy = Energy(
         static_watts=used_w,
         whole_chip_static_watts=whole_w,
+        left_out=figures.left_out,
         host=host.name,
         multiply_add_joules=host.multiply_add,
         host_joules=host_macs * host.multiply_add,
@@ -36,26 +37,26 @@ def estimate(
     energy = with_parts(energy, _parts(program, figures, events, schedule))
     if energy.joules is None:
         return energy
-    idle = _cost(seconds(program, schedule.period or schedule.run), (whole_w or 0) - (used_w or 0))
+    idle = _cost(schedule.billed_s, (whole_w or 0) - (used_w or 0))
     changes = {"range_joules": _range(program, events, schedule)}
     return energy.model_copy(update={**changes, "whole_chip_joules": energy.joules + (idle or 0)})
 
 
 def slow_reset_seconds(program: Program, schedule: Schedule) -> float:
     """What a sample would wait on top of its run and reset, by the profile's measured period."""
-    measured_s = program.profile.reset.measured_period
-    billed_s = seconds(program, schedule.period or schedule.run)
+    measured_s, billed_s = program.profile.reset.measured_period, schedule.billed_s
     if not schedule.host_resets or measured_s is None or billed_s is None:
         return 0.0
     return max(measured_s - billed_s, 0.0)
 
 
 def _range(program: Program, events: Events, schedule: Schedule) -> tuple[float, float] | None:
-    """By each source's prices, with the reset as billed and as slow as it was measured."""
+    """By each source's prices, with the reset as quick as it could be and as slow as measured."""
     totals, wait_s = [], slow_reset_seconds(program, schedule)
     for figures in (program.profile.energy, *program.profile.energy_variants()):
         if total := known_sum(_parts(program, figures, events, schedule)):
-            totals += [total, total + wait_s * (_static_watts(program, figures)[0] or 0)]
+            totals.append(total + wait_s * (_static_watts(program, figures)[0] or 0))
+            totals.append(known_sum(_parts(program, figures, events, schedule.quickest)) or total)
     return (min(totals), max(totals)) if len(set(totals)) > 1 else None
 
 
@@ -63,9 +64,9 @@ def _parts(program: Program, figures: Figures, events: Events, schedule: Schedul
     power_w = _static_watts(program, figures)[0]
     parts = event_parts(figures, events) | _io_parts(figures, events)
     name = "static" if figures.model == "events" else "power × time"
-    parts[name] = _cost(seconds(program, schedule.run), power_w)
+    parts[name] = _cost(schedule.run_s, power_w)
     if schedule.reset is not None:
-        parts["reset"] = _reset_joules(program, figures, schedule.reset, power_w)
+        parts["reset"] = _reset_joules(program, figures, schedule, power_w)
     if events.chip_crossings and not _priced_as_packets(figures, events):
         parts["between chips"] = None  # no source gives a figure for the links
     return parts
@@ -108,11 +109,11 @@ def _io_parts(figures: Figures, events: Events) -> Parts:
 
 
 def _reset_joules(
-    program: Program, figures: Figures, reset: float, power_w: float | None
+    program: Program, figures: Figures, schedule: Schedule, power_w: float | None
 ) -> float | None:
     """Static power goes on, and on a clocked chip each step writes every neuron."""
-    static = _cost(seconds(program, reset), power_w)
-    updates = program.neuron.updates(reset * (program.n_total - program.n_inputs))
+    static = _cost(schedule.reset_s, power_w)
+    updates = program.neuron.updates((schedule.reset or 0) * (program.n_total - program.n_inputs))
     if static is None or updates is None or figures.model == "power":
         return static
     return None if figures.neuron_update is None else static + updates * figures.neuron_update

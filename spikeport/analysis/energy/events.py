@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mapper import Recording
 from mapper.placement.cores import Layout, layout
+from mapper.placement.load_counter import LoadCounter, Run, StepTimes
 from simulator import Program
 from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
 from spikeport.analysis.energy.schedule import Schedule
+
+_MOST_TRACED_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,21 @@ class Activity(Sums):
     ADDED = (
         *("spikes", "first_spikes", "early_spikes", "last_spikes"),
         *("samples", "early_time", "overflows", "active_updates", "output_spikes"),
-        *("uncleared", "steps_spared"),
+        *("uncleared", "steps_spared", "step_times", "first_steps"),
     )
 
     def __init__(self, program: Program) -> None:
+        self.traced = False  # whether the sample that comes next is the first of all
         self.spikes, self.first_spikes, self.early_spikes = np.zeros((3, program.n_total))
         self.last_spikes = np.zeros(len(program.level_slices))
         self.steps_spared = 0.0  # by samples that are shorter than the window
         self.uncleared = 0.0  # NaN unless a simulated stream says
         self.samples = 0
+        self.step_times = StepTimes(int(program.cores.max()) + 1)  # empty unless they are counted
+        self.first_steps: list[float] = []  # the seconds of each step of the first sample
         self.early_time = self.overflows = self.active_updates = self.output_spikes = 0.0
 
-    def add(self, recording: Recording) -> None:
+    def add(self, recording: Recording, counter: LoadCounter | None = None) -> None:
         program, times = recording.deployment.program, recording.chip_times
         outputs = recording.deployment.coding.outputs
         last, sent = times[:, outputs].max(axis=1), recording.counts[:, outputs].clip(max=1)
@@ -78,6 +84,14 @@ class Activity(Sums):
         self.uncleared += np.nan if recording.uncleared is None else recording.uncleared.sum()
         self.overflows += recording.overflows.sum()
         self.active_updates += recording.active_updates.sum()
+        if counter:
+            self.add_loads(counter, counter.run_of(recording), ends)
+
+    def add_loads(self, counter: LoadCounter, run: Run, early: Any) -> None:
+        if self.traced:
+            room = _MOST_TRACED_STEPS - len(self.first_steps)
+            self.first_steps += counter.step_seconds(run)[:room].tolist() if room else []
+        self.step_times += counter.count(run, early)
 
 
 class _Links(NamedTuple):
@@ -93,8 +107,11 @@ class _Links(NamedTuple):
 class EventCounter:
     """What a program's activity makes its chip do."""
 
-    def __init__(self, program: Program, activity: Activity, schedule: Schedule) -> None:
+    def __init__(
+        self, program: Program, activity: Activity, schedule: Schedule, found: Layout | None = None
+    ) -> None:
         self.program, self.activity, self.schedule = program, activity, schedule
+        self._found = found
 
     def time(self, early: bool = False) -> float:
         """The chip time that a mean sample is billed for, apart from a reset by the host."""
@@ -137,7 +154,7 @@ class EventCounter:
 
     @cached_property
     def layout(self) -> Layout | None:
-        return layout(self.program) if self.program.profile.cores else None
+        return self._found or layout(self.program) if self.program.profile.cores else None
 
     @cached_property
     def _links(self) -> _Links:

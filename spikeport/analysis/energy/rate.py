@@ -23,7 +23,8 @@ def at_rate(report: Report, rate: float | None) -> Report:
             system = least + (energy.host_joules or 0)
             changes |= {"at_rate_joules": least, "at_rate_system_joules": system}
         energy = energy.model_copy(update=changes)
-    warnings = (*report.warnings, *rate_warnings(timing, rate), *late_answers(energy, timing))
+    too_fast = rate_warnings(timing, rate, report.mapping.can_be_streamed)
+    warnings = (*report.warnings, *too_fast, *late_answers(energy, timing))
     return report.model_copy(update={"timing": timing, "energy": energy, "warnings": warnings})
 
 
@@ -65,9 +66,9 @@ def _dynamic_joules(energy: Energy, timing: Timing) -> float | None:
 
 
 def _keeps_up(timing: Timing, rate: float) -> bool | None:
-    """With an unknown reset, only a run that is too long by itself settles it."""
+    """If the run or the reset is unknown, only the other can settle it, by being too long."""
     if timing.samples_per_second is not None:
         most = timing.samples_per_second  # rounding may leave it a hair below the data's own rate
         return rate <= most or math.isclose(rate, most)
-    too_long = not timing.streamed and timing.run_seconds and rate * timing.run_seconds > 1
-    return False if too_long else None
+    known = timing.run_seconds or timing.reset_seconds or 0
+    return False if rate * known > 1 and not timing.streamed else None

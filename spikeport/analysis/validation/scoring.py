@@ -13,6 +13,8 @@ import numpy as np
 from hardware_profiles.corrections import checked_against
 from hardware_profiles.host_profiles import HostProfile, load_host
 from mapper import Deployment, Runner, calibration_for
+from mapper.placement.load_counter import LoadCounter
+from mapper.placement.step_time import timed_by_load
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
 from snn_base.values import Floats
@@ -115,6 +117,12 @@ def _prover(deployment: Deployment, margins: Margins | None) -> Prover | None:
     return None if margins is None or unprovable else Prover(deployment, margins)
 
 
+def _counter(deployment: Deployment, recorded: Recorded | None) -> LoadCounter | None:
+    """The load is unknown if a recording leaves neurons out."""
+    whole = recorded is None or recorded.neurons[deployment.program.spiking].all()
+    return LoadCounter(deployment.program) if whole and timed_by_load(deployment.profile) else None
+
+
 def _expected(deployment: Deployment, scoring: Scoring) -> Expected:
     """A recording warns of its own repeated spikes, and may leave hidden neurons out."""
     expected = expected_of(deployment, scoring.task)
@@ -146,6 +154,7 @@ class _Validation:
             chips=len(self.instances),
             prover=_prover(deployment, scoring.margins),
             load=core_load(deployment),
+            counter=_counter(deployment, scoring.recorded),
             expected=_expected(deployment, scoring),
             save_spikes=scoring.save_spikes,
             resolution=scoring.recorded.list.resolution if scoring.recorded else 0.0,
@@ -257,6 +266,7 @@ class _Validation:
                 scoring.host,
                 sums.deviations.counts() | sums.checks.peaks(deployment.program),
                 sums.deviations.levels(),
+                self.setup.counter.layout if self.setup.counter else None,
             ),
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 from hardware_profiles.host_profiles import HostProfile
 from mapper import Recording, Runner
 from mapper.deployment.coding import Analytic, Differences
+from mapper.placement.load_counter import LoadCounter, run_of_trains
 from mapper.placement.real_time import CoreLoad
 from mapper.spike_trains.long_run import LongDifferences, LongRun, runs_in_pieces
 from simulator import Chip, Spikes
@@ -48,6 +49,7 @@ class Setup:
     chips: int
     prover: Prover | None
     load: CoreLoad | None
+    counter: LoadCounter | None  # where a step takes as long as its load
     expected: Expected
     save_spikes: bool
     resolution: float  # of a recording's times, in chip time
@@ -117,6 +119,7 @@ def tally(
     whole = setup.save_spikes or chunk.recorded is not None or refitted
     whole = whole or not runs_in_pieces(setup.runner, chunk.rows)
     scorer = (_ChunkScorer if whole else _LongScorer)(setup, chunk)
+    scorer.tally.activity.traced = chunk.first == 0 == instances[0].chip.index
     for instance in instances:
         scorer.add(instance, scorer.recording(instance, advance or (lambda samples: None)))
     return scorer.tally
@@ -170,9 +173,12 @@ class _ChunkScorer:
         if self.tally.worst is None or largest.max() > self.tally.worst.deviation:
             self._note_worst(chip, int(largest.argmax()), float(largest.max()), found)
 
+    def _add_activity(self, recording: Recording) -> None:
+        self.tally.activity.add(recording, self.setup.counter)
+
     def _add_answers(self, chip: Chip, recording: Recording) -> None:
         sums, host = self.tally, recording.deployment.host
-        sums.activity.add(recording)
+        self._add_activity(recording)
         if chip.index == 0:
             sums.checks.add_samples(self.chunk.numbers, self.chunk.rows)
             sums.checks.add_outputs(self.chunk.numbers, self.outputs)
@@ -245,6 +251,9 @@ class _LongScorer(_ChunkScorer):
             read.append(own.read)
             self.differences.add(own, piece)
             self.tally.checks.add_peaks(deployment.program, piece.trains, setup.load)
+            if setup.counter:
+                loads = run_of_trains(piece.trains, piece.steps, piece.active_updates)
+                self.tally.activity.add_loads(setup.counter, loads, piece.steps)
             if instance.chip.index == 0:
                 self.tally.neurobench.add(network, piece.rows, own.activity, before)
             before = [piece.rows, *own.activity]
@@ -255,3 +264,8 @@ class _LongScorer(_ChunkScorer):
 
     def _differences(self, recording: Recording) -> Differences:
         return self.differences.result()
+
+    def _add_activity(self, recording: Recording) -> None:
+        """Its pieces were all of one sample."""
+        self.tally.activity.add(recording)
+        self.tally.activity.step_times.samples = int(self.setup.counter is not None)

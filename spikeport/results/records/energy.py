@@ -17,6 +17,7 @@ class Energy(Record):
     whole_chip_joules: float | None = None
     static_watts: float | None = None
     whole_chip_static_watts: float | None = None
+    left_out: str | None = None  # a part of the chip that no figure includes
     host: str | None = None
     multiply_add_joules: float | None = None
     host_joules: float | None = None

@@ -50,3 +50,4 @@ class MappingSummary(Record):
     firing_once: str | None
     finetuning: tuple[Finetuned, ...] = ()
     can_be_finetuned: bool = False
+    can_be_streamed: bool = False

@@ -3,6 +3,22 @@
 from spikeport.results.records.base import Record
 
 
+class CoreTime(Record):
+    """What keeps one core busy in a mean step."""
+
+    update_seconds: float
+    sending_seconds: float  # its spikes and their messages
+    receiving_seconds: float
+    synapse_seconds: float
+    busiest_share: float  # of the steps, in which all others wait for it
+
+
+class StepLoad(Record):
+    cores: tuple[CoreTime, ...]
+    barrier_seconds: float  # in every step, after the busiest core
+    first_sample_seconds: tuple[float, ...]  # [step] with the barrier; one period, in a stream
+
+
 class Timing(Record):
     steps: int | None
     run_steps: int | None
@@ -15,7 +31,13 @@ class Timing(Record):
     carried_over: bool = False
     period_steps: int | None = None
     period_seconds: float | None = None
-    range_samples_per_second: tuple[float, float] | None = None  # down to a measured slow reset
+    range_samples_per_second: tuple[float, float] | None = None  # by the reset's length
+    by_load: bool = False  # whether a step takes as long as its busiest core
+    step_seconds: float | None = None  # the mean, without the host's messages
+    host_seconds: float | None = None  # per sample, for those messages
+    reset_by_core: bool = False  # whether its time goes by the cores cleared, and not by its steps
+    fitted: bool = False  # whether that time and the host's come from a fit to measured runs
+    load: StepLoad | None = None
     rate: float | None = None  # the user's samples per second
     keeps_up: bool | None = None
     signal_step_seconds: float | None = None  # of data that goes on without a pause

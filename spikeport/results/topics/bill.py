@@ -60,7 +60,7 @@ def how(reckoning: Reckoning, report: Measurements) -> str:
         "top prices": f"at the top of the estimate's range ({amount})",
         "slow reset": f"on whole chips, which need {_per_second(needed)} where a measured reset "
         f"allows {number(slow[0] if slow else None)}",
-        "lowest prices": "at the lowest prices",
+        "lowest prices": "at the bottom of the estimate's range",
     }[reckoning.way]
 
 
@@ -206,6 +206,8 @@ def _chip_energy(report: Measurements) -> str:
         text += f"; {quantity(found.whole_chip_joules, 'J')} with the static power of whole chips"
     if missing := [name for name, joules in found.parts.items() if joules is None]:
         text += f"; no figure for {', '.join(missing)}"
+    if found.left_out:
+        text += f"; without {found.left_out}"
     return text + ("; without the reset, which is unknown" if "reset" not in found.parts else "")
 
 

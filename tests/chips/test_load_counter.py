@@ -1,0 +1,120 @@
+"""The time of each step, against a count that walks through every spike and synapse."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import spikeport
+from mapper.placement.load_counter import LoadCounter
+from tests.relu_networks import images, small_cnn
+from tests.spike_train_networks import random_network, random_spikes
+from tests.support import changed, inputs, layered, warnings_about
+
+# Active neurons cost nothing here, since no spike shows them.
+CHIP = changed("loihi1", cores__neurons=12, step_time__active_update="0 s")
+CASES = {
+    "affine": lambda: (layered([8, 20, 16, 8]), inputs(5), {"steps": 24}),
+    "relu": lambda: (small_cnn(), images(4), {"steps": 8}),
+    "stream": lambda: (small_cnn(), images(4), {"steps": 8, "stream": True}),
+    "trains": lambda: (random_network(), random_spikes(samples=4, steps=15), {}),
+    "carried": lambda: (random_network(), random_spikes(samples=4, steps=15), {"carry_over": True}),
+}
+
+
+def walked(deployment, x, steps, overlap):
+    """Nanoseconds as [sample, step, core, cause], and the host's messages."""
+    program, recording = deployment.program, spikeport.simulate(deployment, x)
+    pairs = [(neuron, neuron) for neuron in np.flatnonzero(program.inhibition)]
+    for level, own in zip(program.projections, program.level_slices[1:], strict=True):
+        for part in level.parts:  # two of them may join the same neurons
+            pairs += zip(part.sparse.sources, part.sparse.targets + own.start, strict=True)
+    sources, targets = np.array(pairs).T
+    if trains := recording.trains:
+        spikes = zip(trains.samples, trains.neurons, trains.steps, trains.counts, strict=True)
+    else:
+        times, counts = recording.chip_times, recording.counts
+        spikes = ((k, n, int(times[k, n]), counts[k, n]) for k, n in np.argwhere(counts))
+    busy, from_host = np.zeros((len(x) * steps, program.cores.max() + 1, 4)), 0
+    busy[:, :, 0] = 6.0 * np.bincount(program.cores[program.n_inputs :])
+    for sample, neuron, step, count in spikes:
+        assert overlap or step < steps
+        now = busy[(sample * steps + step) % len(busy)]
+        reached = program.cores[targets[sources == neuron]]
+        for core in reached:
+            now[core, 3] += 3.8 * count
+        now[np.unique(reached), 2] += 16 * count
+        if neuron < program.n_inputs:
+            from_host += count * len(set(reached))
+        else:
+            now[program.cores[neuron], 1] += (30 + 5.1 * len(set(reached))) * count
+    return busy.reshape(len(x), steps, -1, 4), from_host / len(x)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_step_takes_as_long_as_its_busiest_core(case):
+    model, x, options = CASES[case]()
+    deployment = spikeport.map(model, CHIP, x, plain=True, **options)
+    timing = spikeport.validate(deployment, x, cross_check=0).timing
+    overlap, cores = case in ("stream", "carried"), deployment.cores.max() + 1
+    busy, from_host = walked(deployment, x, timing.period_steps - (not overlap), overlap)
+    barrier = 600 if cores <= 4 else 1000 if cores <= 12 else 1400
+    steps = 1e-9 * (busy.sum(axis=3).max(axis=2) + barrier)
+    period = steps.sum(axis=1).mean() + 0.55e-6 * from_host + (not overlap) * 155e-6 * cores
+    assert cores > 1
+    assert timing.step_seconds == pytest.approx(steps.mean(), rel=1e-9)
+    assert timing.period_seconds == pytest.approx(period, rel=1e-9)
+    assert timing.load.first_sample_seconds == pytest.approx(steps[0], rel=1e-9)
+    by_cause = np.array([list(core.model_dump().values()) for core in timing.load.cores])
+    assert 1e9 * by_cause[:, :4] == pytest.approx(busy.mean(axis=(0, 1)))
+    tied = np.isclose(busy.sum(axis=3), busy.sum(axis=3).max(axis=2, keepdims=True))
+    assert (by_cause[:, 4] <= tied.mean(axis=(0, 1)) + 1e-9).all()
+    assert by_cause[:, 4].sum() == pytest.approx(1)
+    recording = spikeport.simulate(deployment, x)
+    assert LoadCounter(deployment.program).period_seconds(recording) == pytest.approx(period)
+
+
+def test_the_latency_is_that_of_the_steps_up_to_the_last_output_spike():
+    x = inputs(1)
+    deployment = spikeport.map(layered([8, 20, 4]), CHIP, inputs(50), steps=24, plain=True)
+    timing = spikeport.validate(deployment, x, cross_check=0).timing
+    times = spikeport.simulate(deployment, x).chip_times[0]
+    steps = int(times[deployment.coding.outputs].max()) + 1
+    assert steps < timing.run_steps
+    share = (times[:8] < steps).sum() / np.isfinite(times[:8]).sum()  # each input goes to all cores
+    wanted = sum(timing.load.first_sample_seconds[:steps]) + share * timing.host_seconds
+    assert timing.latency_seconds == pytest.approx(wanted, rel=1e-9)
+
+
+def test_active_updates_add_up_to_the_engines_count_and_follow_the_levels():
+    chip, x = changed("loihi1", cores__neurons=12), images(2)
+    deployment = spikeport.map(small_cnn(), chip, x, steps=8, plain=True)
+    counter, recording = LoadCounter(deployment.program), spikeport.simulate(deployment, x)
+    loads = counter.loads(counter.run_of(recording), 1)
+    assert loads.active.sum() == pytest.approx(recording.active_updates[1])
+    assert (loads.active <= loads.neurons + 1e-9).all()
+    assert loads.active.sum(axis=1).max() > 2 * loads.active.sum(axis=1)[-1]
+
+
+def test_without_data_only_the_reset_is_known():
+    deployment = spikeport.map(layered([4, 3]), "loihi1", inputs(50))
+    timing = spikeport.inspect(deployment).deployment.timing
+    assert (timing.run_seconds, timing.reset_seconds) == (None, pytest.approx(155e-6))
+
+
+def test_a_chip_without_prices_has_no_time():
+    timing = spikeport.validate(layered([4, 3]), inputs(50), profile="loihi2", cross_check=0).timing
+    assert timing.step_seconds is timing.samples_per_second is timing.load is None
+
+
+def test_a_users_fixed_step_and_reset_are_kept(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('extends = "loihi1"\n[stepped]\nstep = "13.3 us"\n[reset]\nsteps = 3')
+    report = spikeport.validate(layered([4, 3]), inputs(50), profile=path, steps=20, cross_check=0)
+    assert report.timing.period_seconds == pytest.approx((21 + 3) * 13.3e-6)
+    assert not warnings_about("earlier version", report)
+
+
+def test_a_released_deployment_warns_of_its_fixed_step():
+    with pytest.warns(spikeport.SpikeportWarning, match="every step as 13.3 µs"):
+        spikeport.inspect(Path(__file__).parents[1] / "formats" / "v3-affine.safetensors")
