@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from mapper.fitting.decoder import Mapping
 from mapper.options import Options
 from mapper.placement.choosing import best_placement, has_choice
 from mapper.placement.cores import place
+from mapper.placement.load_counter import LoadCounter
 from mapper.placement.real_time import CoreLoad, events_per_step, slowed_down
 from simulator import Chip, Population, Program
 from snn_base.compiled import serial_blas
@@ -31,6 +33,8 @@ MIN_FIT_SAMPLES = 20
 _SAMPLES_PER_INSTANCE, MAPPING_STREAM = 8, 1
 _SPIKES_PER_RUN = 2_000_000
 _LOAD_SAMPLES = 1000
+# Placements are judged on so many samples, or on as many as have so many neurons in all.
+_TRAFFIC_SAMPLES, _TRAFFIC_NEURONS = 16, 200_000
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,15 @@ def well_placed(deployment: Deployment, options: Options, samples: Floats) -> De
     """A finished mapping, on the cores that suit the traffic of some samples."""
     if not has_choice(deployment.profile, options):
         return deployment
+    some = samples[: min(_TRAFFIC_SAMPLES, 1 + _TRAFFIC_NEURONS // deployment.program.n_total)]
+    traffic = cache(lambda: Runner(deployment.suited_to(some)).run(some))
+
+    def period(program: Program) -> float:
+        return LoadCounter(program).period_seconds(traffic())
+
+    judge = period if deployment.profile.step_time else None
     with progress("Choosing the placement"):
-        return deployment.changed(cores=best_placement(deployment.program, options))
+        return deployment.changed(cores=best_placement(deployment.program, options, judge))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mapper.errors import DoesNotFitError
 from mapper.options import Options
 from mapper.placement.needs import Needs, needs_of
 from mapper.placement.occupancy import excesses
-from mapper.placement.partition import MOST_SYNAPSES, partitioned
+from mapper.placement.partition import partitioned
 from mapper.placement.slices import by_core, groupings, positions, sliced
 from simulator import Program
 from snn_base.values import Floats, Ints
@@ -27,32 +28,37 @@ def has_choice(profile: Profile, options: Options) -> bool:
 def best_placement(program: Program, options: Options, period: Period | None = None) -> Ints:
     """`program` is filled in order. Without a `period`, the first placement that fits is taken."""
     cores = program.profile.cores
-    if cores is None or (options.cores or _count(program.cores)) == _count(program.cores) == 1:
+    if cores is None or max(options.cores or 1, _count(program.cores)) == 1:
         return program.cores
     needs = needs_of(program, cores)
     places = positions(program, needs)
-
-    def best(candidates: list[Ints]) -> Ints | None:
-        programs = [replace(program, cores=placed) for placed in candidates]
-        if period and len(programs) > 1:
-            programs.sort(key=period)
-        programs.sort(key=lambda each: _count(each.cores))
-        fitting = (each.cores for each in programs if not excesses(each, cores))
-        return next(fitting, None)
-
-    fewest = _on_fewest(program, needs, places) if program.profile.step_time else []
-    found = best([program.cores, *fewest]) if fewest else None
+    sliced_fewest = _on_fewest(program, needs, places) if program.profile.step_time else []
+    found = _best(program, [program.cores, *sliced_fewest], period) if sliced_fewest else None
     found = program.cores if found is None else found
     if options.cores is None:
         return found
     _check_count(program, options.cores, _count(found))
-    if (spread := best(list(_spread(program, needs, places, found, options)))) is None:
+    spread = _best(program, list(_spread(program, needs, places, found, options)), period)
+    if spread is None:
         raise DoesNotFitError(
             f"--cores is {options.cores}, but every way that was tried to spread the network over "
             f"so many breaks a limit of {program.profile.name}, since a neuron needs an axon for "
             f"each core that it reaches. Give fewer; the least that works is {_count(found)}."
         )
     return spread
+
+
+def _best(program: Program, candidates: list[Ints], period: Period | None) -> Ints | None:
+    """Of those that pass the independent check. Only a tie in cores needs any traffic."""
+    assert program.profile.cores is not None
+    for _, tied in groupby(sorted(candidates, key=_count), _count):
+        programs = [replace(program, cores=placed) for placed in tied]
+        if period and len(programs) > 1:
+            programs.sort(key=period)
+        for each in programs:
+            if not excesses(each, program.profile.cores):
+                return each.cores
+    return None
 
 
 def _count(placed: Ints) -> int:
@@ -77,12 +83,11 @@ def _spread(
     for groups in (by_core(program, fewest, places), *groupings(program, needs, places)):
         if (placed := sliced(program, needs, groups, count, count)) is not None:
             yield placed
-    # If slices of all levels do not fit, a better order within the levels may.
-    if placed is None and program.profile.step_time and needs.synapses.sum() <= MOST_SYNAPSES:
-        places = partitioned(program, needs, places, count, options.seed)
-        for groups in groupings(program, needs, places):
-            if (placed := sliced(program, needs, groups, count, count)) is not None:
-                yield placed
+    if program.profile.step_time:
+        # Where slices of all levels fit, blocks can still spare the host some messages.
+        levels = len(program.projections) if placed is None else 1
+        if (placed := partitioned(program, needs, places, count, levels, options.seed)) is not None:
+            yield placed
 
 
 def _check_count(program: Program, count: int, least: int) -> None:

@@ -1,4 +1,4 @@
-"""An order for irregular levels, from the hypergraph partitioner Mt-KaHyPar."""
+"""Levels cut into blocks that hear few sources, by the hypergraph partitioner Mt-KaHyPar."""
 
 from functools import cache
 from typing import Any
@@ -11,26 +11,30 @@ from simulator import Program
 from snn_base.progress import progress
 from snn_base.values import Floats, Ints
 
-MOST_SYNAPSES = 3_000_000  # it takes some seconds for each million
+_MOST_SYNAPSES = 3_000_000  # it takes some seconds for each million
 _IMBALANCE = 0.001
 
 
-def partitioned(program: Program, needs: Needs, places: Floats, parts: int, seed: int) -> Floats:
-    """Other `places`, under which each of so many slices of a level hears few sources."""
-    found = []
-    with progress("Partitioning the levels", len(program.projections)) as advance:
-        for level in program.level_slices[1:]:
-            own = slice(level.start - program.n_inputs, level.stop - program.n_inputs)
-            blocks = _blocks(needs, main_lists(needs, own), parts, seed)
-            # Blocks keep their rough place, so that they lie near the blocks that they hear.
-            middles = np.bincount(blocks, places[own]) / np.maximum(np.bincount(blocks), 1)
-            order = np.lexsort((places[own], blocks, middles[blocks]))
-            found.append((np.argsort(order) + 0.5) / len(order))
+def partitioned(
+    program: Program, needs: Needs, places: Floats, parts: int, levels: int, seed: int
+) -> Ints | None:
+    """Each of `parts` cores takes a block of the first `levels`, and a slice of all others."""
+    first, homes = program.n_inputs, (places * parts).astype(np.int64)
+    if needs.synapses[: program.level_slices[levels].stop - first].sum() > _MOST_SYNAPSES:
+        return None
+    with progress("Partitioning the levels", levels) as advance:
+        for level in program.level_slices[1 : levels + 1]:
+            own = slice(level.start - first, level.stop - first)
+            if (blocks := _blocks(needs, main_lists(needs, own), parts, seed)) is not None:
+                # Blocks keep their rough place, so that they lie near the neurons that they hear.
+                sizes = np.bincount(blocks, minlength=parts).clip(min=1)
+                middles = np.bincount(blocks, places[own], parts) / sizes
+                homes[own] = np.argsort(np.argsort(middles, kind="stable"))[blocks]
             advance(1)
-    return np.concatenate(found)
+    return np.append(np.full(first, -1), homes) if len(np.unique(homes)) == parts else None
 
 
-def _blocks(needs: Needs, lists: Ints, parts: int, seed: int) -> Ints:
+def _blocks(needs: Needs, lists: Ints, parts: int, seed: int) -> Ints | None:
     """[neuron] its block. Each source is a hyperedge, so the cut counts the messages."""
     import mtkahypar
     from scipy.sparse import csr_array
@@ -42,7 +46,7 @@ def _blocks(needs: Needs, lists: Ints, parts: int, seed: int) -> Ints:
     edges = np.split(reached.indices, reached.indptr[1:-1])
     edges = [edge.tolist() for edge in edges if 1 < len(edge) < len(lists)]
     if not edges or not 1 < parts < len(lists):
-        return np.zeros(len(lists), np.int64)
+        return None
     context = _library().context_from_preset(mtkahypar.PresetType.DETERMINISTIC)
     context.set_partitioning_parameters(parts, _IMBALANCE, mtkahypar.Objective.KM1)
     context.logging = False

@@ -19,7 +19,7 @@ from mapper.errors import CalibrationError, DoesNotFitError
 from mapper.finetuning.tuner import Aims, Tuner
 from mapper.fitting.decoder import WORTHWHILE, Mapping
 from mapper.options import Options, flag
-from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper
+from mapper.pipeline import MIN_FIT_SAMPLES, ChipLevel, Mapper, well_placed
 from mapper.placement.limits import check_graph, check_size
 from mapper.placement.time_constants import check_decays
 from mapper.spike_trains.activity import Activity
@@ -284,6 +284,11 @@ class TrainsCalibration(Calibration):
             one_length=self.shared_steps is not None,
         )
         return super().with_source(replace(found, deployment=deployment), options)
+
+    def placed(self, draft: Deployment) -> Deployment:
+        """The start of a long recording stands for all of it."""
+        rows: Any = self.rows.lasting(_PIECE_STEPS) if self.steps > _PIECE_STEPS else self.rows
+        return well_placed(draft, draft.known_source.options, rows)
 
     def _fit_count(self) -> int:
         affordable = _MOST_UPDATES // (self.steps * self.network.n_total)

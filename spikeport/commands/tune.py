@@ -42,7 +42,7 @@ from spikeport.results.tuning import Trial, Tuning
 
 class TuneKeywords(ToleranceKeywords, SearchKeywords, ScoringKeywords, total=False):
     vary: str | Sequence[str] | None
-    """steps, weight-bits or tau-ratio; several, with commas, are searched in turn."""
+    """steps, weight-bits, tau-ratio or cores; several, with commas, are searched in turn."""
 
 
 @declared
@@ -107,15 +107,19 @@ def _searched(
     trials: list[Trial] = []
     chosen: dict[str, Any] = {}
     kept: tuple[Deployment, dict[str, Any]] | None = None
-    for knob in varied:
-        tried, deployment = cheapest(tuner, profile, knob, replace(options, **chosen), executor)
+    for index, knob in enumerate(varied):
+        so_far = replace(options, **chosen)
+        varied[index] = tuner.suited(knob, profile, so_far)
+        tried, deployment = cheapest(tuner, profile, varied[index], so_far, executor)
         trials += tried
         chosen |= setting_of(deployment, knob, options)
         if best(tried).meets:
             kept = (deployment, dict(chosen))
+    too_slow = best(tried).reason
     host_macs = deployment.host.macs
-    budget = None if kept else tuner.budget(deployment)
+    budget = None if kept or too_slow else tuner.budget(deployment)
     flags = " ".join(f"{flag(knob.name)} {chosen[knob.name]:g}" for knob in varied)
+    cause = too_slow or (budget and budget.largest and f"the {budget.largest} blocks it")
     return Tuning(
         profile=profile.name,
         target=tuner.goal.given,
@@ -130,14 +134,14 @@ def _searched(
         spared_joules=spared_joules(
             tuner.baseline_macs, tuner.scoring.baseline_joules, tuner.scoring.host, host_macs
         ),
-        failures=(_blocked(varied, flags, budget.largest),) if budget else (),
+        failures=() if kept else (_blocked(varied, flags, cause),),
         deployment=kept[0] if kept else None,
     )
 
 
-def _blocked(varied: list[Knob], flags: str, effect: str | None) -> str:
+def _blocked(varied: list[Knob], flags: str, fault: str | None) -> str:
     tried = " or ".join(f"{flag(k.name)} from {k.ladder[0]:g} to {k.ladder[-1]:g}" for k in varied)
-    cause = f"At the nearest, {flags}, the {effect} blocks it" if effect else f"{flags} is nearest"
+    cause = f"At the nearest, {flags}, {fault}" if fault else f"{flags} is nearest"
     return (
         f"No setting meets the target, of {tried}, so nothing was saved. {cause}. Relax the "
         "target, or train the network for this chip."

@@ -30,13 +30,16 @@ class Knob:
         return middle if low < middle < high and high > 1.1 * low else None
 
 
+CORES = Knob("cores", (1, 2, 4, 8, 16), True)  # times the fewest that hold the network
+
+
 def knobs(
     vary: str | Sequence[str] | None, network: Model, profile: Profile, options: Options
 ) -> list[Knob]:
     """By default, what sets the cost of this kind of chip."""
     offered = _offered(network, profile)
     if vary is None:
-        free = [name for name in offered if getattr(options, name) is None]
+        free = [name for name in offered if getattr(options, name) is None and name != CORES.name]
         vary = free[:1] or list(offered)[:1]
     names = vary.split(",") if isinstance(vary, str) else vary
     chosen = []
@@ -52,7 +55,8 @@ def knobs(
 
 def _offered(network: Model, profile: Profile) -> dict[str, Knob]:
     fixed = calibration_for(network).fixed_options
-    return {knob.name: knob for knob in _of_the_chip(profile) if knob.name not in fixed}
+    every = [*_of_the_chip(profile), *([CORES] if profile.cores else [])]
+    return {knob.name: knob for knob in every if knob.name not in fixed}
 
 
 def _of_the_chip(profile: Profile) -> list[Knob]:

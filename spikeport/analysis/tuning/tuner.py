@@ -14,7 +14,7 @@ from mapper.options import flag
 from snn_base.progress import progress
 from snn_models.model import Model
 from spikeport.analysis.explain.measuring import explain
-from spikeport.analysis.tuning.knobs import Knob, best, search
+from spikeport.analysis.tuning.knobs import CORES, Knob, best, search
 from spikeport.analysis.validation.scoring import Scoring, score
 from spikeport.analysis.validation.verdict import Tolerances
 from spikeport.data.samples import Samples
@@ -73,7 +73,19 @@ class Tuner:
             name: report[name] for name in ("agreement", "deviation", "output_error", "energy")
         }
         meets, miss = not list(self.target.broken(report)), self.target.miss(report)
+        if knob.name == CORES.name and meets and report.timing.keeps_up is False:
+            # Cores change no spike, so all that they can gain is the user's rate.
+            most = report.timing.samples_per_second or 1 / (report.timing.run_seconds or np.inf)
+            setting["reason"] = f"it takes at most {most:.4g} samples a second, less than --rate"
+            meets, miss = False, (self.scoring.rate or 0) / most
         return Trial(**setting, **figures, meets=meets, miss=miss), deployment
+
+    def suited(self, knob: Knob, profile: Profile, options: Options) -> Knob:
+        """The ladder of cores starts at the fewest, which only a mapping can tell."""
+        if knob.name != CORES.name:
+            return knob
+        fewest = int(self.calibration.deploy(profile, options).cores.max()) + 1
+        return replace(knob, ladder=tuple(fewest * factor for factor in knob.ladder))
 
     def budget(self, deployment: Deployment) -> Budget:
         report = score(deployment, self.judged, self.scoring)
