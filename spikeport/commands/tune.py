@@ -119,7 +119,7 @@ def _searched(
     host_macs = deployment.host.macs
     budget = None if kept or too_slow else tuner.budget(deployment)
     flags = " ".join(f"{flag(knob.name)} {chosen[knob.name]:g}" for knob in varied)
-    cause = too_slow or (budget and budget.largest and f"the {budget.largest} blocks it")
+    cause = f"the {budget.largest} blocks it" if budget and budget.largest else too_slow
     return Tuning(
         profile=profile.name,
         target=tuner.goal.given,

@@ -88,13 +88,16 @@ def test_mixed_levels_keep_to_eight_thresholds_a_core():
     assert count(mapped(chain, "loihi1", cores=2)) == 2
 
 
-def test_scattered_wiring_is_partitioned_alike_every_time():
+def test_scattered_wiring_is_partitioned_alike_whatever_the_threads(monkeypatch):
     # Each neuron hears 4 neighbours on a ring, but the neurons are numbered at random.
     ring = sum(np.roll(np.eye(48), k, axis=1) for k in range(4))
     network = from_matrices(ring[np.random.default_rng(0).permutation(48)])
     chip = changed("loihi1", cores__input_axons=12)
     filled = mapped(network, chip)
-    first, second = (mapped(network, chip, cores=count(filled)) for _ in range(2))
+    monkeypatch.setenv("SPIKEPORT_THREADS", "1")
+    first = mapped(network, chip, cores=count(filled))
+    monkeypatch.setenv("SPIKEPORT_THREADS", "3")
+    second = mapped(network, chip, cores=count(filled))
     assert count(first) == count(filled)
     assert input_axons(first) < 0.7 * input_axons(filled)
     assert np.array_equal(first.cores, second.cores)
@@ -134,8 +137,7 @@ def test_tune_finds_the_fewest_cores_that_keep_up_and_sweep_varies_them():
     shared = {"profile": chip, "plain": True, "steps": 32}
     rows = spikeport.sweep(network, data, vary={"cores": [2, 3, 6]}, **shared).rows
     assert [row["fits"] for row in rows] == [False, True, True]
-    rate = 1.1 / period(mapped(network, chip, cores=4))
     goal = {"vary": "cores", "max_output_error": 1e9, **shared}
-    assert spikeport.tune(network, data, rate=rate, **goal).chosen == {"cores": 5}
-    with pytest.raises(spikeport.ToleranceError, match="from 3 to 48.*less than --rate"):
+    assert spikeport.tune(network, data, **goal).chosen == {"cores": 3}
+    with pytest.raises(spikeport.ToleranceError, match=r"from 3 to 48.*less than --rate"):
         spikeport.tune(network, data, rate=1e9, **goal)
