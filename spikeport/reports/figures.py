@@ -6,7 +6,7 @@ import numpy as np
 
 from spikeport.reports import comparison_figures
 from spikeport.reports.canvas import BLUE, GREY, ORANGE, new_figure
-from spikeport.reports.chip_figures import fullest_limits
+from spikeport.reports.chip_figures import chip_figures
 from spikeport.reports.finetuning_figures import finetuning_curve
 from spikeport.reports.sweep_figures import sweep_figures
 from spikeport.reports.tuning_figures import energy_against_labels
@@ -52,9 +52,7 @@ def figures(result: Report | Comparison | Sweep | Tuning) -> "dict[str, Figure]"
         drawn["finetuning"] = finetuning_curve(runs[-1], result.task == "classify")
     if result.budget and result.budget.largest:
         drawn["budget"] = _budget(result.budget)
-    if result.placement:
-        drawn["cores"] = fullest_limits(result.placement)
-    return drawn
+    return drawn | chip_figures(result.placement, result.timing)
 
 
 def _raster(example: Example, shown: str) -> "Figure":

@@ -28,7 +28,7 @@ from spikeport.results.tuning import Tuning, trials_table, tuning_lines, tuning_
 _OPTIONAL = (
     *("energy.csv", "cores.csv", "traffic.csv", "changed.csv", "confusion.csv"),
     *("budget.csv", "budget.pdf", "traces.pdf", "signals.pdf", "finetuning.pdf"),
-    "cores.pdf",
+    *("cores.pdf", "load.pdf", "steps.pdf"),
 )
 _SPIKES = "spikes.npz"
 _PREAMBLE = "% Needs \\usepackage{graphicx}. The host and the data are named in compare.html.\n"

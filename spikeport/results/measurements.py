@@ -19,6 +19,7 @@ from spikeport.results.records.answers import (
     Unseen,
 )
 from spikeport.results.records.base import Record
+from spikeport.results.records.bottleneck import Bottleneck
 from spikeport.results.records.budget import Budget
 from spikeport.results.records.checks import (
     CrossCheck,
@@ -77,6 +78,7 @@ class Measurements(Record):
     counts: Counts
     neurobench: NeuroBench = NeuroBench()
     timing: Timing
+    bottleneck: Bottleneck | None = None
     energy: Energy
     price_bases: tuple[str, ...] = ()
     baseline: Baseline = Baseline()

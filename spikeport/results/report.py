@@ -57,7 +57,7 @@ def main_lines(report: Measurements) -> list[Line]:
         *spike_lines(report),
         *neurobench_lines(report.neurobench),
         *bill_lines(report),
-        *mapping_lines(report.mapping, report.timing, report.placement),
+        *mapping_lines(report.mapping, report.timing, report.placement, report.bottleneck),
         *check_lines(report),
     ]
 

@@ -1,4 +1,4 @@
-"""The figures of the chip, and what the report says bounds its speed."""
+"""The figure of the chip: where its cores lie, and how full each is."""
 
 import numpy as np
 import pytest

@@ -14,6 +14,7 @@ from mapper.placement.needs import RESOURCES
 from mapper.placement.step_time import barrier_seconds, timed_by_load
 from simulator import Program
 from snn_base.convolution import Convolution
+from spikeport.analysis.energy.bottleneck import bottleneck
 from spikeport.analysis.energy.energy import (
     chips_used,
     estimate,
@@ -86,9 +87,11 @@ def cost_fields(
         energy=estimate(program, early, stopped, host, macs),
     )
     on_chip, billed = deployment.levels_on_chip, _levels(counter, once)
+    times = timing(deployment, activity)
     return {
         "counts": counts,
-        "timing": timing(deployment, activity),
+        "timing": times,
+        "bottleneck": bottleneck(deployment, times),
         "energy": estimate(program, events, schedule, host, macs),
         "price_bases": _price_bases(program),
         "early_stop": early_stop if once and not program.stream_period else None,

@@ -12,6 +12,10 @@ class CoreTime(Record):
     synapse_seconds: float
     busiest_share: float  # of the steps, in which all others wait for it
 
+    @property
+    def message_seconds(self) -> float:
+        return self.sending_seconds + self.receiving_seconds
+
 
 class StepLoad(Record):
     cores: tuple[CoreTime, ...]

@@ -1,15 +1,20 @@
 """What the mapper did, and the use of the cores."""
 
+from spikeport.results.records.bottleneck import Bottleneck
 from spikeport.results.records.mapping import MappingSummary, Placement
 from spikeport.results.records.timing import Timing
 from spikeport.results.tables import Column, Table, of_records
+from spikeport.results.topics.bottleneck import bottleneck_lines
 from spikeport.results.topics.finetuning import finetuning_lines
 from spikeport.results.topics.timing import speed
 from spikeport.results.wording import Line, counted, quantity
 
 
 def mapping_lines(
-    mapping: MappingSummary, timing: Timing, placement: Placement | None
+    mapping: MappingSummary,
+    timing: Timing,
+    placement: Placement | None,
+    bottleneck: Bottleneck | None = None,
 ) -> list[Line]:
     run = f"{quantity(timing.run_seconds, 's')} per sample" if timing.run_seconds else ""
     if timing.steps:
@@ -36,6 +41,7 @@ def mapping_lines(
     return [
         ("Chip", run),
         ("Speed", speed(timing)),
+        *bottleneck_lines(bottleneck),
         ("Mapping", ", ".join(done) + once),
         ("Calibration", f"{mapping.calibration_samples:,} samples of {mapping.calibration}{used}"),
         *(line for each in mapping.finetuning for line in finetuning_lines(each)),
