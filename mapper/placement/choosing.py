@@ -101,6 +101,7 @@ def _check_count(program: Program, count: int, least: int) -> None:
         )
     if count > (most := int(min(neurons, room))):
         reason = f"the network has {neurons} neurons" if most == neurons else f"{chip} has {most}"
+        span = f"from {least} to {most}" if least < most else least
         raise DoesNotFitError(
-            f"--cores is {count}, but {reason}. Give from {least} to {most}, or leave the flag out."
+            f"--cores is {count}, but {reason}. Give {span}, or leave the flag out."
         )

@@ -139,5 +139,7 @@ def test_tune_finds_the_fewest_cores_that_keep_up_and_sweep_varies_them():
     assert [row["fits"] for row in rows] == [False, True, True]
     goal = {"vary": "cores", "max_output_error": 1e9, **shared}
     assert spikeport.tune(network, data, **goal).chosen == {"cores": 3}
+    rate = 1.1 / period(mapped(network, chip, cores=4))
+    assert spikeport.tune(network, data, rate=rate, **goal).chosen == {"cores": 5}
     with pytest.raises(spikeport.ToleranceError, match=r"from 3 to 48.*less than --rate"):
         spikeport.tune(network, data, rate=1e9, **goal)
