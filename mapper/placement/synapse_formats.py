@@ -169,9 +169,11 @@ def _add(axons: Axons, blocks: Ints, source: int, code: int, core: int, place: i
     if synapses == 0:
         axon[1], axon[2] = place, place - 1
     span, before = place - axon[1] + 1, axon[2] - axon[1] + 1
-    for row in range(0, len(blocks), 2):
-        axons.bits[code, row] += blocks[row, span] - blocks[row, before]
-        axons.bits[code, row + 1] += blocks[row + 1, synapses + 1] - blocks[row + 1, synapses]
+    axons.bits[code, 0] += blocks[0, span] - blocks[0, before]
+    axons.bits[code, 1] += blocks[1, synapses + 1] - blocks[1, synapses]
+    if len(blocks) > 2:
+        axons.bits[code, 2] += blocks[2, span] - blocks[2, before]
+        axons.bits[code, 3] += blocks[3, synapses + 1] - blocks[3, synapses]
     axon[0], axon[2] = synapses + 1, place
     return synapses == 0
 
