@@ -20,10 +20,19 @@ def render(figure: "Figure", kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def new_figure(height: float, columns: int = 1, **options: Any) -> "tuple[Figure, Any]":
+def render_both(figure: "Figure") -> tuple[bytes, bytes]:
+    """As PNG and as PDF. Laying a figure out takes as long as drawing it, so that is done once."""
+    png = render(figure, "png")
+    figure.set_layout_engine(None)
+    return png, render(figure, "pdf")
+
+
+def new_figure(
+    height: float, columns: int = 1, layout: Any = "constrained", **options: Any
+) -> "tuple[Figure, Any]":
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, height), layout="constrained")
+    figure = Figure(figsize=(8, height), layout=layout)
     figure._repr_png_ = lambda: render(figure, "png")  # type: ignore[attr-defined]
     axes = figure.subplots(ncols=columns, **options)
     for panel in np.ravel(axes):

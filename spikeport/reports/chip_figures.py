@@ -62,8 +62,7 @@ def _core_loads(placement: Placement, load: StepLoad) -> "Figure":
 
 def _step_times(timing: Timing, load: StepLoad) -> "Figure":
     micros, barrier = 1e6 * np.array(load.first_sample_seconds), 1e6 * load.barrier_seconds
-    figure, axes = new_figure(2.6)
-    figure.set_layout_engine("none")
+    figure, axes = new_figure(2.6, layout="none")
     axes.set_position((0.085, 0.18, 0.68, 0.67))
     edges, top = np.arange(len(micros) + 1), np.append(micros, micros[-1])
     mean = 1e6 * (timing.step_seconds or 0)
@@ -112,8 +111,7 @@ def _mesh(placement: Placement, fills: Mapping[str, Floats], title: str, key: st
     width, height = corners.max(axis=0) + _SIDE
     scale = min(_MESH_INCHES / max(width, height), 0.4 if len(corners) > 1 else 1)  # inches a core
     inches = _TITLE_INCHES + max(scale * height + 0.1, _LEGEND_ROW_INCHES * (len(fills) + 3))
-    figure, axes = new_figure(inches)
-    figure.set_layout_engine("none")  # which would draw everything twice
+    figure, axes = new_figure(inches, layout="none")  # a layout would draw everything twice
     top = 1 - _TITLE_INCHES / inches
     shown = (scale * width / _WIDTH_INCHES, scale * height / inches)
     axes.set_position((_LEFT, top - shown[1], *shown))
@@ -128,9 +126,11 @@ def _mesh(placement: Placement, fills: Mapping[str, Floats], title: str, key: st
     if cores < len(corners):
         handles.append(_boxes(axes, corners[cores:], 0, 1, _IDLE, "idle core"))
     figure.text(_LEFT, top + 0.12 / inches, title, size="large")
-    place = {"loc": "upper left", "bbox_to_anchor": (_LEFT + shown[0] + 0.01, top)}
-    style = {"frameon": False, "alignment": "left", "borderaxespad": 0, "handlelength": 1}
-    figure.legend(handles=handles, title=key, fontsize=9, **place, **style)
+    beside = (_LEFT + shown[0] + 0.01, top)
+    style: Any = {"frameon": False, "alignment": "left", "borderaxespad": 0, "handlelength": 1}
+    figure.legend(
+        handles=handles, title=key, fontsize=9, loc="upper left", bbox_to_anchor=beside, **style
+    )
     return figure
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from spikeport.access import InputFiles, PathLike, check_writable, npz_bytes
 from spikeport.folders import replace_files
-from spikeport.reports.canvas import render
+from spikeport.reports.canvas import render_both
 from spikeport.reports.figures import figures
 from spikeport.reports.sweep_figures import TRADEOFF, figure_name
 from spikeport.results.comparison import (
@@ -122,12 +122,9 @@ def _page(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    images = {
-        key: base64.b64encode(render(figure, "png")).decode() for key, figure in drawn.items()
-    }
+    rendered = {key: render_both(figure) for key, figure in drawn.items()}
+    images = {key: base64.b64encode(png).decode() for key, (png, _) in rendered.items()}
     page = environment.get_template(f"{name}.html").render(
         title=title, images=images, budget=budget, checks=checks, proof=proof, **context
     )
-    return {f"{name}.html": page} | {
-        f"{key}.pdf": render(figure, "pdf") for key, figure in drawn.items()
-    }
+    return {f"{name}.html": page} | {f"{key}.pdf": pdf for key, (_, pdf) in rendered.items()}
