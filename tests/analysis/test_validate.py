@@ -67,7 +67,7 @@ def test_the_report_follows_from_the_saved_spikes(run, data_file, yin_yang):
 def test_counts_and_energy_by_hand():
     # In steps: inputs at 0 and 4, and one too late to send; the neurons cross at 7 and 12.
     network = from_matrices([[0.1, 0.1, 0.1], [0.05, 0.05, 0.05]])
-    profile = changed("loihi1", stepped__step="1 us", energy__power="1 mW")
+    profile = changed("loihi1", stepped__step="1 us", energy__power="1 mW", reset__per_core="0 s")
     settings = {"window": 20.0, "steps": 20, "plain": True, "calibration": np.eye(3)}
     report = spikeport.validate(network, [[0, 4.2, 50]], profile=profile, **settings)
     counts = report.counts
