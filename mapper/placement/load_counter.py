@@ -55,10 +55,10 @@ class Run(NamedTuple):
 class _Costs(NamedTuple):
     """In seconds. The host is the core after the last."""
 
-    starts: Ints  # [neuron] its routes
+    starts: Any  # [neuron] its routes
     targets: Any
     received: Floats  # [route] what a spike costs the core that it reaches
-    cores: Ints  # [neuron]
+    cores: Any  # [neuron]
     sent: Floats  # [neuron] what a spike costs its own core
     held: Floats  # [level, core] neurons
     update: float
@@ -143,10 +143,10 @@ class LoadCounter:
         received = sum(busy_seconds(prices, Loads(0, 0, 0, 0, 1, routes.data.astype(float) - 1)))
         sent = sum(busy_seconds(prices, Loads(0, 0, 1, fan, 0, 0)))
         return _Costs(
-            routes.indptr.astype(np.int64),
-            routes.indices.astype(np.int32),
+            routes.indptr.astype(np.uint64),
+            routes.indices.astype(np.uint32),
             np.asarray(received),
-            np.where(cores < 0, self.n_cores, cores),
+            np.where(cores < 0, self.n_cores, cores).astype(np.uint32),
             np.where(cores < 0, fan * prices.host_message, sent),
             self.held,
             prices.neuron_update,
@@ -235,6 +235,8 @@ def _add_up(
     Samples that overlap form a ring, so that the first has the late spikes of the last.
     """
     (seconds, spikes, actives, busiest), host, once = sums, len(neurons), run.wakes.shape[1] > 0
+    starts, senders, steps, counts = run.starts, run.neurons, run.steps, run.counts
+    routes, targets, received, cores, sent = costs[:5]
     for row in range(first, stop):
         length, estimate = run.lengths[row], 0.0
         for step in range(length + 1):
@@ -247,16 +249,17 @@ def _add_up(
                 estimate += costs.held[level, core] * (length - step)
         for turn in range(run.turns):
             sample = (row - turn) % len(run.lengths)
-            for event in range(run.starts[sample], run.starts[sample + 1]):
-                time = run.steps[event] - turn * length
+            begin = np.uint64(starts[sample])  # an unsigned index needs no check of its sign
+            for event in range(begin, np.uint64(starts[sample + 1])):
+                time = steps[event] - turn * length
                 if not 0 <= time < length:
                     continue
-                neuron = run.neurons[event] if len(run.neurons) else event - run.starts[sample]
-                step, count, core = int(time), run.counts[event], costs.cores[neuron]
+                neuron = np.uint64(senders[event]) if len(senders) else event - begin
+                step, count, core = np.uint32(time), counts[event], cores[neuron]
                 spikes[neuron] += count
-                busy[step, core] += count * costs.sent[neuron]
-                for route in range(costs.starts[neuron], costs.starts[neuron + 1]):
-                    busy[step, costs.targets[route]] += count * costs.received[route]
+                busy[step, core] += count * sent[neuron]
+                for route in range(routes[neuron], routes[neuron + np.uint64(1)]):
+                    busy[step, targets[route]] += count * received[route]
                 if once and core < host:
                     end = min(step + 1 + costs.rest, length)
                     awake[step + 1, core] -= 1

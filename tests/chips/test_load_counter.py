@@ -8,7 +8,7 @@ import pytest
 import spikeport
 from mapper.placement.load_counter import LoadCounter
 from tests.relu_networks import images, small_cnn
-from tests.spike_train_networks import random_network, random_spikes
+from tests.spike_train_networks import DT, random_graph, random_network, random_spikes
 from tests.support import changed, inputs, layered, warnings_about
 
 # Active neurons cost nothing here, since no spike shows them.
@@ -118,3 +118,21 @@ def test_a_users_fixed_step_and_reset_are_kept(tmp_path):
 def test_a_released_deployment_warns_of_its_fixed_step():
     with pytest.warns(spikeport.SpikeportWarning, match="every step as 13.3 µs"):
         spikeport.inspect(Path(__file__).parents[1] / "formats" / "v3-affine.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("chip", "within"), [(CHIP, 1e-9), ("loihi1", 0.01)], ids=["idle", "active"]
+)
+def test_a_recording_in_pieces_takes_the_time_of_one_run(monkeypatch, chip, within):
+    """Each piece spreads its own active updates, so only those may differ."""
+    reading = {"framework": "nir", "dt": DT, "reset": "subtract", "readout": "steps"}
+    x = random_spikes(samples=2, steps=60)
+    deployment = spikeport.map(random_graph(), chip, x, plain=True, **reading)
+    whole = spikeport.validate(deployment, x, cross_check=0).timing
+    monkeypatch.setattr("snn_base.carry.PIECE_STEPS", 13)
+    cut = spikeport.validate(deployment, x, cross_check=0)
+    assert cut.example.steps == 13
+    for key in ("period_seconds", "latency_seconds", "host_seconds"):
+        assert cut.timing[key] == pytest.approx(whole[key], rel=within)
+    steps = cut.timing.load.first_sample_seconds
+    assert steps == pytest.approx(whole.load.first_sample_seconds, rel=5 * within)

@@ -132,15 +132,18 @@ def test_another_kind_of_model_is_refused():
         spikeport.map(network, "loihi1", np.eye(network.n_features), stream=True)
 
 
-@pytest.mark.parametrize(("depth", "streams"), [(1, False), (5, True)])
-def test_tune_and_compare_stream_only_where_that_is_cheaper(depth, streams):
+@pytest.mark.parametrize(
+    ("depth", "per_core", "streams"), [(1, "0 s", False), (5, "0 s", True), (1, "155 us", True)]
+)
+def test_tune_and_compare_stream_only_where_that_is_cheaper(depth, per_core, streams):
+    chip = changed("loihi1", reset__per_core=per_core)
     module, rows = dense(4, *[8] * depth, 2), np.random.default_rng(0).random((150, 4))
     data = {"x_train": rows[:120], "x": rows[120:]}
-    tuning = spikeport.tune(module, data, profile="loihi1", min_agreement=0.7)
+    tuning = spikeport.tune(module, data, profile=chip, min_agreement=0.7)
     assert tuning.chosen.get("stream", False) == tuning.report.timing.streamed == streams
     (chosen,) = filter(tuning.chose, tuning.trials)
     assert {trial.stream for trial in tuning.trials} == {False, True}
     assert chosen.energy.joules == min(t.energy.joules for t in tuning.trials if t.meets)
     assert ("--stream" in str(tuning)) == streams
-    rows = spikeport.compare(module, data, profiles="loihi1,spinnaker2", min_agreement=0.7).rows
+    rows = spikeport.compare(module, data, profiles=[chip, "spinnaker2"], min_agreement=0.7).rows
     assert [row.report.timing.streamed for row in rows] == [streams, False]
