@@ -65,7 +65,7 @@ def layout(program: Program, cores: Cores | None = None) -> Layout:
     needs, limits = needs_of(program, cores), np.full(len(RESOURCES), _NO_LIMIT)
     order = filling_order(program, needs)
     order = order[np.argsort(program.cores[order], kind="stable")]
-    # Counting the routes needs no formats. Finding the axons of a neuron does, if it comes before
+    # Bounding the routes needs no formats. Finding the axons of a neuron does, if it comes before
     # its targets: in a cycle, or where levels are mixed.
     levels = np.searchsorted([level.stop for level in program.level_slices], order, side="right")
     early = program.recurrent or (np.diff(levels) > 0).any()
@@ -109,7 +109,7 @@ def _fill(
     inputs = no_axons(needs.formats, n_total)
     core, done, count = _fill_cores(needs, order, placed, limits, routes is not None, work, inputs)
     np.maximum(needs.axons, counters[0], out=needs.axons)
-    return use[: core + 1], found, done, count
+    return use[: core + 1], found[:, :count], done, count
 
 
 @compiled
@@ -125,23 +125,29 @@ def _fill_cores(
         if given and placed[neuron] != core:
             core, buffer = placed[neuron], 0
         count = 0
-        for part in range(needs.lists.shape[1]):
-            row = needs.lists[j, part]
-            if has_list[row] != core:
-                has_list[row] = core
-                for k in range(needs.list_starts[row], needs.list_starts[row + 1]):
-                    source = needs.list_sources[k]
-                    if has_source[source] != core:
-                        has_source[source], fresh[count], count = core, source, count + 1
-        reached = count
+        if needs.formats.distinct:  # a list also has the taps that are zero in this channel
+            reached, opened = add_synapses(needs, inputs, core, j, use[core, _CIRCUITS])
+            for k in range(reached):
+                source = inputs.opened[k]
+                if has_source[source] != core:
+                    has_source[source], fresh[count], count = core, source, count + 1
+        else:
+            for part in range(needs.lists.shape[1]):
+                row = needs.lists[j, part]
+                if has_list[row] != core:
+                    has_list[row] = core
+                    for k in range(needs.list_starts[row], needs.list_starts[row + 1]):
+                        source = needs.list_sources[k]
+                        if has_source[source] != core:
+                            has_source[source], fresh[count], count = core, source, count + 1
+            reached, opened = count, count + needs.inhibited[j] * (has_source[neuron] != core)
         if needs.inhibited[j] and has_source[neuron] != core:
             has_source[neuron], fresh[count], count = core, neuron, count + 1
         held, buffer = use[core], max(buffer, needs.delay_buffer[j])
         slots = (held[_CIRCUITS] + needs.circuits[j]) * buffer
         bits = needs.memory_bits[j] + needs.kernel_bits[j] * (has_kernel[needs.kernel[j]] != core)
-        senders, opened, new_formats = fresh, count, 0
+        senders, new_formats = fresh, 0
         if needs.formats.distinct:
-            reached, opened = add_synapses(needs, inputs, core, j, held[_CIRCUITS])
             memory, used = memory_and_formats(inputs)
             bits += memory - stored * (held[_CIRCUITS] > 0)
             senders, stored, new_formats = inputs.opened, memory, used - held[_FORMATS]

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
 import spikeport
+from tests.relu_networks import images, small_cnn
 from tests.spike_train_networks import random_network, random_spikes
 from tests.support import inputs, layered, scattered
 
@@ -39,6 +41,17 @@ def test_sanafe_counts_our_messages_and_hops_where_levels_are_mixed(tmp_path):
         counts.append(export.verification.counts)
     assert counts[1]["messages"].theirs > counts[0]["messages"].theirs
     assert counts[1]["hops"].theirs > counts[0]["hops"].theirs
+
+
+def test_no_message_goes_to_a_core_whose_channels_have_a_weight_of_zero(tmp_path):
+    module = small_cnn()
+    with torch.no_grad():
+        next(module.parameters())[0, :, 1] = 0
+    deployment = spikeport.map(module, "loihi1", images(30), steps=16, plain=True)
+    export = spikeport.export(scattered(deployment, 40), "sanafe", tmp_path, verify=images(1, 1))
+    assert (
+        export.verification.counts["messages"].theirs == export.verification.counts["messages"].ours
+    )
 
 
 def test_a_nir_file_keeps_it_for_spikeport(tmp_path):
