@@ -177,6 +177,17 @@ def sanafe(profile: str, given: Namespace) -> str:
     return matches(np.array([count == theirs[key] for key, count in ours.items()]))
 
 
+@check("loihi1", "The mean step of our conversion of Quartz's LeNet", "SANA-FE's `detailed` model")
+def sanafe_step(profile: str, given: Namespace) -> str:
+    require("sanafe")
+    cases = list(step_time.lenet_cases(path_of(given, "lenet"), given.mnist, repeats=1))
+    whole, rest = (percents(case.error(burst) for case in cases) for burst in (True, False))
+    return (
+        f"**Off by {whole} on {', '.join(str(case.cores) for case in cases)} cores**, and by "
+        f"{rest} without the step in which the host sends most"
+    )
+
+
 @check(
     "loihi1", "Our prices, on the events of Quartz's own LeNet", "Quartz's five runs on 11 cores"
 )

@@ -1,14 +1,31 @@
 """Our time of a Loihi 1 step, against Quartz's runs on the chip and against SANA-FE."""
 
 import csv
-from collections.abc import Sequence
+import io
+import os
+import runpy
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from time import process_time
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+import spikeport
+from benchmarks.common import REPEATS, header, parser, row
 from hardware_profiles import Profile
+from mapper import Deployment, Runner
+from mapper.placement.load_counter import LoadCounter
 from mapper.placement.step_time import Loads, host_seconds, reset_seconds, step_seconds
+from spikeport.data.loading import load_data
+
+IMAGES = 20
 
 
 @dataclass(frozen=True)
@@ -78,3 +95,89 @@ def held_out(profile: Profile, runs: Sequence[QuartzRun]) -> list[float]:
         period_error(fitted(profile, [other for other in runs if other.cores != run.cores]), run)
         for run in runs
     ]
+
+
+class Timed(NamedTuple):
+    """A simulator's steps on the chip, and the processor time that it took to find them."""
+
+    step_seconds: Any  # [sample, step]
+    preparing_seconds: float
+    running_seconds: float  # for all samples
+
+
+def in_spikeport(deployment: Deployment, x: Any) -> Timed:
+    """Running is to encode, to simulate, to count the loads and to price them."""
+    start = process_time()
+    runner, counter = Runner(deployment), LoadCounter(deployment.program)
+    prepared = process_time()
+    run = counter.run_of(runner.run(x))
+    steps = np.array([counter.step_seconds(run, sample) for sample in range(len(x))])
+    return Timed(steps, prepared - start, process_time() - prepared)
+
+
+def in_sanafe(deployment: Deployment, x: Any) -> Timed:
+    """Running is only its `sim`, without a trace of spikes. To load a chip for each sample is free."""
+    with tempfile.TemporaryDirectory() as folder, patch.object(sys, "path", [*sys.path]):
+        spikeport.export(deployment, "sanafe", folder)
+        script = runpy.run_path(f"{folder}/run.py")
+        del sys.modules["host"]  # it holds this export's parameters
+    start = process_time()
+    script["built"]("dense")
+    preparing, running, steps = process_time() - start, 0.0, []
+    for sent in deployment.encode(x)[1]:
+        chip, start = script["loaded"](sent, "dense"), process_time()
+        with redirect_stdout(io.StringIO()):
+            result = chip.sim(script["STEPS"], "detailed", processing_threads=1, perf_trace=True)
+        running += process_time() - start
+        steps.append(result["perf_trace"]["sim_time"])
+    return Timed(np.array(steps), preparing, running)
+
+
+class Case(NamedTuple):
+    cores: int
+    ours: Timed
+    theirs: Timed
+    burst: int  # the step in which the host sends most
+
+    def error(self, with_burst: bool = True) -> float:
+        both = (self.ours.step_seconds, self.theirs.step_seconds)
+        ours, theirs = (np.delete(each, [] if with_burst else self.burst, axis=1) for each in both)
+        return float(ours.sum() / theirs.sum() - 1)
+
+
+def lenet_cases(lenet: Path, mnist: Any, repeats: int) -> Iterator[Case]:
+    """Each simulator's fastest run, on one thread."""
+    data = load_data(mnist)
+    x = data.test.rows(slice(IMAGES))
+    for cores in (8, 32):
+        deployment = spikeport.map(lenet, "loihi1", data, steps=16, cores=cores)
+        with patch.dict(os.environ, SPIKEPORT_THREADS="1"), threadpool_limits(1):
+            ours, theirs = (
+                min((run(deployment, x) for _ in range(repeats)), key=lambda t: t.running_seconds)
+                for run in (in_spikeport, in_sanafe)
+            )
+        sent = deployment.encode(x)[1]
+        burst = int(np.bincount(sent[np.isfinite(sent)].astype(int)).argmax())
+        yield Case(cores, ours, theirs, burst)
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--lenet", type=Path, required=True, help="Quartz's LeNet, as .onnx")
+    given = arguments.parse_args()
+    steps = ("Our mean step", "SANA-FE's", "Off by", "Without the host's burst")
+    costs = ("Our time per image", "SANA-FE's", "We are faster by", "With preparing")
+    header("Cores", *steps, *costs)
+    for case in lenet_cases(given.lenet, given.mnist, REPEATS):
+        both = (case.ours, case.theirs)
+        means = [f"{1e6 * own.step_seconds.mean():.2f} µs" for own in both]
+        errors = [f"{100 * case.error(with_burst):+.1f} %" for with_burst in (True, False)]
+        running = np.array([own.running_seconds for own in both])
+        whole = running + [own.preparing_seconds for own in both]
+        per_image = [f"{1e3 * seconds / IMAGES:.3g} ms" for seconds in running]
+        faster = [f"{theirs / ours:.0f} times" for ours, theirs in (running, whole)]
+        row([case.cores, *means, *errors, *per_image, *faster])
+
+
+if __name__ == "__main__":
+    main()

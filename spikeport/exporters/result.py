@@ -33,6 +33,7 @@ class Verification(Record):
     # From a simulator that counts events and times steps.
     counts: dict[str, Count] | None = None
     step_seconds: float | None = None
+    our_step_seconds: float | None = None
 
     def loads(self) -> list[tuple[str, str]]:
         lines = [
@@ -40,7 +41,10 @@ class Verification(Record):
             for name, count in (self.counts or {}).items()
         ]
         if self.step_seconds is not None:
-            lines.append(("Mean step", f"{1e6 * self.step_seconds:.3g} µs in {self.simulator}"))
+            step = f"{1e6 * self.step_seconds:.3g} µs in {self.simulator}"
+            if self.our_step_seconds is not None:
+                step += f", and {1e6 * self.our_step_seconds:.3g} µs in our reports"
+            lines.append(("Mean step", step))
         return lines
 
 

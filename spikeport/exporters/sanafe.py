@@ -32,7 +32,8 @@ _NOTES = [
     "For each sample, `out.npz` also has SANA-FE's counts: `fired` (all spikes, with those of the "
     "inputs), `messages`, `hops` and `synaptic_events`. `step_seconds` has the time of each step "
     "under its `detailed` model. That leaves out the reset between samples, and the real link to "
-    "the host.",
+    "the host. A step in which many inputs fire waits for the one core that sends them all, so it "
+    "is longer than in Spikeport's reports, which charge the host's messages apart from the steps.",
 ]
 
 

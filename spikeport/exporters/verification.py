@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from mapper import Deployment, Recording, Runner
+from mapper.placement.load_counter import LoadCounter
+from mapper.placement.step_time import timed_by_load
 from snn_base.progress import progress
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
@@ -104,6 +106,10 @@ def compared(
     fields = draft.compared(found, ours, analytic, same_counts)
     if "step_seconds" in found:
         fields["step_seconds"] = float(found["step_seconds"].mean())
+        if timed_by_load(deployment.profile) and not draft.changed:
+            counter = LoadCounter(deployment.program)
+            times = counter.count(counter.run_of(ours))
+            fields["our_step_seconds"] = times.seconds / times.steps
     if "messages" in found and not draft.changed:  # or ours would be another network's
         fields["counts"] = counts = _counts(found, ours)
         fields["passed"] = fields["passed"] and all(c.theirs == c.ours for c in counts.values())

@@ -1,6 +1,7 @@
 """SANA-FE judges our loads and step times, and the rows on Quartz's times compute what they say."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,38 @@ import yaml
 
 import spikeport
 from benchmarks.evidence import quartz_period, quartz_step
+from mapper import Runner
+from mapper.placement.load_counter import LoadCounter
+from tests.peers.launch import run_peer
+from tests.relu_networks import images, small_cnn
+from tests.support import inputs, layered
+
+NETWORKS = {
+    "affine": lambda: (layered([8, 40, 30, 8]), inputs(50), 70),  # with self-inhibition
+    "relu": lambda: (small_cnn(), images(30), 16),
+}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_sanafe_finds_our_loads_and_times_where_cores_mix_levels(name):
+    model, x, steps = NETWORKS[name]()
+    deployment = spikeport.map(model, "loihi1", x, steps=steps, plain=True)
+    cores = np.random.default_rng(0).integers(6, size=deployment.program.n_total)
+    cores[: deployment.program.n_inputs] = -1
+    deployment = replace(deployment, program=replace(deployment.program, cores=cores))
+    theirs, counter = run_peer("sanafe", deployment, x[:1]), LoadCounter(deployment.program)
+    run = counter.run_of(Runner(deployment).run(x[:1].reshape(1, -1)))
+    ours = counter.loads(run)
+    for key in ("sent", "received", "events"):
+        assert theirs[key].any(axis=0).all()
+        np.testing.assert_allclose(getattr(ours, key), theirs[key], atol=1e-9)
+    # Six cores take two tiles. Our active neurons are an estimate for each step and core.
+    busiest = (theirs["send_seconds"] + theirs["receive_seconds"]).max(axis=1)
+    found = counter.step_seconds(run) - 1e-6
+    assert found.sum() / busiest.sum() == pytest.approx(1, abs=0.02)
+    assert np.abs(found - busiest).sum() < 0.05 * busiest.sum()
+    updated = theirs["updated"] - deployment.program.n_inputs
+    assert ours.active.sum() == pytest.approx(updated, rel=1e-3)
 
 
 def test_the_prices_are_those_of_sanafe():

@@ -31,6 +31,7 @@ def test_sanafe_gives_our_spikes_and_counts_over_many_tiles(tmp_path):
     assert ours.hops > 0
     for name in ("messages", "hops", "synaptic_events"):
         assert checked.counts[name].theirs == pytest.approx(getattr(ours, name))
+    assert checked.our_step_seconds == pytest.approx(checked.step_seconds, rel=0.1)
     assert "never fires twice" in " ".join((tmp_path / "README.md").read_text().split())
 
 

@@ -74,13 +74,19 @@ def built(synapses: str) -> tuple[Any, Any, list[Any]]:
     return architecture, network, inputs
 
 
-def simulate(sent: Any, synapses: str, measured: list[dict[str, Any]]) -> tuple[Any, Any]:
-    """One sample, on a new chip so that it starts from rest. Its figures join `measured`."""
+def loaded(sent: Any, synapses: str) -> Any:
+    """A new chip with one sample's input spikes, since SANA-FE's reset wakes no resting neuron."""
     architecture, network, inputs = built(synapses)
-    for neuron, step in zip(inputs, sent[0], strict=True):
+    for neuron, step in zip(inputs, sent, strict=True):
         neuron.set_attributes(model_attributes={"spikes": (np.arange(STEPS) == step).tolist()})
     chip = sanafe.SpikingChip(architecture)
     chip.load(network)
+    return chip
+
+
+def simulate(sent: Any, synapses: str, measured: list[dict[str, Any]]) -> tuple[Any, Any]:
+    """One sample. Its figures join `measured`."""
+    chip = loaded(sent[0], synapses)
     result = chip.sim(STEPS, timing_model="detailed", spike_trace=True, perf_trace=True)
     counts = {ours: result[theirs] for ours, theirs in COUNTS.items()}
     steps = result["perf_trace"]
