@@ -116,7 +116,7 @@ def in_spikeport(deployment: Deployment, x: Any) -> Timed:
 
 
 def in_sanafe(deployment: Deployment, x: Any) -> Timed:
-    """Running is only its `sim`, without a trace of spikes. To load a chip for each sample is free."""
+    """Running is only its `sim`, without a trace of spikes or the loading of each new chip."""
     with tempfile.TemporaryDirectory() as folder, patch.object(sys, "path", [*sys.path]):
         spikeport.export(deployment, "sanafe", folder)
         script = runpy.run_path(f"{folder}/run.py")
