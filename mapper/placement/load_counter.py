@@ -255,16 +255,16 @@ def _add_up(
                 if not 0 <= time < length:
                     continue
                 neuron = np.uint64(senders[event]) if len(senders) else event - begin
-                step, count, core = np.uint32(time), counts[event], cores[neuron]
+                now, count, own = np.uint32(time), counts[event], cores[neuron]
                 spikes[neuron] += count
-                busy[step, core] += count * sent[neuron]
+                busy[now, own] += count * sent[neuron]
                 for route in range(routes[neuron], routes[neuron + np.uint64(1)]):
-                    busy[step, targets[route]] += count * received[route]
-                if once and core < host:
-                    end = min(step + 1 + costs.rest, length)
-                    awake[step + 1, core] -= 1
-                    awake[end, core] += 1
-                    estimate -= end - step - 1
+                    busy[now, targets[route]] += count * received[route]
+                if once and own < host:
+                    end = min(now + 1 + costs.rest, length)
+                    awake[now + 1, own] -= 1
+                    awake[end, own] += 1
+                    estimate -= end - now - 1
         # The estimate is scaled down to the engine's count, or filled up from all other updates.
         most, active = 0.0, run.active[row]
         for core in range(host):

@@ -42,7 +42,7 @@ def speed(timing: Timing) -> str:
 
 
 def assumed_times(timing: Timing) -> Iterator[str]:
-    fit = ["a fit to measured runs"] * timing.fitted
+    fit = ["a fit to measured runs"] if timing.fitted else []
     if timing.load:
         mean = quantity(timing.step_seconds, "s")
         yield f"steps as long as their busiest core ({mean} on average)"
