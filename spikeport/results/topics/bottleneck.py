@@ -26,7 +26,7 @@ def _cause(found: Bottleneck) -> str:
     if found.core_work:
         names["busiest core"] += f" (mostly {found.core_work})"
     shares = [
-        f"{100 * seconds / total_s:.0f} %{' goes' * (part == found.cause)} to {names[part]}"
+        f"{100 * seconds / total_s:.0f} %{' goes' if part == found.cause else ''} to {names[part]}"
         for part, seconds in sorted(found.seconds.items(), key=lambda each: -each[1])
     ]
     verb = "bound" if found.cause == "host messages" else "bounds"
