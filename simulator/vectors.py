@@ -9,11 +9,13 @@ from numba.extending import intrinsic
 WIDTH = 16
 
 
-def vector_at(context: Any, builder: Any, kinds: Any, given: Any) -> tuple[Any, Any]:
+def vector_at(
+    context: Any, builder: Any, kinds: Any, given: Any, width: int = WIDTH
+) -> tuple[Any, Any]:
     """A vector's address and type. `kinds` and `given` start with an array and an index."""
     data = context.make_array(kinds[0])(context, builder, given[0]).data
     first = builder.gep(data, [context.cast(builder, given[1], kinds[1], types.intp)])
-    kind = ir.VectorType(context.get_data_type(kinds[0].dtype), WIDTH)
+    kind = ir.VectorType(context.get_data_type(kinds[0].dtype), width)
     return builder.bitcast(first, kind.as_pointer()), kind
 
 

@@ -13,7 +13,7 @@ from torch import nn
 
 import spikeport
 from mapper.deployment.coding import Coding
-from simulator.clocked import integer_engine
+from simulator.clocked.fast import ramp_tiles
 from snn_base.projections import Dense, Sparse
 from snn_models.model import Model
 from spikeport.data import loading
@@ -44,10 +44,8 @@ def test_a_program_runs_in_a_process_that_never_loads_the_mathematics(profile):
 
 def test_an_engine_is_not_prepared_again_for_each_chunk(monkeypatch):
     deployment = spikeport.map(layered([5, 4]), "loihi1", inputs(100))
-    calls, wiring = [], integer_engine.wiring_of
-    monkeypatch.setattr(
-        integer_engine, "wiring_of", lambda *given: calls.append(1) or wiring(*given)
-    )
+    calls, tiles_of = [], ramp_tiles.tiles_of
+    monkeypatch.setattr(ramp_tiles, "tiles_of", lambda *given: calls.append(1) or tiles_of(*given))
     monkeypatch.setattr("snn_base.rows._CHUNK_VALUES", 1)
     spikeport.validate(deployment, inputs(200, 2), cross_check=0)
     assert len(calls) == 2  # for 13 chunks, and for the figure of the potentials

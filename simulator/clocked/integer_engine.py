@@ -11,7 +11,7 @@ import numpy as np
 
 from simulator.chip import Batch
 from simulator.clocked.delivery import OutgoingSynapses, send, wiring_of
-from simulator.clocked.fast import level_ramp, ramp
+from simulator.clocked.fast import level_ramp, ramp, ramp_tiles
 from simulator.clocked.fast.spike_trains import TrainLoop
 from simulator.clocked.integer_rule import (
     Rule,
@@ -48,15 +48,14 @@ class IntegerEngine:
         self.safe_repeats = ramp.safe_repeats(program) if self.ramp else np.inf
 
     @cached_property
-    def wiring(self) -> OutgoingSynapses:
-        return wiring_of(self.program, self.signs_apart and self.ramp is None)
+    def tiles(self) -> ramp_tiles.Tiles | None:
+        return ramp_tiles.tiles_of(self.program, self.ramp) if self.ramp else None
 
     @cached_property
     def prepared(self) -> tuple[Rule, OutgoingSynapses, Ints, Ints]:
         """For the full rule, which a chip with the short cut seldom needs."""
-        program, found, wiring = self.program, self.program.settings, self.wiring
-        if self.signs_apart and not wiring.negative:
-            wiring = wiring_of(program, signs_apart=True)
+        program, found = self.program, self.program.settings
+        wiring = wiring_of(program, self.signs_apart)
         neurons = (whole(found.thresholds), whole(found.spikes_per_step))
         return rule_of(program), wiring, *neurons
 
@@ -83,7 +82,10 @@ class IntegerEngine:
             level_ramp.run(inputs, plain, self.plan, spikes, tracing)
             parts = [slice(k, k + 1) for k in np.flatnonzero(spikes.overflows < 0)]
         for part in parts:
-            ramp.run(inputs[part], plain, self.wiring, spikes.of_samples(part), tracing)
+            if self.tiles:
+                ramp_tiles.run(inputs[part], plain, self.tiles, spikes.of_samples(part), tracing)
+            else:
+                spikes.overflows[part] = -1
 
     def _simulate(self, batch: Batch, spikes: Spikes, traced: Ints, trace: Ints) -> Trains | None:
         inputs, first, left = batch.inputs, self.program.n_inputs, np.arange(len(batch.inputs))

@@ -10,7 +10,7 @@ import numpy as np
 
 from simulator.chip import Batch
 from simulator.clocked.delivery import OutgoingSynapses, send, wiring_of
-from simulator.clocked.fast.ramp import list_firing, ramp_of
+from simulator.clocked.fast.ramp import ramp_of
 from simulator.clocked.integer_engine import note_trace, take_input
 from simulator.clocked.integer_rule import Rule, State, fire, integrate, reaches, rule_of
 from simulator.program import Program, SpikeArrays, Spikes
@@ -136,6 +136,18 @@ def _short_cut(program: Program, rule: Rule) -> tuple[Any, int | None]:
 
 
 @inner
+def _list_firing(words: Any, fires: Any, first: int, stop: int, senders: Ints, count: int) -> int:
+    """List the neurons that fire, and clear their flags, which are read eight at a time."""
+    for word in range(np.uint64(first // 8), np.uint64((stop + 7) // 8)):
+        if words[word]:
+            for j in range(np.uint64(8) * word, np.uint64(8) * word + np.uint64(8)):
+                senders[np.uint64(count), 0] = j
+                count += fires[j]
+            words[word] = 0
+    return count
+
+
+@inner
 def _ramp(rule: Rule, wrap: int, state: State, thresholds: Any, harms: Any, fires: Any) -> Any:
     """`integrate` and the threshold test in one loop, in as few bits as suffice."""
     arriving, u, v, kind = state.arriving, state.u, state.v, state.u.dtype.type
@@ -234,7 +246,7 @@ def _run(
                 active[row] += updated
             if step < len(trace):
                 note_trace(v, traced, a, b, trace, step)
-            count = list_firing(words, fires, a, b, senders, count)
+            count = _list_firing(words, fires, a, b, senders, count)
             for k in range(before, count):
                 j, neuron = senders[k, 0], n_inputs + senders[k, 0]
                 senders[k, 0] = neuron

@@ -81,14 +81,6 @@ def values_of(rows: Any, shifted: bool) -> Any:
     return rows - np.where(first < np.inf, first, 0)
 
 
-def _among(flags: Any, neurons: Any) -> Any:
-    """[sample] how many of these neurons have the flag, which few have."""
-    chosen = np.zeros(flags.shape[1], bool)
-    chosen[neurons] = True
-    samples, flagged = np.divmod(np.flatnonzero(flags), flags.shape[1])
-    return np.bincount(samples[chosen[flagged]], minlength=len(flags))
-
-
 class Checks:
     """Gathers doubts a chunk at a time. A sample may come again, on another chip instance."""
 
@@ -119,27 +111,32 @@ class Checks:
             self.clipped_features += int((excess > 1e-6 * (high - low)).sum())
             self._mark("clipped", numbers, excess @ effect > _MUCH_CLIPPED)
 
-    def add_spikes(self, numbers: Any, times_of: Any, counts: Any, overflows: Any = 0) -> None:
+    def add_spikes(
+        self, numbers: Any, times_of: Any, counts: Any, overflows: Any = 0, extremes: Any = None
+    ) -> None:
         """`times_of(neurons)` are in windows from the start of each one's own, and `inf` past its
-        end. They are asked for only where a check needs them, since they take time to work out."""
+        end. They take time to work out, so they are asked for only where a check needs them, and
+        where the `extremes`, each neuron's earliest and latest time, do not already pass it."""
+
+        def failing(neurons: Any, fails: Any) -> Any:
+            if len(neurons) and extremes is not None:
+                neurons = neurons[fails(extremes).any(axis=0)[neurons]]
+            if not len(neurons):
+                return np.zeros(len(numbers), int)
+            return np.count_nonzero(fails(times_of(neurons)), axis=1)
+
         expected = self.expected
         self.runs += len(numbers)
-        if len(expected.clippable) + len(expected.clippable_below) + len(expected.punctual):
-            self._add_times(numbers, times_of(slice(None)))
-        if len(expected.needed):
-            self._mark("silent", numbers, np.isinf(times_of(expected.needed)).any(axis=1))
-        self._mark("repeated", numbers, _among(counts > 1, expected.single) > 0)
-        self._mark("overflowed", numbers, np.broadcast_to(overflows, len(numbers)) > 0)
-
-    def _add_times(self, numbers: Any, times: Any) -> None:
-        expected = self.expected
-        clipped = _among(times < -_ROUNDING, expected.clippable)
-        if len(expected.clippable_below):
-            clipped += _among(times > 1 - _LAST_PULSE, expected.clippable_below)
+        clipped = failing(expected.clippable, lambda times: times < -_ROUNDING)
+        clipped += failing(expected.clippable_below, lambda times: times > 1 - _LAST_PULSE)
         self.clipped_neurons += clipped.sum()
         self._mark("clipped", numbers, clipped > expected.most_clipped)
-        late = _among(np.isinf(times), expected.punctual)
-        self._mark("late", numbers, late > _MANY_LATE * times.shape[1])
+        late = failing(expected.punctual, np.isinf)
+        self._mark("late", numbers, late > _MANY_LATE * counts.shape[1])
+        self._mark("silent", numbers, failing(expected.needed, np.isinf) > 0)
+        if counts.max(initial=0) > 1:
+            self._mark("repeated", numbers, (counts > 1)[:, expected.single].any(axis=1))
+        self._mark("overflowed", numbers, np.broadcast_to(overflows, len(numbers)) > 0)
 
     def add_outputs(self, numbers: Any, outputs: Any) -> None:
         if rule := self.expected.rule:

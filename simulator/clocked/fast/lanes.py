@@ -13,44 +13,47 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from simulator.vectors import WIDTH, vector_at
 
-_VECTOR = ir.VectorType(ir.IntType(32), WIDTH)
+TILE = 4 * WIDTH  # lanes of a wide value, whose vectors need not wait on each other's results
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes{width}")
+
+
+def _vector(width: int) -> Any:
+    return ir.VectorType(ir.IntType(32), width)
 
 
 @register_model(_Lanes)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, _vector(kind.width))
 
 
-_LANES = _Lanes()
-
-
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _LANES:
+def _spread(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+    if isinstance(kind, _Lanes):
         return value
-    number = context.cast(builder, value, kind, types.int32)
-    one = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(one, one, _VECTOR(None))
+    number, zeros = context.cast(builder, value, kind, types.int32), _vector(width)(None)
+    one = builder.insert_element(zeros, number, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, zeros)
 
 
 def _define(operation: Any, emit: Any) -> None:
     @type_callable(operation)  # type: ignore[untyped-decorator]
     def typed(context: Any) -> Any:
-        return lambda left, right: _LANES if left == _LANES else None
+        return lambda left, right: left if isinstance(left, _Lanes) else None
 
     @lower_builtin(operation, _Lanes, _Lanes)  # type: ignore[untyped-decorator]
     @lower_builtin(operation, _Lanes, types.Integer)  # type: ignore[untyped-decorator]
     def lowered(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return emit(builder, given[0], _spread(context, builder, given[1], signature.args[1]))
+        left, right = signature.args
+        return emit(builder, given[0], _spread(context, builder, given[1], right, left.width))
 
 
 def _comparison(sign: str) -> Any:
-    return lambda builder, a, b: builder.sext(builder.icmp_signed(sign, a, b), _VECTOR)
+    return lambda builder, a, b: builder.sext(builder.icmp_signed(sign, a, b), a.type)
 
 
 def _choice(sign: str) -> Any:
@@ -87,26 +90,33 @@ for _operation, _emit in {
     _define(_operation, _emit)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def load(typing: Any, array: Any, first: Any) -> Any:
-    """array[first : first + WIDTH], unchecked, of signed numbers with at most 32 bits."""
+def _loader(width: int) -> Any:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def load(typing: Any, array: Any, first: Any) -> Any:
+        """array[first : first + width], unchecked, of signed numbers with at most 32 bits."""
 
-    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        address, kind = vector_at(context, builder, signature.args, given)
-        found = builder.load(address, typ=kind, align=1)
-        return found if kind == _VECTOR else builder.sext(found, _VECTOR)
+        def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+            address, kind = vector_at(context, builder, signature.args, given, width)
+            found = builder.load(address, typ=kind, align=1)
+            return found if kind == _vector(width) else builder.sext(found, _vector(width))
 
-    return _LANES(array, first), build
+        return _Lanes(width)(array, first), build
+
+    return load
+
+
+load, load_tile = _loader(WIDTH), _loader(TILE)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(typing: Any, array: Any, first: Any, values: Any) -> Any:
-    """array[first : first + WIDTH] = values, unchecked."""
+    """array[first:] starts with these lanes, or with WIDTH times a number, unchecked."""
+    width = values.width if isinstance(values, _Lanes) else WIDTH
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        address, kind = vector_at(context, builder, signature.args, given)
-        new = _spread(context, builder, given[2], values)
-        builder.store(new if kind == _VECTOR else builder.trunc(new, kind), address, align=1)
+        address, kind = vector_at(context, builder, signature.args, given, width)
+        new = _spread(context, builder, given[2], values, width)
+        builder.store(new if kind == new.type else builder.trunc(new, kind), address, align=1)
 
     return types.void(array, first, values), build
 
@@ -116,8 +126,8 @@ def bits_of(typing: Any, values: Any) -> Any:
     """A number whose bit k is set if lane k is not 0."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        nonzero = builder.icmp_signed("!=", given[0], _VECTOR(None))
-        return builder.zext(builder.bitcast(nonzero, ir.IntType(WIDTH)), ir.IntType(64))
+        nonzero = builder.icmp_signed("!=", given[0], given[0].type(None))
+        return builder.zext(builder.bitcast(nonzero, ir.IntType(values.width)), ir.IntType(64))
 
     return types.int64(values), build
 

@@ -20,6 +20,7 @@ from spikeport.portable.checks import MANY_CLIPPED, Checks, Expected
 
 # Other samples of the same kind now and then clip a little more than any in calibration did.
 _CLIPPING_MARGIN = 1.5
+_PIECES = 8  # of a chunk; the checks pass over one many times, so it should stay in the cache
 _LOST_IN_A_STREAM = (
     " In this stream, a dropped spike would harm every later sample until the chip is reset."
 )
@@ -64,8 +65,12 @@ class AnswerChecks(Checks):
 
     def add_recording(self, numbers: Ints, recording: Recording, load: CoreLoad | None) -> None:
         program, coding = recording.deployment.program, recording.deployment.coding
-        counts = recording.counts[:, program.spiking]
-        self.add_spikes(numbers, partial(_in_windows, recording), counts, recording.overflows)
+        counts, times = recording.counts[:, program.spiking], recording.chip_times
+        times_of, extremes = partial(_in_windows, recording.deployment, times), None
+        if program.single_spikes:
+            both = np.array([times.min(axis=0), times.max(axis=0)])
+            extremes = _in_windows(recording.deployment, both, np.arange(counts.shape[1]))
+        self.add_spikes(numbers, times_of, counts, recording.overflows, extremes)
         self.add_outputs(numbers, recording.outputs)
         if recording.uncleared is not None:
             self._mark("uncleared", numbers, recording.uncleared > 0)
@@ -139,30 +144,30 @@ class AnswerChecks(Checks):
             )
 
 
-def _in_windows(recording: Recording, neurons: Ints | slice) -> Floats:
-    """The times of these spiking neurons, or for a slice those of all."""
-    program, coding = recording.deployment.program, recording.deployment.coding
-    chosen = program.spiking if isinstance(neurons, slice) else neurons + program.n_inputs
-    times = coding.model_times(recording.chip_times, chosen)
+def _in_windows(deployment: Deployment, chip_times: Floats, neurons: Ints) -> Floats:
+    """The times of these spiking neurons."""
+    coding = deployment.coding
+    times = coding.model_times(chip_times, neurons + deployment.program.n_inputs)
     return times if coding.window == 1 else np.divide(times, coding.window, out=times)
 
 
 def _peak_inputs(program: Program, spikes: Floats | Trains) -> int:
     """The most spikes that the host sends in one step of one sample."""
-    n_inputs = program.n_inputs
-    samples: Any
-    if not isinstance(spikes, Trains):
-        sent = np.isfinite(times := spikes[:, :n_inputs])
-        samples = np.repeat(np.arange(len(sent)), sent.sum(axis=1, dtype=np.int32))
-        steps: Any = times[sent]
-        counts = None
-    else:
-        sent = spikes.neurons < n_inputs
-        samples, steps, counts = spikes.samples[sent], spikes.steps[sent], spikes.counts[sent]
-    if period := program.stream_period:
-        steps = steps % period  # the samples before send the same reference spikes meanwhile
-    places = steps.astype(np.int64) * len(spikes) + samples
-    return int(np.bincount(places, counts).max(initial=0))
+    # In a stream, the samples before send the same reference spikes meanwhile.
+    period = program.stream_period
+    if isinstance(spikes, Trains):
+        sent = spikes.neurons < program.n_inputs
+        steps = spikes.steps[sent] % period if period else spikes.steps[sent]
+        places = steps.astype(np.int64) * len(spikes) + spikes.samples[sent]
+        return int(np.bincount(places, spikes.counts[sent]).max(initial=0))
+    times = spikes[:, : program.n_inputs]
+    if period:
+        times = np.mod(times, period, out=np.full(times.shape, np.inf), where=times < np.inf)
+    silent = period or int(program.latency)  # the bin of those that are not sent
+    places = np.minimum(times, silent).astype(np.int64)
+    places += (silent + 1) * np.arange(len(times))[:, None]
+    counts = np.bincount(places.ravel(), minlength=(silent + 1) * len(times))
+    return int(counts.reshape(-1, silent + 1)[:, :silent].max(initial=0))
 
 
 def core_load(deployment: Deployment) -> CoreLoad | None:
@@ -207,7 +212,10 @@ def checked_recording(recording: Recording, samples: Samples, task: Task) -> Ans
     """The same checks, of a simulation of all the `samples` that has already been run."""
     checks = AnswerChecks(expected_of(recording.deployment, task))
     load = core_load(recording.deployment)
-    for part, rows in samples.chunks(_chunk_size(recording.deployment, samples)):
+    size = _chunk_size(recording.deployment, samples)
+    if recording.trains is None:
+        size = max(size // _PIECES, 16)
+    for part, rows in samples.chunks(size):
         checks.add_samples(samples.numbers_of(part), rows)
         checks.add_recording(samples.numbers_of(part), recording.of_samples(part), load)
     return checks

@@ -1,0 +1,286 @@
+"""The short cut of `ramp` for listed synapses, with or without delays.
+
+Without a cycle, a level depends only on when its sources fired. So a *tile* of its neurons adds up
+its input in a table with a row for each step, and is then stepped in registers, from its first
+input until the rest of the run is plain to see.
+
+A sample in which a current leaves its register is left to the full rule.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simulator.clocked.fast.lanes import (
+    TILE,
+    at_least,
+    bits_of,
+    count_bits,
+    equal,
+    load_tile,
+    store,
+)
+from simulator.clocked.fast.ramp import Ramp
+from simulator.program import Program, SpikeArrays, Spikes
+from simulator.vectors import entry
+from snn_base.compiled import aligned, compiled, inner
+from snn_base.convolution import Convolution
+from snn_base.values import Floats, Ints
+
+_FEWEST_PER_ROW = 6  # a source's synapses into a tile with one delay; fewer are faster one by one
+_MOST_UNSHARED = 1 << 23  # synapses, up to which kernels are worth the memory of listing them
+_MOST_STEPS = 1 << 22  # so that a place in the table has 32 bits
+_MOST_REPEATS = 1 << 22  # spikes in one sample; the part that stays empty takes no memory
+
+
+class Tiles(NamedTuple):
+    """A *place* is a step × `TILE` + a lane. A synapse's counts from its spike's arrival."""
+
+    levels: Ints  # [level] its first tile, its first of `heard`, and its longest delay
+    heard: Ints  # the sources of each level
+    bounds: Ints  # [tile] its first neuron, row and single synapse, and last the ends of all
+    rows: Ints  # [row] the source and the place of weights for a whole tile
+    row_weights: Ints
+    singles: Ints  # [synapse] its source, place and weight
+    firing: Ints  # [tile × lane] the least potential that fires it
+    inhibition: Ints
+    input_latency: int
+    latency: int
+    roomy: bool  # whether single spikes stay within the registers, until a neuron has fired
+
+
+def tiles_of(program: Program, ramp: Ramp) -> Tiles | None:
+    """`None` if the chip needs more than 32 bits, or the lists too much memory."""
+    narrow = ramp.levels.dtype == np.int32 and ramp.levels.max() <= ramp.largest_potential
+    shared = any(isinstance(p, Convolution) for level in program.projections for p in level.parts)
+    if (
+        not narrow
+        or ramp.steps > _MOST_STEPS
+        or (shared and program.fan_out.sum() > _MOST_UNSHARED)
+    ):
+        return None
+    firsts = [np.arange(level.start, level.stop, TILE) for level in program.level_slices[1:]]
+    heard = [np.flatnonzero(np.bincount(level.sources)) for level in program.levels]
+    delays = [min(level.all_delays.max(initial=0), ramp.steps) for level in program.levels]
+    counts = np.cumsum([(0, 0), *((len(a), len(b)) for a, b in zip(firsts, heard, strict=True))], 0)
+    laid_out = [_laid_out(level, ramp.steps, program.n_total) for level in program.levels]
+    per_tile, rows, weights, singles = map(np.concatenate, zip(*laid_out, strict=True))
+    starts = np.concatenate([*firsts, [program.n_total]])
+    lanes = (np.arange(TILE) < np.diff(starts)[:, None]).ravel()
+    firing, inhibition = np.zeros((2, len(lanes)), np.int32)
+    firing[:], firing[lanes] = 1, ramp.levels[: program.n_total - program.n_inputs]
+    inhibition[lanes] = program.inhibition[program.spiking]
+    most = max(inhibition.max(), *(level.total_sizes().max() for level in program.projections))
+    return Tiles(
+        np.column_stack([counts, [*delays, 0]]).astype(np.int64),
+        np.concatenate(heard).astype(np.uint32),
+        np.column_stack([starts, np.cumsum(np.vstack([(0, 0), per_tile]), axis=0)]),
+        rows,
+        np.concatenate([weights], out=aligned(len(weights), np.int32)),
+        singles,
+        firing,
+        inhibition,
+        int(program.neuron.input_transit) + 1,
+        int(program.neuron.transit) + 1,
+        bool(most <= min(ramp.largest_sum, ramp.largest_current) and not program.signed),
+    )
+
+
+def _laid_out(level: Any, steps: int, n_total: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """[tile] its numbers of rows and of single synapses; the rows; their weights; the singles."""
+    # Whatever takes longer than the run never arrives.
+    delays = np.minimum(level.all_delays, steps).astype(np.int64)
+    keys = (level.targets // TILE * np.int64(n_total) + level.sources) * (steps + 1) + delays
+    order = np.argsort(keys)
+    opens = np.diff(keys[order], prepend=-1) != 0
+    groups = np.cumsum(opens) - 1
+    in_row = (np.bincount(groups) >= _FEWEST_PER_ROW)[groups]
+    heads, members, alone = order[opens & in_row], order[in_row], order[~in_row]
+    places = (np.cumsum(opens[in_row]) - 1) * TILE + level.targets[members] % TILE
+    weights = np.bincount(places, level.weights[members], len(heads) * TILE).astype(np.int32)
+    rows = np.column_stack([level.sources[heads], delays[heads] * TILE]).astype(np.uint32)
+    singles = np.empty((len(alone), 3), np.int32)
+    singles[:, 0], singles[:, 2] = level.sources[alone], level.weights[alone]
+    singles[:, 1] = delays[alone] * TILE + level.targets[alone] % TILE
+    count = -(-level.size // TILE)
+    per_tile = [
+        np.bincount(level.targets[each] // TILE, minlength=count) for each in (heads, alone)
+    ]
+    return np.column_stack(per_tile), rows.ravel(), weights, singles.ravel()
+
+
+class _Work(NamedTuple):
+    table: Ints  # [place] a tile's input; what arrives after the run is never read
+    arrivals: Ints  # [neuron] the place at which its last spike arrives
+    fired: Ints  # [step] a bit for each neuron of the tile that fired then
+    lanes: Ints  # two values for each neuron of the tile
+    links: Ints  # [neuron] the last of its `earlier` spikes, if it fired more than once
+    earlier: Ints  # [spike] the place at which it arrives; the neuron's spike before is above it
+
+
+def run(inputs: Floats, ramp: Ramp, tiles: Tiles, spikes: Spikes, tracing: Any) -> None:
+    """A sample that must be run again gets −1 overflows."""
+    n_total = spikes.counts.shape[1]
+    work = _Work(
+        aligned((ramp.steps + tiles.levels[:, 2].max() + 1) * TILE, np.int32),
+        np.empty(n_total, np.uint32),
+        np.empty(ramp.steps, np.int64),
+        aligned(2 * TILE, np.int32),
+        np.empty(n_total, np.int64),
+        np.empty(min(n_total * ramp.steps, _MOST_REPEATS), np.uint32),
+    )
+    work.table.fill(0)
+    _samples(np.ascontiguousarray(inputs), ramp, tiles, work, SpikeArrays(**vars(spikes)), tracing)
+
+
+@compiled
+def _samples(
+    inputs: Floats, ramp: Ramp, tiles: Tiles, work: _Work, found: SpikeArrays, tracing: Any
+) -> None:
+    for sample in range(len(inputs)):
+        times, counts, sent = found.chip_times[sample], found.counts[sample], inputs[sample]
+        for k in range(len(sent)):
+            heard = sent[k] < ramp.steps
+            step = np.int32(sent[k] if heard else ramp.steps)
+            times[k], counts[k] = step if heard else np.inf, heard
+            work.arrivals[k] = min(step + tiles.input_latency, ramp.steps) * TILE
+        counters = _sample(ramp, tiles, work, times, counts, tracing)
+        found.overflows[sample], found.active_updates[sample] = counters
+
+
+@inner
+def _sample(
+    ramp: Ramp, tiles: Tiles, work: _Work, times: Floats, counts: Ints, tracing: Any
+) -> tuple[int, int]:
+    """Returns its overflows and its active updates."""
+    levels, bounds, overflows, active, repeats = tiles.levels, tiles.bounds, 0, 0, 0
+    for level in range(len(levels) - 1):
+        start, last = _span(tiles.heard[levels[level, 1] : levels[level + 1, 1]], work, ramp.steps)
+        start, last = (0, ramp.steps) if repeats else (start, last + levels[level, 2])
+        for tile in range(levels[level, 0], levels[level + 1, 0]):
+            _deliver(tiles, work, tile, counts, repeats > 0)
+            span = (start, last, repeats > 0 or not tiles.roomy)
+            lost, updated, again, stop = _run_tile(ramp, tiles, work, tile, span, tracing)
+            if lost < 0:
+                return -1, 0
+            first, size = bounds[tile, 0], bounds[tile + 1, 0] - bounds[tile, 0]
+            own_times, own_counts, arrivals = times[first:], counts[first:], work.arrivals[first:]
+            for j in range(size):
+                step, updated = work.lanes[j] - 1, updated + work.lanes[TILE + j]
+                own_times[j], own_counts[j] = step if step >= 0 else np.inf, step >= 0
+                arrival = min(step + tiles.latency, ramp.steps) if step >= 0 else ramp.steps
+                arrivals[j] = arrival * TILE
+            for j in range(size if again else 0):
+                if again >> j & 1 and repeats >= 0:
+                    repeats = _list_repeats(
+                        tiles, work, (first, j), (start, stop), times, counts, repeats
+                    )
+            if repeats < 0:
+                return -1, 0
+            overflows, active = overflows + lost, active + updated
+    return overflows, active
+
+
+@inner
+def _span(heard: Ints, work: _Work, steps: int) -> tuple[int, int]:
+    """The first and the last step in which one of these sources' spikes arrives."""
+    never = np.uint32(steps * TILE)
+    first, last = never, np.uint32(0)
+    for k in range(len(heard)):
+        arrival = work.arrivals[heard[k]]
+        first, last = min(first, arrival), max(last, arrival if arrival < never else np.uint32(0))
+    return np.int64(first) // TILE, np.int64(last) // TILE
+
+
+@inner
+def _deliver(tiles: Tiles, work: _Work, tile: int, counts: Ints, repeated: bool) -> None:
+    rows, singles, bounds, table = tiles.rows, tiles.singles, tiles.bounds, work.table
+    for k in range(bounds[tile, 1], bounds[tile + 1, 1]):
+        source, weights = np.int64(entry(rows, 2 * k)), load_tile(tiles.row_weights, k * TILE)
+        arrival, more = entry(work.arrivals, source), entry(counts, source) if repeated else 0
+        while True:
+            place = np.int64(arrival + entry(rows, 2 * k + 1))
+            store(table, place, load_tile(table, place) + weights)
+            if (more := more - 1) <= 0:
+                break
+            arrival = entry(work.earlier, entry(work.links, source) + more)
+    for k in range(3 * bounds[tile, 2], 3 * bounds[tile + 1, 2], 3):
+        # Unsigned indices spare Numba its test for negative ones.
+        arrival = work.arrivals[np.uint32(entry(singles, k))]
+        table[np.uint32(arrival + entry(singles, k + 1))] += entry(singles, k + 2)
+    for k in range(3 * bounds[tile, 2], 3 * bounds[tile + 1, 2] * repeated, 3):
+        for more in range(1, counts[singles[k]]):
+            arrival = work.earlier[work.links[singles[k]] + more]
+            table[arrival + singles[k + 1]] += singles[k + 2]
+
+
+@inner
+def _run_tile(
+    ramp: Ramp, tiles: Tiles, work: _Work, tile: int, span: Any, tracing: Any
+) -> tuple[int, int, int, int]:
+    """Returns its overflows, or −1; its active updates; a bit for each neuron that fired again; and
+    the step at which it stopped. It leaves the table empty.
+
+    `work.lanes` get the step after each one's last spike, or 0, and its active updates from there.
+    """
+    (start, last, risky), (traced, trace), table = span, tracing, work.table
+    firing, inhibition = (
+        load_tile(tiles.firing, tile * TILE),
+        load_tile(tiles.inhibition, tile * TILE),
+    )
+    u = v = after = rest = firing & 0
+    overflows = active = seen = again = beyond = 0
+    step, first = start, tiles.bounds[tile, 0] - tiles.bounds[0, 0]
+    while step < ramp.steps:
+        inhibited = step + 1 - tiles.latency
+        arrived = load_tile(table, step * TILE)
+        arrived = arrived - (inhibition & equal(after, inhibited if inhibited else -1))
+        store(table, step * TILE, rest)
+        u, active = u + arrived, active + count_bits(bits_of(v | arrived))
+        v = (v + u) & (after <= max(step - ramp.refractory, 0))
+        if risky:
+            # A potential above its register fires, which makes up for that.
+            overflows += count_bits(bits_of((v <= ramp.least_potential - 1) & (after <= 0)))
+            large = at_least(arrived, rest - arrived) > ramp.largest_sum
+            beyond |= bits_of(large | (at_least(u, rest - u) > ramp.largest_current))
+        fires, v = firing <= v, at_least(v, ramp.least_potential)
+        for k in range(len(traced)):
+            store(work.lanes, 0, v)
+            if 0 <= traced[k] - first < tiles.bounds[tile + 1, 0] - tiles.bounds[tile, 0]:
+                trace[step, k] = min(work.lanes[traced[k] - first], ramp.largest_potential)
+        work.fired[np.uint64(step)] = bits = bits_of(fires)
+        again, seen, step = again | seen & bits, seen | bits, step + 1
+        v, after = v & (fires ^ -1), (fires & step) | (after & (fires ^ -1))
+        if step > last and step % 4 == 0 and not len(traced):
+            # Without input, a neuron is settled if it has no current, or sinks after its spike.
+            sinks = (u <= 0) & (v <= 0) & (after > 0)
+            wakes = after <= max(ramp.steps - ramp.refractory - 1, 0)
+            if not bits_of((u & wakes & (sinks ^ -1)) | (inhibition & (after > max(inhibited, 0)))):
+                break
+    waking = at_least(rest + (ramp.steps - 1) - at_least(after + ramp.refractory, step), 0)
+    charged = equal(v, 0) ^ -1
+    store(work.lanes, 0, after)
+    store(work.lanes, TILE, at_least(charged & ramp.steps - step, waking & (equal(u, 0) ^ -1)))
+    return -1 if beyond else overflows, active, again, step
+
+
+@inner
+def _list_repeats(
+    tiles: Tiles, work: _Work, where: Any, span: Any, times: Floats, counts: Ints, listed: int
+) -> int:
+    """Note all spikes of a neuron that fired again. Returns the new number of `earlier` spikes, or
+    −1 if there is no room, or if it fired while its last self-inhibition was on its way."""
+    (first, lane), (start, stop), steps = where, span, len(work.fired)
+    neuron, count, before = first + lane, 0, 0
+    if listed + stop - start >= len(work.earlier):
+        return -1
+    for step in range(start, stop):
+        if work.fired[step] >> lane & 1:
+            if not count:
+                times[neuron] = step
+            elif step - before < tiles.latency:
+                return -1
+            count, before = count + 1, step
+            work.earlier[listed + count] = min(step + tiles.latency, steps) * TILE
+    counts[neuron], work.links[neuron] = count, listed
+    return listed + count - 1

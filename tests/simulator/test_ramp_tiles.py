@@ -1,0 +1,57 @@
+"""The loop for listed synapses, against the chip's full rule."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from simulator import Spikes
+from simulator.chip import Batch, Circuits
+from simulator.clocked.fast import ramp_tiles
+from simulator.clocked.integer_engine import IntegerEngine
+from snn_base.projections import Sparse
+from tests.simulator.test_level_ramp import INPUTS, random_case, run
+
+
+def with_lists(seed):
+    """Sparse and full levels of several tiles, with and without delays and negative weights."""
+    (program, inputs), random = random_case(seed), np.random.default_rng([seed, 1])
+    levels, total, least = [], INPUTS, random.choice([-4, 1])
+    for _ in program.projections:
+        size, fan_in = random.choice([1, 9, 64, 65, 150]), random.choice([1, 3, 12])
+        heard = np.tile(np.arange(random.integers(total - fan_in), total), (size, 1))
+        sources = np.sort(random.permuted(heard, axis=1)[:, :fan_in]).ravel()
+        weights = random.choice(np.setdiff1d(range(least, 6), 0), len(sources))
+        delays = random.integers(0, random.choice([1, 1, 3, 50]), len(sources))
+        levels.append(Sparse(np.arange(size + 1) * fan_in, sources, weights, delays))
+        total += size
+    spiking = np.arange(total) >= INPUTS
+    neurons = {
+        "thresholds": random.integers(1, 100, total),
+        "inhibition": random.integers(*[(0, 1), (0, 12), (70, 90)][seed % 3], total) * spiking,
+        "cores": np.zeros(total, int),
+    }
+    return replace(program, projections=levels, **neurons), inputs
+
+
+def test_random_programs_give_the_spikes_counts_and_traces_of_the_full_rule():
+    seen = Counter()
+    for seed in range(200):
+        program, inputs = with_lists(seed)
+        fast, full = IntegerEngine(program), IntegerEngine(program)
+        full.ramp = None
+        wanted = run(full, inputs)
+        assert run(fast, inputs) == wanted, seed
+        one, traced = Batch(inputs[:1], Circuits(program)), np.array([INPUTS, program.n_total - 1])
+        assert np.array_equal(fast.traces(one, traced)[1], full.traces(one, traced)[1]), seed
+        alone, untraced = Spikes.blank(program, len(inputs)), np.zeros((0, 0), np.int64)
+        ramp_tiles.run(inputs, fast.ramp, fast.tiles, alone, (untraced.ravel(), untraced))
+        kept, hidden = alone.overflows >= 0, wanted.counts[:, : program.level_slices[-1].start]
+        seen.update(
+            once=int((kept & (wanted.counts[:, INPUTS:].max(axis=1) == 1)).sum()),
+            saturated=int((kept & (wanted.overflows > 0)).sum()),
+            repeated=int((kept & (hidden.max(axis=1) > 1)).sum()),
+            unchecked=int(kept.sum() * fast.tiles.roomy),
+            left=int((~kept).sum()),
+        )
+    assert min(seen.values()) >= 20, seen
