@@ -56,6 +56,23 @@ def has_compiler() -> bool:
         logger.setLevel(level)
 
 
+class VectorisedCode(b2.CythonCodeObject):  # type: ignore[misc, name-defined]
+    """Brian2's Cython code without the branches that keep a compiler from using vectors.
+
+    They check for exceptions, and cut conditions short. C rounds a quotient of integers towards
+    zero, so the code must not use `//`.
+    """
+
+    def compile_block(self, block: str) -> Any:
+        code = getattr(self.code, block, "")
+        code = code.replace("cdivision=False", "cdivision=True, legacy_implicit_noexcept=True")
+        setattr(self.code, block, code.replace(") and (", ") & (").replace(") or (", ") | ("))
+        if self.compiler != "msvc":  # each pair of variables is checked for an overlap
+            flags = ["-g0", "--param=vect-max-version-for-alias-checks=1000"]
+            self.extra_compile_args: list[str] = [*self.extra_compile_args, *flags]
+        return super().compile_block(block)
+
+
 @contextmanager
 def preferring(name: str, value: Any) -> Iterator[None]:
     """Set one of Brian2's preferences inside, and leave the user's own as it was."""

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simulator.brian.library import b2, code_target, preferring
+from simulator.brian.library import VectorisedCode, b2, code_target, has_compiler, preferring
 from simulator.program import Program, Spikes
 from snn_base.values import Floats, Ints
 
 # The copies together have at most this many synapses and neurons, which bounds the memory.
 _SYNAPSES = 3_000_000
 _NEURONS = 30_000
-# Compiling takes about a minute, once per machine. Smaller jobs finish sooner in NumPy, where a
-# neuron's step costs about as much as a synaptic event, and counts as one.
-COMPILE_FROM_EVENTS = 50_000_000
+# Each piece of code takes two seconds to compile, which is what NumPy needs for about this many
+# steps of a neuron, or synaptic events. Thresholds and resets are as fast in NumPy.
+COMPILE_FROM_EVENTS = 100_000_000
 
 # Unlike a `SpikeGeneratorGroup`, it takes new spikes during a run, and they have a phase.
 INPUT = {"model": "due : integer\nphase : 1", "threshold": "t_in_timesteps == due", "reset": ""}
@@ -44,6 +44,7 @@ class Model(ABC):
     schedule: tuple[str, ...]
     dt_s: float
     compile_args: Sequence[str] = ()
+    event_cost = 1  # of a synaptic event in NumPy, in steps of a neuron
     period: int  # steps per slot, by the end of which no spike is in flight
 
     def __init__(self, program: Program) -> None:
@@ -71,6 +72,19 @@ class Model(ABC):
         flags = "codegen.cpp.extra_compile_args_gcc"
         with _one_at_a_time, target, preferring(flags, [*b2.prefs[flags], *self.compile_args]):
             yield b2.Clock(self.dt_s * b2.second, name="spikeport_clock")
+
+    def compile_busiest(self, synapses: list[Any], steps: int, samples: int) -> None:
+        """Choose Cython for the code that a run repeats often enough to pay for compiling it."""
+        neurons, busy = self.groups[1], []
+        if len(neurons) * steps >= COMPILE_FROM_EVENTS:
+            busy += [code for code in neurons.contained_objects if code.when.endswith("groups")]
+        for each in synapses:
+            events = len(each) * samples / self.copies if isinstance(each, b2.Synapses) else 0
+            if events and events * self.event_cost >= COMPILE_FROM_EVENTS:
+                busy += each.contained_objects
+        if busy and has_compiler():
+            for code in busy:
+                code.codeobj_class = VectorisedCode
 
     def run(self, steps: int, *others: Any) -> None:
         network = b2.Network(*self.groups, *others, name="spikeport_network")
@@ -153,7 +167,7 @@ def batches_for(model: Model, count: int) -> Ints:
 def run_in_slots(
     model: Model, inputs: Floats, spikes: Spikes, advance: Callable[[int], None]
 ) -> None:
-    program, count, batches = model.program, len(inputs), batches_for(model, len(inputs))
+    batches = batches_for(model, len(inputs))
     slots = len(batches)
     note_inputs(inputs, spikes)
     done = 0
@@ -167,11 +181,9 @@ def run_in_slots(
             model.start(done * model.period, batches[done], inputs[batches[done]])
         done += 1
 
-    updates = (program.n_total - program.n_inputs) * model.period
-    events = count * (int(program.fan_out.sum()) + updates)
-    with model.building(code_target(compiled=events >= COMPILE_FROM_EVENTS)) as clock:
+    with model.building(code_target(compiled=False)) as clock:
         synapses = model.build(clock)
-
+        model.compile_busiest(synapses, slots * model.period, len(inputs))
         steps = cycle(range(model.period))  # reading Brian2's clock would take a tenth of the run
 
         def each_step() -> None:

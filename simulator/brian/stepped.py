@@ -220,6 +220,8 @@ class SteppedModel(Model):
         steps = self.steps + int(longest) + self.rule.latency + self.rule.input_latency + 2
         self.ticks, self.compile_args = ticks(program), self.equations["COMPILE_ARGS"]
         self.period = steps * self.ticks
+        if program.saturates_each_sum:  # NumPy code must then take the events one at a time
+            self.event_cost = 100
 
     def build(self, clock: Any) -> list[Any]:
         program = self.program

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from simulator.brian.library import b2, code_target
-from simulator.brian.runner import COMPILE_FROM_EVENTS, note_inputs
+from simulator.brian.runner import note_inputs
 from simulator.brian.stepped import SteppedModel
 from simulator.program import Program, Spikes
 from snn_base.values import Floats, Ints
@@ -31,10 +31,10 @@ class BrianStream:
         model, program, samples = self.model, self.program, len(self.uncleared)
         # The neurons are a tick behind the inputs.
         ticks = 1 + (samples - 1) * self.period + int(program.span)
-        events = samples * int(program.fan_out.sum()) + ticks * program.n_total
         tick, model.copies = count(), 1
-        with model.building(code_target(compiled=events >= COMPILE_FROM_EVENTS)) as clock:
+        with model.building(code_target(compiled=False)) as clock:
             synapses = model.build(clock)
+            model.compile_busiest(synapses, ticks, samples)
             model.groups[0].due, model.groups[1].opens, model.groups[1].closes = -1, 1, ticks
             host = b2.NetworkOperation(lambda: self._before(next(tick)), clock=clock, when="start")
             model.run(ticks, *synapses, host)

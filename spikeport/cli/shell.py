@@ -17,6 +17,8 @@ from spikeport.errors import SpikeportWarning, first_line
 _BAD_INPUT = ("InputError", "NetworkError", "ProfileError", "MappingError", "SimulationError")
 _STATUSES = {"ToleranceError": 1, "DoesNotFitError": 3, "CrossCheckError": 4}
 _STATUSES |= dict.fromkeys(_BAD_INPUT, 2)
+# Brian2 imports these if it can, only for its users' scripts and its own tests.
+_NEEDLESS = ("pylab", "pytest")
 _CLOSED_PIPE = 141  # as the shell reports it of any program
 
 
@@ -29,6 +31,8 @@ def run(arguments: list[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without µ must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(gc.freeze)  # or Python spends a third of a second collecting, on its way out
+    if arguments is None:  # the process is ours alone
+        sys.modules.update({name: None for name in _NEEDLESS if name not in sys.modules})  # type: ignore[misc]
     log = logging.getLogger("spikeport")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from simulator.brian import runner
+from simulator.brian import library, runner
 from tests.support import PROFILES, STEPPED, changed, inputs, layered, random_graph
 
 
@@ -68,6 +68,24 @@ def test_jitter_on_every_neuron():
     profile, x = changed("lif", noise__jitter="50 us"), inputs(5)
     deployment = spikeport.map(layered([4, 5, 3]), profile, x, plain=True)
     assert np.abs(differences(deployment, x)).max() < 1e-4
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no compiler")
+def test_only_the_busiest_code_is_compiled_and_gives_the_same_spikes(monkeypatch):
+    x = inputs(3)
+    deployment = spikeport.map(layered([4, 5, 3]), "loihi1", x, plain=True)
+    compiled, real = set(), library.VectorisedCode.compile_block
+
+    def noting(code, block):
+        compiled.add(code.template_name)
+        return real(code, block)
+
+    monkeypatch.setattr(library.VectorisedCode, "compile_block", noting)
+    native = spikeport.simulate(deployment, x)
+    assert spikeport.simulate(deployment, x, engine="brian2") == native and not compiled
+    monkeypatch.setattr(runner, "COMPILE_FROM_EVENTS", 1000)  # more than the synaptic events
+    assert spikeport.simulate(deployment, x, engine="brian2") == native
+    assert compiled == {"stateupdate"}
 
 
 def test_it_is_quiet_and_needs_no_compiler(tmp_path):
