@@ -16,7 +16,7 @@ from torch import nn
 import spikeport
 from benchmarks import peers
 from benchmarks.common import header, parser, row
-from benchmarks.scale import measure
+from benchmarks.processes import measure
 from spikeport.data.loading import load_data
 from spikeport.results.wording import number, percent
 

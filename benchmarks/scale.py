@@ -1,10 +1,6 @@
-"""Time and peak memory of whole commands, each in a process of its own. Needs Linux."""
+"""How time and peak memory grow with samples, steps and synapses. Needs Linux."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
@@ -14,6 +10,7 @@ import numpy as np
 
 import spikeport
 from benchmarks.common import FASHION, best_seconds, header, parser, row
+from benchmarks.processes import measure
 from spikeport.data.loading import load_data
 
 MESH = """
@@ -22,22 +19,6 @@ def f(x): return np.sin(3 * x[:, 0]) * np.cos(2 * x[:, 1])
 x = np.random.default_rng(0).random((1000, 2))
 assert abs(spikeport.constructions.interpolate(f, [0, 0], 1, 99, 1e-6)(x)[:, 0] - f(x)).max() < 1e-3
 """
-# A child's peak starts at its parent's, so a small process launches it and reports.
-LAUNCH = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def measure(title: str, *arguments: Any, runs: int = 2, module: bool = True) -> None:
-    """The last of `runs`, so that loops are compiled. Memory counts mapped pages of data."""
-    command = [sys.executable, *(["-m", "spikeport"] if module else []), *map(str, arguments)]
-    for _ in range(runs):
-        start = time.perf_counter()
-        kib = subprocess.check_output([sys.executable, "-S", "-c", LAUNCH, *command])
-        seconds = time.perf_counter() - start
-    row([title, f"{seconds:.2f}" if seconds < 10 else f"{seconds:.0f}", f"{int(kib) / 1024:,.0f}"])
 
 
 def wide_network(width: int) -> Any:
@@ -70,23 +51,13 @@ def absolute(path: str) -> Path:
 def affine(given: Any) -> None:
     given.models, quick = given.models.resolve(), ("--cross-check", 0)
     model, data = given.models / FASHION, load_data(given.fashion)
-    fashion = Path(given.fashion).resolve() if Path(given.fashion).exists() else given.fashion
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         header("Command", "Seconds", "Peak memory (MiB)")
-        measure("`--help`", "--help")
-        measure("`validate` on `lif`, with mapping and cross-check", "validate", model, fashion)
         spikeport.map(model, "lif", data, output="lif.safetensors")
-        measure(
-            "`validate` a deployment, `--cross-check 0`",
-            "validate",
-            "lif.safetensors",
-            fashion,
-            *quick,
-        )
         for count in (10_000, 100_000):
             np.save("x.npy", np.resize(data.test.rows().astype(np.float32), (count, 784)))
             measure(
-                f"The same on {count:,} samples in `.npy`",
+                f"`validate` a deployment on {count:,} samples in `.npy`, `--cross-check 0`",
                 "validate",
                 "lif.safetensors",
                 "x.npy",
@@ -100,12 +71,6 @@ def affine(given: Any) -> None:
             measure(
                 "Validate it on 1,000 samples", "validate", "d.safetensors", "x.npz", *quick, runs=1
             )
-        for profile in ("lif", "loihi1"):
-            os.environ["NUMBA_CACHE_DIR"] = f"{folder}/{profile}"
-            small = (given.models / "yin-yang-16-30.npz", "yin-yang", "--profile", profile, *quick)
-            for title in ("with an empty cache", "again"):
-                measure(f"`validate` Yin-Yang on `{profile}`, {title}", "validate", *small, runs=1)
-        del os.environ["NUMBA_CACHE_DIR"]
         measure("A mesh of 10,000 nodes, at 1,000 points", "-c", MESH, module=False)
 
 
