@@ -13,14 +13,12 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
 
+from mapper.affine import responses as sums
+from mapper.affine.responses import Columns, Singles
 from mapper.fitting.rounding import with_feedback
-from simulator.continuous.membrane import SERIES_LIMIT, brief_propagators, propagators
-from snn_base.compiled import cholesky_in_place, compiled, inner
+from snn_base.compiled import cholesky_in_place, compiled
 from snn_base.values import Floats, Ints
-
-Singles = NDArray[np.float32]
 
 # The fit takes time cubic in the synapses; the least used ones beyond these are only rounded.
 MAX_FITTED = 1024
@@ -28,6 +26,8 @@ MAX_FITTED = 1024
 _DAMPING = 0.02
 # From this many synapses on, conjugate gradients find real weights sooner than a factor does.
 _MANY_SYNAPSES, _RESIDUAL, _MOST_ROUNDS = 512, 1e-3, 200
+# If more of the responses than this share are not 0, BLAS finds their Gram matrix sooner.
+_DENSE_FILL = 0.4
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class NeuronFit:
 
     weights: Floats  # the model's own
     heard: Ints  # the synapses whose spikes ever come in time, the most telling last
-    responses: Singles  # [sample, heard synapse] K(t − a)
+    columns: Columns  # [sample, synapse] K(t − a)
     goals: Floats  # [sample] the potential to reach
     deficits: Floats  # [sample] the potential lost when the current falls by 1 per window
     slopes: Floats
@@ -46,17 +46,24 @@ class NeuronFit:
     damping: Floats  # what is added to that diagonal
 
     @cached_property
+    def responses(self) -> Singles:
+        """[sample, heard synapse]"""
+        rows = np.zeros((len(self.goals), len(self.heard)), np.float32)
+        sums.fill_rows(self.columns, self.heard, rows)
+        return rows
+
+    @cached_property
     def fitted(self) -> Singles:
         return np.ascontiguousarray(self.responses[:, -MAX_FITTED:])
 
-    @cached_property
-    def _doubles(self) -> Floats:
-        return self.responses.astype(np.float64)
-
     def factor(self) -> Floats:
         """Its upper triangle is the Cholesky factor of the damped Gram matrix."""
-        rows = self._doubles[:, -MAX_FITTED:]
-        gram = rows.T @ rows
+        if len(self.columns.values) > _DENSE_FILL * self.responses.size:
+            rows = self.fitted.astype(np.float64)
+            gram = rows.T @ rows
+        else:
+            gram = np.zeros((len(self.order), len(self.order)))
+            sums.add_gram(self.columns, self.order, self.fitted, gram)
         gram[np.diag_indices_from(gram)] += self.damping
         return cholesky_in_place(gram)
 
@@ -64,8 +71,8 @@ class NeuronFit:
         """The real weights that best give these potentials: all scaled alike, then each moved."""
         reached = self.reached
         scale = float(reached @ wanted / (reached @ reached)) if reached.any() else 1.0
-        weights = scale * self.weights
-        pull = _gradient(self.fitted, np.zeros(len(self.order)), scale * reached - wanted)
+        weights, pull = scale * self.weights, np.empty(len(self.order))
+        sums.column_products(self.columns, self.order, wanted - scale * reached, pull)
         weights[self.order] += (
             self._iterated(pull)
             if factor is None
@@ -77,7 +84,7 @@ class NeuronFit:
         from scipy.sparse.linalg import LinearOperator, cg
 
         def gram(move: Floats) -> Floats:
-            return _gradient(self.fitted, move, np.zeros(len(self.goals))) + self.damping * move
+            return _gram_product(self.fitted, move) + self.damping * move
 
         diagonal = self.usage + self.damping
         matrix, guess = (
@@ -106,84 +113,42 @@ class NeuronFit:
 
     def timing_errors(self, weights: Floats, losses: Floats) -> Floats:
         """Mean squared timing error of each candidate: a Newton step with its own slope."""
-        weights = weights[self.heard]
-        misses = self._doubles @ weights - self.goals[:, None] - np.outer(self.deficits, losses)
-        slopes = np.maximum((self.responses > 0).astype(np.float64) @ weights, 1.0)
-        return np.mean(np.minimum((misses * self.slopes[:, None] / slopes) ** 2, 1.0), axis=0)
+        per_sample = (self.goals, self.deficits, self.slopes)
+        return sums.mean_timing_errors(self.responses, weights[self.heard], losses, per_sample)
 
 
 def fit_neuron(
-    times: Floats, sources: Ints, delays: Floats, weights: Floats, spikes: Floats, rates: Any
+    sent: Columns, sources: Ints, delays: Floats, weights: Floats, spikes: Floats, rates: Any
 ) -> NeuronFit:
-    """Set up the problem for a neuron that should fire at `spikes`, given its sources' `times`."""
-    responses = np.empty((len(times), len(sources)), np.float32)
-    per_sample, (usage, ages) = np.empty((4, len(times))), np.zeros((2, len(sources)))
-    goals, deficits, slopes, reached = per_sample
-    found = (responses, goals, deficits, slopes, reached, usage, ages)
-    _conditions(times, (sources, delays, weights), spikes, rates, found)
+    """Set up the problem for a neuron that should fire at `spikes`, given what its sources sent."""
+    most = int((sent.starts[sources + 1] - sent.starts[sources]).sum())
+    ages = Columns(np.zeros(len(sources) + 1, np.uint64), np.empty(most, np.uint32), np.empty(most))
+    sums.list_ages(sent, sources, delays, spikes, ages)
+    sums.add_ramps(ages, weights, ramps := np.zeros((len(spikes), 3)))
+    # A neuron that fires within the window has at least this slope; the floor is for those
+    # that are still below threshold at its end, whose goal is the potential that they reach.
+    slopes, oldest = np.maximum(ramps[:, 0], 1.0), ramps[:, 2]
+    goals, deficits = ramps[:, 1] / slopes, oldest * oldest / 2 / slopes
+    responses = sums.leaky_responses(ages.values[: ages.starts[-1]], rates, oldest.max())
+    columns = ages._replace(values=responses)
+    reached, usage = np.zeros(len(spikes)), np.empty(len(sources))
+    sums.scale_rows(columns, (1 / slopes).astype(np.float32), weights, reached, usage)
     heard = np.argsort(usage, kind="stable")[np.count_nonzero(usage == 0) :]
-    order, responses = heard[-MAX_FITTED:], responses.take(heard, axis=1)
+    order = heard[-MAX_FITTED:]
     # One imagined sample per synapse, in which it fires the neuron, holds the rarely used ones.
     prior = np.maximum(weights[order], np.median(slopes)) ** -4.0
     chosen = (order, usage[order], _DAMPING * usage[order] + prior)
-    return NeuronFit(weights, heard, responses, goals, deficits, slopes, reached, *chosen)
+    return NeuronFit(weights, heard, columns, goals, deficits, slopes, reached, *chosen)
 
 
 @compiled
-def _gradient(rows: Singles, vector: Floats, goals: Floats) -> Floats:
-    """rows.T @ (rows @ vector − goals), in one pass over rows that do not fit in the cache."""
+def _gram_product(rows: Singles, vector: Floats) -> Floats:
+    """rows.T @ rows @ vector, in one pass over rows that do not fit in the cache."""
     total = np.zeros_like(vector)
     for sample in range(len(rows)):
-        row, dot = rows[sample], -goals[sample]
+        row, dot = rows[sample], 0.0
         for k in range(len(row)):
             dot += row[k] * vector[k]
         for k in range(len(row)):
             total[k] += row[k] * dot
     return total
-
-
-@compiled
-def _conditions(times: Floats, synapses: Any, spikes: Floats, rates: Any, found: Any) -> None:
-    (sources, delays, weights), (responses, goals, deficits, slopes) = synapses, found[:4]
-    reached, usage, ages = found[4:]
-    slow, gap = min(rates[0], rates[1]), abs(rates[0] - rates[1])
-    for sample in range(len(times)):
-        row = responses[sample]
-        slope, goal = 0.0, 0.0
-        longest = _ages(spikes[sample], times[sample], sources, delays, ages)
-        for k in range(len(sources)):
-            weight, age = weights[k], ages[k]  # a load within the condition would stop the lanes
-            slope += weight if age > 0.0 else 0.0
-            goal += weight * age
-        if (slow + gap) * longest < SERIES_LIMIT:
-            for k in range(len(sources)):
-                row[k] = brief_propagators(slow, slow + gap, ages[k])[2]
-        else:
-            for k in range(len(sources)):
-                row[k] = propagators(slow, slow + gap, ages[k])[2] if ages[k] > 0.0 else 0.0
-        # A neuron that fires within the window has at least this slope; the floor is for those
-        # that are still below threshold at its end, whose goal is the potential that they reach.
-        slope, potential = max(slope, 1.0), 0.0
-        for k in range(len(sources)):
-            row[k] *= np.float32(1.0 / slope)
-            potential += row[k] * weights[k]
-            usage[k] += np.float64(row[k]) * row[k]
-        goals[sample], deficits[sample] = goal / slope, longest * longest / 2 / slope
-        slopes[sample], reached[sample] = slope, potential
-
-
-@inner
-def _ages(spike: float, sent: Floats, sources: Ints, delays: Floats, ages: Floats) -> float:
-    """How long before the spike each input came. Returns the longest time."""
-    if sources[-1] - sources[0] == len(sources) - 1:  # a slice is read far sooner than a list
-        sent = sent[sources[0] :]
-        for k in range(len(sources)):
-            ages[k] = max(spike - sent[k] - delays[k], 0.0)
-    else:
-        for k in range(len(sources)):
-            ages[k] = max(spike - sent[np.uint64(sources[k])] - delays[k], 0.0)
-    # No age is negative, so their bits order as they do, and that maximum takes the vector lanes.
-    largest = 0
-    for k in range(len(sources)):
-        largest = max(largest, int(np.float64(ages[k]).view(np.int64)))
-    return np.int64(largest).view(np.float64)

@@ -7,6 +7,7 @@ import numpy as np
 
 from hardware_profiles import Neuron
 from mapper.affine.neuron_fit import NeuronFit, fit_neuron
+from mapper.affine.responses import in_time
 from mapper.affine.scales import Candidates, ScaleRules, choose
 from mapper.affine.timing import Plan
 from mapper.deployment.deployment import uses_readouts
@@ -53,12 +54,16 @@ class _Fitter:
         block, first = self.plan.levels[index], self.plan.level_slices[index + 1].start
         delays = block.all_delays / self.plan.chip_window
         weights = block.weights * self.plan.chip_window
+        used = np.bincount(block.sources) > 0
+        sources = (used.cumsum() - 1)[block.sources]
+        latest = self.crossings[:, first : first + block.size].max(axis=1)
+        sent = in_time(self.sent.compress(used, axis=1), latest)
 
         def work(part: slice) -> None:
             for j in range(part.start, part.stop):
                 row, spikes = block.row(j), self.crossings[:, first + j].copy()
-                synapses = (block.sources[row], delays[row], weights[row])
-                use(j, fit_neuron(self.sent, *synapses, spikes, self.rates))
+                synapses = (sources[row], delays[row], weights[row])
+                use(j, fit_neuron(sent, *synapses, spikes, self.rates))
             self.advance(part.stop - part.start)
 
         in_threads(work, block.size, 4)
