@@ -6,6 +6,7 @@ import pytest
 
 import spikeport
 from mapper.affine.neuron_fit import fit_neuron
+from mapper.affine.responses import in_time
 from tests.support import PROFILES, changed, from_matrices, inputs, layered, random_graph
 
 
@@ -32,11 +33,32 @@ def test_leak_compensation_helps(trained, yin_yang):
     assert fitted.deviation.rms < plain.deviation.rms / 3
 
 
+@pytest.mark.parametrize(("latest", "rates"), [(0.25, (0.0, 0.0)), (0.25, (3, 9)), (0.9, (1, 4))])
+def test_a_fit_has_the_sums_of_its_whole_matrix(latest, rates):
+    """Whether few inputs come in time or most, and however strong the leak."""
+    random = np.random.default_rng(0)
+    times, spikes = random.random((301, 90)), random.uniform(0.1, latest, 301)
+    sources, delays = np.arange(3, 90, 2), random.uniform(0, 0.05, 44)
+    weights, tried, losses = random.uniform(1, 3, 44), random.uniform(1, 3, (44, 5)), np.arange(5)
+    fit = fit_neuron(in_time(times, spikes + 0.1), sources, delays, weights, spikes, rates)
+    ages, (mem, syn) = np.maximum(spikes[:, None] - times[:, sources] - delays, 0), rates
+    responses = (np.exp(-mem * ages) - np.exp(-syn * ages)) / (syn - mem) if syn else ages
+    slopes = np.maximum((ages > 0) @ weights, 1)
+    rows, factor = (responses / slopes[:, None])[:, fit.order], np.triu(fit.factor())
+    np.testing.assert_allclose(factor.T @ factor, rows.T @ rows + np.diag(fit.damping), 1e-6, 1e-12)
+    lost = np.outer(ages.max(axis=1) ** 2 / 2, losses)
+    late = (responses @ tried - (ages @ weights)[:, None] - lost) / np.maximum(
+        (ages > 0) @ tried, 1
+    )
+    np.testing.assert_allclose(fit.timing_errors(tried, losses), (late**2).mean(axis=0), 1e-5)
+
+
 def test_a_wide_neuron_gets_the_least_squares_weights():
     random, rate = np.random.default_rng(0), 0.1
     times, weights = random.random((200, 600)), random.uniform(0.02, 0.1, 600)
     spikes = random.uniform(0.3, 0.9, 200)
-    fit = fit_neuron(times, np.arange(600), np.zeros(600), weights, spikes, (rate, rate))
+    sent = in_time(times, spikes)
+    fit = fit_neuron(sent, np.arange(600), np.zeros(600), weights, spikes, (rate, rate))
     ages = np.maximum(spikes[:, None] - times, 0)
     slopes = (ages > 0) @ weights
     rows, goals = ages * np.exp(-rate * ages) / slopes[:, None], ages @ weights / slopes

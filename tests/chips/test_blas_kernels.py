@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from mapper.affine.neuron_fit import fit_neuron
+from mapper.affine.responses import in_time
 from mapper.spike_trains.fit import Fit
 from snn_base.convolution import Convolution
 
@@ -23,7 +24,8 @@ def test_an_affine_fit_does_not_depend_on_the_order_of_the_samples():
     synapses = (np.arange(40), np.zeros(40), weights := random.uniform(0.1, 0.3, 40))
     found = []
     for order in (np.arange(500), random.permutation(500)):
-        fit = fit_neuron(times[order], *synapses, spikes[order], (0.1, 0.1))
+        sent = in_time(times[order], spikes[order])
+        fit = fit_neuron(sent, *synapses, spikes[order], (0.1, 0.1))
         errors = fit.timing_errors(weights[:, None], np.zeros(1))
         found.append([*fit.real_weights(np.zeros(40), np.ones(40)), *errors])
     np.testing.assert_allclose(*found, rtol=1e-11)
