@@ -15,7 +15,7 @@ from mapper.errors import CalibrationError, DoesNotFitError, MappingError
 from mapper.finetuning.tuner import Aims, Tuner
 from mapper.fitting.decoder import AnalyticTargets, Mapping
 from mapper.options import Options
-from mapper.pipeline import FIT_SAMPLES, Mapper, well_placed
+from mapper.pipeline import FIT_SAMPLES, Mapper, Memory, well_placed
 from mapper.placement.limits import check_network
 from mapper.placement.time_constants import check_time_constants
 from mapper.survey import MOST_OUTSIDE, Survey
@@ -79,7 +79,7 @@ class Calibration(ABC):
         self.lows, self.highs = lows[heard], highs[heard]
         order = np.random.default_rng(options.seed).permutation(len(samples))
         self.fitted = order[: self._fit_count()]
-        self.rows = samples.rows(self.fitted)
+        self.rows, self.memory = samples.rows(self.fitted), Memory()
 
     @classmethod
     def check(cls, network: Any, profile: Profile) -> None:
@@ -159,7 +159,9 @@ class Calibration(ABC):
     ) -> Deployment:
         """It has the spikes of the deployment, but its cores are only filled in order."""
         profile = self.checked(self.network, profile, options)
-        mapper = self.MAPPER(self.network, profile, options, decoder_per_chip=decoder_per_chip)
+        mapper = self.MAPPER(
+            self.network, profile, options, decoder_per_chip=decoder_per_chip, memory=self.memory
+        )
         return self._best_deployment(mapper, self._best_window(mapper))
 
     def deploy_with(self, mapper: Mapper, window: float, plain_weights: bool = False) -> Deployment:

@@ -13,7 +13,7 @@ from mapper.deployment.deployment import Deployment, uses_readouts
 from mapper.deployment.host import Host
 from mapper.deployment.running import Runner
 from mapper.errors import DoesNotFitError
-from mapper.fitting.decoder import Mapping
+from mapper.fitting.decoder import AnalyticTargets, Mapping
 from mapper.options import Options
 from mapper.placement.choosing import best_placement, has_choice
 from mapper.placement.cores import place
@@ -83,6 +83,23 @@ def well_placed(deployment: Deployment, options: Options, samples: Floats) -> De
         return deployment.changed(cores=best_placement(deployment.program, options, judge))
 
 
+@dataclass
+class Memory:
+    """What all mappings of one model to the same samples have in common."""
+
+    drawn: dict[Any, Floats] = field(default_factory=dict)  # the noise of their trials
+    known: tuple[Any, AnalyticTargets] | None = None  # the samples, and what the model does
+
+    def targets(self, network: Model, host: Host, samples: Floats) -> AnalyticTargets:
+        """For a kind of model whose targets are the same for any `host`."""
+        if (found := self.targets_of(samples)) is None:
+            self.known = (samples, found := AnalyticTargets(network, host, samples))
+        return found
+
+    def targets_of(self, samples: Any) -> AnalyticTargets | None:
+        return known[1] if (known := self.known) and known[0] is samples else None
+
+
 @dataclass(frozen=True)
 class Mapper(ABC):
     """`profile` already has the options applied. `as_run` changes a deployment before each run."""
@@ -92,6 +109,7 @@ class Mapper(ABC):
     options: Options
     as_run: Callable[[Deployment], Deployment] = lambda deployment: deployment
     decoder_per_chip: bool = field(default=False, kw_only=True)  # each instance will get its own
+    memory: Memory = field(default_factory=Memory, kw_only=True, compare=False)
 
     @serial_blas()
     def calibrated(self, window: float, samples: Floats, plain_weights: bool = False) -> Mapping:
@@ -117,11 +135,15 @@ class Mapper(ABC):
         size = max(16, _SPIKES_PER_RUN // deployment.program.n_total)
         size = _SAMPLES_PER_INSTANCE if self.profile.noise.random else size
         with progress("Trying the mapping", len(samples)) as advance:
-            runner, parts = Runner(self.as_run(deployment)), []
+            runner, parts, encoded = Runner(self.as_run(deployment)), [], None
+            if targets := self.memory.targets_of(samples):
+                coding = runner.deployment.coding
+                encoded = coding.encode_all(samples, self.network, targets.analytic)
             for index, start in enumerate(range(0, len(samples), size)):
-                chip = Chip(self.options.seed, index, MAPPING_STREAM)
-                rows = samples[start : start + size]
-                parts.append(runner.run(rows, chip, advance=advance).decoder_inputs)
+                chip = Chip(self.options.seed, index, MAPPING_STREAM, self.memory.drawn)
+                part = slice(start, start + size)
+                sent = encoded and (encoded[0][part], encoded[1][part])
+                parts.append(runner.run(samples[part], chip, 0, advance, sent).decoder_inputs)
         return np.concatenate(parts)
 
     def placed(

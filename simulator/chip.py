@@ -1,7 +1,7 @@
 """One manufactured analog chip: fixed mismatch, and noise that changes from trial to trial."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,10 +23,21 @@ class Chip:
     seed: int = 0
     index: int = 0
     stream: int = 0
+    # For a caller who runs the same trials many times: it keeps their draws.
+    drawn: dict[Any, Floats] | None = field(default=None, compare=False, repr=False)
 
     def random(self, *key: int) -> np.random.Generator:
         sequence = np.random.SeedSequence(self.seed, spawn_key=(self.stream, self.index, *key))
         return np.random.default_rng(sequence)
+
+    def trial_draws(self, trials: range, size: int) -> Floats:
+        """[trial, 2, neuron] Gaussian numbers, for the thresholds and for the jitter."""
+        kept = {} if self.drawn is None else self.drawn
+        key = (self.seed, self.index, self.stream, trials, size)
+        if key not in kept:
+            draws = [_gaussian(self.random(1, trial), 2, size) for trial in trials]
+            kept[key] = np.reshape(draws, (len(trials), 2, size))
+        return kept[key]
 
 
 class Circuits:
@@ -43,7 +54,8 @@ class Circuits:
             self.thresholds *= _factors(fixed, noise.threshold_spread, noise.threshold_bias, size)
             if noise.gain_spread:  # a linear neuron with twice the gain has half the threshold
                 self.thresholds /= np.exp(noise.gain_spread * _gaussian(self.chip.random(2), size))
-            rates = rates / (1 + noise.tau_spread * _gaussian(fixed, 2, size))
+            if noise.tau_spread or noise.weight_spread:  # whose draws follow these
+                rates = rates / (1 + noise.tau_spread * _gaussian(fixed, 2, size))
             if spread := noise.weight_spread:
                 self.projections = tuple(_mismatched(s, fixed, spread) for s in program.levels)
         self.rates_mem, self.rates_syn = rates
@@ -56,8 +68,7 @@ class Circuits:
         if self.chip is None or not (noise.trial_threshold_spread or spreads.any()):
             return np.broadcast_to(self.thresholds, shape), None
         draws, size = np.zeros((2, *shape)), program.n_total - program.n_inputs
-        for row, trial in enumerate(trials):
-            draws[:, row, program.spiking] = _gaussian(self.chip.random(1, trial), 2, size)
+        draws[:, :, program.spiking] = self.chip.trial_draws(trials, size).swapaxes(0, 1)
         factors = 1 + noise.trial_threshold_spread / (1 + noise.threshold_bias) * draws[0]
         jitter = draws[1] * spreads if spreads.any() else None
         return self.thresholds * np.maximum(factors, SMALLEST_FACTOR), jitter

@@ -28,7 +28,7 @@ def sent(coding: Any, times: Any) -> tuple[Any, Any]:
     times += coding.lags[: times.shape[1]]
     times = _on_grid(times, clock.tick)
     if clock.input_interval:  # spikes that are due too close together wait for their turn
-        order = np.argsort(times, axis=1, kind="stable")
+        order = np.argsort(_sorting_keys(times, clock.tick), axis=1, kind="stable")
         turns = clock.input_interval * np.arange(times.shape[1])
         due = np.take_along_axis(times, order, axis=1)
         np.put_along_axis(times, order, np.maximum.accumulate(due - turns, axis=1) + turns, axis=1)
@@ -56,6 +56,17 @@ def decoder_inputs(coding: Any, shift: Any, times: Any) -> Any:
     if coding.last_spike is None:
         return as_read(coding, times) + shift[:, None]
     return np.where(np.isinf(times), coding.last_spike, times + shift[:, None])
+
+
+def _sorting_keys(times: Any, tick: float | None) -> Any:
+    """Numbers in the order of the times. NumPy sorts those of 16 bits many times faster."""
+    never = np.iinfo(np.uint16).max
+    if not tick or not times.size or times.min() < 0:
+        return times
+    ticks = np.rint(times / tick)
+    if ((ticks >= never) & (ticks < np.inf)).any():
+        return times
+    return np.minimum(ticks, never).astype(np.uint16)
 
 
 def _on_grid(times: Any, tick: float | None) -> Any:

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mapper.deployment.coding import Analytic, Words
 from mapper.deployment.first_spikes import FirstSpikeCoding
+from snn_base.spike_times import sent
 from snn_base.values import Floats
 from snn_models import Network
 
@@ -40,6 +43,17 @@ class AffineCoding(FirstSpikeCoding):
         shift, times = network.relative_times(rows, self.unused_inputs)
         read = network.read_times(shift, times)
         return Analytic(network.decode(read + shift[:, None]), shift, read, times)
+
+    def encode_all(self, rows: Floats, network: Any, analytic: Analytic) -> tuple[Floats, Floats]:
+        if self.encoder is not network.encoder or self.absolute or network.absolute_times:
+            return super().encode_all(rows, network, analytic)
+
+        def encode(part: slice) -> tuple[Floats, Floats]:
+            times = analytic.activity[part, : self.n_inputs].copy()  # since the shift
+            times[:, self.unused_inputs] = np.inf
+            return analytic.shift[part], sent(self, times)[1]
+
+        return self._in_parts(encode, len(rows))
 
     def expectations(self, network: Network | None) -> dict[str, Any]:
         found: dict[str, Any] = {"spike_times": self.encoder.takes_spikes}

@@ -76,7 +76,7 @@ class AffineMapper(Mapper):
         faultless = not passes and not profile.noise.random and neuron.tick is None
         if self.options.plain or faultless or len(samples) < MIN_FIT_SAMPLES:
             return Mapping(plain)
-        targets = AnalyticTargets(self.network, plain.host, samples)
+        targets = self.memory.targets(self.network, plain.host, samples)
         best = self._judged(plain, targets, samples)
         times = targets.analytic.activity[: targets.fitted][
             : None if profile.weights.bits else _LEAK_SAMPLES

@@ -164,10 +164,10 @@ class _Table:
 
 def _water_level(values: Floats, totals: Floats) -> Floats:
     """For each column, the highest whole cap on its values that keeps their sum within a total."""
-    over = values.sum(axis=0) > totals
-    if not over.any():
-        return np.full(len(totals), np.inf)
-    ordered = np.sort(values, axis=0)
-    below = np.cumsum(ordered, axis=0) - ordered
-    levels = (totals - below) / np.arange(len(values), 0, -1)[:, None]
-    return np.where(over, np.floor(levels.max(axis=0)), np.inf)
+    over, caps = values.sum(axis=0) > totals, np.full(len(totals), np.inf)
+    if over.any():
+        ordered = np.sort(values.T[over])
+        below = np.cumsum(ordered, axis=1) - ordered
+        levels = (totals[over, None] - below) / np.arange(len(values), 0, -1)
+        caps[over] = np.floor(levels.max(axis=1))
+    return caps

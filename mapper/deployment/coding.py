@@ -178,8 +178,8 @@ class Coding(Value, ABC):
     def encode(self, rows: Any) -> tuple[Floats, Any]:
         """Each sample's shift, and its input spikes in chip time."""
 
-    def encode_all(self, rows: Any) -> tuple[Floats, Any]:
-        """As `encode`, but on several threads where that is faster."""
+    def encode_all(self, rows: Any, network: Any, analytic: Analytic) -> tuple[Floats, Any]:
+        """As `encode`, but sooner: on threads, or from what the model's encoder already gave."""
         return self.encode(rows)
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """What the codings share in which each neuron's one spike carries its value."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -75,13 +76,16 @@ class FirstSpikeCoding(Coding):
     def encode(self, rows: Floats) -> tuple[Floats, Floats]:
         return spike_times.sent(self, self.input_times(rows))
 
-    def encode_all(self, rows: Floats) -> tuple[Floats, Floats]:
-        shift, inputs = np.empty(len(rows)), np.empty((len(rows), self.n_inputs))
+    def encode_all(self, rows: Floats, network: Any, analytic: Analytic) -> tuple[Floats, Floats]:
+        return self._in_parts(lambda part: self.encode(rows[part]), len(rows))
+
+    def _in_parts(self, encode: Callable[[slice], Any], count: int) -> tuple[Floats, Floats]:
+        shift, inputs = np.empty(count), np.empty((count, self.n_inputs))
 
         def work(part: slice) -> None:
-            shift[part], inputs[part] = self.encode(rows[part])
+            shift[part], inputs[part] = encode(part)
 
-        in_threads(work, len(rows), _SAMPLES_PER_THREAD)
+        in_threads(work, count, _SAMPLES_PER_THREAD)
         return shift, inputs
 
     def read(self, spikes: Spikes) -> Floats:

@@ -1,12 +1,18 @@
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import spikeport
+from hardware_profiles import load_profile
+from mapper import Options
 from mapper.affine.neuron_fit import fit_neuron
 from mapper.affine.responses import in_time
+from snn_base.spike_times import sent
+from spikeport.data.samples import Samples
+from spikeport.data.tasks import calibrated
 from tests.support import PROFILES, changed, from_matrices, inputs, layered, random_graph
 
 
@@ -57,8 +63,8 @@ def test_a_wide_neuron_gets_the_least_squares_weights():
     random, rate = np.random.default_rng(0), 0.1
     times, weights = random.random((200, 600)), random.uniform(0.02, 0.1, 600)
     spikes = random.uniform(0.3, 0.9, 200)
-    sent = in_time(times, spikes)
-    fit = fit_neuron(sent, np.arange(600), np.zeros(600), weights, spikes, (rate, rate))
+    early = in_time(times, spikes)
+    fit = fit_neuron(early, np.arange(600), np.zeros(600), weights, spikes, (rate, rate))
     ages = np.maximum(spikes[:, None] - times, 0)
     slopes = (ages > 0) @ weights
     rows, goals = ages * np.exp(-rate * ages) / slopes[:, None], ages @ weights / slopes
@@ -163,3 +169,29 @@ def test_fitting_the_decoder_to_each_chip_helps_and_is_declared(trained, yin_yan
     assert (blind.chips.calibrated_per_chip, fitted.chips.calibrated_per_chip) == (False, True)
     assert len(set(blind.chips.output_error_rms.values)) == 4
     assert blind.agreement == pytest.approx(np.mean(blind.chips.agreement.values))
+
+
+@pytest.mark.parametrize("tick", [1.0, 1e-4, None])
+def test_crowded_inputs_are_sent_in_their_order(tick):
+    times = np.random.default_rng(0).integers(0, 20, (5, 40)).astype(float)
+    times[:, 0], times[:, 7] = 0, np.inf
+    clock = SimpleNamespace(tick=tick, input_interval=1.0, latency=1e9)
+    coding = SimpleNamespace(clock=clock, absolute=False, time_scale=1.0, lags=np.zeros(40))
+    for due, found in zip(times, sent(coding, times.copy())[1], strict=True):
+        last = -1.0
+        for neuron in sorted(range(40), key=due.tolist().__getitem__):
+            last = max(due[neuron], last + 1)
+            assert found[neuron] == pytest.approx(last)
+
+
+def test_a_mapping_does_not_depend_on_those_before_it(trained, yin_yang):
+    samples, chip = Samples("rows", yin_yang["x"][:200], None), load_profile("brainscales2")
+    used, fresh = (calibrated(trained, samples, Options(), None) for _ in range(2))
+    used.deploy(chip, Options(seed=1, tau_ratio=1))
+    again, first = (each.deploy(chip, Options(tau_ratio=2)) for each in (used, fresh))
+    assert np.array_equal(again.levels[0].weights, first.levels[0].weights)
+    assert np.array_equal(again.host.decoder.weight, first.host.decoder.weight)
+    rows = samples.rows()
+    reused = first.coding.encode_all(rows, trained, first.analytic(rows))
+    for found, wanted in zip(reused, first.encode(rows), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-12)

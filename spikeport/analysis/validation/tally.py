@@ -130,7 +130,8 @@ class _ChunkScorer:
         self.setup, self.chunk, self.tally = setup, chunk, Tally(setup)
         self.analytic = setup.runner.deployment.analytic(chunk.rows)
         self.outputs = self.analytic.outputs
-        self.encoded = setup.runner.deployment.coding.encode_all(chunk.rows)
+        coding = setup.runner.deployment.coding
+        self.encoded = coding.encode_all(chunk.rows, setup.network, self.analytic)
         self.enclosure = setup.prover(chunk.rows, self.encoded) if setup.prover else None
 
     @cached_property
