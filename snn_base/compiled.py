@@ -12,7 +12,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -23,10 +23,17 @@ from numba.core import event
 from numba.extending import get_cython_function_address
 from threadpoolctl import ThreadpoolController
 
+from snn_base.collecting import uncollected
+
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
-COMPILING = "Compiling the engines for this machine. That takes some seconds, and only this once."
+COMPILING = "Compiling loops that no earlier run needed. That takes some seconds; they are kept."
+_NOT_KEPT = (
+    "Compiling loops, which takes some seconds. To keep them for later runs, set NUMBA_CACHE_DIR "
+    "to a folder that can be written."
+)
+_TILE_VALUES = 100_000  # so that a tile and what is made from it stay in the cache
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Sums may be reordered so that they vectorise; infinities keep their meaning.
 _OPTIONS["fastmath"] = {"reassoc", "contract", "nsz"}
@@ -45,6 +52,7 @@ def compiled(function: F) -> F:
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no writable cache folder
+        _Compiling.message = _NOT_KEPT
         return cast(F, numba.njit(**_OPTIONS)(function))
 
 
@@ -104,6 +112,11 @@ def in_threads(work: Callable[[slice], T], count: int, grain: int) -> list[T]:
         pool.shutdown(cancel_futures=True)
 
 
+def in_columns(work: Callable[[slice], T], matrix: Any) -> list[T]:
+    """`in_threads` over tiles of a matrix's columns."""
+    return in_threads(work, matrix.shape[1], max(64, _TILE_VALUES // max(len(matrix), 1)))
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS to one thread: ours do the spreading, and its rounding depends on their number.
@@ -149,17 +162,23 @@ def _potrf() -> Any:
     return ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_void_p] * 4)(address)
 
 
-class _SayCompiling(event.Listener):  # type: ignore[misc]
-    said = False
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Says once that our loops are compiled. Numba compiles in one thread at a time."""
+
+    message, said, depth, pause = COMPILING, False, 0, ExitStack()
 
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].targetoptions.get("fastmath") == _OPTIONS["fastmath"]
-        if ours and not self.said:
-            self.said = True
-            logging.getLogger("spikeport").info(COMPILING)
+        self.depth += 1
+        if started.data["dispatcher"].targetoptions.get("fastmath") == _OPTIONS["fastmath"]:
+            self.pause.enter_context(uncollected())
+            if not self.said:
+                self.said = True
+                logging.getLogger("spikeport").info(self.message)
 
     def on_end(self, ended: Any) -> None:
-        """Numba asks for both."""
+        self.depth -= 1
+        if not self.depth:
+            self.pause.close()
 
 
-event.register("numba:compile", _SayCompiling())
+event.register("numba:compile", _Compiling())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.compiled import in_threads
 from snn_base.projections import Part, Projection, Sparse
 from snn_base.values import Floats, Ints, NetworkError, frozen_floats
 
@@ -56,12 +57,13 @@ class Convolution(Part):
     def __call__(self, values: Floats) -> Floats:
         """Sums are taken in double precision: in single, they would differ by BLAS kernel."""
         sums, kernel = np.empty((len(values), self.size), values.dtype), self.weights
-        stride = 1 + _GATHERED // self.sources.size
-        for start in range(0, len(values), stride):
-            patches = values[start : start + stride].take(self.sources, axis=1)
-            patches = patches.astype(np.float64, copy=False)
+
+        def work(rows: slice) -> None:
+            patches = values[rows].take(self.sources, axis=1).astype(np.float64, copy=False)
             found = _by_group(patches.reshape(-1, *kernel.shape[:2]), kernel)
-            sums[start : start + stride] = found.reshape(len(patches), -1)
+            sums[rows].reshape(found.shape)[:] = found
+
+        in_threads(work, len(values), 1 + _GATHERED // self.sources.size)
         return sums
 
     def scaled(self, per_source: Floats, per_target: Floats, rounding: Any = None) -> "Convolution":

@@ -18,6 +18,7 @@ from mapper.relu.coding_check import CodingCheck
 from mapper.relu.ranges import Activations, Ranges
 from mapper.relu.references import Changes, Schedule, as_synapses
 from simulator.program import Clock
+from snn_base.compiled import in_columns
 from snn_base.convolution import Bundle
 from snn_base.projections import Part, Sparse
 from snn_base.values import Floats
@@ -222,22 +223,24 @@ class Lowering:
         )
         sums, wanted = synapses(leads), self._wanted(neurons).sum(axis=0, dtype=np.float64)
         channels = np.unique(self.seen.channels[neurons], return_inverse=True)[1]
-        for last in [False] * _BIAS_ROUNDS + [True]:
-            exact = (sums + bias.astype(np.float32)) / slopes.astype(np.float32)
-            found = self.neuron.rounded(exact).clip(
-                0, (spans + self.neuron.step).astype(np.float32)
-            )
-            if last:
-                break
-            errors = np.bincount(channels, wanted - found.sum(axis=0, dtype=np.float64))
-            moving = np.bincount(
-                channels, ((exact > 0) & (exact < spans.astype(np.float32))).sum(axis=0)
-            )
+        divisors, tops, latest = np.array([slopes, spans, spans + self.neuron.step], np.float32)
+
+        def store_leads(part: slice) -> Floats:
+            """Returns their sums, and how many of them the bias moves."""
+            exact = (sums[:, part] + bias[part].astype(np.float32)) / divisors[part]
+            found = self.neuron.rounded(exact).clip(0, latest[part])
+            self.leads[:, neurons][:, part] = found
+            inside = (exact > 0) & (exact < tops[part])
+            return np.array([found.sum(axis=0, dtype=np.float64), inside.sum(axis=0)])
+
+        for _ in range(_BIAS_ROUNDS):
+            totals, moved = np.hstack(in_columns(store_leads, sums))
+            errors, moving = np.bincount(channels, wanted - totals), np.bincount(channels, moved)
             # A channel that is rarely on says little about its bias.
             limit = self.neuron.step + self.window / 32
             bias = bias + slopes * (errors / (moving + 10)).clip(-limit, limit)[channels]
             bias = np.minimum(bias, most)
-        self.leads[:, neurons] = found
+        in_columns(store_leads, sums)
         return bias
 
     def _store(

@@ -4,15 +4,17 @@ Neurons that share a kernel share a range. That suits an image, but not a spectr
 coefficients differ in size. A level that is *listed* has a weight of its own for each synapse.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from mapper.relu.ranges import Activations, Ranges
 from mapper.survey import MOST_OUTSIDE
+from snn_base.compiled import in_columns
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part
-from snn_base.values import Floats
+from snn_base.values import Floats, Mask
 from snn_models.relu.network import ReluNetwork
 
 _MOST_LISTED = 5_000_000  # synapses; each takes memory, and room in the deployment's file
@@ -69,9 +71,19 @@ def _choices(seen: Activations, shared: Ranges, hidden: bool) -> list[list[int]]
     return [order[:count] for count in sorted({len(first), most}) if 0 < count <= most]
 
 
-def _hardly_varied(values: Floats) -> Floats:
+def _hardly_varied(values: Floats) -> Mask:
     """[neuron] like a pixel at an image's border, whose few other values tell little."""
-    return np.ptp(np.quantile(values, [MOST_OUTSIDE, 1 - MOST_OUTSIDE], axis=0), axis=0) == 0
+    others = 2 * math.ceil(MOST_OUTSIDE * len(values))
+
+    def work(columns: slice) -> Mask:
+        tile = values[:, columns]
+        # Quantiles are slow, and few neurons get past this: each other value makes two changes.
+        found = (tile[1:] != tile[:-1]).sum(axis=0) <= 2 * others
+        ends = np.quantile(np.sort(tile.T[found]), [MOST_OUTSIDE, 1 - MOST_OUTSIDE], axis=1)
+        found[found] = ends[0] == ends[1]
+        return found
+
+    return np.concatenate(in_columns(work, values))
 
 
 def _own_ranges(listed: Activations, shared: Ranges, steps: int) -> Ranges:

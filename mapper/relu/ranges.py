@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapper.survey import MOST_OUTSIDE
+from snn_base.compiled import in_columns
 from snn_base.convolution import Bundle, Convolution
 from snn_base.projections import Part
 from snn_base.values import Floats, Ints, Mask
@@ -125,9 +126,10 @@ class Activations:
             if isinstance(layer, MaxPool):
                 self.values[:, neurons] = layer(self.values)
                 continue
-            sums = layer.synapses(self.values) + layer.bias.astype(np.float32)
+            sums = layer.synapses(self.values)
+            sums += layer.bias.astype(np.float32)
             self.extreme_sums[:, neurons] = sums.min(axis=0), sums.max(axis=0)
-            self.values[:, neurons] = sums.clip(layer.floor, layer.cap)
+            sums.clip(layer.floor, layer.cap, out=self.values[:, neurons])
         self.samples = samples
 
     def within(self, network: ReluNetwork, rows: slice = slice(None)) -> "Activations":
@@ -212,22 +214,30 @@ class Activations:
         """A shorter range clips the few most extreme values, and rounds all others more finely."""
         values = self.values[:, neurons]
         channels = np.unique(self.channels[neurons], return_inverse=True)[1]
-        sizes = _best_sizes(values - lows.astype(np.float32), sizes, channels, steps)
+        sizes = _best_sizes(values, lows, sizes, channels, steps)
         if layer.floor == 0:
             return lows, sizes
         highs = lows + sizes
-        sizes = _best_sizes(highs.astype(np.float32) - values, sizes, channels, steps)
+        sizes = _best_sizes(-values, -highs, sizes, channels, steps)
         return np.maximum(highs - sizes, lows), sizes
 
 
-def _best_sizes(distances: Floats, sizes: Floats, channels: Ints, steps: int) -> Floats:
-    """[neuron] how far its range should reach, given its values' distances from the fixed end."""
-    bins = np.ceil(distances * (_BINS / np.maximum(sizes, 1e-30)).astype(np.float32))
-    places = channels * (_BINS + 1) + bins.clip(0, _BINS).astype(np.int64)
-    counts = np.bincount(places.ravel(), minlength=(channels.max() + 1) * (_BINS + 1))
+def _best_sizes(values: Floats, lows: Floats, sizes: Floats, channels: Ints, steps: int) -> Floats:
+    """[neuron] how far its range should reach above its low."""
+    starts, scales = np.array([lows, _BINS / np.maximum(sizes, 1e-30)], np.float32)
+
+    def histograms(part: slice) -> tuple[Ints, Ints]:
+        present, own = np.unique(channels[part], return_inverse=True)
+        bins = np.ceil((values[:, part] - starts[part]) * scales[part]).clip(0, _BINS)
+        places = (bins.astype(np.int64) + own * (_BINS + 1)).ravel()
+        return present, np.bincount(places, minlength=len(present) * (_BINS + 1))
+
+    counts = np.zeros((channels.max() + 1, _BINS + 1), np.int64)
+    for present, found in in_columns(histograms, values):
+        counts[present] += found.reshape(len(present), -1)
     ends = np.arange(1, _BINS + 1)[:, None]  # of the bins, which are also the sizes to try
     errors = np.where(ends > ends.T, (ends - 0.5 - ends.T) ** 2, (ends.T / steps) ** 2 / 12)
-    costs = counts.reshape(-1, _BINS + 1)[:, 1:] @ errors
+    costs = counts[:, 1:] @ errors
     return sizes * ends[costs.argmin(axis=1), 0][channels] / _BINS
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import typer
 
 import spikeport
+from snn_base.collecting import uncollected
 from spikeport.cli.commands import build_app
 from spikeport.errors import SpikeportWarning, first_line
 
@@ -41,7 +42,11 @@ def run(arguments: list[str] | None) -> None:
         warnings.showwarning = _show_warning
         try:
             words = sys.argv[1:] if arguments is None else arguments
-            build_app(words)(words, prog_name="spikeport")
+            with uncollected():
+                app = build_app(words)
+                if arguments is None:
+                    gc.freeze()  # the modules stay, so no later collection need search them
+            app(words, prog_name="spikeport")
         except SystemExit as stop:
             if stop.code in (None, 0) or (isinstance(stop.code, int) and stop.code > 1):
                 raise
