@@ -44,6 +44,9 @@ class AffineCoding(FirstSpikeCoding):
         read = network.read_times(shift, times)
         return Analytic(network.decode(read + shift[:, None]), shift, read, times)
 
+    def analytic_key(self) -> bytes:
+        return self.unused_inputs.tobytes()
+
     def encode_all(self, rows: Floats, network: Any, analytic: Analytic) -> tuple[Floats, Floats]:
         if self.encoder is not network.encoder or self.absolute or network.absolute_times:
             return super().encode_all(rows, network, analytic)

@@ -1,6 +1,7 @@
 """How a chip's spikes stand for what a model computes. Each kind of model has its own `Coding`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -194,6 +195,10 @@ class Coding(Value, ABC):
     @abstractmethod
     def analytic(self, network: Any, rows: Any) -> Analytic:
         """The model's side of every comparison."""
+
+    def analytic_key(self) -> Hashable | None:
+        """Codings with equal keys give the same `analytic`; `None` promises nothing."""
+        return None
 
     @abstractmethod
     def compare(self, analytic: Analytic, spikes: Spikes, neurons: Ints) -> Differences:

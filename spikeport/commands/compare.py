@@ -15,7 +15,7 @@ from spikeport.access import PathLike
 from spikeport.analysis.tuning.knobs import energy_knob
 from spikeport.analysis.tuning.probe import with_fewer_steps
 from spikeport.analysis.tuning.tuner import Tuner, cheapest, setting_of
-from spikeport.analysis.validation.scoring import Scoring, score
+from spikeport.analysis.validation.scoring import Remembered, Scoring, score
 from spikeport.commands.calls import Call
 from spikeport.commands.declaring import declared
 from spikeport.commands.keywords import (
@@ -69,6 +69,7 @@ def compare(
     chosen = [load_profile(profile) for profile in listed]
     calibrating, scored = request.samples.split(network, options.seed)
     scoring = request.priced(request.scoring(network, scored), network, scored)
+    scoring = replace(scoring, remembered=Remembered(network, scored))
     mapper: Tuner | Calibration = (
         Tuner(network, options, calibrating, scoring, goal, keywords["margin"])
         if goal.given

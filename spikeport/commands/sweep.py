@@ -17,6 +17,7 @@ from mapper.options import flag
 from snn_base.progress import progress
 from spikeport.analysis.sweeping.points import Kept, keep, recalled, refused, run_point
 from spikeport.analysis.sweeping.pooling import differences
+from spikeport.analysis.validation.scoring import Remembered
 from spikeport.commands.calls import Call
 from spikeport.commands.declaring import Flag, declared
 from spikeport.commands.grid import Vary, combinations, varied_values
@@ -176,7 +177,8 @@ def _tasks(
     network, shared, values = request.network(), request.options, request.call.values
     calibrating, scored = request.samples.split(network, shared.seed)
     scoring = request.priced(request.scoring(network, scored), network, scored)
-    scoring, kept = replace(scoring, margins=None, by_instance=True), None
+    shared_times, kept = Remembered(network, scored), None
+    scoring = replace(scoring, margins=None, by_instance=True, remembered=shared_times)
     if values["out"] is not None:
         reading = replace(request.reading, steps=None)  # which the options or the model hold
         kept = Kept(Path(values["out"]), network, [calibrating, scored], scoring, reading)

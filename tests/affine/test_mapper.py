@@ -11,6 +11,7 @@ from mapper import Options
 from mapper.affine.neuron_fit import fit_neuron
 from mapper.affine.responses import in_time
 from snn_base.spike_times import sent
+from spikeport.analysis.validation.scoring import Remembered, Scoring, score
 from spikeport.data.samples import Samples
 from spikeport.data.tasks import calibrated
 from tests.support import PROFILES, changed, from_matrices, inputs, layered, random_graph
@@ -195,3 +196,14 @@ def test_a_mapping_does_not_depend_on_those_before_it(trained, yin_yang):
     reused = first.coding.encode_all(rows, trained, first.analytic(rows))
     for found, wanted in zip(reused, first.encode(rows), strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-12)
+
+
+def test_remembered_times_serve_only_their_own_samples(trained, yin_yang):
+    own, other = (Samples("rows", yin_yang["x"][k : k + 50], None) for k in (0, 50))
+    calibration, plainly = calibrated(trained, own, Options(), None), Scoring("classify", 0, 1)
+    scoring = replace(plainly, remembered=Remembered(trained, own))
+    for steps, samples in ((16, own), (64, own), (64, other)):
+        deployment = calibration.deploy(load_profile("loihi1"), Options(steps=steps, plain=True))
+        found, wanted = (score(deployment, samples, each) for each in (scoring, plainly))
+        assert (found.deviation, found.provenance) == (wanted.deviation, wanted.provenance)
+    assert len(scoring.remembered.chunks[0, 50]) == 2

@@ -15,7 +15,7 @@ from snn_base.progress import progress
 from snn_models.model import Model
 from spikeport.analysis.explain.measuring import explain
 from spikeport.analysis.tuning.knobs import CORES, Knob, best, search
-from spikeport.analysis.validation.scoring import Scoring, score
+from spikeport.analysis.validation.scoring import Remembered, Scoring, score
 from spikeport.analysis.validation.verdict import Tolerances
 from spikeport.data.samples import Samples
 from spikeport.data.tasks import calibrated
@@ -58,6 +58,7 @@ class Tuner:
             scoring, margins=None, cross_check=0, baseline=None, executor=None, yardsticks=False
         )
         self.judged = replace(samples.subset(np.sort(judged)), y=None)
+        self.scoring = replace(self.scoring, remembered=Remembered(network, self.judged))
 
     def trial(
         self, profile: Profile, options: Options, knob: Knob, value: float

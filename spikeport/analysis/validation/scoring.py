@@ -18,6 +18,7 @@ from mapper.placement.step_time import timed_by_load
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
 from snn_base.values import Floats
+from snn_models.model import Model
 from snn_models.origin import Task, among
 from spikeport.analysis.energy.bill import cost_fields
 from spikeport.analysis.energy.host_alone import beside, price_warnings
@@ -50,6 +51,24 @@ _TOO_LARGE_TO_CHECK = (
 )
 # Each task repeats the analytic passes, so it should serve several instances.
 _INSTANCES_PER_TASK = 8
+_REMEMBERED_TIMES = 32_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Remembered:
+    """For a caller who scores many mappings of one model on the same samples."""
+
+    network: Model
+    samples: Samples
+    chunks: dict[tuple[int, int], dict[Any, Any]] = field(default_factory=dict)
+
+    def of(self, network: Model, samples: Samples, part: slice) -> dict[Any, Any]:
+        """Where what is known of a chunk is kept, for as many chunks as memory allows."""
+        if network is not self.network or samples is not self.samples:
+            return {}
+        held = sum(stop - start for start, stop in list(self.chunks)) * network.n_total
+        find = self.chunks.setdefault if held < _REMEMBERED_TIMES else self.chunks.get
+        return find((part.start, part.stop), {})
 
 
 @dataclass(frozen=True)
@@ -74,6 +93,7 @@ class Scoring:
     executor: Executor | None = None
     yardsticks: bool = True
     by_instance: bool = False  # also keep each chip instance's deviation, spikes and energy
+    remembered: Remembered | None = field(default=None, repr=False)  # it changes no figure
 
 
 @serial_blas()
@@ -183,7 +203,7 @@ class _Validation:
 
     def _chunks(self) -> Iterator[Chunk]:
         samples, expected, recorded = self.samples, self.scoring.expected, self.scoring.recorded
-        targets = samples.targets
+        targets, remembered = samples.targets, self.scoring.remembered
         size = samples.chunk_size(self.network, self.deployment.program.n_total)
         # A stream's chunks hang together, so they cannot be left to the tasks.
         streamed = self.deployment.program.stream_period and not recorded
@@ -199,6 +219,7 @@ class _Validation:
                 targets=None if targets is None else targets[part],
                 expected=expected.rows(part) if expected else None,
                 recorded=run(rows, part.start) if streamed else known,
+                known=remembered.of(self.network, samples, part) if remembered else {},
             )
 
     def cross_check(self) -> CrossCheck:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -66,6 +65,7 @@ class Chunk:
     targets: Floats | None
     expected: Floats | None
     recorded: Spikes | None  # a recording's or a stream's
+    known: dict[Any, Any]  # what earlier runs of this model found out about these samples
 
 
 class Instance(NamedTuple):
@@ -128,15 +128,25 @@ def tally(
 class _ChunkScorer:
     def __init__(self, setup: Setup, chunk: Chunk) -> None:
         self.setup, self.chunk, self.tally = setup, chunk, Tally(setup)
-        self.analytic = setup.runner.deployment.analytic(chunk.rows)
+        self.analytic = self._analytic()
         self.outputs = self.analytic.outputs
         coding = setup.runner.deployment.coding
         self.encoded = coding.encode_all(chunk.rows, setup.network, self.analytic)
         self.enclosure = setup.prover(chunk.rows, self.encoded) if setup.prover else None
 
-    @cached_property
+    def _analytic(self) -> Analytic:
+        deployment, known = self.setup.runner.deployment, self.chunk.known
+        if (key := deployment.coding.analytic_key()) is None:
+            return deployment.analytic(self.chunk.rows)
+        if key not in known:
+            known[key] = deployment.analytic(self.chunk.rows)
+        return known[key]
+
+    @property
     def hashes(self) -> Ints:
-        return sample_hashes(self.chunk.rows)
+        if "hashes" not in (known := self.chunk.known):
+            known["hashes"] = sample_hashes(self.chunk.rows)
+        return known["hashes"]
 
     def recording(self, instance: Instance, advance: Callable[[int], None]) -> Recording:
         chunk, deployment = self.chunk, self.setup.runner.deployment
