@@ -30,6 +30,8 @@ from snn_base.values import Floats, Ints
 _FEWEST_PER_ROW = 6  # a source's synapses into a tile with one delay; fewer are faster one by one
 _MOST_UNSHARED = 1 << 23  # synapses, up to which kernels are worth the memory of listing them
 _MOST_STEPS = 1 << 22  # so that a place in the table has 32 bits
+# A single synapse is one 64-bit word, since its loop is bound by its loads: weight, source, place.
+_FIELD_BITS, _PLACE_BITS = 24, 16
 _MOST_REPEATS = 1 << 22  # spikes in one sample; the part that stays empty takes no memory
 
 
@@ -41,7 +43,7 @@ class Tiles(NamedTuple):
     bounds: Ints  # [tile] its first neuron, row and single synapse, and last the ends of all
     rows: Ints  # [row] the source and the place of weights for a whole tile
     row_weights: Ints
-    singles: Ints  # [synapse] its source, place and weight
+    singles: Ints  # [synapse] its word
     firing: Ints  # [tile × lane] the least potential that fires it
     inhibition: Ints
     input_latency: int
@@ -94,19 +96,20 @@ def _laid_out(level: Any, steps: int, n_total: int) -> tuple[Ints, Ints, Ints, I
     order = np.argsort(keys)
     opens = np.diff(keys[order], prepend=-1) != 0
     groups = np.cumsum(opens) - 1
-    in_row = (np.bincount(groups) >= _FEWEST_PER_ROW)[groups]
+    unfit = (np.abs(level.weights) >= 1 << _FIELD_BITS - 1) | (level.sources >= 1 << _FIELD_BITS)
+    unfit |= delays * TILE >= 1 << _PLACE_BITS
+    in_row = (np.bincount(groups, np.where(unfit[order], np.inf, 1)) >= _FEWEST_PER_ROW)[groups]
     heads, members, alone = order[opens & in_row], order[in_row], order[~in_row]
     places = (np.cumsum(opens[in_row]) - 1) * TILE + level.targets[members] % TILE
     weights = np.bincount(places, level.weights[members], len(heads) * TILE).astype(np.int32)
     rows = np.column_stack([level.sources[heads], delays[heads] * TILE]).astype(np.uint32)
-    singles = np.empty((len(alone), 3), np.int32)
-    singles[:, 0], singles[:, 2] = level.sources[alone], level.weights[alone]
-    singles[:, 1] = delays[alone] * TILE + level.targets[alone] % TILE
+    singles = level.weights[alone].astype(np.int64) << _FIELD_BITS | level.sources[alone]
+    singles = singles << _PLACE_BITS | delays[alone] * TILE + level.targets[alone] % TILE
     count = -(-level.size // TILE)
     per_tile = [
         np.bincount(level.targets[each] // TILE, minlength=count) for each in (heads, alone)
     ]
-    return np.column_stack(per_tile), rows.ravel(), weights, singles.ravel()
+    return np.column_stack(per_tile), rows.ravel(), weights, singles
 
 
 class _Work(NamedTuple):
@@ -204,14 +207,20 @@ def _deliver(tiles: Tiles, work: _Work, tile: int, counts: Ints, repeated: bool)
             if (more := more - 1) <= 0:
                 break
             arrival = entry(work.earlier, entry(work.links, source) + more)
-    for k in range(3 * bounds[tile, 2], 3 * bounds[tile + 1, 2], 3):
-        # Unsigned indices spare Numba its test for negative ones.
-        arrival = work.arrivals[np.uint32(entry(singles, k))]
-        table[np.uint32(arrival + entry(singles, k + 1))] += entry(singles, k + 2)
-    for k in range(3 * bounds[tile, 2], 3 * bounds[tile + 1, 2] * repeated, 3):
-        for more in range(1, counts[singles[k]]):
-            arrival = work.earlier[work.links[singles[k]] + more]
-            table[arrival + singles[k + 1]] += singles[k + 2]
+    for k in range(bounds[tile, 2], bounds[tile + 1, 2]):
+        weight, source, offset = _unpacked(entry(singles, k))
+        table[work.arrivals[source] + offset] += weight
+    for k in range(bounds[tile, 2], bounds[tile + 1, 2] * repeated):
+        weight, source, offset = _unpacked(entry(singles, k))
+        for more in range(1, counts[source]):
+            table[work.earlier[work.links[source] + more] + offset] += weight
+
+
+@inner
+def _unpacked(word: Any) -> tuple[Any, Any, Any]:
+    """Unsigned indices spare Numba its test for negative ones."""
+    source = np.uint64(word >> _PLACE_BITS & (1 << _FIELD_BITS) - 1)
+    return word >> _FIELD_BITS + _PLACE_BITS, source, np.uint64(word & (1 << _PLACE_BITS) - 1)
 
 
 @inner
@@ -231,6 +240,13 @@ def _run_tile(
     u = v = after = rest = firing & 0
     overflows = active = seen = again = beyond = 0
     step, first = start, tiles.bounds[tile, 0] - tiles.bounds[0, 0]
+    while step < ramp.steps * (not (risky or len(traced))):  # until one fires, they only add up
+        arrived = load_tile(table, step * TILE)
+        if step > last or bits_of(firing <= v + (u + arrived)):
+            break
+        store(table, step * TILE, rest)
+        u, active, work.fired[step] = u + arrived, active + count_bits(bits_of(v | arrived)), 0
+        v, step = v + u, step + 1
     while step < ramp.steps:
         inhibited = step + 1 - tiles.latency
         arrived = load_tile(table, step * TILE)
