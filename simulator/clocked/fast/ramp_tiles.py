@@ -25,6 +25,7 @@ from simulator.program import Program, SpikeArrays, Spikes
 from simulator.vectors import entry
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.convolution import Convolution
+from snn_base.projections import Sparse
 from snn_base.values import Floats, Ints
 
 _FEWEST_PER_ROW = 6  # a source's synapses into a tile with one delay; fewer are faster one by one
@@ -38,11 +39,11 @@ _MOST_REPEATS = 1 << 22  # spikes in one sample; the part that stays empty takes
 class Tiles(NamedTuple):
     """A *place* is a step × `TILE` + a lane. A synapse's counts from its spike's arrival."""
 
-    levels: Ints  # [level] its first tile, its first of `heard`, and its longest delay
+    levels: Ints  # [level] its first tile, its first of `heard`, its longest delay, its `_shift`
     heard: Ints  # the sources of each level
     bounds: Ints  # [tile] its first neuron, row and single synapse, and last the ends of all
     rows: Ints  # [row] the source and the place of weights for a whole tile
-    row_weights: Ints
+    row_weights: Ints  # shifted down to 16 bits, which halves the bytes to read
     singles: Ints  # [synapse] its word
     firing: Ints  # [tile × lane] the least potential that fires it
     inhibition: Ints
@@ -52,14 +53,8 @@ class Tiles(NamedTuple):
 
 
 def tiles_of(program: Program, ramp: Ramp) -> Tiles | None:
-    """`None` if the chip needs more than 32 bits, or the lists too much memory."""
-    narrow = ramp.levels.dtype == np.int32 and ramp.levels.max() <= ramp.largest_potential
-    shared = any(isinstance(p, Convolution) for level in program.projections for p in level.parts)
-    if (
-        not narrow
-        or ramp.steps > _MOST_STEPS
-        or (shared and program.fan_out.sum() > _MOST_UNSHARED)
-    ):
+    """`None` if its numbers need more bits than they get here, or its kernels too much memory."""
+    if not _suits(program, ramp):
         return None
     firsts = [np.arange(level.start, level.stop, TILE) for level in program.level_slices[1:]]
     heard = [np.flatnonzero(np.bincount(level.sources)) for level in program.levels]
@@ -74,11 +69,11 @@ def tiles_of(program: Program, ramp: Ramp) -> Tiles | None:
     inhibition[lanes] = program.inhibition[program.spiking]
     most = max(inhibition.max(), *(level.total_sizes().max() for level in program.projections))
     return Tiles(
-        np.column_stack([counts, [*delays, 0]]).astype(np.int64),
+        np.column_stack([counts, [*delays, 0], [*map(_shift, program.levels), 0]]).astype(np.int64),
         np.concatenate(heard).astype(np.uint32),
         np.column_stack([starts, np.cumsum(np.vstack([(0, 0), per_tile]), axis=0)]),
         rows,
-        np.concatenate([weights], out=aligned(len(weights), np.int32)),
+        np.concatenate([weights], out=aligned(len(weights), np.int16)),
         singles,
         firing,
         inhibition,
@@ -88,20 +83,36 @@ def tiles_of(program: Program, ramp: Ramp) -> Tiles | None:
     )
 
 
-def _laid_out(level: Any, steps: int, n_total: int) -> tuple[Ints, Ints, Ints, Ints]:
+def _suits(program: Program, ramp: Ramp) -> bool:
+    narrow = ramp.levels.dtype == np.int32 and ramp.levels.max() <= ramp.largest_potential
+    if not narrow or ramp.steps > _MOST_STEPS or program.n_total >> _FIELD_BITS:
+        return False
+    shared = any(isinstance(p, Convolution) for level in program.projections for p in level.parts)
+    return not (shared and program.fan_out.sum() > _MOST_UNSHARED) and all(
+        np.abs(level.weights).max(initial=0) < 1 << _FIELD_BITS - 1
+        and min(level.all_delays.max(initial=0), ramp.steps) * TILE < 1 << _PLACE_BITS
+        for level in program.levels
+    )
+
+
+def _shift(level: Sparse) -> int:
+    """The low bits that are 0 in all its weights."""
+    bits = int(np.bitwise_or.reduce(level.weights.astype(np.int64), initial=1 << _FIELD_BITS))
+    return (bits & -bits).bit_length() - 1
+
+
+def _laid_out(level: Sparse, steps: int, n_total: int) -> tuple[Ints, Ints, Ints, Ints]:
     """[tile] its numbers of rows and of single synapses; the rows; their weights; the singles."""
     # Whatever takes longer than the run never arrives.
     delays = np.minimum(level.all_delays, steps).astype(np.int64)
     keys = (level.targets // TILE * np.int64(n_total) + level.sources) * (steps + 1) + delays
-    order = np.argsort(keys)
+    order, short = np.argsort(keys), level.weights / (1 << _shift(level))
     opens = np.diff(keys[order], prepend=-1) != 0
-    groups = np.cumsum(opens) - 1
-    unfit = (np.abs(level.weights) >= 1 << _FIELD_BITS - 1) | (level.sources >= 1 << _FIELD_BITS)
-    unfit |= delays * TILE >= 1 << _PLACE_BITS
-    in_row = (np.bincount(groups, np.where(unfit[order], np.inf, 1)) >= _FEWEST_PER_ROW)[groups]
+    groups, fits = np.cumsum(opens) - 1, np.abs(short[order]) <= np.iinfo(np.int16).max
+    in_row = (np.bincount(groups, np.where(fits, 1, -TILE)) >= _FEWEST_PER_ROW)[groups]
     heads, members, alone = order[opens & in_row], order[in_row], order[~in_row]
     places = (np.cumsum(opens[in_row]) - 1) * TILE + level.targets[members] % TILE
-    weights = np.bincount(places, level.weights[members], len(heads) * TILE).astype(np.int32)
+    weights = np.bincount(places, short[members], len(heads) * TILE).astype(np.int16)
     rows = np.column_stack([level.sources[heads], delays[heads] * TILE]).astype(np.uint32)
     singles = level.weights[alone].astype(np.int64) << _FIELD_BITS | level.sources[alone]
     singles = singles << _PLACE_BITS | delays[alone] * TILE + level.targets[alone] % TILE
@@ -161,7 +172,7 @@ def _sample(
         start, last = _span(tiles.heard[levels[level, 1] : levels[level + 1, 1]], work, ramp.steps)
         start, last = (0, ramp.steps) if repeats else (start, last + levels[level, 2])
         for tile in range(levels[level, 0], levels[level + 1, 0]):
-            _deliver(tiles, work, tile, counts, repeats > 0)
+            _deliver(tiles, work, tile, levels[level, 3], counts, repeats > 0)
             span = (start, last, repeats > 0 or not tiles.roomy)
             lost, updated, again, stop = _run_tile(ramp, tiles, work, tile, span, tracing)
             if lost < 0:
@@ -196,14 +207,16 @@ def _span(heard: Ints, work: _Work, steps: int) -> tuple[int, int]:
 
 
 @inner
-def _deliver(tiles: Tiles, work: _Work, tile: int, counts: Ints, repeated: bool) -> None:
+def _deliver(
+    tiles: Tiles, work: _Work, tile: int, shift: int, counts: Ints, repeated: bool
+) -> None:
     rows, singles, bounds, table = tiles.rows, tiles.singles, tiles.bounds, work.table
     for k in range(bounds[tile, 1], bounds[tile + 1, 1]):
         source, weights = np.int64(entry(rows, 2 * k)), load_tile(tiles.row_weights, k * TILE)
         arrival, more = entry(work.arrivals, source), entry(counts, source) if repeated else 0
         while True:
             place = np.int64(arrival + entry(rows, 2 * k + 1))
-            store(table, place, load_tile(table, place) + weights)
+            store(table, place, load_tile(table, place) + (weights << shift))
             if (more := more - 1) <= 0:
                 break
             arrival = entry(work.earlier, entry(work.links, source) + more)

@@ -10,6 +10,7 @@ from mapper import Deployment, Recording, Runner
 from mapper.placement.real_time import CoreLoad, events_per_step, packets_per_step
 from mapper.spike_trains.long_run import LongRun, runs_in_pieces
 from simulator import Chip, Program, Trains
+from snn_base.compiled import compiled
 from snn_base.progress import progress
 from snn_base.rows import summary
 from snn_base.values import Floats, Ints
@@ -160,14 +161,25 @@ def _peak_inputs(program: Program, spikes: Floats | Trains) -> int:
         steps = spikes.steps[sent] % period if period else spikes.steps[sent]
         places = steps.astype(np.int64) * len(spikes) + spikes.samples[sent]
         return int(np.bincount(places, spikes.counts[sent]).max(initial=0))
-    times = spikes[:, : program.n_inputs]
-    if period:
-        times = np.mod(times, period, out=np.full(times.shape, np.inf), where=times < np.inf)
-    silent = period or int(program.latency)  # the bin of those that are not sent
-    places = np.minimum(times, silent).astype(np.int64)
-    places += (silent + 1) * np.arange(len(times))[:, None]
-    counts = np.bincount(places.ravel(), minlength=(silent + 1) * len(times))
-    return int(counts.reshape(-1, silent + 1)[:, :silent].max(initial=0))
+    times = np.ascontiguousarray(spikes).view()
+    times.flags.writeable = False  # so that the loop is compiled only once
+    bins = np.empty(period or int(program.latency), np.int32)
+    return _busiest_step(times, program.n_inputs, bins)
+
+
+@compiled
+def _busiest_step(times: Floats, n_inputs: int, bins: Ints) -> int:
+    most, period = 0, len(bins)
+    for sample in range(len(times)):
+        for step in range(period):
+            bins[step] = 0
+        for k in range(n_inputs):
+            if times[sample, k] < np.inf:
+                step = int(times[sample, k])
+                bins[step if np.uint64(step) < np.uint64(period) else step % period] += 1
+        for step in range(period):
+            most = max(most, bins[step])
+    return most
 
 
 def core_load(deployment: Deployment) -> CoreLoad | None:
