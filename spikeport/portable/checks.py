@@ -116,7 +116,8 @@ class Checks:
     ) -> None:
         """`times_of(neurons)` are in windows from the start of each one's own, and `inf` past its
         end. They take time to work out, so they are asked for only where a check needs them, and
-        where the `extremes`, each neuron's earliest and latest time, do not already pass it."""
+        where the `extremes` do not already pass it. Those are a row of each neuron's latest time
+        and, if any are `clippable`, one of its earliest."""
 
         def failing(neurons: Any, fails: Any) -> Any:
             if len(neurons) and extremes is not None:

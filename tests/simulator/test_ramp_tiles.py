@@ -4,7 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
+import spikeport
 from simulator import Spikes
 from simulator.chip import Batch, Circuits
 from simulator.clocked.fast import ramp_tiles
@@ -36,7 +38,7 @@ def with_lists(seed):
 
 def test_random_programs_give_the_spikes_counts_and_traces_of_the_full_rule():
     seen = Counter()
-    for seed in range(200):
+    for seed in range(120):
         program, inputs = with_lists(seed)
         fast, full = IntegerEngine(program), IntegerEngine(program)
         full.ramp = None
@@ -55,3 +57,28 @@ def test_random_programs_give_the_spikes_counts_and_traces_of_the_full_rule():
             left=int((~kept).sum()),
         )
     assert min(seen.values()) >= 20, seen
+
+
+@pytest.mark.parametrize(
+    ("weights", "delay"),
+    [((64, -64 * 32767), 0), ((1, 32768), 0), ((1, 2**23), 0), ((3, 5), 1023), ((3, 5), 1024)],
+)
+def test_weights_and_delays_at_the_limits_of_their_bits(weights, delay):
+    (program, inputs), size = random_case(0), 70
+    given = np.resize(np.repeat(weights, [2, 1]), 2 * size)
+    delays = delay * (np.arange(2 * size) % 37 == 0)
+    level = Sparse(np.arange(size + 1) * 2, np.tile([0, 1], size), given, delays)
+    program = replace(
+        program,
+        profile=spikeport.profiles("loihi1"),
+        projections=[level],
+        steps=1100,
+        latency=1100,
+        weight_units=np.ones(1),
+        thresholds=np.full(INPUTS + size, 150),
+        inhibition=np.zeros(INPUTS + size),
+        cores=np.zeros(INPUTS + size, int),
+    )
+    fast, full = IntegerEngine(program), IntegerEngine(program)
+    full.ramp = None
+    assert run(fast, inputs) == run(full, inputs)

@@ -54,13 +54,20 @@ class Tiles(NamedTuple):
 
 def tiles_of(program: Program, ramp: Ramp) -> Tiles | None:
     """`None` if its numbers need more bits than they get here, or its kernels too much memory."""
-    if not _suits(program, ramp):
+    narrow = ramp.levels.dtype == np.int32 and ramp.levels.max() <= ramp.largest_potential
+    if not narrow or ramp.steps > _MOST_STEPS or program.n_total >> _FIELD_BITS:
+        return None
+    shared = any(isinstance(p, Convolution) for level in program.projections for p in level.parts)
+    if shared and program.fan_out.sum() > _MOST_UNSHARED:
+        return None
+    levels = program.levels
+    if not all(_fits(level, ramp.steps) for level in levels):
         return None
     firsts = [np.arange(level.start, level.stop, TILE) for level in program.level_slices[1:]]
-    heard = [np.flatnonzero(np.bincount(level.sources)) for level in program.levels]
-    delays = [min(level.all_delays.max(initial=0), ramp.steps) for level in program.levels]
+    heard = [np.flatnonzero(np.bincount(level.sources)) for level in levels]
+    delays = [min(level.all_delays.max(initial=0), ramp.steps) for level in levels]
     counts = np.cumsum([(0, 0), *((len(a), len(b)) for a, b in zip(firsts, heard, strict=True))], 0)
-    laid_out = [_laid_out(level, ramp.steps, program.n_total) for level in program.levels]
+    laid_out = [_laid_out(level, ramp.steps, program.n_total) for level in levels]
     per_tile, rows, weights, singles = map(np.concatenate, zip(*laid_out, strict=True))
     starts = np.concatenate([*firsts, [program.n_total]])
     lanes = (np.arange(TILE) < np.diff(starts)[:, None]).ravel()
@@ -69,7 +76,7 @@ def tiles_of(program: Program, ramp: Ramp) -> Tiles | None:
     inhibition[lanes] = program.inhibition[program.spiking]
     most = max(inhibition.max(), *(level.total_sizes().max() for level in program.projections))
     return Tiles(
-        np.column_stack([counts, [*delays, 0], [*map(_shift, program.levels), 0]]).astype(np.int64),
+        np.column_stack([counts, [*delays, 0], [*map(_shift, levels), 0]]).astype(np.int64),
         np.concatenate(heard).astype(np.uint32),
         np.column_stack([starts, np.cumsum(np.vstack([(0, 0), per_tile]), axis=0)]),
         rows,
@@ -83,16 +90,10 @@ def tiles_of(program: Program, ramp: Ramp) -> Tiles | None:
     )
 
 
-def _suits(program: Program, ramp: Ramp) -> bool:
-    narrow = ramp.levels.dtype == np.int32 and ramp.levels.max() <= ramp.largest_potential
-    if not narrow or ramp.steps > _MOST_STEPS or program.n_total >> _FIELD_BITS:
-        return False
-    shared = any(isinstance(p, Convolution) for level in program.projections for p in level.parts)
-    return not (shared and program.fan_out.sum() > _MOST_UNSHARED) and all(
-        np.abs(level.weights).max(initial=0) < 1 << _FIELD_BITS - 1
-        and min(level.all_delays.max(initial=0), ramp.steps) * TILE < 1 << _PLACE_BITS
-        for level in program.levels
-    )
+def _fits(level: Sparse, steps: int) -> bool:
+    """Whether each of its synapses fits a word."""
+    weight, delay = np.abs(level.weights).max(initial=0), level.all_delays.max(initial=0)
+    return bool(weight < 1 << _FIELD_BITS - 1 and min(delay, steps) * TILE < 1 << _PLACE_BITS)
 
 
 def _shift(level: Sparse) -> int:
@@ -128,8 +129,8 @@ class _Work(NamedTuple):
     arrivals: Ints  # [neuron] the place at which its last spike arrives
     fired: Ints  # [step] a bit for each neuron of the tile that fired then
     lanes: Ints  # two values for each neuron of the tile
-    links: Ints  # [neuron] the last of its `earlier` spikes, if it fired more than once
-    earlier: Ints  # [spike] the place at which it arrives; the neuron's spike before is above it
+    links: Ints  # [neuron] if it fired more than once, the entry before its `earlier` spikes
+    earlier: Ints  # [spike] the place at which it arrives
 
 
 def run(inputs: Floats, ramp: Ramp, tiles: Tiles, spikes: Spikes, tracing: Any) -> None:
@@ -178,21 +179,28 @@ def _sample(
             if lost < 0:
                 return -1, 0
             first, size = bounds[tile, 0], bounds[tile + 1, 0] - bounds[tile, 0]
-            own_times, own_counts, arrivals = times[first:], counts[first:], work.arrivals[first:]
-            for j in range(size):
-                step, updated = work.lanes[j] - 1, updated + work.lanes[TILE + j]
-                own_times[j], own_counts[j] = step if step >= 0 else np.inf, step >= 0
-                arrival = min(step + tiles.latency, ramp.steps) if step >= 0 else ramp.steps
-                arrivals[j] = arrival * TILE
-            for j in range(size if again else 0):
-                if again >> j & 1 and repeats >= 0:
-                    repeats = _list_repeats(
-                        tiles, work, (first, j), (start, stop), times, counts, repeats
-                    )
+            updated += _note_spikes(tiles, work, first, times[first : first + size], counts[first:])
+            for lane in range(size if again else 0):
+                if again >> lane & 1 and repeats >= 0:
+                    neuron, steps = first + lane, (start, stop)
+                    times[neuron], counts[neuron] = _list_repeats(tiles, work, lane, steps, repeats)
+                    work.links[neuron] = repeats
+                    repeats = repeats + counts[neuron] - 1 if counts[neuron] else -1
             if repeats < 0:
                 return -1, 0
             overflows, active = overflows + lost, active + updated
     return overflows, active
+
+
+@inner
+def _note_spikes(tiles: Tiles, work: _Work, first: int, times: Floats, counts: Ints) -> int:
+    """Each neuron's last spike, as if it were its only one. Returns their last active updates."""
+    arrivals, steps, active = work.arrivals[first:], len(work.fired), 0
+    for j in range(len(times)):
+        step, active = work.lanes[j] - 1, active + work.lanes[TILE + j]
+        times[j], counts[j] = step if step >= 0 else np.inf, step >= 0
+        arrivals[j] = (min(step + tiles.latency, steps) if step >= 0 else steps) * TILE
+    return active
 
 
 @inner
@@ -246,14 +254,13 @@ def _run_tile(
     `work.lanes` get the step after each one's last spike, or 0, and its active updates from there.
     """
     (start, last, risky), (traced, trace), table = span, tracing, work.table
-    firing, inhibition = (
-        load_tile(tiles.firing, tile * TILE),
-        load_tile(tiles.inhibition, tile * TILE),
-    )
+    firing = load_tile(tiles.firing, tile * TILE)
+    inhibition = load_tile(tiles.inhibition, tile * TILE)
     u = v = after = rest = firing & 0
     overflows = active = seen = again = beyond = 0
     step, first = start, tiles.bounds[tile, 0] - tiles.bounds[0, 0]
-    while step < ramp.steps * (not (risky or len(traced))):  # until one fires, they only add up
+    # Until one fires, they only add up their input.
+    while step < ramp.steps and not (risky or len(traced)):
         arrived = load_tile(table, step * TILE)
         if step > last or bits_of(firing <= v + (u + arrived)):
             break
@@ -281,35 +288,43 @@ def _run_tile(
         again, seen, step = again | seen & bits, seen | bits, step + 1
         v, after = v & (fires ^ -1), (fires & step) | (after & (fires ^ -1))
         if step > last and step % 4 == 0 and not len(traced):
-            # Without input, a neuron is settled if it has no current, or sinks after its spike.
-            sinks = (u <= 0) & (v <= 0) & (after > 0)
-            wakes = after <= max(ramp.steps - ramp.refractory - 1, 0)
-            if not bits_of((u & wakes & (sinks ^ -1)) | (inhibition & (after > max(inhibited, 0)))):
+            pending = inhibition & (after > max(inhibited, 0))
+            if not bits_of(pending | _may_fire(ramp, u, v, after)):
                 break
-    waking = at_least(rest + (ramp.steps - 1) - at_least(after + ramp.refractory, step), 0)
-    charged = equal(v, 0) ^ -1
     store(work.lanes, 0, after)
-    store(work.lanes, TILE, at_least(charged & ramp.steps - step, waking & (equal(u, 0) ^ -1)))
+    store(work.lanes, TILE, _active_from(ramp, u, v, after, step))
     return -1 if beyond else overflows, active, again, step
 
 
 @inner
-def _list_repeats(
-    tiles: Tiles, work: _Work, where: Any, span: Any, times: Floats, counts: Ints, listed: int
-) -> int:
-    """Note all spikes of a neuron that fired again. Returns the new number of `earlier` spikes, or
-    −1 if there is no room, or if it fired while its last self-inhibition was on its way."""
-    (first, lane), (start, stop), steps = where, span, len(work.fired)
-    neuron, count, before = first + lane, 0, 0
+def _may_fire(ramp: Ramp, u: Any, v: Any, after: Any) -> Any:
+    """Not 0 in the lanes that can still fire or overflow without input."""
+    sinks_after_spike = (u <= 0) & (v <= 0) & (after > 0)
+    wakes = after <= max(ramp.steps - ramp.refractory - 1, 0)
+    return u & wakes & (sinks_after_spike ^ -1)
+
+
+@inner
+def _active_from(ramp: Ramp, u: Any, v: Any, after: Any, step: int) -> Any:
+    """The active updates that are left for neurons which get no input and fire no more."""
+    charged, driven = equal(v, 0) ^ -1, equal(u, 0) ^ -1
+    awake = (v & 0) + (ramp.steps - 1) - at_least(after + ramp.refractory, step)
+    return at_least(charged & ramp.steps - step, driven & awake)
+
+
+@inner
+def _list_repeats(tiles: Tiles, work: _Work, lane: int, span: Any, listed: int) -> tuple[int, int]:
+    """Add a neuron's spikes to the `listed` earlier ones, and return its first step and its count.
+
+    That is 0 if there is no room, or if it fired while its last self-inhibition was on its way.
+    """
+    (start, stop), first, before, count = span, 0, 0, 0
     if listed + stop - start >= len(work.earlier):
-        return -1
+        return 0, 0
     for step in range(start, stop):
         if work.fired[step] >> lane & 1:
-            if not count:
-                times[neuron] = step
-            elif step - before < tiles.latency:
-                return -1
-            count, before = count + 1, step
-            work.earlier[listed + count] = min(step + tiles.latency, steps) * TILE
-    counts[neuron], work.links[neuron] = count, listed
-    return listed + count - 1
+            if count and step - before < tiles.latency:
+                return 0, 0
+            first, before, count = first if count else step, step, count + 1
+            work.earlier[listed + count] = min(step + tiles.latency, len(work.fired)) * TILE
+    return first, count

@@ -69,8 +69,10 @@ class AnswerChecks(Checks):
         counts, times = recording.counts[:, program.spiking], recording.chip_times
         times_of, extremes = partial(_in_windows, recording.deployment, times), None
         if program.single_spikes:
-            both = np.array([times.min(axis=0), times.max(axis=0)])
-            extremes = _in_windows(recording.deployment, both, np.arange(counts.shape[1]))
+            ends = [times.max(axis=0)]
+            if len(self.expected.clippable):
+                ends.append(times.min(axis=0))
+            extremes = _in_windows(recording.deployment, np.array(ends), np.arange(counts.shape[1]))
         self.add_spikes(numbers, times_of, counts, recording.overflows, extremes)
         self.add_outputs(numbers, recording.outputs)
         if recording.uncleared is not None:
