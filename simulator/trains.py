@@ -45,13 +45,13 @@ class Trains(Value):
         if (behind & (np.diff(self.samples) == 0)).any():
             raise NetworkError("The events repeat or are out of order; use Trains.from_events.")
 
-    @staticmethod
-    def deferred(n_neurons: int, samples: int, arrays: Callable[[], Sequence[Ints]]) -> "Trains":
+    @classmethod
+    def deferred(cls, n_neurons: int, samples: int, arrays: Callable[[], Sequence[Ints]]) -> "Trains":
         """Trains whose arrays are made when first read, since listing takes longer than running.
 
         `arrays` gives `starts` and the three columns as int64, and answers for their order.
         """
-        trains = object.__new__(Trains)
+        trains = object.__new__(cls)
         trains._set(n_neurons=n_neurons, _samples=samples, _arrays=arrays)
         return trains
 
@@ -113,11 +113,7 @@ class Trains(Value):
 
     def __getitem__(self, part: slice) -> "Trains":
         chosen = np.arange(len(self))[part]
-        lengths = np.diff(self.starts)[chosen]
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        events = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], lengths)
-        columns = (getattr(self, key)[events] for key in _COLUMNS)
-        return type(self)(self.n_neurons, starts, *columns)
+        return self.deferred(self.n_neurons, len(chosen), partial(_of_samples, self, chosen))
 
     @property
     def samples(self) -> Ints:
@@ -141,6 +137,13 @@ class Trains(Value):
         sample, steps = np.divmod(self.steps, period)
         shape = (samples, self.n_neurons)
         return Trains.from_events(shape, sample, self.neurons, steps, self.counts)
+
+
+def _of_samples(trains: Trains, chosen: Ints) -> list[Ints]:
+    lengths = np.diff(trains.starts)[chosen]
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    events = np.arange(starts[-1]) + np.repeat(trains.starts[chosen] - starts[:-1], lengths)
+    return [starts, *(getattr(trains, key).take(events) for key in _COLUMNS)]
 
 
 def _one_after_another(parts: Sequence[Trains]) -> list[Ints]:
