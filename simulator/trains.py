@@ -46,7 +46,9 @@ class Trains(Value):
             raise NetworkError("The events repeat or are out of order; use Trains.from_events.")
 
     @classmethod
-    def deferred(cls, n_neurons: int, samples: int, arrays: Callable[[], Sequence[Ints]]) -> "Trains":
+    def deferred(
+        cls, n_neurons: int, samples: int, arrays: Callable[[], Sequence[Ints]]
+    ) -> "Trains":
         """Trains whose arrays are made when first read, since listing takes longer than running.
 
         `arrays` gives `starts` and the three columns as int64, and answers for their order.

@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from simulator.vectors import WIDTH, vector_at
@@ -135,3 +136,30 @@ def bits_of(typing: Any, values: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def count_bits(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, _, given: builder.ctpop(given[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def quotient(typing: Any, values: Any, divisors: Any) -> Any:
+    """Rounded towards zero. Processors divide only floats in lanes, and doubles are exact here."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        doubles = ir.VectorType(ir.DoubleType(), values.width)
+        found = builder.fdiv(*(builder.sitofp(each, doubles) for each in given))
+        return builder.fptosi(found, given[0].type)
+
+    return values(values, divisors), build
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def total(typing: Any, values: Any) -> Any:
+    """The sum of all lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        wide = builder.sext(given[0], ir.VectorType(ir.IntType(64), values.width))
+        kind, name = (
+            ir.FunctionType(ir.IntType(64), [wide.type]),
+            f"llvm.vector.reduce.add.v{wide.type.count}i64",
+        )
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [wide])
+
+    return types.int64(values), build
