@@ -1,5 +1,6 @@
 """What Spikeport raises and warns of, beyond the errors of the packages under it."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
@@ -39,8 +40,12 @@ class SpikeportWarning(UserWarning):
 
 
 def warn(messages: Iterable[str]) -> None:
+    """Each warning points at the user's line: the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("spikeport."):
+        frame, level = frame.f_back, level + 1
     for message in messages:
-        warnings.warn(message, SpikeportWarning, stacklevel=3)
+        warnings.warn(message, SpikeportWarning, stacklevel=level)
 
 
 def one_of(flag: str, value: T, allowed: Sequence[Any]) -> T:

@@ -41,3 +41,9 @@ def test_the_recorded_command_repeats_the_run(run, yin_yang):
     assert again["provenance"]["command"] == report.provenance.command
     assert (again["class_names"], again["agreement"]) == (["a", "b", "c"], report.agreement)
     assert set(report.provenance.files) == {str(TRAINED), "data.npz"}
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(spikeport.SpikeportWarning, match="microcode") as caught:
+        spikeport.map(TRAINED, "loihi2", np.random.default_rng(0).random((10, 4)))
+    assert caught.pop(spikeport.SpikeportWarning).filename == __file__
