@@ -207,15 +207,10 @@ class TrainsCoding(Coding):
         if self.first_level:
             hosted = self._only_spikes(self.network.run(rows, stop=self.first_level))
             rows = Sequences.side_by_side(hosted[first_sent(self.network) :])
-        elif not rows.are_counts:
-            raise MappingError(
-                "These samples hold real or negative values, which no spike carries, but the "
-                "deployment was calibrated on spikes. Map it with --input currents, so that the "
-                "host runs its first layer."
-            )
         if self.in_order and rows.arrivals is not None:
+            _check_counts(rows)
             return np.zeros(len(rows)), _in_order(rows)
-        arrays = partial(_events, rows, self.references)
+        arrays = partial(tuple, _events(rows, self.references))
         return np.zeros(len(rows)), Trains.deferred(self.n_inputs, len(rows), arrays)
 
     def aligned(self, spikes: Any) -> list[Sequences]:
@@ -330,30 +325,52 @@ def _silent(level: Sequences) -> Sequences:
     return Sequences.from_events(level.shape, none, none, none).as_long_as(level)
 
 
+def _check_counts(rows: Sequences) -> None:
+    if not rows.are_counts:
+        raise MappingError(
+            "These samples hold real or negative values, which no spike carries, but the "
+            "deployment was calibrated on spikes. Map it with --input currents, so that the "
+            "host runs its first layer."
+        )
+
+
 def _events(rows: Sequences, references: int) -> tuple[Ints, ...]:
     """The arrays of `Trains`. A reference is the last input, so it ends each sample's step 0."""
-    matrix = rows.matrix
-    if not (matrix.has_canonical_format and matrix.data.all()):
-        (matrix := matrix.copy()).sum_duplicates()
-        matrix.eliminate_zeros()
-    starts = matrix.indptr[:: rows.steps] + references * np.arange(len(rows) + 1)
-    columns = np.empty((3, starts[-1]), np.int64)
     reference = rows.shape[2] if references else -1
-    _list(matrix.indptr, matrix.indices, matrix.data, rows.steps, reference, columns)
-    return starts, *columns
+
+    def listed(matrix: Any) -> tuple[bool, tuple[Ints, ...]]:
+        starts = matrix.indptr[:: rows.steps] + references * np.arange(len(rows) + 1)
+        columns = np.empty((3, starts[-1]), np.int64)
+        tidy = _list(matrix.indptr, matrix.indices, matrix.data, rows.steps, reference, columns)
+        return tidy, (starts, *columns)
+
+    tidy, arrays = listed(rows.matrix)
+    if tidy:
+        return arrays
+    _check_counts(rows)
+    (matrix := rows.matrix.copy()).sum_duplicates()
+    matrix.eliminate_zeros()
+    return listed(matrix)[1]
 
 
 @compiled
-def _list(ends: Ints, inputs: Ints, values: Floats, steps: int, reference: int, into: Ints) -> None:
-    """Fill in each event's neuron, step and count."""
-    neurons, sent, counts, added = into[0], into[1], into[2], 0
+def _list(ends: Ints, inputs: Ints, values: Floats, steps: int, reference: int, into: Ints) -> bool:
+    """Fill in each event's neuron, step and count. Returns whether they are in order, and are all
+    whole numbers from 1."""
+    neurons, sent, counts, tidy, step, place = into[0], into[1], into[2], True, 0, np.uint64(0)
     for row in range(len(ends) - 1):
-        step = row % steps
-        for k in range(ends[row], ends[row + 1]):
-            neurons[k + added], sent[k + added], counts[k + added] = inputs[k], step, values[k]
+        before = -1
+        # Unsigned indices spare Numba its test for negative ones.
+        for k in range(np.uint64(ends[row]), np.uint64(ends[row + 1])):
+            neuron, value = np.int64(inputs[k]), values[k]
+            tidy &= (neuron > before) & (value >= 1) & (np.floor(value) == value)
+            neurons[place], sent[place], counts[place] = neuron, step, value
+            before, place = neuron, place + np.uint64(1)
         if step == 0 and reference >= 0:
-            last, added = ends[row + 1] + added, added + 1
-            neurons[last], sent[last], counts[last] = reference, 0, 1
+            neurons[place], sent[place], counts[place] = reference, 0, 1
+            place += np.uint64(1)
+        step = 0 if step + 1 == steps else step + 1
+    return tidy
 
 
 def _in_order(rows: Sequences) -> Arrivals:

@@ -2,8 +2,10 @@
 
 Neurons are taken in *blocks* of one vector each. A spike adds a vector of weights to each block
 that it reaches. Where no neuron changes without input, a step visits only the blocks so reached.
+A network that fits one tile, and has no delay, stays in registers instead.
 """
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,7 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hardware_profiles.accepting import DECAYS, LIMITS, REGISTER, SETTINGS, free
-from simulator.clocked.fast.lanes import at_least, at_most, bits_of, count_bits, load, store
+from simulator.clocked.fast.lanes import (
+    TILE,
+    at_least,
+    at_most,
+    bits_of,
+    count_bits,
+    equal,
+    load,
+    load_tile,
+    store,
+    total,
+)
 from simulator.program import Program, SpikeArrays, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
@@ -24,7 +37,7 @@ _FRACTION = 2**_DECAY_BITS - 1
 _LARGEST = 2**29  # three values below this still add up within a lane
 _MOST_SYNAPSES = 20_000_000  # all are listed for a moment, which a large convolution cannot be
 _MOST_NEURONS = 2**15 * WIDTH  # a block's number and its bits share a lane
-_FEW = 4  # blocks
+_END = -1
 _LOGGED_PER_INPUT = 6  # spikes, before the log must grow
 # [byte, k] the place of that byte's k-th set bit
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(WIDTH) & 1, kind="stable")
@@ -39,16 +52,20 @@ _ACCEPTED = (
 )
 
 
+# Gives the neurons that fired, and the ends that divide them by sample and step.
+_Log = Callable[[], Any]
+
+
 class _Synapses(NamedTuple):
     """A *slot* is the steps of delay × the slots of one step + a block.
 
     Equal patterns and equal vectors are stored once, so that a shared kernel stays in the cache.
+    A pattern closes with `_END`.
     """
 
-    sources: Ints  # for each its first slot, and where its pattern starts and stops
+    sources: Ints  # for each its first slot, and where its pattern starts
     patterns: Ints  # for each vector its slot, counted from the first, and the place of its weights
     weights: Ints
-    table: Ints  # [source, target] all weights, if the blocks are few and nothing is delayed
 
 
 class TrainLoop:
@@ -65,12 +82,19 @@ class TrainLoop:
         late = np.minimum(program.transits[sources] + delays, program.latency).astype(np.int64)
         self.slots = self.width << int(late.max(initial=0)).bit_length()
         self.heaviest = np.bincount(targets, np.abs(weights)).max(initial=0)
-        places = late * self.width * WIDTH + targets
-        self.synapses = _in_vectors(sources, places, weights.clip(-_LARGEST, _LARGEST), program)
+        places, weights = late * self.width * WIDTH + targets, weights.clip(-_LARGEST, _LARGEST)
+        self.synapses: Any
+        self.small = self.blocks * WIDTH <= TILE and not late.any()
+        if self.small:
+            self.blocks, size = TILE // WIDTH, program.n_total * TILE
+            table = np.bincount(sources * np.int64(TILE) + targets, weights, size)
+            self.synapses = _lanes(table.clip(-_LARGEST, _LARGEST), size)
+        else:
+            self.synapses = _in_vectors(sources, places, weights, program)
         below = np.minimum(found.thresholds - (rule.fires == ">="), _LARGEST)
         self.thresholds = self._padded(below)
         decays = (found.current_decay * 2**_DECAY_BITS, found.potential_decay * 2**_DECAY_BITS)
-        moves = np.any([found.current_decay < 1, found.potential_decay, found.bias])
+        moves = np.any([found.current_decay < 1, found.potential_decay, found.bias]) or self.small
         self.leaks = tuple(map(self._padded, (*decays, found.bias))) if moves else None
         spare_bits = (max(32 - r.bits, 0) if r else 0 for r in (rule.input_sum, rule.current))
         self.limits = (*spare_bits, rule.potential.least, rule.potential.largest)
@@ -101,20 +125,36 @@ class TrainLoop:
         return bool(self.heaviest * inputs.counts.max(initial=1) < _LARGEST)
 
     def run(self, inputs: Trains, spikes: Spikes, steps_spared: int = 0) -> Trains:
-        steps, spare = int(self.program.latency) - steps_spared, (self.blocks + 1) * WIDTH
+        steps, first = int(self.program.latency) - steps_spared, self.program.n_inputs
+        events = (inputs.starts, inputs.neurons, inputs.steps, inputs.counts)
+        task = (
+            events,
+            self.synapses,
+            (self.thresholds, self.limits),
+            self.leaks,
+            spikes.silenced(),
+        )
+        if self.small:
+            fired = np.empty((len(inputs), steps), np.int64)
+            _run_small(*task, first, fired, aligned(2 * TILE, np.int32))
+            own = partial(_unpacked, fired, first)
+        else:
+            own = self._run_in_blocks(task, steps, len(inputs), len(inputs.steps))
+        # Most callers never read the trains, so what is kept for them should be small.
+        bounds = (first, steps + steps_spared, inputs.counts.max(initial=0))
+        kept = [a.astype(np.min_scalar_type(b)) for a, b in zip(events[1:], bounds, strict=True)]
+        merge = partial(_merged, inputs.starts, kept, own, steps)
+        return Trains.deferred(self.program.n_total, len(inputs), merge)
+
+    def _run_in_blocks(self, task: Any, steps: int, samples: int, events: int) -> _Log:
         ring = (_lanes((), self.slots * WIDTH), np.zeros(self.slots, np.int8))
         state = (*ring, self._padded(), self._padded(), np.empty(self.blocks + 2 * WIDTH, np.int32))
         layout = (steps, self.width, self.program.n_inputs, _SET_BITS.astype(np.int8).ravel())
-        events = (inputs.starts, inputs.neurons, inputs.steps, inputs.counts)
-        rule, results = (self.thresholds, self.limits), spikes.silenced()
-        log = np.empty(_LOGGED_PER_INPUT * len(inputs.steps) + spare, np.int32)
-        ends = np.zeros(len(inputs) * steps + 1, int)
-        task = (events, layout, self.synapses, rule, self.leaks, state, results, ends)
-        place = np.zeros(3, np.int64)
-        while not _run(*task, place, log):
+        log = np.empty(_LOGGED_PER_INPUT * events + (self.blocks + 1) * WIDTH, np.int32)
+        ends, place = np.zeros(samples * steps + 1, int), np.zeros(3, np.int64)
+        while not _run(*task, layout, state, ends, place, log):
             log = np.concatenate([log, np.empty_like(log)])
-        merge = partial(_merged, inputs, log[: ends[-1]], ends, steps)
-        return Trains.deferred(self.program.n_total, len(inputs), merge)
+        return partial(tuple, (log[: ends[-1]], ends))
 
 
 def _lanes(values: Any, size: int) -> Ints:
@@ -133,33 +173,50 @@ def _in_vectors(sources: Ints, places: Ints, weights: Any, program: Program) -> 
     sources, reached = np.divmod(keys, slots)
     starts = np.searchsorted(sources, np.arange(program.n_total + 1))
     firsts = np.append(reached, 0)[starts[:-1]]
-    pairs = np.column_stack([reached - firsts[sources], number * WIDTH]).astype(np.uint32)
-    spans: dict[bytes, tuple[int, int]] = {}
-    found, stop = [], 0
+    pairs = np.column_stack([reached - firsts[sources], number * WIDTH]).astype(np.int32)
+    offsets: dict[bytes, int] = {}
+    found, stop, closing = [], 0, np.int32(_END).tobytes()
     for start, end in pairwise(starts.tolist()):
-        if (pattern := pairs[start:end].tobytes()) not in spans:
-            spans[pattern] = (stop, stop := stop + end - start)
-        found.append(spans[pattern])
-    table = np.zeros((program.n_total * (slots <= _FEW), _FEW, WIDTH), np.int32)
-    if table.size:
-        table[sources, reached] = rows.reshape(-1, WIDTH)
+        if (pattern := pairs[start:end].tobytes() + closing) not in offsets:
+            offsets[pattern], stop = stop, stop + 2 * (end - start) + 1
+        found.append(offsets[pattern])
     return _Synapses(
         np.column_stack([firsts, found]).astype(np.uint32).ravel(),
-        np.frombuffer(b"".join(spans), np.uint32).copy(),
+        np.frombuffer(b"".join(offsets), np.int32).copy(),
         _lanes(distinct.view(np.int32), len(distinct) * WIDTH),
-        _lanes(table.ravel(), table.size),
     )
 
 
-def _merged(inputs: Trains, log: Ints, ends: Ints, steps: int) -> tuple[Ints, ...]:
-    """The arrays of `Trains`. `ends` divide the log by sample and step."""
-    rows, size = inputs.samples * steps + inputs.steps, len(log) + len(inputs.steps)
+def _merged(starts: Ints, inputs: list[Ints], logged: _Log, steps: int) -> tuple[Ints, ...]:
+    """The arrays of `Trains`, from the columns of the input trains and the chip's own spikes."""
+    (sources, sent, repeats), (log, ends), samples = inputs, logged(), len(starts) - 1
+    rows, size = (np.arange(samples) * steps).repeat(np.diff(starts)), len(log) + len(sent)
+    rows += sent.astype(np.int64)
     neurons, counts, own = np.empty(size, np.int64), np.ones(size, np.int64), np.ones(size, bool)
     own[places := ends[rows] + np.arange(len(rows))] = False
-    neurons[own], neurons[places], counts[places] = log, inputs.neurons, inputs.counts
+    neurons[own], neurons[places], counts[places] = log, sources, repeats
     lengths = np.diff(ends) + np.bincount(rows, minlength=len(ends) - 1)
-    sent = np.tile(np.arange(steps), len(inputs)).repeat(lengths)
-    return ends[::steps] + inputs.starts, neurons, sent, counts
+    return (
+        ends[::steps] + starts,
+        neurons,
+        np.tile(np.arange(steps), samples).repeat(lengths),
+        counts,
+    )
+
+
+@compiled
+def _unpacked(fired: Ints, first: int) -> tuple[Ints, Ints]:
+    """The log of a small network, whose neuron `first` + k has bit k in each step."""
+    steps, ends = fired.ravel(), np.empty(fired.size + 1, np.int64)
+    ends[0] = 0
+    for row in range(len(steps)):
+        ends[row + 1] = ends[row] + count_bits(steps[row])
+    log = np.empty(ends[-1], np.int32)
+    for row in range(len(steps)):
+        bits = steps[row]
+        for k in range(ends[row], ends[row + 1]):
+            log[k], bits = first + count_bits(~bits & bits - 1), bits & bits - 1
+    return log, ends
 
 
 @inner
@@ -179,27 +236,20 @@ def _listed(bits: int, first: int, set_bits: Ints, into: Ints, count: int) -> in
 
 
 @inner
-def _update(arrived: Any, at: int, u: Ints, v: Ints, rule: Any, leaks: Any) -> Any:
-    """One step of the block from neuron `at`.
+def _update(arrived: Any, kept_u: Any, kept_v: Any, threshold: Any, limits: Any) -> Any:
+    """One step of some neurons, given what is left of their state after the leaks and the bias.
 
-    Returns where it fires, where it overflows, and its potentials before and after.
+    Returns where they fire, where they overflow, and their new currents and potentials.
     """
-    thresholds, (sum_spare, current_spare, least, largest) = rule
-    summed, old_v = arrived << sum_spare >> sum_spare, load(v, at)
-    raw_u, kept_v = summed, old_v
-    if leaks is not None:
-        current_decay, potential_decay, bias = leaks
-        raw_u = summed + _decayed(load(u, at), load(current_decay, at))
-        kept_v = _decayed(old_v, load(potential_decay, at)) + load(bias, at)
+    sum_spare, current_spare, least, largest = limits
+    summed = arrived << sum_spare >> sum_spare
+    raw_u = summed + kept_u
     new_u = raw_u << current_spare >> current_spare
-    if leaks is not None:
-        store(u, at, new_u)
-    raw_v, threshold = kept_v + new_u, load(thresholds, at)
+    raw_v = kept_v + new_u
     held_v = at_most(at_least(raw_v, least), largest)
     stays = held_v <= threshold
-    store(v, at, held_v & stays)
     harmed = (arrived ^ summed) | (raw_u ^ new_u) | ((raw_v ^ held_v) & stays)
-    return held_v > threshold, harmed, old_v, held_v & stays
+    return held_v > threshold, harmed, new_u, held_v & stays
 
 
 @inner
@@ -207,68 +257,40 @@ def _visit_reached(state: Any, now: int, rule: Any, set_bits: Ints) -> tuple[int
     """A step of neurons that only add up their input. It leaves in `visits` the blocks that fire,
     each above its bits. Returns their number, the overflows, the neurons woken from rest, and the
     change in those that are not at rest."""
-    ring, reached, u, v, visits = state
-    blocks, visited, firing, lost, woken, gained = len(v) // WIDTH, 0, 0, 0, 0, 0
+    (ring, reached, _, v, visits), (thresholds, limits) = state, rule
+    blocks, visited, firing = len(v) // WIDTH, 0, 0
+    lost = woken = gained = zero = load(v, 0) & 0
     for block in range(0, blocks, WIDTH):
         bits = bits_of(load(reached, now + block))
         visited = _listed(bits, block, set_bits, visits, visited)
         store(reached, now + block, 0)
     for k in range(visited):
-        block = entry(visits, k)
-        arrived = load(ring, (now + block) * WIDTH)
-        store(ring, (now + block) * WIDTH, 0)
-        fires, harmed, old_v, new_v = _update(arrived, block * WIDTH, u, v, rule, None)
-        if bits_of(harmed):
-            lost += count_bits(bits_of(harmed))
-        woken += count_bits(bits_of(arrived) & ~bits_of(old_v))
-        gained += count_bits(bits_of(new_v)) - count_bits(bits_of(old_v))
-        visits[np.uint64(firing)] = block << WIDTH | bits_of(fires)
+        at = entry(visits, k) * WIDTH
+        arrived, old_v = load(ring, now * WIDTH + at), load(v, at)
+        fires, harmed, _, new_v = _update(arrived, zero, old_v, load(thresholds, at), limits)
+        store(ring, now * WIDTH + at, 0)
+        store(v, at, new_v)
+        lost = lost + (equal(harmed, 0) + 1)
+        woken = woken - (equal(old_v, 0) & (equal(arrived, 0) ^ -1))
+        gained = gained + equal(new_v, 0) - equal(old_v, 0)
+        visits[np.uint64(firing)] = at // WIDTH << WIDTH | bits_of(fires)
         firing += bits_of(fires) != 0
-    return firing, lost, woken, gained
+    return firing, total(lost), total(woken), total(gained)
 
 
 @inner
 def _send(synapses: Any, source: int, spikes: int, state: Any, now: int, leaks: Any) -> None:
-    (sources, patterns, weights, _), (ring, reached, _, _, _) = synapses, state
-    wrap, first = len(ring) // WIDTH - 1, now + entry(sources, 3 * source)
-    k, stop = np.int64(entry(sources, 3 * source + 1)), np.int64(entry(sources, 3 * source + 2))
-    while k < stop:
-        slot = (first + entry(patterns, 2 * k)) & wrap
-        added = load(weights, entry(patterns, 2 * k + 1)) * spikes
+    (sources, patterns, weights), (ring, reached, _, _, _) = synapses, state
+    wrap, first = len(ring) // WIDTH - 1, now + entry(sources, 2 * source)
+    k = np.int64(entry(sources, 2 * source + 1))
+    # LLVM would unroll a loop with a known end, and its two parts would each be mispredicted.
+    while entry(patterns, k) != _END:
+        slot = (first + entry(patterns, k)) & wrap
+        added = load(weights, entry(patterns, k + 1)) * spikes
         store(ring, slot * WIDTH, load(ring, slot * WIDTH) + added)
         if leaks is None:
             reached[np.uint64(slot)] = 1
-        k += 1
-
-
-@inner
-def _send_few(table: Ints, heard: Any, event: int, fired: Any, tallies: Any, ring: Ints) -> int:
-    """A step's spikes into four blocks, whose sums stay in registers. Returns the next event."""
-    (sources, sent, repeats, last), (log, start, stop), (_, _, step) = heard, fired, tallies
-    sums = _row(ring, 0)
-    while event < last and entry(sent, event) == step:
-        sums = _plus(sums, _row(table, entry(sources, event)), entry(repeats, event))
-        _tally(tallies, entry(sources, event), entry(repeats, event))
-        event += 1
-    while start < stop:
-        sums = _plus(sums, _row(table, entry(log, start)), 1)
-        _tally(tallies, entry(log, start), 1)
-        start += 1
-    for block in range(_FEW):
-        store(ring, block * WIDTH, sums[block])
-    return event
-
-
-@inner
-def _row(table: Ints, row: int) -> Any:
-    at = row * _FEW * WIDTH
-    low = load(table, at), load(table, at + WIDTH)
-    return (*low, load(table, at + 2 * WIDTH), load(table, at + 3 * WIDTH))
-
-
-@inner
-def _plus(a: Any, b: Any, times: int) -> Any:
-    return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times, a[3] + b[3] * times
+        k += 2
 
 
 @inner
@@ -279,14 +301,55 @@ def _tally(tallies: Any, neuron: int, spikes: int) -> None:
 
 
 @compiled
+def _run_small(
+    events: Any,
+    weights: Ints,
+    rule: Any,
+    leaks: Any,
+    results: SpikeArrays,
+    first: int,
+    fired: Ints,
+    lanes: Ints,
+) -> None:
+    """`weights` are [source, `TILE`]. `fired` gets, by sample and step, a bit for each neuron."""
+    (starts, sources, sent, repeats), (thresholds, limits) = events, rule
+    (current_decay, potential_decay, bias), (times, counts, overflows, active) = leaks, results
+    for sample in range(len(fired)):
+        arrived = u = v = spikes = silent = load_tile(thresholds, 0) & 0
+        own_times, own_counts, own_fired = times[sample], counts[sample], fired[sample]
+        event, last, lost, updated = starts[sample], starts[sample + 1], 0, 0
+        for step in range(len(own_fired)):
+            updated += count_bits(bits_of(arrived | v))
+            u = _decayed(u, load_tile(current_decay, 0))
+            v = _decayed(v, load_tile(potential_decay, 0)) + load_tile(bias, 0)
+            fires, harmed, u, v = _update(arrived, u, v, load_tile(thresholds, 0), limits)
+            lost, spikes = lost + count_bits(bits_of(harmed)), spikes - fires
+            silent, arrived = silent - equal(spikes, 0), arrived & 0
+            own_fired[step] = bits = bits_of(fires)
+            while event < last and entry(sent, event) == step:
+                source, count = entry(sources, event), entry(repeats, event)
+                arrived, event = arrived + load_tile(weights, source * TILE) * count, event + 1
+                _tally((own_times, own_counts, step), source, count)
+            while bits:
+                source, bits = first + count_bits(~bits & bits - 1), bits & bits - 1
+                arrived = arrived + load_tile(weights, source * TILE)
+        store(lanes, 0, spikes)
+        store(lanes, TILE, silent)
+        own_times, own_counts = own_times[first:], own_counts[first:]
+        for j in range(len(own_counts)):
+            own_times[j], own_counts[j] = lanes[TILE + j] if lanes[j] else np.inf, lanes[j]
+        overflows[sample], active[sample] = lost, updated
+
+
+@compiled
 def _run(
     events: Any,
-    layout: Any,
     synapses: _Synapses,
     rule: Any,
     leaks: Any,
-    state: Any,
     results: SpikeArrays,
+    layout: Any,
+    state: Any,
     ends: Ints,
     place: Ints,
     log: Ints,
@@ -294,7 +357,7 @@ def _run(
     """Returns whether it is done. If the log is full, `place` says where to go on."""
     (starts, sources, sent, repeats), (steps, width, first, set_bits) = events, layout
     (ring, reached, u, v, visits), (times, counts, overflows, active) = state, results
-    wrap, table = len(ring) // WIDTH - 1, synapses.table
+    wrap, (thresholds, limits) = len(ring) // WIDTH - 1, rule
     row, event, charged = place[0], place[1], place[2]  # `charged` counts potentials not at 0
     for sample in range(row // steps, len(starts) - 1):
         if row == sample * steps:
@@ -312,25 +375,29 @@ def _run(
                     at, bits = (entry(visits, k) >> WIDTH) * WIDTH, entry(visits, k) & 0xFFFF
                     logged = _listed(bits, first + at, set_bits, log, logged)
             else:
+                current_decay, potential_decay, bias = leaks
                 for at in range(0, len(v), WIDTH):
-                    arrived = load(ring, now * WIDTH + at)
+                    arrived, old_v = load(ring, now * WIDTH + at), load(v, at)
+                    kept_u = _decayed(load(u, at), load(current_decay, at))
+                    kept_v = _decayed(old_v, load(potential_decay, at)) + load(bias, at)
+                    found = _update(arrived, kept_u, kept_v, load(thresholds, at), limits)
+                    fires, harms, new_u, new_v = found
                     store(ring, now * WIDTH + at, 0)
-                    fires, harms, old_v, _ = _update(arrived, at, u, v, rule, leaks)
+                    store(u, at, new_u)
+                    store(v, at, new_v)
                     lost += count_bits(bits_of(harms))
                     updated += count_bits(bits_of(arrived | old_v))
                     logged = _listed(bits_of(fires), first + at, set_bits, log, logged)
-            heard, tallies = (sources, sent, repeats, last), (own_times, own_counts, step)
-            if leaks is not None and len(table):
-                event = _send_few(table, heard, event, (log, before, logged), tallies, ring)
-            else:
-                while event < last and entry(sent, event) == step:
-                    source, spikes = entry(sources, event), entry(repeats, event)
-                    _send(synapses, source, spikes, state, now + width, leaks)
-                    _tally(tallies, source, spikes)
-                    event += 1
-                for k in range(before, logged):
-                    _send(synapses, entry(log, k), 1, state, now + width, leaks)
-                    _tally(tallies, entry(log, k), 1)
+            tallies = (own_times, own_counts, step)
+            while event < last and entry(sent, event) == step:
+                source, spikes = entry(sources, event), entry(repeats, event)
+                _send(synapses, source, spikes, state, now + width, leaks)
+                _tally(tallies, source, spikes)
+                event += 1
+            for k in range(before, logged):
+                _send(synapses, entry(log, k), 1, state, now + width, leaks)
+            for k in range(before, logged):
+                _tally(tallies, entry(log, k), 1)
             row += 1
             ends[row] = logged
         overflows[sample] += lost
