@@ -1,6 +1,7 @@
 """The spike-train engine against other simulators, one thread against one, and how it scales.
 
-Sinabs is timed if it can be imported, and xylosim if SPIKEPORT_XYLOSIM_PYTHON names its Python.
+With --all-peers, Sinabs is timed if it can be imported, and xylosim if SPIKEPORT_XYLOSIM_PYTHON
+names its Python.
 """
 
 import os
@@ -30,6 +31,7 @@ CASES = {
     ROWS: ("rows-digits.npz", {"framework": "nir", "dt": 1e-4, "reset": "zero"}),
     CNN: ("nmnist-100.npz", {"framework": "sinabs", "dt": 1e-3}),
 }
+FASTEST = {ROWS: "snnTorch, `torch.compile`", CNN: "Brian2, C++ standalone"}
 
 
 def cpu_seconds(work: Callable[[], Any], repeats: int = REPEATS) -> float:
@@ -65,13 +67,15 @@ def set_ups(name: str, graph: Any, deployment: Any, rows: Sequences) -> Iterator
         yield "Sinabs", model, [partial(apart, peers.sinabs_cnn, graph, few[:n], n) for n in (4, 8)]
 
 
-def against_peers(name: str, graph: Any, deployment: Any, rows: Sequences) -> None:
+def against_peers(name: str, graph: Any, deployment: Any, rows: Sequences, every: bool) -> None:
     runner = Runner(deployment)
     ours = len(rows) / cpu_seconds(lambda: runner.run(rows).outputs)
     listed = len(rows) / cpu_seconds(lambda: runner.run(rows).trains.steps)
     row([f"`{name}`", "Spikeport", f"{ours:,.0f}", "", "", ""])
     row(["", "Spikeport, with every spike listed", f"{listed:,.0f}", "", "", ""])
     for peer, wanted, runs in set_ups(name, graph, deployment, rows):
+        if not every and peer != FASTEST[name]:
+            continue
         counts, seconds = max((run() for run in runs), key=lambda run: len(run[0]) / run[1])
         rate, wanted = len(counts) / seconds, wanted[: len(counts)]
         same = (counts == wanted, counts.argmax(axis=1) == wanted.argmax(axis=1))
@@ -110,6 +114,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("nir", type=Path, help="the folder with the two networks and their data")
     arguments.add_argument("--only", choices=("peers", "scaling"))
+    arguments.add_argument("--all-peers", action="store_true", help="also the slower simulators")
     given, cases = arguments.parse_args(), {}
     for name, (data, reading) in CASES.items():
         network = spikeport.load(given.nir / name, **reading)
@@ -121,7 +126,8 @@ def main() -> None:
             titles = ("Samples per second", "We are faster by", "Same counts", "Same labels")
             header("Network", "Simulator", *titles)
             for name, case in cases.items():
-                against_peers(name, nir.read(given.nir / name, type_check=False), *case)
+                graph = nir.read(given.nir / name, type_check=False)
+                against_peers(name, graph, *case, given.all_peers)
         if given.only != "peers":
             titles = ("Time at 10 × the samples", "At 10 × the steps", "Peak MiB of the three")
             header("Network", "Command", "Samples", "Seconds", *titles)

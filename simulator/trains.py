@@ -142,10 +142,11 @@ class Trains(Value):
 
 
 def _of_samples(trains: Trains, chosen: Ints) -> list[Ints]:
-    lengths = np.diff(trains.starts)[chosen]
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    events = np.arange(starts[-1]) + np.repeat(trains.starts[chosen] - starts[:-1], lengths)
-    return [starts, *(getattr(trains, key).take(events) for key in _COLUMNS)]
+    firsts, stops = trains.starts[chosen], trains.starts[chosen + 1]
+    parts = [slice(0), *map(slice, firsts.tolist(), stops.tolist())]
+    columns = (getattr(trains, key) for key in _COLUMNS)
+    joined = (np.concatenate([column[part] for part in parts]) for column in columns)
+    return [np.append(0, np.cumsum(stops - firsts)), *joined]
 
 
 def _one_after_another(parts: Sequence[Trains]) -> list[Ints]:

@@ -19,7 +19,7 @@ from snn_base.values import Floats, Ints
 _TASKS, _FEWEST_SAMPLES, _MOST_SAMPLES = 32, 128, 512
 _LANES = 64  # the samples that the event engine takes side by side
 _TASKS_OF_TRAINS = 4  # a sample of many steps is work enough for a task
-_FEWEST_UPDATES = 200_000  # of one neuron in one step; less work does not pay for a thread
+_FEWEST_UPDATES = 2_000_000  # of one neuron in one step; less work does not pay for a thread
 _MOST_SPIKES = 500_000  # per task, so that a large network's chunk is still several tasks
 
 
@@ -146,7 +146,7 @@ class Runner:
         grain = min(grain, max(1 + fitting, min(_LANES, 8 * fitting)))
         if record:
             fewest = int(_FEWEST_UPDATES // (deployment.program.n_total * deployment.window))
-            grain = min(grain, max(-(-count // _TASKS_OF_TRAINS), fewest))
+            grain = max(min(grain, -(-count // _TASKS_OF_TRAINS)), fewest)
         parts: Any = in_threads(work, count, grain if self.engine.threaded else max(count, 1))
         trains = Trains.concatenate(parts) if record else None
         return Recording(deployment=deployment, shift=shift, trains=trains, **vars(spikes))
@@ -168,13 +168,15 @@ class Runner:
         cuts = np.flatnonzero(np.diff(lengths[order])) + 1
         groups = np.split(order, np.union1d(cuts, np.arange(0, len(order), _FEWEST_SAMPLES)[1:]))
         spikes = Spikes.blank(runner.deployment.program, len(rows))
+        circuits = Circuits(runner.deployment.program, chip)
 
         def work(part: slice) -> Any:
             group = groups[part.start]
             # Brian2 builds its network for one length.
             own = runner if self.engine.threaded else self._suited_to(rows[group])
             program, spared = own.deployment.program, own.deployment.window - lengths[group[0]]
-            batch = Batch(inputs[group], Circuits(program, chip), 0, advance, True, int(spared))
+            values = circuits if own is runner else Circuits(program, chip)
+            batch = Batch(inputs[group], values, 0, advance, True, int(spared))
             trains = own.engine.run(batch, found := Spikes.blank(program, len(group)))
             for name, values in vars(found).items():
                 getattr(spikes, name)[group] = values

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import spikeport
 from hardware_profiles import load_profile, neuron_of
 from mapper import Runner
+from mapper.errors import MappingError
 from simulator import Population, Spikes, Trains
 from simulator.chip import Batch, Circuits
 from simulator.clocked.fast import spike_trains as integer_trains
@@ -54,7 +56,7 @@ def random_case(seed):
 
 def test_random_programs_agree_in_spikes_overflows_and_updates(monkeypatch):
     monkeypatch.setattr(integer_trains, "_LOGGED_PER_INPUT", 0)  # so that runs are resumed
-    overflows = set()
+    overflows, small = set(), set()
     for seed in range(60):
         program, inputs = random_case(seed)
         assert IntegerEngine(program).train_loop.holds(inputs)
@@ -62,7 +64,9 @@ def test_random_programs_agree_in_spikes_overflows_and_updates(monkeypatch):
         assert fast == general, seed
         assert fast[0].counts[:, 6:].any()
         overflows |= {(seed % 4, bool(fast[0].overflows.any()))}
-    assert len(overflows) == 8
+        if IntegerEngine(program).train_loop.small:
+            small.add(seed % 2)
+    assert (len(overflows), small) == (8, {0, 1})
 
 
 def test_input_that_would_not_fit_a_lane_is_still_exact():
@@ -97,3 +101,32 @@ def test_outputs_are_those_of_the_listed_spikes(readout, early):
     assert counts[:, :lag].any() == early
     wanted = counts[:, lag:].sum(axis=1) / (x.shape[1] if readout == "mean" else 1)
     assert np.array_equal(run.decoder_inputs, wanted)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "values", "wanted"),
+    [
+        ([0, 2], [1, 3], [1, 0, 3]),
+        ([2, 0], [3, 1], [1, 0, 3]),
+        ([1, 1], [1, 3], [0, 4, 0]),
+        ([0, 2], [0, 3], [0, 0, 3]),
+        ([0, 2], [1, 1.5], None),
+        ([0, 2], [-1, 1], None),
+        ([0, 2], [np.nan, 1], None),
+    ],
+)
+def test_the_host_tidies_counts_and_refuses_other_values(spike_coding, inputs, values, wanted):
+    shape = (2, spike_coding.n_features)
+    rows = Sequences(csr_array((np.array(values, float), inputs, [0, 0, 2]), shape), 2)
+    if wanted is None:
+        with pytest.raises(MappingError, match="real or negative"):
+            spike_coding.encode(rows)
+        return
+    trains = spike_coding.encode(rows)[1]
+    assert trains == Trains.from_counts(trains.to_counts(2))
+    assert trains.to_counts(2)[0, 1, :3].tolist() == wanted
+
+
+@pytest.fixture(scope="module")
+def spike_coding():
+    return spikeport.map(network_of(random_graph()), "loihi2", random_spikes(), plain=True).coding

@@ -29,7 +29,7 @@ from simulator.program import Program, SpikeArrays, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
 from snn_base.compiled import aligned, compiled, inner
-from snn_base.values import Ints
+from snn_base.values import Floats, Ints
 
 # A decay is a whole number of 2^-15, so that its product with 15 bits of a value fits a lane.
 _DECAY_BITS = 15
@@ -137,7 +137,7 @@ class TrainLoop:
         if self.small:
             fired = np.empty((len(inputs), steps), np.int64)
             _run_small(*task, first, fired, aligned(2 * TILE, np.int32))
-            own = partial(_unpacked, fired, first)
+            own: _Log = partial(_unpacked, fired.ravel(), first, spikes.counts[:, first:].sum())
         else:
             own = self._run_in_blocks(task, steps, len(inputs), len(inputs.steps))
         # Most callers never read the trains, so what is kept for them should be small.
@@ -157,8 +157,8 @@ class TrainLoop:
         return partial(tuple, (log[: ends[-1]], ends))
 
 
-def _lanes(values: Any, size: int) -> Ints:
-    found: Ints = aligned(size, np.int32)
+def _lanes(values: Any, size: int, kind: Any = np.int32) -> Ints:
+    found: Ints = aligned(size, kind)
     found[: len(values)], found[len(values) :] = values, 0
     return found
 
@@ -174,6 +174,7 @@ def _in_vectors(sources: Ints, places: Ints, weights: Any, program: Program) -> 
     starts = np.searchsorted(sources, np.arange(program.n_total + 1))
     firsts = np.append(reached, 0)[starts[:-1]]
     pairs = np.column_stack([reached - firsts[sources], number * WIDTH]).astype(np.int32)
+    kind = np.int16 if np.abs(rows).max(initial=0) < 2**15 else np.int32  # to spare the cache
     offsets: dict[bytes, int] = {}
     found, stop, closing = [], 0, np.int32(_END).tobytes()
     for start, end in pairwise(starts.tolist()):
@@ -183,7 +184,7 @@ def _in_vectors(sources: Ints, places: Ints, weights: Any, program: Program) -> 
     return _Synapses(
         np.column_stack([firsts, found]).astype(np.uint32).ravel(),
         np.frombuffer(b"".join(offsets), np.int32).copy(),
-        _lanes(distinct.view(np.int32), len(distinct) * WIDTH),
+        _lanes(distinct.view(np.int32), len(distinct) * WIDTH, kind),
     )
 
 
@@ -204,19 +205,20 @@ def _merged(starts: Ints, inputs: list[Ints], logged: _Log, steps: int) -> tuple
     )
 
 
-@compiled
-def _unpacked(fired: Ints, first: int) -> tuple[Ints, Ints]:
+def _unpacked(fired: Ints, first: int, spikes: int) -> tuple[Ints, Ints]:
     """The log of a small network, whose neuron `first` + k has bit k in each step."""
-    steps, ends = fired.ravel(), np.empty(fired.size + 1, np.int64)
-    ends[0] = 0
-    for row in range(len(steps)):
-        ends[row + 1] = ends[row] + count_bits(steps[row])
-    log = np.empty(ends[-1], np.int32)
-    for row in range(len(steps)):
-        bits = steps[row]
+    log, ends = np.empty(spikes, np.int32), np.zeros(len(fired) + 1, np.int64)
+    _unpack(fired, first, log, ends)
+    return log, ends
+
+
+@compiled
+def _unpack(fired: Ints, first: int, log: Ints, ends: Ints) -> None:
+    for row in range(len(fired)):
+        bits = fired[row]
+        ends[row + 1] = ends[row] + count_bits(bits)
         for k in range(ends[row], ends[row + 1]):
             log[k], bits = first + count_bits(~bits & bits - 1), bits & bits - 1
-    return log, ends
 
 
 @inner
@@ -294,8 +296,8 @@ def _send(synapses: Any, source: int, spikes: int, state: Any, now: int, leaks: 
 
 
 @inner
-def _tally(tallies: Any, neuron: int, spikes: int) -> None:
-    (times, counts, step), place = tallies, np.uint64(neuron)
+def _tally(times: Floats, counts: Ints, neuron: int, step: int, spikes: int) -> None:
+    place = np.uint64(neuron)
     times[place] = step if step < times[place] else times[place]
     counts[place] += spikes
 
@@ -329,7 +331,7 @@ def _run_small(
             while event < last and entry(sent, event) == step:
                 source, count = entry(sources, event), entry(repeats, event)
                 arrived, event = arrived + load_tile(weights, source * TILE) * count, event + 1
-                _tally((own_times, own_counts, step), source, count)
+                _tally(own_times, own_counts, source, step, count)
             while bits:
                 source, bits = first + count_bits(~bits & bits - 1), bits & bits - 1
                 arrived = arrived + load_tile(weights, source * TILE)
@@ -388,16 +390,12 @@ def _run(
                     lost += count_bits(bits_of(harms))
                     updated += count_bits(bits_of(arrived | old_v))
                     logged = _listed(bits_of(fires), first + at, set_bits, log, logged)
-            tallies = (own_times, own_counts, step)
             while event < last and entry(sent, event) == step:
                 source, spikes = entry(sources, event), entry(repeats, event)
                 _send(synapses, source, spikes, state, now + width, leaks)
-                _tally(tallies, source, spikes)
                 event += 1
             for k in range(before, logged):
                 _send(synapses, entry(log, k), 1, state, now + width, leaks)
-            for k in range(before, logged):
-                _tally(tallies, entry(log, k), 1)
             row += 1
             ends[row] = logged
         overflows[sample] += lost
@@ -405,4 +403,10 @@ def _run(
         if row < (sample + 1) * steps:
             place[0], place[1], place[2] = row, event, charged
             return False
+        # These arrays would crowd the cache during the run.
+        for k in range(starts[sample], last):
+            _tally(own_times, own_counts, entry(sources, k), entry(sent, k), entry(repeats, k))
+        for step in range(steps):
+            for k in range(ends[row - steps + step], ends[row - steps + step + 1]):
+                _tally(own_times, own_counts, entry(log, k), step, 1)
     return True
