@@ -8,8 +8,9 @@ import numpy as np
 from hardware_profiles import Profile
 from mapper.affine.effects import AffineEffects
 from mapper.affine.mapping import AffineMapper
+from mapper.affine.spans import Spans, spans
 from mapper.affine.time_constants import cheapest
-from mapper.affine.window import candidate_windows, inputs_far_ahead, room_for_mismatch, spans
+from mapper.affine.window import candidate_windows, inputs_far_ahead, room_for_mismatch
 from mapper.calibration import Calibration, Samples
 from mapper.deployment.deployment import Deployment
 from mapper.finetuning.affine import AffineTuner
@@ -32,19 +33,21 @@ class AffineCalibration(Calibration):
         self, network: Network, samples: Samples, options: Options, task: Task | None
     ) -> None:
         self._given_window = options.window
-        self._seen: list[Floats] = []
+        # A window that the user gives is kept, and no sample is left out of its fits.
+        self.spans = None if options.window else Spans(network, samples)
         super().__init__(network, samples, options, task)
-        self.spans = np.concatenate(self._seen)
-        self.windows = [options.window] if options.window else candidate_windows(self.spans)
+        self.windows = (
+            candidate_windows(self.spans.longest()) if self.spans else [options.window or 0.0]
+        )
 
     def _see(self, rows: Floats) -> Floats:
-        # A window that the user gives is kept, and no sample is left out of its fits.
-        self._seen.append(np.zeros(len(rows)) if self._given_window else spans(self.network, rows))
+        if self.spans:
+            self.spans.add(rows)
         shifted = self.network.takes_spikes and not self.network.absolute_times
         return rows - earliest(rows)[:, None] if shifted else rows
 
     def left_out(self, window: float) -> Mask:
-        return self.spans > window
+        return self.spans.beyond(window) if self.spans else np.zeros(len(self.samples), bool)
 
     def effects(self, deployment: Deployment, window_use: float) -> AffineEffects:
         return AffineEffects(deployment, self.deploy_with, window_use)
@@ -74,7 +77,7 @@ class AffineCalibration(Calibration):
         def error(window: float) -> float:
             rows = self._rows_within(window)[:_WINDOW_SAMPLES]
             inside = mapper.plain_error(window, rows)
-            outside = float(np.mean(self.spans > window))
+            outside = float(np.mean(self.left_out(window)))
             return outside + (1 - outside) * inside
 
         return min(windows, key=error) if len(windows) > 1 else windows[0]

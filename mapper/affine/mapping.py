@@ -1,6 +1,8 @@
 """The mapper of affine spiking networks, as its list of passes."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -39,18 +41,29 @@ class AffineMapper(Mapper):
         """More time per window means more leak, but weaker synapses and less crowded inputs."""
         fixed = self.options.tau_ratio or self.threshold_factors is not None
         longer = [] if fixed else neuron_of(self.profile).longer_windows()
+        profiles = (self.profile, *longer)
+
+        @cache
+        def attempt(index: int) -> Mapping:
+            mapper = replace(self, profile=profiles[index])._in_fewest_cores(window)
+            mapping = mapper._fitted(window, samples, plain_weights)
+            passes: tuple[str, ...] = ("a longer window",) if index else ()
+            passes += ("coarser weights to save room",) if mapper.coarse else ()
+            return replace(mapping, passes=mapping.passes + passes)
+
+        # If the error still falls from the second window to the third, the first is no rival.
+        with suppress(DoesNotFitError):
+            second = replace(self, profile=longer[0]).plain(window) if len(longer) == 2 else None
+            if second and crowded(second.coding, samples) and attempt(2).error < attempt(1).error:
+                return attempt(2)
         found: list[Mapping] = []
-        for profile in (self.profile, *longer):
+        for index in range(len(profiles)):
             try:
-                mapper = replace(self, profile=profile)._in_fewest_cores(window)
-                mapping = mapper._fitted(window, samples, plain_weights)
+                found.append(mapping := attempt(index))
             except DoesNotFitError:
-                if found or profile is not (self.profile, *longer)[-1]:
+                if found or index < len(longer):
                     continue
                 raise
-            passes: tuple[str, ...] = () if profile is self.profile else ("a longer window",)
-            passes += ("coarser weights to save room",) if mapper.coarse else ()
-            found.append(replace(mapping, passes=mapping.passes + passes))
             if mapping.error == np.inf or not crowded(mapping.deployment.coding, samples):
                 break
         return min(found, key=lambda mapping: mapping.error)

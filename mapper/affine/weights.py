@@ -46,22 +46,28 @@ class _Fitter:
     ) -> None:
         self.plan, self.neuron, self.advance, window = plan, neuron, advance, plan.chip_window
         self.rates = (neuron.rate_mem * window, neuron.rate_syn * window)
-        reported = times.take(plan.origins, axis=1) * plan.time_scale + plan.lags
-        self.sent = (reported + plan.transits) / window
-        self.crossings = np.minimum(reported - plan.report_lag, plan.duration) / window
+        self.times = times
+
+    def _reported(self, neurons: Ints) -> Floats:
+        reported = self.times.take(self.plan.origins[neurons], axis=1)
+        reported *= self.plan.time_scale
+        reported += self.plan.lags[neurons]
+        return reported
 
     def each_neuron(self, index: int, use: Callable[[int, NeuronFit], None]) -> None:
-        block, first = self.plan.levels[index], self.plan.level_slices[index + 1].start
-        delays = block.all_delays / self.plan.chip_window
-        weights = block.weights * self.plan.chip_window
+        plan, block, window = self.plan, self.plan.levels[index], self.plan.chip_window
+        delays, weights = block.all_delays / window, block.weights * window
+        reported = self._reported(plan.level_slices[index + 1].start + np.arange(block.size))
+        crossings = np.minimum(reported - plan.report_lag, plan.duration) / window
         used = np.bincount(block.sources) > 0
-        sources = (used.cumsum() - 1)[block.sources]
-        latest = self.crossings[:, first : first + block.size].max(axis=1)
-        sent = in_time(self.sent.compress(used, axis=1), latest)
+        sources, times = (used.cumsum() - 1)[block.sources], self._reported(np.flatnonzero(used))
+        times += plan.transits[np.flatnonzero(used)]
+        times /= window
+        sent = in_time(times, crossings.max(axis=1))
 
         def work(part: slice) -> None:
             for j in range(part.start, part.stop):
-                row, spikes = block.row(j), self.crossings[:, first + j].copy()
+                row, spikes = block.row(j), crossings[:, j].copy()
                 synapses = (sources[row], delays[row], weights[row])
                 use(j, fit_neuron(sent, *synapses, spikes, self.rates))
             self.advance(part.stop - part.start)
@@ -142,8 +148,9 @@ class _Table:
         lost = self.fitter.neuron.rounding_loss(np.median(fit.slopes) * scales * units / 2)
         losses = lost * self.fitter.plan.chip_window / units
         factor = fit.factor()
-        best, per_loss = (fit.reaching(wanted, factor) for wanted in (fit.goals, fit.deficits))
-        wanted = np.outer(best, scales) + np.outer(per_loss, losses)
+        wanted = np.outer(fit.reaching(fit.goals, factor), scales)
+        if losses.any():
+            wanted += np.outer(fit.reaching(fit.deficits, factor), losses)
         cap = np.minimum(_water_level(np.maximum(wanted, 0), self.row_caps[j]), self.largest[j])
         limits = np.zeros(1), np.maximum(cap, 1)
         whole = self._store(j, fit.nearest(factor, wanted, *limits, whole=True))

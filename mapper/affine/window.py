@@ -4,7 +4,6 @@ import numpy as np
 
 from hardware_profiles import Profile
 from mapper.errors import MappingError
-from mapper.survey import MOST_OUTSIDE
 from snn_base.values import Floats, Ints
 from snn_models import Network
 
@@ -22,24 +21,16 @@ def room_for_mismatch(profile: Profile) -> float:
     return float(np.exp(_SLOWEST_SIGMAS * profile.noise.gain_spread))
 
 
-def spans(network: Network, rows: Floats) -> Floats:
-    """[sample] the time from the earliest input to the last output spike."""
-    times = network.relative_times(rows)[1][:, network.outputs]
-    if network.may_stay_silent and network.horizon is None:
-        return times.max(axis=1, where=np.isfinite(times), initial=0)
-    return times.max(axis=1)
-
-
-def candidate_windows(sample_spans: Floats) -> list[float]:
+def candidate_windows(longest_spans: Floats) -> list[float]:
     """The longest span plus a tenth, then any much shorter windows that hold nearly all samples."""
-    longest_first = WINDOW_MARGIN * np.sort(sample_spans)[::-1]
+    longest_first = WINDOW_MARGIN * longest_spans
     if not 1e-100 < longest_first[0] < 1e100:
         raise MappingError(
             f"The calibration samples give a window of {longest_first[0]:g}; it must lie between "
             "1e-100 and 1e100. Check the scale of the inputs and weights."
         )
     windows = [float(longest_first[0])]
-    for window in longest_first[: int(MOST_OUTSIDE * len(longest_first)) + 1].tolist():
+    for window in longest_first.tolist():
         if 1e-100 < window <= windows[-1] / _WORTHWHILE_FACTOR:
             windows.append(window)
     return windows[:1] + windows[1:][1 - _MOST_CANDIDATES :]

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from hardware_profiles import Profile, neuron_of
-from mapper.affine.window import WINDOW_MARGIN, spans
+from mapper.affine.spans import spans
+from mapper.affine.window import WINDOW_MARGIN
 from mapper.fitting.decoder import ridge_decoders
 from mapper.placement.limits import check_network
 from snn_base.rows import chunk_size

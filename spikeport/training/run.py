@@ -11,7 +11,7 @@ import torch
 
 from hardware_profiles import Profile
 from mapper import Options
-from mapper.affine.window import spans
+from mapper.affine.spans import spans
 from snn_base.rows import chunk_size, labels_of
 from snn_models import Network
 from spikeport.data.samples import Samples
