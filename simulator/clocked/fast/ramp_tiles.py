@@ -131,11 +131,16 @@ class _Work(NamedTuple):
     lanes: Ints  # two values for each neuron of the tile
     links: Ints  # [neuron] if it fired more than once, the entry before its `earlier` spikes
     earlier: Ints  # [spike] the place at which it arrives
+    watched: Ints  # [tile] its first row of `potentials`, or −1 if none of its neurons is traced
+    potentials: Ints
 
 
 def run(inputs: Floats, ramp: Ramp, tiles: Tiles, spikes: Spikes, tracing: Any) -> None:
     """A sample that must be run again gets −1 overflows."""
-    n_total = spikes.counts.shape[1]
+    (traced, trace), n_total, firsts = tracing, spikes.counts.shape[1], tiles.bounds[:, 0]
+    own = np.searchsorted(firsts - firsts[0], traced, side="right") - 1
+    watched = np.full(len(firsts), -1)
+    watched[own] = np.arange(len(own)) * ramp.steps
     work = _Work(
         aligned((ramp.steps + tiles.levels[:, 2].max() + 1) * TILE, np.int32),
         np.empty(n_total, np.uint32),
@@ -143,53 +148,56 @@ def run(inputs: Floats, ramp: Ramp, tiles: Tiles, spikes: Spikes, tracing: Any) 
         aligned(2 * TILE, np.int32),
         np.empty(n_total, np.int64),
         np.empty(min(n_total * ramp.steps, _MOST_REPEATS), np.uint32),
+        watched,
+        np.zeros(len(own) * ramp.steps * TILE, np.int32),
     )
     work.table.fill(0)
-    _samples(np.ascontiguousarray(inputs), ramp, tiles, work, SpikeArrays(**vars(spikes)), tracing)
+    _samples(np.ascontiguousarray(inputs), ramp, tiles, work, SpikeArrays(**vars(spikes)))
+    if len(own):
+        places = (watched[own] + np.arange(ramp.steps)[:, None]) * TILE
+        lanes = traced + firsts[0] - firsts[own]
+        trace[:] = np.minimum(work.potentials[places + lanes], ramp.largest_potential)
 
 
 @compiled
-def _samples(
-    inputs: Floats, ramp: Ramp, tiles: Tiles, work: _Work, found: SpikeArrays, tracing: Any
-) -> None:
+def _samples(inputs: Floats, ramp: Ramp, tiles: Tiles, work: _Work, found: SpikeArrays) -> None:
+    """Its loops stand together, since each call around them would compile their parts again."""
+    levels, bounds = tiles.levels, tiles.bounds
     for sample in range(len(inputs)):
-        times, counts, sent = found.chip_times[sample], found.counts[sample], inputs[sample]
-        for k in range(len(sent)):
-            heard = sent[k] < ramp.steps
-            step = np.int32(sent[k] if heard else ramp.steps)
-            times[k], counts[k] = step if heard else np.inf, heard
-            work.arrivals[k] = min(step + tiles.input_latency, ramp.steps) * TILE
-        counters = _sample(ramp, tiles, work, times, counts, tracing)
-        found.overflows[sample], found.active_updates[sample] = counters
+        times, counts = found.chip_times[sample], found.counts[sample]
+        _note_inputs(tiles, work, inputs[sample], times, counts)
+        overflows = active = 0
+        repeats: Any = np.int64(0)  # negative once the sample is given up
+        for level in range(len(levels) - 1):
+            start, last = _span(tiles, work, level, ramp.steps)
+            start, last = (0, ramp.steps) if repeats else (start, last + levels[level, 2])
+            for tile in range(levels[level, 0], levels[level + 1, 0]):
+                if repeats < 0:
+                    break
+                _deliver(tiles, work, tile, levels[level, 3], counts, repeats > 0)
+                span = (start, last, repeats > 0 or not tiles.roomy)
+                lost, updated, again, stop = _run_tile(ramp, tiles, work, tile, span)
+                first, after = bounds[tile, 0], bounds[tile + 1, 0]
+                updated += _note_spikes(tiles, work, first, times[first:after], counts[first:])
+                overflows, active = overflows + lost, active + updated
+                repeats = -1 if lost < 0 else repeats
+                for k in range(first, after if again else first):
+                    if again >> k - first & 1 and repeats >= 0:
+                        spikes = _list_repeats(tiles, work, k - first, (start, stop), repeats)
+                        (times[k], counts[k]), work.links[k] = spikes, repeats
+                        repeats = repeats + counts[k] - 1 if counts[k] else -1
+        found.overflows[sample] = -1 if repeats < 0 else overflows
+        found.active_updates[sample] = active
 
 
 @inner
-def _sample(
-    ramp: Ramp, tiles: Tiles, work: _Work, times: Floats, counts: Ints, tracing: Any
-) -> tuple[int, int]:
-    """Returns its overflows and its active updates."""
-    levels, bounds, overflows, active, repeats = tiles.levels, tiles.bounds, 0, 0, 0
-    for level in range(len(levels) - 1):
-        start, last = _span(tiles.heard[levels[level, 1] : levels[level + 1, 1]], work, ramp.steps)
-        start, last = (0, ramp.steps) if repeats else (start, last + levels[level, 2])
-        for tile in range(levels[level, 0], levels[level + 1, 0]):
-            _deliver(tiles, work, tile, levels[level, 3], counts, repeats > 0)
-            span = (start, last, repeats > 0 or not tiles.roomy)
-            lost, updated, again, stop = _run_tile(ramp, tiles, work, tile, span, tracing)
-            if lost < 0:
-                return -1, 0
-            first, size = bounds[tile, 0], bounds[tile + 1, 0] - bounds[tile, 0]
-            updated += _note_spikes(tiles, work, first, times[first : first + size], counts[first:])
-            for lane in range(size if again else 0):
-                if again >> lane & 1 and repeats >= 0:
-                    neuron, steps = first + lane, (start, stop)
-                    times[neuron], counts[neuron] = _list_repeats(tiles, work, lane, steps, repeats)
-                    work.links[neuron] = repeats
-                    repeats = repeats + counts[neuron] - 1 if counts[neuron] else -1
-            if repeats < 0:
-                return -1, 0
-            overflows, active = overflows + lost, active + updated
-    return overflows, active
+def _note_inputs(tiles: Tiles, work: _Work, sent: Floats, times: Floats, counts: Ints) -> None:
+    steps = len(work.fired)
+    for k in range(len(sent)):
+        heard = sent[k] < steps
+        step: Any = np.int64(sent[k] if heard else steps)
+        times[k], counts[k] = step if heard else np.inf, heard
+        work.arrivals[k] = min(step + tiles.input_latency, steps) * TILE
 
 
 @inner
@@ -204,12 +212,12 @@ def _note_spikes(tiles: Tiles, work: _Work, first: int, times: Floats, counts: I
 
 
 @inner
-def _span(heard: Ints, work: _Work, steps: int) -> tuple[int, int]:
-    """The first and the last step in which one of these sources' spikes arrives."""
+def _span(tiles: Tiles, work: _Work, level: int, steps: int) -> tuple[Any, Any]:
+    """The first and the last step in which a spike arrives at this level, before its delay."""
     never = np.uint32(steps * TILE)
     first, last = never, np.uint32(0)
-    for k in range(len(heard)):
-        arrival = work.arrivals[heard[k]]
+    for k in range(tiles.levels[level, 1], tiles.levels[level + 1, 1]):
+        arrival = work.arrivals[entry(tiles.heard, k)]
         first, last = min(first, arrival), max(last, arrival if arrival < never else np.uint32(0))
     return np.int64(first) // TILE, np.int64(last) // TILE
 
@@ -233,8 +241,9 @@ def _deliver(
         table[work.arrivals[source] + offset] += weight
     for k in range(bounds[tile, 2], bounds[tile + 1, 2] * repeated):
         weight, source, offset = _unpacked(entry(singles, k))
-        for more in range(1, counts[source]):
-            table[work.earlier[work.links[source] + more] + offset] += weight
+        more = counts[source]
+        while (more := more - 1) > 0:
+            table[entry(work.earlier, work.links[source] + more) + offset] += weight
 
 
 @inner
@@ -246,21 +255,21 @@ def _unpacked(word: Any) -> tuple[Any, Any, Any]:
 
 @inner
 def _run_tile(
-    ramp: Ramp, tiles: Tiles, work: _Work, tile: int, span: Any, tracing: Any
+    ramp: Ramp, tiles: Tiles, work: _Work, tile: int, span: Any
 ) -> tuple[int, int, int, int]:
     """Returns its overflows, or −1; its active updates; a bit for each neuron that fired again; and
     the step at which it stopped. It leaves the table empty.
 
     `work.lanes` get the step after each one's last spike, or 0, and its active updates from there.
     """
-    (start, last, risky), (traced, trace), table = span, tracing, work.table
+    (start, last, risky), watched, table = span, entry(work.watched, tile), work.table
     firing = load_tile(tiles.firing, tile * TILE)
     inhibition = load_tile(tiles.inhibition, tile * TILE)
     u = v = after = rest = firing & 0
     overflows = active = seen = again = beyond = 0
-    step, first = start, tiles.bounds[tile, 0] - tiles.bounds[0, 0]
+    step = start
     # Until one fires, they only add up their input.
-    while step < ramp.steps and not (risky or len(traced)):
+    while step < ramp.steps and not risky and watched < 0:
         arrived = load_tile(table, step * TILE)
         if step > last or bits_of(firing <= v + (u + arrived)):
             break
@@ -280,14 +289,12 @@ def _run_tile(
             large = at_least(arrived, rest - arrived) > ramp.largest_sum
             beyond |= bits_of(large | (at_least(u, rest - u) > ramp.largest_current))
         fires, v = firing <= v, at_least(v, ramp.least_potential)
-        for k in range(len(traced)):
-            store(work.lanes, 0, v)
-            if 0 <= traced[k] - first < tiles.bounds[tile + 1, 0] - tiles.bounds[tile, 0]:
-                trace[step, k] = min(work.lanes[traced[k] - first], ramp.largest_potential)
+        if watched >= 0:
+            store(work.potentials, (watched + step) * TILE, v)
         work.fired[np.uint64(step)] = bits = bits_of(fires)
         again, seen, step = again | seen & bits, seen | bits, step + 1
         v, after = v & (fires ^ -1), (fires & step) | (after & (fires ^ -1))
-        if step > last and step % 4 == 0 and not len(traced):
+        if step > last and step % 4 == 0 and watched < 0:
             pending = inhibition & (after > max(inhibited, 0))
             if not bits_of(pending | _may_fire(ramp, u, v, after)):
                 break
@@ -322,7 +329,7 @@ def _list_repeats(tiles: Tiles, work: _Work, lane: int, span: Any, listed: int) 
     if listed + stop - start >= len(work.earlier):
         return 0, 0
     for step in range(start, stop):
-        if work.fired[step] >> lane & 1:
+        if entry(work.fired, step) >> lane & 1:
             if count and step - before < tiles.latency:
                 return 0, 0
             first, before, count = first if count else step, step, count + 1
