@@ -90,16 +90,22 @@ def by_levels_alone(engine, inputs):
     return spikes
 
 
+def checked_against_the_full_rule(program, inputs, seed):
+    """The engine, and the spikes that both give."""
+    fast, full = IntegerEngine(program), IntegerEngine(program)
+    full.ramp = None
+    wanted = run(full, inputs)
+    assert run(fast, inputs) == wanted, seed
+    one, traced = Batch(inputs[:1], Circuits(program)), np.array([INPUTS, program.n_total - 1])
+    assert np.array_equal(fast.traces(one, traced)[1], full.traces(one, traced)[1]), seed
+    return fast, wanted
+
+
 def test_random_programs_give_the_spikes_counts_and_traces_of_the_full_rule():
     seen = Counter()
     for seed in range(150):
         program, inputs = random_case(seed)
-        fast, full = IntegerEngine(program), IntegerEngine(program)
-        full.ramp = None
-        wanted = run(full, inputs)
-        assert run(fast, inputs) == wanted, seed
-        one, traced = Batch(inputs[:1], Circuits(program)), np.array([INPUTS, program.n_total - 1])
-        assert np.array_equal(fast.traces(one, traced)[1], full.traces(one, traced)[1]), seed
+        fast, wanted = checked_against_the_full_rule(program, inputs, seed)
         kept = by_levels_alone(fast, inputs).overflows >= 0
         repeated = wanted.counts.max(axis=1) > 1
         seen.update(

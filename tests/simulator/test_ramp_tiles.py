@@ -8,11 +8,9 @@ import pytest
 
 import spikeport
 from simulator import Spikes
-from simulator.chip import Batch, Circuits
 from simulator.clocked.fast import ramp_tiles
-from simulator.clocked.integer_engine import IntegerEngine
 from snn_base.projections import Sparse
-from tests.simulator.test_level_ramp import INPUTS, random_case, run
+from tests.simulator.test_level_ramp import INPUTS, checked_against_the_full_rule, random_case
 
 
 def with_lists(seed):
@@ -40,12 +38,7 @@ def test_random_programs_give_the_spikes_counts_and_traces_of_the_full_rule():
     seen = Counter()
     for seed in range(120):
         program, inputs = with_lists(seed)
-        fast, full = IntegerEngine(program), IntegerEngine(program)
-        full.ramp = None
-        wanted = run(full, inputs)
-        assert run(fast, inputs) == wanted, seed
-        one, traced = Batch(inputs[:1], Circuits(program)), np.array([INPUTS, program.n_total - 1])
-        assert np.array_equal(fast.traces(one, traced)[1], full.traces(one, traced)[1]), seed
+        fast, wanted = checked_against_the_full_rule(program, inputs, seed)
         alone, untraced = Spikes.blank(program, len(inputs)), np.zeros((0, 0), np.int64)
         ramp_tiles.run(inputs, fast.ramp, fast.tiles, alone, (untraced.ravel(), untraced))
         kept, hidden = alone.overflows >= 0, wanted.counts[:, : program.level_slices[-1].start]
@@ -79,6 +72,4 @@ def test_weights_and_delays_at_the_limits_of_their_bits(weights, delay):
         inhibition=np.zeros(INPUTS + size),
         cores=np.zeros(INPUTS + size, int),
     )
-    fast, full = IntegerEngine(program), IntegerEngine(program)
-    full.ramp = None
-    assert run(fast, inputs) == run(full, inputs)
+    checked_against_the_full_rule(program, inputs, weights)
