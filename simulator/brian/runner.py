@@ -117,8 +117,8 @@ class Model(ABC):
     def by_origin(self, *columns: Any) -> Iterator[tuple[int, Wires]]:
         """The synapses that leave each group."""
         order = np.argsort(columns[0], kind="stable")
-        spiking = columns[0][order] >= self.program.n_inputs
-        for origin, chosen in enumerate((order[~spiking], order[spiking])):
+        from_inputs = np.count_nonzero(columns[0] < self.program.n_inputs)
+        for origin, chosen in enumerate(np.split(order, [from_inputs])):
             if len(chosen):
                 yield origin, Wires(*(column[chosen] for column in columns))
 
@@ -135,12 +135,11 @@ class Model(ABC):
         return synapses
 
     def _places(self, neurons: Ints) -> Ints:
-        levels = self.level_of[neurons]
+        levels, every = self.level_of, np.arange(len(self.level_of))
         firsts = np.array([self.span(level).start for level in range(len(self.sizes))])
-        places = firsts[levels] + neurons - (np.cumsum(self.sizes) - self.sizes)[levels]
-        return (
-            (places + np.arange(self.copies)[:, None] * self.sizes[levels]).ravel().astype(np.int32)
-        )
+        places = firsts[levels] + every - (np.cumsum(self.sizes) - self.sizes)[levels]
+        by_copy = places + np.arange(self.copies)[:, None] * self.sizes[levels]
+        return by_copy.astype(np.int32).take(neurons, axis=1).ravel()
 
     def per_synapse(self, values: Any) -> Any:
         """From one value per synapse, or a [copy, synapse] array, in the order of `connect`."""

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -15,7 +16,7 @@ from hardware_profiles.host_profiles import HostProfile, load_host
 from mapper import Deployment, Runner, calibration_for
 from mapper.placement.load_counter import LoadCounter
 from mapper.placement.step_time import timed_by_load
-from snn_base.compiled import serial_blas
+from snn_base.compiled import serial_blas, thread_count
 from snn_base.progress import progress
 from snn_base.values import Floats
 from snn_models.model import Model
@@ -25,7 +26,7 @@ from spikeport.analysis.energy.host_alone import beside, price_warnings
 from spikeport.analysis.energy.rate import at_rate, with_power
 from spikeport.analysis.proof.enclosure import Margins, Prover
 from spikeport.analysis.validation.answer_checks import core_load, expected_of
-from spikeport.analysis.validation.cross_check import DEFAULT_STEPS, cross_check, default_samples
+from spikeport.analysis.validation.cross_check import DEFAULT_STEPS, cross_checking, default_samples
 from spikeport.analysis.validation.expectation import matching_readings
 from spikeport.analysis.validation.instances import by_instance
 from spikeport.analysis.validation.provenance import provenance
@@ -101,8 +102,9 @@ def score(deployment: Deployment, samples: Samples, scoring: Scoring) -> Report:
     deployment = deployment.suited_to(samples)
     with progress("Preparing the engine"):
         run = _Validation(deployment, samples, scoring)
-    run.simulate()
-    report = run.report(run.cross_check())
+    with run.cross_checking() as checked:
+        run.simulate()
+        report = run.report(checked())
     if scoring.recorded:
         report = scoring.recorded.completed(report, run.sums.activity)
     report = at_rate(with_power(report, deployment.coding.sample_seconds), scoring.rate)
@@ -222,14 +224,16 @@ class _Validation:
                 known=remembered.of(self.network, samples, part) if remembered else {},
             )
 
-    def cross_check(self) -> CrossCheck:
+    def cross_checking(self) -> AbstractContextManager[Callable[[], CrossCheck]]:
         count, deployment, samples = self.scoring.cross_check, self.deployment, self.samples
         if count is None and isinstance(samples, SequenceSamples) and samples.steps > DEFAULT_STEPS:
             samples = samples.first_steps(DEFAULT_STEPS)
             deployment = deployment.suited_to(samples)
+        # An executor may fork, which is unsafe beside a thread that imports or compiles.
+        at_once = count is None and thread_count() > 1 and not self.scoring.executor
         count = default_samples(deployment.program) if count is None else count
         checked = samples.rows(np.arange(min(count, len(samples))))
-        return cross_check(deployment, checked, self.instances[0].chip)
+        return cross_checking(deployment, checked, self.instances[0].chip, at_once)
 
     @progress("Counting the costs")
     def report(self, checked: CrossCheck) -> Report:
