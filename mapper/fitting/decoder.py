@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mapper.deployment.coding import Analytic
 from mapper.deployment.deployment import Deployment
 from mapper.deployment.host import Host
 from snn_base.values import Floats
@@ -29,9 +30,11 @@ class Mapping:
 class AnalyticTargets:
     """What the model does on some calibration samples, of which the last fifth is held out."""
 
-    def __init__(self, network: Model, host: Host, samples: Floats) -> None:
+    def __init__(
+        self, network: Model, host: Host, samples: Floats, analytic: Analytic | None = None
+    ) -> None:
         self.fitted = len(samples) - len(samples) // 5
-        self.analytic = analytic = host.coding.analytic(network, samples)
+        self.analytic = analytic = analytic or host.coding.analytic(network, samples)
         self.outputs = host.original_decoder(analytic.read + analytic.shift[:, None])
         # A fit would give each output its own offset, and a share of the others' neurons.
         self.ties = host.coding.can_tie(network, analytic)

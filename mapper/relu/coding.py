@@ -64,21 +64,24 @@ class ReluCoding(FirstSpikeCoding):
     def scales_pixels(self, accuracy: float) -> bool:
         return accuracy > 0.8
 
-    def analytic(self, network: ReluNetwork, rows: Floats) -> Analytic:
+    def analytic(self, network: ReluNetwork, rows: Floats, hidden: bool = True) -> Analytic:
+        """Without `hidden` it has no activity, which takes much memory."""
         outputs, ranges = np.empty((len(rows), network.n_outputs)), self.known_ranges
-        times = np.empty((len(rows), network.n_total))
+        times = np.empty((len(rows), network.n_total * hidden))
+        read = np.empty((len(rows), len(network.outputs)), order="F")
+        at_outputs = Ranges(*(array[network.outputs] for array in ranges))
 
         def work(part: slice) -> None:
             values = network.values(rows[part])[:, :-1]
-            outputs[part], times[part] = (
-                network.decode(values[:, network.outputs]),
-                ranges.times(values),
-            )
+            last = values[:, network.outputs]
+            outputs[part], read[part] = network.decode(last), at_outputs.times(last)
+            if hidden:
+                times[part] = ranges.times(values)
 
         in_threads(work, len(rows), network.samples_per_task)
         if network.quantised:
             outputs = network.quantised(rows)
-        return Analytic(outputs, np.zeros(len(rows)), times[:, network.outputs], times)
+        return Analytic(outputs, np.zeros(len(rows)), read, times)
 
     def clipped(self, network: ReluNetwork, analytic: Analytic) -> Ints:
         """An activation past its range would have to fire outside its window.

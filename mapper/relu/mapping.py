@@ -48,7 +48,9 @@ class ReluMapper(Mapper):
             return Mapping(deployment)
         read = self._read(deployment, samples)
         with progress("Fitting the decoder"):
-            targets = AnalyticTargets(self.network, deployment.host, samples)
+            coding = cast(ReluCoding, deployment.coding)
+            analytic = coding.analytic(self.network, samples, hidden=False)
+            targets = AnalyticTargets(self.network, deployment.host, samples, analytic)
             return targets.with_best_decoder(deployment, read, passes)
 
     def _lowered(self, samples: Floats, fit: bool) -> Deployment:
