@@ -67,7 +67,7 @@ class Calibration(ABC):
         """`task` is `None` unless the user or the targets say which it is."""
         self.network, self.samples, self.task, parts = network, samples, task, []
         with progress("Calibrating", len(samples)) as advance:
-            for _, rows in samples.chunks(samples.chunk_size(network)):
+            for _, rows in samples.chunks(self._chunk_size()):
                 parts.append((sample_hashes(rows), *extremes(summary(self._see(rows)))))
                 advance(len(rows))
         hashes, lows, highs = map(np.concatenate, zip(*parts, strict=True))
@@ -115,6 +115,9 @@ class Calibration(ABC):
             raise (DoesNotFitError if cls.streams else MappingError)(reason)
         cls.check(network, profile)
         return profile
+
+    def _chunk_size(self) -> int:
+        return self.samples.chunk_size(self.network)
 
     def _see(self, rows: Floats) -> Floats:
         """Take note of each chunk. Returns the values whose range later samples must share."""

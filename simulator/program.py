@@ -262,7 +262,7 @@ class Program(Value):
     def _per_neuron(self, name: str, usual: float) -> Floats:
         given = (getattr(population, name) for population in self.populations)
         values = (usual if value is None else value for value in given)
-        return np.concatenate(list(map(np.resize, values, (p.size for p in self.projections))))
+        return np.concatenate(list(map(np.full, (p.size for p in self.projections), values)))
 
     @property
     def levels(self) -> tuple[Sparse, ...]:

@@ -13,6 +13,7 @@ from snn_base.values import Floats, Ints, NetworkError, frozen_floats
 # Listing takes about 50 bytes per synapse while it is under way.
 MAX_LISTED = 60_000_000
 _GATHERED = 500_000  # values at a time, so that they stay in the cache
+_FULL = 0.25  # of a matrix, from which it is quicker to take its zeros along
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +123,18 @@ class Bundle(Projection):
         _check_listable(self)
         width = 1 + max(int(part.sources.max(initial=0)) for part in self.members)
         return Sparse.from_scipy(sum(part.sparse.matrix(width) for part in self.members))
+
+
+def as_kernel(level: Any) -> Any:
+    """A list that fills much of its matrix as a kernel with one position, whose sums vectorise."""
+    if not isinstance(level, Sparse) or level.delays is not None:
+        return level
+    sources = np.flatnonzero(used := np.bincount(level.sources) > 0)
+    if len(level.weights) <= _FULL * len(sources) * level.size:
+        return level
+    matrix = np.zeros((len(sources), level.size))
+    matrix[(np.cumsum(used) - 1)[level.sources], level.targets] = level.weights
+    return Convolution(sources[None, None], matrix[None])
 
 
 def _by_group(patches: Any, kernel: Any) -> Any:

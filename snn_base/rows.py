@@ -67,7 +67,10 @@ def _entries(rows: Sequences, first_step: int = 0) -> tuple[Ints, Floats]:
     """Each event's sample, and its step, channel and value."""
     samples, steps, channels, values = rows.events()
     entries = np.column_stack([steps + first_step, channels, values.astype(np.float32)])
-    return samples, entries.astype("<f8")[np.lexsort((channels, steps, samples))]
+    order = (
+        slice(None) if rows.matrix.has_sorted_indices else np.lexsort((channels, steps, samples))
+    )
+    return samples, entries.astype("<f8", copy=False)[order]
 
 
 def _hashes(stored: Iterable[Any]) -> Ints:

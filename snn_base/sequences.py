@@ -34,8 +34,10 @@ class Sequences:
         rows = array.reshape(len(array) * array.shape[1], math.prod(array.shape[2:]))
         parts = []
         for part in np.array_split(rows, 1 + rows.size // _VALUES_AT_ONCE):
-            places = tuple(each.astype(np.int32) for each in part.nonzero())
-            parts.append(csr_array((part[places].astype(float), places), part.shape))
+            places = np.flatnonzero(part != 0)
+            starts = np.searchsorted(places, part.shape[1] * np.arange(len(part) + 1))
+            layout = (each.astype(np.int32) for each in (places % part.shape[1], starts))
+            parts.append(csr_array((part.ravel()[places].astype(float), *layout), part.shape))
         return Sequences(vstack(parts, format="csr") if parts[1:] else parts[0], array.shape[1])
 
     @staticmethod
@@ -83,6 +85,8 @@ class Sequences:
         """The samples of all parts, which have the same steps and channels."""
         from scipy.sparse import vstack
 
+        if len(parts) == 1:
+            return parts[0]
         matrix, arrivals = (
             None if any(each is None for each in arrays) else vstack(arrays, format="csr")
             for arrays in ([part.matrix for part in parts], [part.arrivals for part in parts])
@@ -132,6 +136,8 @@ class Sequences:
         """Some of the samples, by a slice, their numbers or a mask."""
         if isinstance(part, slice) and part.step is None:
             start, stop, _ = part.indices(len(self))
+            if stop - start == len(self):
+                return self
             rows: Any = slice(start * self.steps, max(start, stop) * self.steps)
         else:
             rows = (
@@ -150,20 +156,20 @@ class Sequences:
 
     def events(self) -> tuple[Any, Any, Any, Floats]:
         """The sample, step, channel and value of each non-zero entry, in that order."""
-        entries = self.matrix.tocoo()
-        return *np.divmod(entries.row.astype(np.int64), self.steps), entries.col, entries.data
+        matrix = self.matrix
+        sizes = np.diff(matrix.indptr)
+        samples, steps = np.divmod(rows := np.flatnonzero(sizes), self.steps)
+        sizes = sizes[rows]
+        return samples.repeat(sizes), steps.repeat(sizes), matrix.indices, matrix.data
 
     def dense(self) -> Floats:
         return self.matrix.toarray().reshape(self.shape)
 
     def totals(self) -> Floats:
         """[sample, channel] sums over the steps."""
-        if len(self) == 1:  # a long recording needs no list of its events
-            return (np.ones(self.steps) @ self.matrix)[None]
-        samples, _, channels, values = self.events()
-        count, _, width = self.shape
-        sums: Any = np.bincount(samples * width + channels, values, count * width)
-        return sums.reshape(count, width)
+        matrix = self.matrix  # with a sample's steps as one row, whose repeated entries add up
+        parts = matrix.data, matrix.indices, matrix.indptr[:: self.steps].copy()
+        return type(matrix)(parts, (len(self), matrix.shape[1])).toarray()
 
     @property
     def are_counts(self) -> bool:
@@ -221,6 +227,8 @@ def changing_and_constant(parts: "list[Sequences]") -> tuple[Sequences, Sequence
         else (part, silent(part, 1))
         for part in parts
     ]
+    if len(pairs) == 1:
+        return pairs[0]
     changing, constant = (Sequences.side_by_side(list(each)) for each in zip(*pairs, strict=True))
     return changing, constant
 

@@ -1,6 +1,7 @@
 """A clocked neuron."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -91,15 +92,20 @@ class SteppedNeuron(Neuron):
             self.rounds_up, self.rate_syn = True, 0.0  # the loss is always exactly 1
             self.rate_mem = 0.0 if rule.bias else self.rate_mem
 
-    def nearest(self, setting: str, wanted: Any) -> Floats:
-        rule, wanted = self.rule, np.asarray(wanted, np.float64)
-        allowed: dict[str, tuple[list[float], Choices | None]] = {
+    @cached_property
+    def _allowed(self) -> dict[str, tuple[list[float], Choices | None]]:
+        """For each setting, the values that it can always take, and its further choices."""
+        rule = self.rule
+        return {
             "current_decay": ([rule.current_decay.fraction], rule.current_decays),
             "potential_decay": ([rule.potential_decay.fraction], rule.potential_decays),
             "bias": ([rule.bias], rule.biases),
             "refractory": ([0], Choices(least=0, most=rule.refractory_max)),
             "spikes_per_step": ([rule.spikes_per_step, 0], rule.spike_caps),
         }
+
+    def nearest(self, setting: str, wanted: Any) -> Floats:
+        rule, allowed, wanted = self.rule, self._allowed, np.asarray(wanted, np.float64)
         if rule.exact or setting not in allowed:
             return wanted if rule.exact else super().nearest(setting, wanted)
         if setting == "current_decay" and rule.exp_series:
@@ -112,11 +118,15 @@ class SteppedNeuron(Neuron):
             if setting == "bias":
                 return wanted.astype(kind).astype(np.float64)
             return 1 - (1 - wanted).astype(kind).astype(np.float64)  # the chip holds what is kept
-        found = [np.full(wanted.shape, float(value)) for value in always]
+        units = 2.0 ** np.array(choices.exponents if choices else ())
+        found = np.empty((wanted.size, len(always) + len(units)))
+        found[:, : len(always)], column = always, wanted.reshape(-1, 1)
         if choices:
-            for unit in 2.0 ** np.array(choices.exponents):
-                found.append(np.rint(wanted / unit).clip(choices.least, choices.most) * unit)
-        return np.take_along_axis(np.array(found), abs(found - wanted).argmin(0)[None], 0)[0]
+            whole = np.rint(column / units).clip(choices.least, choices.most)
+            found[:, len(always) :] = whole * units
+        return found[np.arange(wanted.size), abs(found - column).argmin(1)].reshape(wanted.shape)[
+            ()
+        ]
 
     def imported_decay(self, setting: str, wanted: Any) -> Floats:
         """The `current_decay` or `potential_decay` that the maker's importer sets for a share."""

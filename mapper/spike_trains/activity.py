@@ -7,6 +7,7 @@ import numpy as np
 
 from mapper.spike_trains.levels import RealLevel
 from snn_base.capacity import check_memory
+from snn_base.convolution import as_kernel
 from snn_base.projections import Projection
 from snn_base.sequences import Sequences
 from snn_base.values import Floats
@@ -69,5 +70,5 @@ class Activity:
 
 def weighted(synapses: Projection, spikes: Any) -> Any:
     """[sample, step, neuron] the sums of the weights of each step's spikes, without delays."""
-    sums = synapses(spikes.reshape(-1, spikes.shape[2]))
+    sums = as_kernel(synapses)(spikes.reshape(-1, spikes.shape[2]))
     return sums.astype(np.float32, copy=False).reshape(*spikes.shape[:2], -1)

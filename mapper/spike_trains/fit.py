@@ -120,8 +120,8 @@ class Fit:
         Each trial has one of `neurons`, and its spikes and goals in the model's steps.
         """
         # The chip starts before the model's first step, and should be silent until then.
-        lead = ((0, 0), (int(self.wiring.lags[self._first(level)]), 0))
-        spikes, goals = (np.pad(np.ascontiguousarray(each), lead) for each in (spikes, goals))
+        lead = np.zeros((len(goals), int(self.wiring.lags[self._first(level)])), np.float32)
+        spikes, goals = (np.ascontiguousarray(np.hstack([lead, each])) for each in (spikes, goals))
         rules = (
             level.current_decay,
             level.potential_decay,

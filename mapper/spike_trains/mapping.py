@@ -45,6 +45,7 @@ from mapper.spike_trains.pools import (
 from mapper.spike_trains.rounding import Rounding
 from mapper.spike_trains.wiring import ChipWiring
 from snn_base.projections import latest_source
+from snn_base.rows import chunk_size
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Mask
 from snn_models.ends import decoder_of
@@ -196,7 +197,7 @@ class TrainsMapper(Mapper):
     def _best(self, mappings: Iterator[Mapping], samples: Any) -> Mapping:
         """A later one must be clearly better."""
         network = self.network
-        wanted = network.decoder(network.read_out(network.run(samples)))
+        wanted = network.decoder(network.read(samples))
         best: Any = None
         least = np.inf
         for mapping in mappings:
@@ -271,6 +272,11 @@ class TrainsCalibration(Calibration):
 
     def tuner(self, deployment: Deployment, aims: Aims) -> Tuner:
         return TrainsTuner(deployment, aims, self.rows[:_SCALING_SAMPLES])
+
+    def _chunk_size(self) -> int:
+        """No neuron runs yet, so a constant input takes the room of one step."""
+        network: Any = self.network
+        return chunk_size(network) if network.constant_steps else super()._chunk_size()
 
     def _see(self, rows: Any) -> Any:
         self.values.add(rows)

@@ -154,7 +154,8 @@ class SpikeTrainNetwork(Model):
         for index, (node, own) in enumerate(zip(self.nodes, self.level_slices[1:], strict=True)):
             if not _passes_through(node) or node.cycle_bias.any():
                 return index
-            if latest_source(node.synapses) >= own.start or node.synapses.sparse.all_delays.any():
+            delayed = any(getattr(part, "delays", None) is not None for part in node.synapses.parts)
+            if latest_source(node.synapses) >= own.start or delayed:
                 return index
         return len(self.nodes)
 
@@ -164,25 +165,31 @@ class SpikeTrainNetwork(Model):
         return self.level_slices[self.constant_levels].stop if self.constant_steps else 0
 
     def run(
-        self, x: Sequences, given: Sequence[Sequences] = (), stop: int | None = None
+        self,
+        x: Sequences,
+        given: Sequence[Sequences] = (),
+        stop: int | None = None,
+        unread: int = 0,
     ) -> list[Sequences]:
-        """The activity of the levels before `stop`. That of the first ones may be `given`."""
+        """The activity of the levels before `stop`. That of the first ones may be `given`.
+
+        The levels before `unread` may come back silent, which spares the time to list them.
+        """
         first, stop = len(given), len(self.nodes) if stop is None else stop
         if first >= stop:
             return list(given[:stop])
         if isinstance(x, Constant) and not given and (same := min(self.constant_levels, stop)):
             once = self.run(x.once, stop=same)
-            return self.run(x, [Constant(level, x.steps) for level in once], stop)
+            return self.run(x, [Constant(level, x.steps) for level in once], stop, unread)
         last = stop
         while max(map(latest_source, self.levels[first:last])) >= self.level_slices[last].stop:
             last += 1  # a cycle runs whole
         stepper = self._stepper(first, last)
         known, held = changing_and_constant([self._checked(x), *given])
-        spans = list(map(slice, stepper.bounds, stepper.bounds[1 : stop - first + 1]))
 
         def work(part: slice) -> list[Sequences]:
-            found = stepper.activity(known[part], held[part], self.carry_over)
-            return [found.channels(span) for span in spans]
+            found = stepper.activity(known[part], held[part], self.carry_over, unread - first)
+            return found[: stop - first]
 
         grain = len(x) if self.carry_over else 1 + _UPDATES_PER_TASK // (stepper.size * x.steps)
         parts = in_threads(work, len(x), max(grain, 1)) or [work(slice(0))]
@@ -229,6 +236,11 @@ class SpikeTrainNetwork(Model):
                 found[..., own] = over_steps(self.as_recorded(read, level), self.readout)
         return found
 
+    def read(self, rows: Sequences) -> Floats:
+        """`read_out` of a run, whose other activity is not needed."""
+        unread = sum(level.stop <= self.outputs.min() for level in self.level_slices[1:])
+        return self.read_out(self.run(rows, unread=int(unread)))
+
     def _answers_shape(self, rows: Sequences) -> tuple[int, ...]:
         return rows.shape[: 2 if self.readout == "steps" else 1]
 
@@ -236,7 +248,7 @@ class SpikeTrainNetwork(Model):
         if is_long(self, rows):
             resumed, parts = Resumed(self), (rows.between(*span) for span in pieces(rows.steps))
             return self.decode(np.hstack([resumed.read_out(resumed.run(part)) for part in parts]))
-        return self.decode(self.read_out(self.run(rows)))
+        return self.decode(self.read(rows))
 
     def __call__(self, x: Any) -> Floats:
         """The outputs for [sample, step, ...] values, or for one sample as [step, input].

@@ -9,7 +9,7 @@ from snn_base import leaky
 from snn_base.capacity import check_memory
 from snn_base.carry import Carry, exchange
 from snn_base.compiled import compiled, inner
-from snn_base.convolution import Convolution
+from snn_base.convolution import Convolution, as_kernel
 from snn_base.leaky import Firing, State, Terms
 from snn_base.sequences import Sequences
 from snn_base.values import Floats, Ints, NetworkError
@@ -18,6 +18,7 @@ from snn_models.spike_trains.level import LeakyLevel
 _integrate, _fire = inner(leaky.integrate), inner(leaky.fire)
 FIRING_RECORD = np.dtype(list(Firing.__annotations__.items()), align=True)
 _WIDE = 8  # channels of a group, from which a kernel stays shared and its synapses are not listed
+_FIRST_ROOM = 1 << 22  # values of activity; pages that stay unused cost nothing
 
 
 class Stepper:
@@ -34,9 +35,12 @@ class Stepper:
         self.first, self.size, self.n_total = first, int(self.bounds[-1]), n_total
         listed, pools, shared = (list[tuple[Any, int]]() for _ in range(3))
         for node, start in zip(nodes, self.bounds, strict=False):
-            level = node.synapses
-            wide = isinstance(level, Convolution) and level.weights.shape[2] >= _WIDE
-            (pools if node.max_pool else shared if wide else listed).append((level, start))
+            parts = node.synapses.parts
+            for part in (
+                parts if node.max_pool or node.synapses.size < _WIDE else map(as_kernel, parts)
+            ):
+                wide = isinstance(part, Convolution) and part.weights.shape[2] >= _WIDE
+                (pools if node.max_pool else shared if wide else listed).append((part, start))
         count = sum(int(level.fan_in.sum()) for level, _ in listed + pools)
         check_memory("Running the model", 60 * (count + sum(one.sources.size for one, _ in shared)))
         sources, places, weights = self._synapses(pools)
@@ -81,30 +85,38 @@ class Stepper:
         starts = np.searchsorted(runs[:, 0], np.arange(self.n_total + 1))
         return starts, np.ascontiguousarray(runs[:, 1:]), weights
 
-    def activity(self, known: Sequences, held: Sequences, carry_over: bool) -> Sequences:
-        """`known` is the activity of all neurons before `first`.
+    def activity(
+        self, known: Sequences, held: Sequences, carry_over: bool, unread: int = 0
+    ) -> list[Sequences]:
+        """Of each level, of which the first `unread` come back silent.
 
-        The one step of `held` adds to it in every step, and is weighted only once.
+        `known` is the activity of all neurons before `first`. The one step of `held` adds to it in
+        every step, and is weighted only once.
         """
         from scipy.sparse import csr_array
 
-        starts, neurons, values = self._run(known, held, carry_over, np.zeros((0, self.size)))
-        if not np.isfinite(values).all():
+        *found, finite = self._run(known, held, carry_over, np.zeros((0, self.size)), unread)
+        if not finite:
             raise NetworkError("The network's activity grows without bound. Check its convention.")
-        starts = starts.astype(np.int32) if len(values) < 2**31 else starts
-        return Sequences(
-            csr_array((values, neurons, starts), (len(starts) - 1, self.size)), known.steps
-        )
+        levels = []
+        for level, size in enumerate(np.diff(self.bounds).tolist()):
+            starts, neurons, values = _of_level(*found, level, self.bounds)
+            starts = starts.astype(np.int32) if len(values) < 2**31 else starts
+            matrix = csr_array((values, neurons, starts), (len(starts) - 1, size))
+            levels.append(Sequences(matrix, known.steps))
+        return levels
 
     def potentials(self, known: Sequences, held: Sequences, carry_over: bool) -> Floats:
         """Before each reset. `known` is the activity of all neurons, these levels' too."""
         found = np.zeros((len(known) * known.steps, self.size))
-        self._run(known, held, carry_over, found)
+        self._run(known, held, carry_over, found, 0)
         return found.reshape(len(known), known.steps, self.size)
 
-    def _run(self, known: Sequences, held: Sequences, carry_over: bool, potentials: Floats) -> Any:
+    def _run(
+        self, known: Sequences, held: Sequences, carry_over: bool, potentials: Floats, unread: int
+    ) -> Any:
         period = max(len(known), 1) * known.steps if carry_over else known.steps
-        layout, neurons = (self.bounds, self.first, self.ring), (self.terms, self.rules)
+        layout, neurons = (self.bounds, self.first, self.ring, unread), (self.terms, self.rules)
         synapses = (self.outgoing, self.windows)
         given = _parts(known.matrix), _parts(held.matrix), known.steps
         begin, kept = 0, np.zeros(0)
@@ -167,8 +179,11 @@ def _hold(
         steady[:] = 0.0
         for k in range(held[0][sample], held[0][sample + 1]):
             _send(outgoing, held[1][k], held[2][k], steady, 0)
-    for k in range(len(steady)):
-        pending[np.uint64(now + k - len(steady) * (now + k >= len(steady)))] += steady[k]
+    wrapped = len(steady) - now
+    for k in range(wrapped):
+        pending[np.uint64(now + k)] += steady[np.uint64(k)]
+    for k in range(now):
+        pending[np.uint64(k)] += steady[np.uint64(wrapped + k)]
 
 
 @inner
@@ -198,6 +213,22 @@ def _eventful(terms: Terms, states: State, start: int, stop: int, every: bool, f
 
 
 @inner
+def _pass_on(terms: Terms, states: State, start: int, stop: int, neurons: Any, values: Any) -> int:
+    """List the potentials of neurons that never fire. Most of a network that pools are such."""
+    count = 0
+    for j in range(np.uint64(start), np.uint64(stop)):
+        states.potential[j] = v = np.maximum(states.potential[j], terms.floor[j])
+        neurons[np.uint64(count)], values[np.uint64(count)] = j, v
+        count += v != 0
+    return count
+
+
+@inner
+def _has_synapses(outgoing: Any, start: int, stop: int) -> bool:
+    return outgoing[0][stop] > outgoing[0][start] or outgoing[3][stop] > outgoing[3][start]
+
+
+@inner
 def _exchange(kept: Floats, pending: Floats, states: State, keep: bool) -> None:
     at = exchange(kept, exchange(kept, 0, pending, keep), states.current, keep)
     exchange(kept, exchange(kept, at, states.potential, keep), states.owed, keep)
@@ -209,14 +240,16 @@ def _steps(
 ) -> Any:
     """The state is cleared every `period` rows. If `potentials` has rows, nothing is sent on.
 
-    A run that does not `begin` with step 0 goes on from the state that was `kept`.
+    A run that does not `begin` with step 0 goes on from the state that was `kept`. It returns a
+    start for each row and level, the active neurons, their values, and whether all are finite.
     """
     period, begin, kept = timing
     (known, held, steps), steady = given, np.zeros(layout[2])
-    (bounds, first, ring), (terms, rules), rows = layout, levels, len(known[0]) - 1
-    size, count, watching = bounds[-1], 0, len(potentials) > 0
+    (bounds, first, ring, unread), (terms, rules), rows = layout, levels, len(known[0]) - 1
+    size, count, watching, finite = bounds[-1], 0, len(potentials) > 0, True
     pending, states = np.zeros(ring), State(np.zeros(size), np.zeros(size), np.zeros(size))
-    starts, neurons, values = np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0)
+    starts, room = np.zeros(rows * len(rules) + 1, np.int64), min(rows * size, _FIRST_ROOM)
+    neurons, values = np.empty(room, np.int32), np.empty(room)
     listed, (outgoing, windows) = np.empty(size, np.int64), synapses
     pools = len(windows[1]) > 0
     sent = np.zeros((len(outgoing[0]) - 1) * pools)  # by each neuron, in this step
@@ -231,11 +264,17 @@ def _steps(
         if count + size > len(values):
             neurons = np.concatenate((neurons, np.empty(count + size, np.int32)))
             values = np.concatenate((values, np.empty(count + size)))
-        now, sent[:] = step * size % ring, 0.0
-        if len(held[1]):
-            _hold(outgoing, held, row // steps, row % steps == 0, steady, pending, now)
-            for k in range(held[0][row // steps], held[0][row // steps + 1] * pools):
+        now, sample = step * size % ring, row // steps
+        if row % steps:
+            sent[first : first + size] = 0.0
+            for k in range(known[0][row - 1], known[0][row] * pools):
+                sent[np.uint64(known[1][k])] = 0.0
+        else:
+            sent[:] = 0.0
+            for k in range(held[0][sample], held[0][sample + 1] * pools):
                 sent[held[1][k]] = held[2][k]
+        if len(held[1]):
+            _hold(outgoing, held, sample, row % steps == 0, steady, pending, now)
         for k in range(known[0][row], known[0][row + 1]):
             _send(outgoing, known[1][k], known[2][k], pending, now)
             if pools:
@@ -248,8 +287,12 @@ def _steps(
             _integrate_all(terms, states, arrived, step, start)
             for j in range(start, stop if watching else start):
                 potentials[row, j] = states.potential[j]
-            every = rule.never or rule.output != leaky.SPIKES
-            for k in range(_eventful(terms, states, start, stop, every, listed)):
+            eventful, every = 0, rule.never or rule.output != leaky.SPIKES
+            if rule.never and not watching:
+                count += _pass_on(terms, states, start, stop, neurons[count:], values[count:])
+            else:
+                eventful = _eventful(terms, states, start, stop, every, listed)
+            for k in range(eventful):
                 at = np.uint64(listed[k])
                 value, reached, new = _fire(terms, at, _state_of(states, at), rule)
                 states.potential[at], states.owed[at] = new.potential, new.owed
@@ -258,11 +301,31 @@ def _steps(
                 elif value:
                     neurons[count], values[count] = at, value
                     count += 1
-            for k in range(before, count):
-                _send(outgoing, first + neurons[k], values[k], pending, now)
+            sends = _has_synapses(outgoing, first + start, first + stop)
+            for k in range(np.uint64(before), np.uint64(count)):
+                finite &= abs(values[k]) < np.inf
+                if sends:
+                    _send(outgoing, first + neurons[k], values[k], pending, now)
                 if pools:
-                    sent[first + neurons[k]] = values[k]
-        starts[row + 1] = count
+                    sent[np.uint64(first + neurons[k])] = values[k]
+            count = before if level < unread else count
+            starts[row * len(rules) + level + 1] = count
     if len(kept):
         _exchange(kept, pending, states, True)
-    return starts, neurons[:count], values[:count]
+    return starts, neurons, values, finite
+
+
+@compiled
+def _of_level(starts: Ints, neurons: Any, values: Floats, level: int, bounds: Ints) -> Any:
+    """One level's part of what `_steps` returns. SciPy would look at every level's entries."""
+    firsts, stops = starts[level : -1 : len(bounds) - 1], starts[level + 1 :: len(bounds) - 1]
+    own = np.zeros(len(firsts) + 1, np.int64)
+    for row in range(len(firsts)):
+        own[row + 1] = own[row] + stops[row] - firsts[row]
+    own_neurons, own_values, first = np.empty(own[-1], np.int32), np.empty(own[-1]), bounds[level]
+    for row in range(len(firsts)):
+        here, there = own[row], firsts[row]
+        for k in range(stops[row] - there):
+            own_neurons[np.uint64(here + k)] = neurons[np.uint64(there + k)] - first
+            own_values[np.uint64(here + k)] = values[np.uint64(there + k)]
+    return own, own_neurons, own_values
