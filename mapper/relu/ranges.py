@@ -141,7 +141,7 @@ class Activations:
         return other
 
     def per_channel(
-        self, extreme: np.ufunc, values: Floats, neurons: slice = slice(None)
+        self, extreme: np.ufunc, values: Floats | Mask, neurons: slice = slice(None)
     ) -> Floats:
         """For each of the `neurons`, the most extreme of their values in its channel."""
         channels, found = self.channels[neurons], np.zeros(self.channels.max() + 1)
