@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -20,9 +21,9 @@ from mapper.placement.limits import check_network
 from mapper.placement.time_constants import check_time_constants
 from mapper.survey import MOST_OUTSIDE, Survey
 from simulator import Chip
-from snn_base.compiled import serial_blas
+from snn_base.compiled import meanwhile, serial_blas
 from snn_base.progress import progress
-from snn_base.rows import extremes, sample_hashes, summary
+from snn_base.rows import extremes, sample_hashes
 from snn_base.values import Floats, Ints, Mask
 from snn_models import Affine
 from snn_models.model import Model
@@ -68,7 +69,7 @@ class Calibration(ABC):
         self.network, self.samples, self.task, parts = network, samples, task, []
         with progress("Calibrating", len(samples)) as advance:
             for _, rows in samples.chunks(self._chunk_size()):
-                parts.append((sample_hashes(rows), *extremes(summary(self._see(rows)))))
+                parts.append(self._noted(rows))
                 advance(len(rows))
         hashes, lows, highs = map(np.concatenate, zip(*parts, strict=True))
         self.hashes, heard = np.sort(hashes), lows < np.inf
@@ -118,6 +119,14 @@ class Calibration(ABC):
 
     def _chunk_size(self) -> int:
         return self.samples.chunk_size(self.network)
+
+    def _noted(self, rows: Floats) -> tuple[Ints, Floats, Floats]:
+        """Each sample's hash, and its least and largest value."""
+        if not isinstance(rows, np.ndarray):  # sequences build parts of themselves on first use
+            return sample_hashes(rows), *extremes(self._see(rows))
+        with meanwhile(partial(sample_hashes, rows)) as hashes:
+            lows, highs = extremes(self._see(rows))
+            return hashes(), lows, highs
 
     def _see(self, rows: Floats) -> Floats:
         """Take note of each chunk. Returns the values whose range later samples must share."""

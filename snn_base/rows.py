@@ -42,7 +42,10 @@ def by_answer(values: Any) -> Any:
 def extremes(rows: Floats | Sequences, axis: int = 1) -> tuple[Floats, Floats]:
     """The least and the largest values of the `summary`, apart from silence."""
     rows = summary(rows)
-    return rows.min(axis=axis), rows.max(axis=axis, where=rows < np.inf, initial=-np.inf)
+    largest = rows.max(axis=axis, initial=-np.inf)
+    if not (largest < np.inf).all():  # the mask takes several times as long
+        largest = rows.max(axis=axis, where=rows < np.inf, initial=-np.inf)
+    return rows.min(axis=axis), largest
 
 
 def sample_hashes(rows: Floats | Sequences) -> Ints:
