@@ -22,6 +22,8 @@ def both_ways(title: str, model: Path, data: Any, steps: int, profile: str = "lo
         shares = map(percent, (report.agreement, report.accuracy and report.accuracy.deployed))
         at_full_speed = microjoules(energy.joules, energy.lower_bound_joules)
         at_rate = microjoules(energy.at_rate_joules, energy.at_rate_lower_bound_joules)
+        if report.timing.keeps_up is False:
+            at_rate = "too slow"
         row([*way, *sizes, *shares, at_full_speed, at_rate])
         for warning in report.warnings if stream else ():
             if "stream" in warning:
