@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 NAMES = ("loihi1", "brainscales2", "limit", "tune", "keywords")
 _ORIGINS = """
 import importlib.util, sys
-for name in sys.argv[1:]: print(importlib.util.find_spec(name).origin)
+for name in sys.argv[1:]: print(getattr(importlib.util.find_spec(name), "origin", None))
 """
 
 
@@ -52,8 +52,8 @@ class Side:
         command = [sys.executable, "-c", _ORIGINS, *packages]
         found = subprocess.check_output(command, cwd=self.folder, env=self.environment, text=True)
         for origin in found.splitlines():
-            if Path(origin).parents[1] != self.checkout:
-                sys.exit(f"{self.checkout} is no checkout of Spikeport: Python imports {origin}.")
+            if Path(origin).parent.parent != self.checkout:
+                sys.exit(f"{self.checkout} is no checkout of Spikeport: Python finds {origin}.")
 
 
 def commands(given: Any) -> dict[str, tuple[str, tuple[Any, ...]]]:

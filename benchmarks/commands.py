@@ -26,7 +26,7 @@ from benchmarks.workloads import SIZES, workload
 _LEGEND = """
 Times are in seconds. The command is a process of its own; the function runs in one that is warm.
 Work is synapses × the model's steps × samples, in millions, and the rate is that per CPU second
-of the function.
+of the function. Only the samples that are trained on or scored count, and not those of a mapping.
 """
 
 

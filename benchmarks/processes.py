@@ -24,11 +24,13 @@ class Cost(NamedTuple):
 
 
 def cost_of(*arguments: Any, **options: Any) -> Cost:
-    """Of `python ARGUMENTS`, which must succeed. The `options` are those of `subprocess.run`."""
+    """Of `python ARGUMENTS`, which must not fail. The `options` are those of `subprocess.run`."""
     command = [sys.executable, *map(str, arguments)]
     launcher = [sys.executable, "-S", "-c", _LAUNCH]
     done = subprocess.run([*launcher, *command], capture_output=True, text=True, **options)
-    if done.returncode:
+    if done.returncode == 1 and "tune" in command and "Traceback" not in done.stderr:
+        print(done.stderr, file=sys.stderr)  # it missed its target, after all of its work
+    elif done.returncode:
         sys.exit(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stderr}")
     return Cost(*map(float, done.stdout.split()))
 

@@ -7,6 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+if __name__ == "__main__":  # Brian2 would spend a third of its start on these, and needs neither
+    sys.modules.update(pylab=None, pytest=None)  # type: ignore[call-overload]
+
 import brian2 as b2
 import numpy as np
 
