@@ -8,6 +8,7 @@ for that step from the start, and only those of the other sources are moved to t
 A sample in which a neuron fires twice, or a current leaves its register, is left to other loops.
 """
 
+from math import gcd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ _LOST = 0  # the arrival of that, or of one after the run; no spike arrives in s
 _POLLED = 31  # sources that vote on the usual step
 _DENSE_FILL = 0.1  # from here on, a list of synapses is faster as a kernel of one position
 _LISTED_PER_NEURON = 10
+_TAPS_PER_PATCH = 40  # that take as long as it does to begin and end one
 # A part of a level. `sources`, `weights` and `per_neuron` are where its entries of those begin.
 # It hears neurons from `low` to before `high`. A kernel's taps come in runs of length `run`, and
 # a list of synapses has no `taps`.
@@ -112,9 +114,9 @@ def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tup
         return (ends.ravel(), weights, part.sparse.starts.astype(kind)), (low, high, 0, 0, 0, 0, 0)
     totals = np.pad(part(np.append(np.ones(high), 0)[None])[0].astype(kind), (0, WIDTH))
     if isinstance(part, Convolution):
-        order = part.sources[(part.sources >= 0).sum(axis=(1, 2)).argmax(), 0].argsort()
-        sources = np.where(part.sources < 0, n_total, part.sources)[..., order]
-        kernel = part.weights[:, order]
+        sources, kernel = _widened(part.sources, part.weights)
+        order = sources[(sources >= 0).sum(axis=(1, 2)).argmax(), 0].argsort()
+        sources, kernel = np.where(sources < 0, n_total, sources)[..., order], kernel[:, order]
     else:
         sources = np.flatnonzero(np.bincount(part.sources))
         kernel = np.zeros((1, len(sources), part.size), kind)
@@ -127,6 +129,35 @@ def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tup
     run = _run_length(sources.reshape(-1, taps), n_total)
     shape = (low, high, groups, taps, channels, gap + channels, run)
     return (sources.astype(np.uint32).ravel(), weights, totals), shape
+
+
+def _widened(sources: Ints, kernel: Any) -> tuple[Ints, Any]:
+    """The same synapses, with adjacent patches joined where that fills the vectors better."""
+    (positions, groups, _), channels = sources.shape, kernel.shape[2]
+    joinable = gcd(positions if groups == 1 else groups, WIDTH // gcd(channels, WIDTH))
+    options = [(sources, kernel)]
+    for _ in range(joinable.bit_length() - 1):
+        options.append(_in_pairs(*options[-1]))
+
+    def cost(option: tuple[Ints, Any]) -> float:
+        _, taps, width = option[1].shape
+        vectors = (width + WIDTH - gcd(width, WIDTH)) / WIDTH  # that a patch touches on average
+        return float((taps * vectors + _TAPS_PER_PATCH) / width)
+
+    return min(options, key=cost)
+
+
+def _in_pairs(sources: Ints, kernel: Any) -> tuple[Ints, Any]:
+    """Two patches as one, which has a single tap for two that always hear the same source."""
+    groups, taps, channels = kernel.shape
+    pairs, groups = sources.reshape(-1, 2 * taps), max(groups // 2, 1)
+    places: dict[bytes, int] = {}
+    tap = np.array([places.setdefault(column.tobytes(), len(places)) for column in pairs.T.copy()])
+    joined = np.zeros((groups, len(places), 2, channels), kernel.dtype)
+    halves = np.resize(kernel, (groups, 2 * taps, channels))
+    np.add.at(joined, (slice(None), tap, np.arange(2 * taps) // taps), halves)
+    heard = pairs[:, np.unique(tap, return_index=True)[1]]
+    return heard.reshape(-1, groups, len(places)), joined.reshape(groups, len(places), -1)
 
 
 def _run_length(sources: Ints, padding: int) -> int:
