@@ -123,7 +123,7 @@ class Batch(NamedTuple):
                 f"{rule.input_spikes_per_step}. Spread them over more steps, as a shorter --bin "
                 "does for events, or map the model with --input currents."
             )
-        if trains.counts.sum(dtype=float) > _MOST_SPIKES:
+        if int(most) * len(trains.counts) > _MOST_SPIKES:
             _check_totals(trains)
         return trains
 

@@ -340,9 +340,9 @@ def _events(rows: Sequences, references: int) -> tuple[Ints, ...]:
 
     def listed(matrix: Any) -> tuple[bool, tuple[Ints, ...]]:
         starts = matrix.indptr[:: rows.steps] + references * np.arange(len(rows) + 1)
-        columns = np.empty((3, starts[-1]), np.int64)
+        columns = np.empty((3, starts[-1] + 1), np.int64)
         tidy = _list(matrix.indptr, matrix.indices, matrix.data, rows.steps, reference, columns)
-        return tidy, (starts, *columns)
+        return tidy, (starts, *columns[:, :-1])
 
     tidy, arrays = listed(rows.matrix)
     if tidy:
@@ -356,20 +356,27 @@ def _events(rows: Sequences, references: int) -> tuple[Ints, ...]:
 @compiled
 def _list(ends: Ints, inputs: Ints, values: Floats, steps: int, reference: int, into: Ints) -> bool:
     """Fill in each event's neuron, step and count. Returns whether they are in order, and are all
-    whole numbers from 1."""
-    neurons, sent, counts, tidy, step, place = into[0], into[1], into[2], True, 0, np.uint64(0)
-    for row in range(len(ends) - 1):
-        before = -1
-        # Unsigned indices spare Numba its test for negative ones.
-        for k in range(np.uint64(ends[row]), np.uint64(ends[row + 1])):
-            neuron, value = np.int64(inputs[k]), values[k]
-            tidy &= (neuron > before) & (value >= 1) & (np.floor(value) == value)
-            neurons[place], sent[place], counts[place] = neuron, step, value
-            before, place = neuron, place + np.uint64(1)
-        if step == 0 and reference >= 0:
-            neurons[place], sent[place], counts[place] = reference, 0, 1
-            place += np.uint64(1)
-        step = 0 if step + 1 == steps else step + 1
+    whole numbers from 1. `into` has one place to spare.
+
+    A loop for each step would be mispredicted at its end, so steps are marked where they begin.
+    """
+    neurons, sent, counts, tidy, extra = into[0], into[1], into[2], True, int(reference >= 0)
+    for sample in range((len(ends) - 1) // steps):
+        own = ends[sample * steps : (sample + 1) * steps + 1]
+        first, later, stop, added = own[0], own[1], own[steps], sample * extra
+        sent[first + added : stop + added + extra] = 0
+        for step in range(1, steps):
+            sent[np.uint64(own[step] + added + extra)] = step
+        now, before = 0, -1
+        for k in range(first, stop):
+            # Unsigned indices spare Numba its test for negative ones.
+            place = np.uint64(k + added + extra * (k >= later))
+            neuron, value, now = inputs[np.uint64(k)], values[np.uint64(k)], max(now, sent[place])
+            tidy &= ((now << 32) + neuron > before) & (value >= 1) & (np.floor(value) == value)
+            neurons[place], sent[place], counts[place] = neuron, now, value
+            before = (now << 32) + neuron
+        if extra:
+            neurons[later + added], counts[later + added] = reference, 1
     return tidy
 
 
