@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -21,7 +20,8 @@ from mapper.placement.limits import check_network
 from mapper.placement.time_constants import check_time_constants
 from mapper.survey import MOST_OUTSIDE, Survey
 from simulator import Chip
-from snn_base.compiled import meanwhile, serial_blas
+from snn_base.background import meanwhile
+from snn_base.compiled import serial_blas, thread_count
 from snn_base.progress import progress
 from snn_base.rows import extremes, sample_hashes
 from snn_base.values import Floats, Ints, Mask
@@ -122,11 +122,12 @@ class Calibration(ABC):
 
     def _noted(self, rows: Floats) -> tuple[Ints, Floats, Floats]:
         """Each sample's hash, and its least and largest value."""
-        if not isinstance(rows, np.ndarray):  # sequences build parts of themselves on first use
+        # Sequences build parts of themselves on first use, which two threads must not do.
+        if not isinstance(rows, np.ndarray) or thread_count() == 1:
             return sample_hashes(rows), *extremes(self._see(rows))
-        with meanwhile(partial(sample_hashes, rows)) as hashes:
+        with meanwhile(lambda _: sample_hashes(rows)) as hashes:
             lows, highs = extremes(self._see(rows))
-            return hashes(), lows, highs
+            return hashes.result(), lows, highs
 
     def _see(self, rows: Floats) -> Floats:
         """Take note of each chunk. Returns the values whose range later samples must share."""

@@ -112,16 +112,6 @@ def in_threads(work: Callable[[slice], T], count: int, grain: int) -> list[T]:
         pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def meanwhile(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
-    """Do brief work on a further thread. Yields a function that waits for its result."""
-    if thread_count() == 1 or getattr(_worker, "active", False):
-        yield work
-        return
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(work).result
-
-
 def in_columns(work: Callable[[slice], T], matrix: Any) -> list[T]:
     """`in_threads` over tiles of a matrix's columns."""
     return in_threads(work, matrix.shape[1], max(64, _TILE_VALUES // max(len(matrix), 1)))

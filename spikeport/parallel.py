@@ -1,6 +1,5 @@
 """Run independent tasks here, or on any `concurrent.futures.Executor`."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
@@ -72,34 +71,6 @@ def executor_for(executor: Executor | None, scheduler: str | None) -> Iterator[E
                 f"({first_line(error)}). Start some with `dask worker {scheduler}`, where "
                 "Spikeport is installed."
             ) from None
-
-
-@contextmanager
-def meanwhile(work: Callable[[Callable[[], None]], T]) -> Iterator[Future[T]]:
-    """Do `work` on a thread of its own. It gets a function to call now and then, which ends it
-    once the block has been left. Leaving waits for that, except on Ctrl-C."""
-    future: Future[T] = Future()
-    left = threading.Event()
-
-    def end_if_left() -> None:
-        if left.is_set():
-            raise CancelledError
-
-    def run() -> None:
-        try:
-            future.set_result(work(end_if_left))
-        except BaseException as error:
-            future.set_exception(error)
-
-    (thread := threading.Thread(target=run, daemon=True)).start()
-    try:
-        yield future
-    except Exception:
-        left.set()
-        thread.join()
-        raise
-    finally:
-        left.set()
 
 
 def in_order(tasks: Iterable[Callable[[], T]], executor: Executor | None) -> Iterator[T]:

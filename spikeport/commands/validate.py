@@ -12,6 +12,7 @@ from snn_models.origin import Task
 from spikeport.analysis.explain import measuring
 from spikeport.analysis.proof.enclosure import Margins
 from spikeport.analysis.tuning.probe import with_fewer_steps
+from spikeport.analysis.validation.cross_check import loading_brian2
 from spikeport.analysis.validation.expectation import expected_outputs
 from spikeport.analysis.validation.recorded import Recorded
 from spikeport.analysis.validation.scoring import Scoring, score
@@ -128,7 +129,8 @@ def validate(
     scoring = replace(request.priced(scoring, given, scored), recorded=recording)
 
     with executor_for(keywords["executor"], keywords["scheduler"]) as workers:
-        deployment, prepared = _deployment(given, chip, calibrating, request, stated)
+        with loading_brian2(chip, scoring.cross_check is None and not workers):
+            deployment, prepared = _deployment(given, chip, calibrating, request, stated)
         if prepared and request.spikes.calibrate_per_chip and chip.noise.random:
             scoring = replace(scoring, per_chip_rows=prepared.rows)
         report = score(deployment, scored, replace(scoring, executor=workers))

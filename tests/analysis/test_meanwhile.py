@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from spikeport.parallel import meanwhile
+from snn_base.background import meanwhile
 
 
 def test_the_work_runs_beside_the_block_and_its_error_reaches_the_caller():

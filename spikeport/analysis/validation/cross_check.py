@@ -4,16 +4,19 @@ Brian2 has a clock, so for a chip without one a plain reference takes its place.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
 
 import numpy as np
 
+from hardware_profiles import Profile
 from mapper import Deployment, Recording, Runner
 from simulator import Chip, Program
 from simulator.engines import REFERENCE
+from snn_base.background import meanwhile
+from snn_base.compiled import thread_count
 from snn_base.progress import progress
 from snn_base.values import Floats
-from spikeport.parallel import meanwhile
 from spikeport.results.records.checks import CrossCheck
 
 DEFAULT_SAMPLES = 4
@@ -23,6 +26,13 @@ _MOST_SYNAPSES, _MOST_UPDATES = 20_000_000, 100_000_000
 TOLERANCE_WINDOWS = 1e-4
 _STEPS = 1000
 _Advance = Callable[[int], None]
+
+
+def loading_brian2(profile: Profile, needed: bool) -> AbstractContextManager[object]:
+    """Its import takes one core for half a second, so it can start while the model is mapped."""
+    if not needed or profile.clockless or thread_count() == 1:
+        return nullcontext()
+    return meanwhile(lambda _: import_module("simulator.brian"))  # a failure shows on first use
 
 
 def default_samples(program: Program) -> int:
