@@ -95,12 +95,12 @@ class Stepper:
         """
         from scipy.sparse import csr_array
 
-        *found, finite = self._run(known, held, carry_over, np.zeros((0, self.size)), unread)
+        found, finite = self._run(known, held, carry_over, np.zeros((0, self.size)), unread)
         if not finite:
             raise NetworkError("The network's activity grows without bound. Check its convention.")
         levels = []
         for level, size in enumerate(np.diff(self.bounds).tolist()):
-            starts, neurons, values = _of_level(*found, level, self.bounds)
+            starts, neurons, values = _of_level(found, level, self.bounds)
             starts = starts.astype(np.int32) if len(values) < 2**31 else starts
             matrix = csr_array((values, neurons, starts), (len(starts) - 1, size))
             levels.append(Sequences(matrix, known.steps))
@@ -312,12 +312,13 @@ def _steps(
             starts[row * len(rules) + level + 1] = count
     if len(kept):
         _exchange(kept, pending, states, True)
-    return starts, neurons, values, finite
+    return (starts, neurons, values), finite
 
 
 @compiled
-def _of_level(starts: Ints, neurons: Any, values: Floats, level: int, bounds: Ints) -> Any:
+def _of_level(found: Any, level: int, bounds: Ints) -> Any:
     """One level's part of what `_steps` returns. SciPy would look at every level's entries."""
+    starts, neurons, values = found
     firsts, stops = starts[level : -1 : len(bounds) - 1], starts[level + 1 :: len(bounds) - 1]
     own = np.zeros(len(firsts) + 1, np.int64)
     for row in range(len(firsts)):
