@@ -155,7 +155,7 @@ def _in_pairs(sources: Ints, kernel: Any) -> tuple[Ints, Any]:
     tap = np.array([places.setdefault(column.tobytes(), len(places)) for column in pairs.T.copy()])
     joined = np.zeros((groups, len(places), 2, channels), kernel.dtype)
     halves = np.resize(kernel, (groups, 2 * taps, channels))
-    np.add.at(joined, (slice(None), tap, np.arange(2 * taps) // taps), halves)
+    np.add.at(np.moveaxis(joined, 0, 2), (tap, np.arange(2 * taps) // taps), halves.swapaxes(0, 1))
     heard = pairs[:, np.unique(tap, return_index=True)[1]]
     return heard.reshape(-1, groups, len(places)), joined.reshape(groups, len(places), -1)
 

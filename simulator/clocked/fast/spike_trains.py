@@ -152,7 +152,8 @@ class TrainLoop:
         layout = (steps, self.width, self.program.n_inputs, _SET_BITS.astype(np.int8).ravel())
         log = np.empty(_LOGGED_PER_INPUT * events + (self.blocks + 1) * WIDTH, np.int32)
         ends, place = np.zeros(samples * steps + 1, int), np.zeros(3, np.int64)
-        while not _run(*task, layout, state, ends, place, log):
+        given: Any = (*task, layout, state, ends, place)
+        while not _run(*given, log):
             log = np.concatenate([log, np.empty_like(log)])
         return partial(tuple, (log[: ends[-1]], ends))
 
