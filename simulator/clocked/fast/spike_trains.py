@@ -152,8 +152,7 @@ class TrainLoop:
         layout = (steps, self.width, self.program.n_inputs, _SET_BITS.astype(np.int8).ravel())
         log = np.empty(_LOGGED_PER_INPUT * events + (self.blocks + 1) * WIDTH, np.int32)
         ends, place = np.zeros(samples * steps + 1, int), np.zeros(3, np.int64)
-        given: Any = (*task, layout, state, ends, place)
-        while not _run(*given, log):
+        while not _run(layout, state, ends, place, log, *task):
             log = np.concatenate([log, np.empty_like(log)])
         return partial(tuple, (log[: ends[-1]], ends))
 
@@ -346,16 +345,16 @@ def _run_small(
 
 @compiled
 def _run(
-    events: Any,
-    synapses: _Synapses,
-    rule: Any,
-    leaks: Any,
-    results: SpikeArrays,
     layout: Any,
     state: Any,
     ends: Ints,
     place: Ints,
     log: Ints,
+    events: Any,
+    synapses: _Synapses,
+    rule: Any,
+    leaks: Any,
+    results: SpikeArrays,
 ) -> bool:
     """Returns whether it is done. If the log is full, `place` says where to go on."""
     (starts, sources, sent, repeats), (steps, width, first, set_bits) = events, layout
