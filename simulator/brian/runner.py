@@ -93,6 +93,9 @@ class Model(ABC):
 
     def make_groups(self, neuron: dict[str, Any], kind: str, clock: Any) -> Any:
         first, size = self.program.n_inputs, self.program.n_total - self.program.n_inputs
+        # Exports need a type's name, which Brian2 takes only for NumPy code.
+        types = {name: np.dtype(each).type for name, each in neuron.get("dtype", {}).items()}
+        neuron = neuron | {"dtype": types}
         self.groups = [
             b2.NeuronGroup(self.copies * first, **INPUT, clock=clock, name="spikeport_inputs"),
             b2.NeuronGroup(self.copies * size, **neuron, clock=clock, name=f"spikeport_{kind}"),

@@ -258,13 +258,16 @@ def test_ideal_is_the_model_under_every_convention(framework):
 
 
 @pytest.mark.parametrize(
-    ("reset", "choices"),
+    ("reset", "choices", "compiled"),
     [
-        ("subtract", "second_reset=true,floor=all,start=leak,late_recurrent_bias=true"),
-        ("zero", "reset_delay=true,fires=>=,spikes_per_step=any"),
+        ("subtract", "second_reset=true,floor=all,start=leak,late_recurrent_bias=true", True),
+        ("zero", "reset_delay=true,fires=>=,spikes_per_step=any", False),
     ],
 )
-def test_ideal_is_the_model_in_brian2(reset, choices):
+def test_ideal_is_the_model_in_brian2(reset, choices, compiled, monkeypatch):
+    if compiled:  # only the neurons' step
+        monkeypatch.setattr("simulator.brian.runner.COMPILE_FROM_EVENTS", 1)
+        monkeypatch.setattr("simulator.brian.runner.Model.event_cost", 0)
     network = network_of(tangled_graph(), reset=reset, convention=choices)
     program = assert_ideal_is_the_model(network, 2 * random_spikes(samples=2), "brian2")
     assert replace(program, **program_fields(*program_parts(program))) == program
