@@ -23,7 +23,10 @@ from host import N_INPUTS, N_NEURONS, by_turns, first_spikes, in_a_stream, main,
 def make_neurons(copies: int, duration: int) -> Any:
     """Brian2 acts on a spike in its next tick, so the neurons start a tick after the inputs."""
     # Brian2 adds to the events that it is given, so each batch needs a copy.
-    neurons = b2.NeuronGroup(copies * N_NEURONS, **deepcopy(equations.NEURON))
+    neuron = deepcopy(equations.NEURON)
+    # Brian2 takes a type's name only for NumPy code.
+    neuron["dtype"] = {name: np.dtype(each).type for name, each in neuron.get("dtype", {}).items()}
+    neurons = b2.NeuronGroup(copies * N_NEURONS, **neuron)
     neurons.run_regularly(equations.UPDATE, when="groups")
     for name, values in zip(p.setting_names.tolist(), p.settings, strict=True):
         setattr(neurons, name, np.tile(values, copies))
