@@ -14,6 +14,7 @@ from mapper.deployment.host import Host
 from mapper.deployment.running import Runner
 from mapper.errors import DoesNotFitError
 from mapper.fitting.decoder import AnalyticTargets, Mapping
+from mapper.fitting.factors import Factors
 from mapper.options import Options
 from mapper.placement.choosing import best_placement, has_choice
 from mapper.placement.cores import place
@@ -89,6 +90,7 @@ class Memory:
 
     drawn: dict[Any, Floats] = field(default_factory=dict)  # the noise of their trials
     known: tuple[Any, AnalyticTargets] | None = None  # the samples, and what the model does
+    factors: Factors | None = None  # they are large, so only callers of many mappings ask for them
 
     def targets(self, network: Model, host: Host, samples: Floats) -> AnalyticTargets:
         """For a kind of model whose targets are the same for any `host`."""

@@ -164,7 +164,7 @@ class AffineMapper(Mapper):
             graph = (plan.n_inputs, plan.levels, len(plan.outputs), plan.relays)
             check_graph(self.profile, *graph, "with fewer input neurons")
         with progress("Fitting weights", len(plan.origins) - plan.n_inputs) as advance:
-            levels = chip_levels(plan, neuron, times, advance)
+            levels = chip_levels(plan, neuron, times, advance, self.memory.factors)
         clock = Clock(plan.chip_window, neuron.tick, plan.duration)
         host = self.host(window, clock, plan.lags, plan.outputs)
         return self.placed(levels, host, steps, plan.relays)

@@ -11,6 +11,7 @@ from mapper.affine.responses import in_time
 from mapper.affine.scales import Candidates, ScaleRules, choose
 from mapper.affine.timing import Plan
 from mapper.deployment.deployment import uses_readouts
+from mapper.fitting.factors import Factors
 from mapper.pipeline import ChipLevel, needs_inhibition
 from snn_base.compiled import in_threads
 from snn_base.projections import Sparse
@@ -21,10 +22,14 @@ _MAX_CORRECTION = 16.0
 
 
 def chip_levels(
-    plan: Plan, neuron: Neuron, times: Floats | None, advance: Callable[[int], None]
+    plan: Plan,
+    neuron: Neuron,
+    times: Floats | None,
+    advance: Callable[[int], None],
+    factors: Factors | None,
 ) -> list[ChipLevel]:
     """With the model's `times` on calibration samples, fit the weights; without, round them."""
-    fitter = None if times is None else _Fitter(plan, neuron, times, advance)
+    fitter = None if times is None else _Fitter(plan, neuron, times, advance, factors)
     indices = list(range(len(plan.levels)))
     if neuron.profile.weights.bits is None:
         return [_real_level(plan, neuron, index, fitter) for index in indices]
@@ -42,11 +47,22 @@ class _Fitter:
     """Fits neurons to analytic times. Arrivals rounded to steps would only add noise."""
 
     def __init__(
-        self, plan: Plan, neuron: Neuron, times: Floats, advance: Callable[[int], None]
+        self,
+        plan: Plan,
+        neuron: Neuron,
+        times: Floats,
+        advance: Callable[[int], None],
+        factors: Factors | None,
     ) -> None:
         self.plan, self.neuron, self.advance, window = plan, neuron, advance, plan.chip_window
         self.rates = (neuron.rate_mem * window, neuron.rate_syn * window)
-        self.times = times
+        self.times, self.factors = times, factors
+
+    def factor(self, index: int, j: int, fit: NeuronFit) -> Floats:
+        if self.factors is None:
+            return fit.factor()
+        sums = np.concatenate([fit.order, fit.usage, fit.damping, fit.reached])
+        return self.factors.of((index, j), sums, fit.factor)
 
     def _reported(self, neurons: Ints) -> Floats:
         reported = self.times.take(self.plan.origins[neurons], axis=1)
@@ -123,6 +139,7 @@ class _Table:
         self, rules: ScaleRules, index: int, offered: Candidates, first: int, fitter: _Fitter | None
     ) -> None:
         self.block = block = rules.plan.levels[index]
+        self.index = index
         part = slice(first, first + block.size)
         self.scales, self.row_caps = offered.scales[part], offered.row_caps[part]
         self.largest = offered.largest[part]
@@ -147,7 +164,7 @@ class _Table:
         # The current is about half its final value, on average over the ramp.
         lost = self.fitter.neuron.rounding_loss(np.median(fit.slopes) * scales * units / 2)
         losses = lost * self.fitter.plan.chip_window / units
-        factor = fit.factor()
+        factor = self.fitter.factor(self.index, j, fit)
         wanted = np.outer(fit.reaching(fit.goals, factor), scales)
         if losses.any():
             wanted += np.outer(fit.reaching(fit.deficits, factor), losses)

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Unpack
 from hardware_profiles import Profile, load_profile
 from mapper import calibration_for
 from mapper.calibration import Calibration
+from mapper.fitting.factors import Factors
 from mapper.options import flag
 from snn_base.progress import progress
 from spikeport.analysis.sweeping.points import Kept, keep, recalled, refused, run_point
@@ -201,4 +202,5 @@ def _tasks(
                 raise
             yield partial(refused, chip, str(error))  # this kind of model settles that flag itself
         else:
+            calibration.memory.factors = calibration.memory.factors or Factors()
             yield partial(run_point, calibration, chip, options, scored, scoring)

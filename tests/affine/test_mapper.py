@@ -8,8 +8,9 @@ import pytest
 import spikeport
 from hardware_profiles import load_profile
 from mapper import Options
-from mapper.affine.neuron_fit import fit_neuron
+from mapper.affine.neuron_fit import NeuronFit, fit_neuron
 from mapper.affine.responses import in_time
+from mapper.fitting.factors import Factors
 from snn_base.spike_times import sent
 from spikeport.analysis.validation.scoring import Remembered, Scoring, score
 from spikeport.data.samples import Samples
@@ -196,6 +197,20 @@ def test_a_mapping_does_not_depend_on_those_before_it(trained, yin_yang):
     reused = first.coding.encode_all(rows, trained, first.analytic(rows))
     for found, wanted in zip(reused, first.encode(rows), strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-12)
+
+
+def test_a_factor_is_reused_only_for_the_same_problem(trained, yin_yang, monkeypatch):
+    samples, chip = Samples("rows", yin_yang["x"][:200], None), load_profile("loihi1")
+    keeping, fresh = (calibrated(trained, samples, Options(), None) for _ in range(2))
+    keeping.memory.factors, made, factor = Factors(), [], NeuronFit.factor
+    keeping.deploy(chip, Options(steps=20))
+    monkeypatch.setattr(NeuronFit, "factor", lambda fit: made.append(fit) or factor(fit))
+    for profile, steps, reused in ((chip, 50, True), (load_profile("brainscales2"), None, False)):
+        made.clear()
+        found = keeping.deploy(profile, Options(steps=steps))
+        assert (len(made) < 5) == reused
+        wanted = fresh.deploy(profile, Options(steps=steps))
+        assert np.array_equal(found.levels[0].weights, wanted.levels[0].weights)
 
 
 def test_remembered_times_serve_only_their_own_samples(trained, yin_yang):

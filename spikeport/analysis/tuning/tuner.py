@@ -10,6 +10,7 @@ import numpy as np
 
 from hardware_profiles import Profile
 from mapper import Deployment, DoesNotFitError, Options
+from mapper.fitting.factors import Factors
 from mapper.options import flag
 from snn_base.progress import progress
 from snn_models.model import Model
@@ -53,6 +54,7 @@ class Tuner:
         self.calibration = calibrated(
             network, samples.subset(np.sort(fitted)), options, scoring.task
         )
+        self.calibration.memory.factors = Factors()
         self.baseline_macs = (scoring.baseline or network).macs
         self.scoring = replace(
             scoring, margins=None, cross_check=0, baseline=None, executor=None, yardsticks=False
