@@ -1,6 +1,10 @@
 """Time every command and its Python function, on small and large inputs that are made here.
 
 With --against, time the commands that users wait for most against another checkout. Needs Linux.
+
+There each side has caches of its own, which are emptied for the keyword spotter's first run. The
+best of --repeats runs counts, and a ratio below 1 means that this tree takes less.
+No default of Spikeport was chosen on the inputs that are made here.
 """
 
 import os

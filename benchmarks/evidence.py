@@ -2,6 +2,14 @@
 
 Each check maps a network to a built-in profile, as a user would. One whose simulator or file is
 missing says that it was not run. To add a row, write a function under `@check`.
+
+None of its files is in the repository. --lenet is the LeNet of biphasic/Quartz-on-Loihi. --probes
+holds the runs in the history of its CNN/mnist-EDP-plot.ipynb, with the columns network, cores,
+cores_cleared, t_max, steps, us_per_step and cores_dynamic_mw. --loads holds the counts of those
+runs: for 11 cores and a t_max of 16, c11_t16_neurons for each core and, under the same prefix,
+active, spikes, sent, received and events as [image, step, core]. --recording is the Yin-Yang run of
+JulianGoeltz/fastAndDeep, with the arrays input_times_us, output_times_us, hidden_weights,
+output_weights and labels. The files in --nir have the names in `benchmarks/recordings.py`.
 """
 
 import os

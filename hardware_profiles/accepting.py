@@ -1,6 +1,18 @@
 """What a fast loop or an export accepts of a rule, so that it never ignores a key in silence.
 
 A list gives for each key `ANY`, the values that it accepts, or the list for that key's own table.
+
+To add a key to the integer rule:
+1. Describe it in `Stepped` in `schema.py`, with today's behaviour as the default. If it changes the
+   neuron's response or the range of its registers, say so in `neurons`.
+2. Teach it to `simulator/clocked/integer_rule.py`, the one full step of all integer engines.
+3. Teach it to `simulator/brian/stepped.py`, which is written apart so that each checks the other.
+   The Brian2 export takes its equations from there.
+
+No short cut needs to hear of a key, or of a population's setting, that its list lacks. A fast loop
+then leaves the program to the general one, a profile with float state is refused, and an export is
+refused unless its maker's profile has the same value. `tests/simulator/test_accepted_keys.py` adds
+such a key, and tries them all.
 """
 
 from typing import Any

@@ -1,4 +1,9 @@
-"""One way in to every engine."""
+"""One way in to every engine.
+
+A new engine follows `Engine`, and is named in `ENGINES` and `prepare`. It is prepared once from a
+`Program`, and then runs any number of batches. It takes mismatch and noise from the batch's
+`Circuits`, so that all engines see the same instance. Test it against an independent reference.
+"""
 
 from typing import Protocol
 

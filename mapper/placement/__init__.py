@@ -1,1 +1,7 @@
-"""Whether a program fits its chip, and which core holds each neuron."""
+"""Whether a program fits its chip, and which core holds each neuron.
+
+Every mapping that a pass tries is filled in order by `cores.py`, which is quick. Only
+`Calibration.deploy` asks `choosing.py` for a better placement, once. That takes candidates from
+`slices.py` and `partition.py`, times them with `load_counter.py`, and checks them with
+`occupancy.py`.
+"""

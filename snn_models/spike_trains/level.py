@@ -1,4 +1,15 @@
-"""A level of leaky neurons, described by its own values, whichever framework they came from."""
+"""A level of leaky neurons, described by its own values, whichever framework they came from.
+
+The mapper and the exporters ask the level, and never a NIR graph's `Convention`. To add a key:
+1. Describe it in `LeakyLevel`. If NIR files need it, add a choice to `convention.py`, and translate
+   it in `neurons.py`.
+2. Teach it to `snn_base/leaky.py`, the one step of the model, the fits and the host's levels, and
+   to the backward pass in `mapper/spike_trains/finetuning/replay.py`.
+3. For `ideal`, give `Population` the same name, and pass it on in `mapper/spike_trains/exact.py`.
+   Teach it to `simulator/clocked/float_engine.py` and `simulator/brian/floats.py`, which are
+   written apart from the model so that they check it.
+4. Say in `mapper/spike_trains/differences.py` what a chip that lacks it does instead.
+"""
 
 import math
 from dataclasses import dataclass

@@ -3,6 +3,13 @@
 An option is a field of a `TypedDict`, which a function takes as `**keywords: Unpack[...]`. The
 string under the field is its meaning, and the class's docstring is its topic. An option that can
 be given by position is a parameter, whose meaning is a string in `Annotated`.
+
+To add a flag, add such a field to a group in `keywords.py`, or to one beside its command. Without a
+`Flag`, its default is None, or off for a switch. Give `Flag(written=True)` to a file that is
+written; any other option whose type admits a path is protected as an input. Read it from
+`keywords`, or add it to a dataclass that `call.gathered` fills, such as `Reading` or `Options`.
+`sweep` can then vary any field of `MappingKeywords` and `Options`. If a `Calibration` reads the
+option when it is made, add it to `_CALIBRATED_WITH` in `sweep.py`.
 """
 
 import ast
