@@ -21,6 +21,7 @@ _SECTIONS = (
     *("continuous", "stepped", "clockless", "weights", "importer"),
     *("noise", "cores", "layers", "energy", "step_time", "reset"),
 )
+_TOML_SHAPES = {"tuple_type": "it must be a list", "model_type": "it must be a table"}
 
 
 def builtin_names() -> list[str]:
@@ -34,7 +35,25 @@ def load_profile(source: "str | os.PathLike[str] | Profile") -> Profile:
     if isinstance(source, Profile):
         return source
     path = _locate(os.fspath(source))
-    return from_tree(_resolved(path), path.name if path.parent == _CHIPS else str(path))
+    profile = from_tree(_resolved(path), path.name if path.parent == _CHIPS else str(path))
+    if reason := _unused_time(profile):
+        raise ProfileError(f"{path}: {reason}. Change that, or remove the time.")
+    return profile
+
+
+def _unused_time(profile: Profile) -> str | None:
+    """Only files are refused for this, so that stored deployments still open."""
+    reset, stated = profile.reset, profile.reset.model_fields_set
+    own, other = ("steps", "time") if profile.stepped else ("time", "steps")
+    if profile.step_time and not profile.cores:
+        return "[step_time] needs a [cores] table"
+    if other in stated:
+        return f"this chip takes reset.{own} or reset.per_core in place of reset.{other}"
+    if reset.per_core and reset.clears != "everything":
+        return 'reset.per_core needs reset.clears = "everything"'
+    if own in stated and not reset.clears:
+        return f"reset.{own} needs reset.clears"
+    return None
 
 
 def from_tree(tree: Mapping[str, Any], origin: str) -> Profile:
@@ -113,8 +132,15 @@ def _resolved(path: Path) -> dict[str, Any]:
     merged["evidence"] = "description"
     if "energy" in tree:
         merged.pop("other_energies", None)
-    if isinstance(tree.get("reset"), dict) and "steps" in tree["reset"]:
-        merged.get("reset", {}).pop("per_core", None)  # it would take the place of those steps
+    if "step_time" in tree and "step" in merged.get("stepped", {}):
+        raise ProfileError(
+            f"{path}: {parent} has a fixed stepped.step, which goes before [step_time]. Set that "
+            f"step instead, or start from `spikeport profiles {parent} --toml` and remove it."
+        )
+    if isinstance(reset := tree.get("reset"), dict):
+        clears = figure_of(reset.get("clears", "everything"), str(path), "reset.clears").value
+        if "steps" in reset or clears != "everything":
+            merged.get("reset", {}).pop("per_core", None)  # it would take the place of that reset
     if isinstance(cores := tree.get("cores"), dict) and "synapse_bits" in cores:
         merged.get("cores", {}).pop("delay_bits", None)  # stated alone, it is the whole synapse
     for key, value in tree.items():
@@ -155,6 +181,9 @@ def explained(error: ValidationError, root: type[BaseModel]) -> str:
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     key = ".".join(map(str, fault["loc"]))
     reason = re.sub(r"^\w+ should", "it must", fault["msg"].removeprefix("Value error, "))
+    reason = _TOML_SHAPES.get(fault["type"], reason)
+    if fault["loc"][:2] == ("step_time", "barrier"):
+        reason += '. The barrier lists pairs of tiles and a time, such as [[1, "0.6 us"]]'
     if fault["type"] == "extra_forbidden":
         known = _keys_beside(root, fault["loc"])
         hint = _did_you_mean(str(fault["loc"][-1]), known) or f" Known: {', '.join(known)}."

@@ -6,7 +6,7 @@ import pytest
 import spikeport
 from hardware_profiles import neuron_of
 from hardware_profiles.corrections import caveats, outdated_figures
-from hardware_profiles.loading import from_tree
+from hardware_profiles.loading import from_tree, to_toml
 from tests.support import ALL_PROFILES, HERE, changed, inputs, layered, warnings_about
 
 
@@ -169,3 +169,35 @@ def test_importers_choose_their_decays(profile, setting, share, imported):
 def test_rules_that_no_engine_runs_are_refused(run, parent, text, words):
     Path("bad.toml").write_text(f'extends = "{parent}"\n{text}\n')
     run("profiles", "bad.toml").refused("bad.toml", words)
+
+
+@pytest.mark.parametrize(
+    ("parent", "text", "words"),
+    [
+        ("spinnaker1", '[step_time]\nspike = "1 ns"', "fixed stepped.step"),
+        ("spinnaker1", '[reset]\nper_core = "1 us"', 'clears = "everything"'),
+        ("spinnaker1", "[reset]\nsteps = 3", "needs reset.clears"),
+        ("brainscales2", '[reset]\nper_core = "1 us"', 'clears = "everything"'),
+        ("brainscales2", "[reset]\nsteps = 3", "takes reset.time"),
+        ("loihi1", '[reset]\ntime = "5 ms"', "takes reset.steps"),
+        ("loihi1", '[step_time]\nbarrier = "1 us"', 'such as [[1, "0.6 us"]]'),
+        ("loihi1", "[[reset]]\nsteps = 3", "must be a table"),
+    ],
+)
+def test_a_time_that_would_not_count_is_refused(run, parent, text, words):
+    Path("bad.toml").write_text(f'extends = "{parent}"\n{text}\n')
+    run("profiles", "bad.toml").refused("bad.toml", words)
+
+
+def test_step_times_need_cores(tmp_path):
+    tree = spikeport.profiles("loihi1").tree
+    del tree["cores"]
+    (tmp_path / "own.toml").write_text(to_toml(from_tree(tree, "own")), encoding="utf-8")
+    with pytest.raises(ValueError, match=r"needs a \[cores\]"):
+        spikeport.profiles(tmp_path / "own.toml")
+
+
+@pytest.mark.parametrize(("clears", "per_core_s"), [("everything", 155e-6), ("neurons", 0)])
+def test_another_kind_of_reset_does_not_inherit_the_time_per_core(tmp_path, clears, per_core_s):
+    (tmp_path / "own.toml").write_text(f'extends = "loihi1"\n[reset]\nclears = "{clears}"')
+    assert spikeport.profiles(tmp_path / "own.toml").reset.per_core == per_core_s
