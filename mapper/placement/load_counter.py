@@ -3,6 +3,7 @@
 A spike, its messages and their synaptic events count in the step in which it is sent. Engines say
 only how many updates of a whole sample were of active neurons, so that number is spread: a neuron
 that fires once is active from its level's first input, except while it rests after its spike.
+In spike trains and streams it is spread evenly. A recording without it has all those steps active.
 """
 
 from typing import Any, NamedTuple

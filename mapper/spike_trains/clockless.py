@@ -3,6 +3,7 @@
 In the model, all weights of a step add up before a neuron decides. On the chip it may fire on a few
 positive events before the negative ones arrive. The higher its threshold lies above its weights,
 the rarer that is. All later counts then shrink by about one factor, which the host gives back.
+The search runs on half of the calibration samples, and must also do better on the other half.
 """
 
 from collections.abc import Iterator

@@ -21,6 +21,14 @@ _PLACEMENT = (
     "Spikeport only counts the neuron circuits that the network needs, so it has no placement to "
     "pass on. The makers' software chooses the circuits and the routes."
 )
+_NOTES = [
+    "`synapses.csv` has a row for each synapse, with its `source`, `target` and a whole `weight` "
+    "from -63 to 63. Neurons are numbered level by level, the inputs first. A strong weight takes "
+    "several rows, and a neuron with over 256 synapses takes several joined circuits. `gains` in "
+    "`parameters.npz` says what weight 1 is worth to each neuron, in thresholds a step.",
+    "Offline, `run.py` uses jaxsnn if that is installed and the membrane's time constant is once "
+    "or twice the synapse's, and otherwise Brian2.",
+]
 _STEPS = [
     f"**{_NEVER_RUN}** Expect to mend it, in `brainscales_chip.py`. The makers' router may also "
     "refuse a network that we count as fitting.",
@@ -33,6 +41,9 @@ _STEPS = [
     "The script calibrates the chip, measures each neuron's gain, and scales that neuron's weights "
     "from `synapses.csv` to suit it. If it says that the gain is too low or too high, change "
     "`SYNAPTIC_BIAS` in `brainscales_chip.py`.",
+    "It does not reset the neurons, but plays the samples 20 time constants apart, which is slower "
+    "than the rate in Spikeport's reports. It takes the measured latency out of each spike once, "
+    "so the time that a spike needs from one level to the next remains in the recording.",
     "Fetch `out.spikes.npz`, which is the recording, ready to be scored as below.",
 ]
 
@@ -57,7 +68,7 @@ def to_brainscales(draft: Draft) -> None:
         "saves_spikes": True,
     }
     draft.checked = "jaxsnn, or on Brian2 where that cannot run it"
-    draft.placement, draft.steps = _PLACEMENT, _STEPS
+    draft.placement, draft.notes, draft.steps = _PLACEMENT, [*_NOTES], _STEPS
     draft.runs("brainscales")
 
 
