@@ -52,7 +52,8 @@ def accurate(given: Any, folder: Path) -> None:
         line(name, spikeport.validate(network, data, profile="loihi1", cross_check=0))
 
 
-def relu_network(data: Any, width: int) -> None:
+def relu_network(data: Any, width: int) -> tuple[float, int]:
+    """The test accuracy and the multiply-adds of a network with one hidden layer."""
     torch.manual_seed(0)
     x, y = torch.tensor(data.train.rows()).float(), torch.tensor(data.train.y).long()
     module = nn.Sequential(nn.Linear(784, width), nn.ReLU(), nn.Linear(width, 10))
@@ -64,23 +65,26 @@ def relu_network(data: Any, width: int) -> None:
         optimiser.step()
         schedule.step()
     labels = module(torch.tensor(data.test.rows()).float()).argmax(dim=1).numpy()
-    macs, accuracy = (784 + 10) * width, percent(np.mean(labels == data.test.y))
-    joules = quantity(macs * load_host().multiply_add, "J")
-    row([f"ReLU, 784-{width}-10", accuracy, number(macs), "", "", "", joules])
+    return float(np.mean(labels == data.test.y)), (784 + 10) * width
+
+
+def tuned(name: str, data: Any, folder: Path) -> Any:
+    """The report on one of the cheap networks."""
+    network = trained(name, data, folder, CHEAP[name])
+    some = data.train.rows(slice(6000))  # tuning maps many times, and needs no more than this
+    target = {"min_agreement": 0.97, "margin": 0.005, **MAPPING[name]}
+    return spikeport.tune(network, data, profile="loihi1", calibration=some, **target).report
 
 
 def cheap(given: Any, folder: Path) -> None:
     data = load_data(given.fashion)
-    some = data.train.rows(slice(6000))  # tuning maps many times, and needs no more than this
     header("Fashion-MNIST", *TITLES)
-    for name, options in CHEAP.items():
-        network = trained(name, data, folder, options)
-        target = {"min_agreement": 0.97, "margin": 0.005, **MAPPING[name]}
-        line(
-            name, spikeport.tune(network, data, profile="loihi1", calibration=some, **target).report
-        )
+    for name in CHEAP:
+        line(name, tuned(name, data, folder))
     for width in (32, 200):
-        relu_network(data, width)
+        accuracy, macs = relu_network(data, width)
+        joules = quantity(macs * load_host().multiply_add, "J")
+        row([f"ReLU, 784-{width}-10", percent(accuracy), number(macs), "", "", "", joules])
 
 
 def events(given: Any, folder: Path) -> None:

@@ -4,6 +4,7 @@ It is trained briefly on MNIST, for about a minute on one core.
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import snntorch as snn
@@ -16,7 +17,7 @@ from benchmarks.common import header, parser, row
 from spikeport.data.loading import load_data
 from spikeport.data.samples import Samples
 
-STEPS, BATCH, BATCHES, CALIBRATION_SAMPLES = 50, 32, 300, 500
+STEPS, BATCH, BATCHES, CALIBRATION_SAMPLES, TEST_SAMPLES = 50, 32, 300, 500, 2000
 
 
 def tutorial_6() -> nn.Sequential:
@@ -47,25 +48,30 @@ def images(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     return x / x.max(), samples.targets.astype(np.int64).ravel()
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--limit", type=int, default=2000, help="the test images to score")
-    arguments.add_argument("--weights", type=Path, help="keeps the trained weights between runs")
-    given = arguments.parse_args()
+def validated(mnist: Any, weights: Path | None, limit: int = TEST_SAMPLES) -> Any:
+    """The report on `loihi2`. The network is trained unless the file `weights` exists."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    data, net = load_data(given.mnist), tutorial_6()
-    (x, y), test = images(data.train), tuple(each[: given.limit] for each in images(data.test))
-    if given.weights and given.weights.exists():
-        net.load_state_dict(torch.load(given.weights), strict=False)
+    data, net = load_data(mnist), tutorial_6()
+    (x, y), test = images(data.train), tuple(each[:limit] for each in images(data.test))
+    if weights and weights.exists():
+        net.load_state_dict(torch.load(weights, weights_only=True), strict=False)
     else:
         train(net, x, y)
-    if given.weights:
-        torch.save(dict(net.named_parameters()), given.weights)
+    if weights:
+        torch.save(dict(net.named_parameters()), weights)
     calibration = x[:CALIBRATION_SAMPLES], y[:CALIBRATION_SAMPLES]
-    report = spikeport.validate(
+    return spikeport.validate(
         net, test, profile="loihi2", steps=STEPS, calibration=calibration, cross_check=0
     )
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--limit", type=int, default=TEST_SAMPLES, help="the images to score")
+    arguments.add_argument("--weights", type=Path, help="keeps the trained weights between runs")
+    given = arguments.parse_args()
+    report = validated(given.mnist, given.weights, given.limit)
     header("Max-pools alone", "`loihi2`", "`--plain`", "Model's accuracy", "On `loihi2`")
     kept = report.agreement_max_pools, report.agreement, report.agreement_plain
     right = report.accuracy.analytic, report.accuracy.deployed

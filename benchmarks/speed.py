@@ -87,24 +87,25 @@ class Table:
 
     def peer(
         self, name: str, peer: Any, samples: int, *setups: tuple[Any, ...], builds: int = REPEATS
-    ) -> None:
-        """The fastest of the `setups` counts."""
+    ) -> float:
+        """How many times as fast we are. The fastest of the `setups` counts."""
         inputs = self.inputs[:samples]
         runs = [apart(peer, self.deployment, inputs, *setup) for setup in setups * builds]
         run = min(runs, key=lambda run: run.run_s / len(run.times))
         rate = 1 / (run.run_s / len(run.times) + self.encode_s)
         self.line(name, run.build_s, [rate], self.error(run.times))
+        return self.rate / rate
 
     def ours(self, name: str, work: Callable[[], Any]) -> float:
         rates = [len(self.x) / on_threads(count, work) for count in (1, 2)]
         self.line(name, None, rates, "")
         return rates[0]
 
-    def standalone(self, samples: int) -> None:
+    def standalone(self, samples: int) -> float:
         """One build serves, since its program is run again for each repeat."""
         many = peers.copies_that_fit(self.deployment)
         setups = ((copies, True) for copies in sorted({1, many // 16 + 1, many // 4 + 1}))
-        self.peer("Brian2, C++ standalone", peers.brian_batch, samples, *setups, builds=1)
+        return self.peer("Brian2, C++ standalone", peers.brian_batch, samples, *setups, builds=1)
 
     def our_brian2(self) -> None:
         spikeport.simulate(self.deployment, self.x[:1000], engine="brian2")  # compiles
@@ -134,11 +135,15 @@ def continuous(name: str, network: Any, data: Any, x: Floats, all_peers: bool) -
     print()
 
 
-def stepped(name: str, network: Any, data: Any, x: Floats, all_peers: bool) -> None:
+def on_loihi(name: str, network: Any, data: Any, x: Floats) -> Table:
     # `brian2-loihi` needs an object for each threshold and delay: one threshold suits it best.
     profile = overridden(spikeport.profiles("loihi1"), {"cores.thresholds": 1}, "the benchmark")
     options = {"steps": 16} if name == "lenet" else {"plain": name == "large"}
-    table = Table(f"{name}, on `loihi1`", spikeport.map(network, profile, data, **options), x)
+    return Table(f"{name}, on `loihi1`", spikeport.map(network, profile, data, **options), x)
+
+
+def stepped(name: str, network: Any, data: Any, x: Floats, all_peers: bool) -> None:
+    table = on_loihi(name, network, data, x)
     if name == "lenet":
         table.ours("Analytic pass", lambda: network(x))
     if name != "large":

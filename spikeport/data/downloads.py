@@ -50,13 +50,18 @@ DATA_SETS = {
 }
 
 
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get("SPIKEPORT_DATA") or pooch.os_cache("spikeport"))
+
+
 def fetch(name: str) -> Path:
     """The folder that holds the data set, under `SPIKEPORT_DATA` or the user's cache."""
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
-    data_set = DATA_SETS[name]
-    folder = Path(os.environ.get("SPIKEPORT_DATA") or pooch.os_cache("spikeport")) / name
+    data_set, folder = DATA_SETS[name], cache_folder() / name
     for file, sha256 in zip(FILES, data_set.sha256, strict=True):
         if (folder / file).exists():
             _verify(folder / file, sha256, f"{folder / file}", "Delete it, and run again.")
