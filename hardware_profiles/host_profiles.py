@@ -16,10 +16,15 @@ _HOSTS = Path(__file__).parent / "hosts"
 
 class HostProfile(Section):
     name: str = Field(min_length=1, max_length=200)
+    """The name that reports show; by default that of the file."""
     description: str = ""
+    """One sentence about the host."""
     sources: dict[str, str] = Field(default={})
+    """The publications or files that its price comes from, each under a short name."""
     multiply_add: Joules = Field(gt=0)
-    real: bool = Field(default=True, strict=True)  # a whole processor, not its arithmetic alone
+    """The energy of one multiply-add."""
+    real: bool = Field(default=True, strict=True)
+    """Whether that is the price of a whole processor, and not of its arithmetic alone."""
 
 
 def host_names() -> list[str]:

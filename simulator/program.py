@@ -399,8 +399,10 @@ class Program(Value):
 class Spikes(Value):
     """An engine's answer for a batch of samples."""
 
-    chip_times: Floats  # [sample, neuron] first spikes, `inf` for none
-    counts: Ints  # [sample, neuron] all spikes
+    chip_times: Floats
+    """[sample, neuron] first spikes in the chip's time, `inf` for none."""
+    counts: Ints
+    """[sample, neuron] the number of spikes."""
     overflows: Ints  # [sample] updates that a register's range changed; see `Batch.single_spikes`
     active_updates: Ints  # [sample] updates of neurons not at rest; 0 in continuous time
 

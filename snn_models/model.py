@@ -45,6 +45,7 @@ class Graph(Value, ABC):
 
     @property
     def n_features(self) -> int:
+        """The number of values in one sample."""
         return self.n_inputs
 
     @property
@@ -58,11 +59,12 @@ class Graph(Value, ABC):
 
     @property
     def n_neurons(self) -> int:
-        """The spiking neurons, without the input neurons."""
+        """The number of spiking neurons, without the input neurons."""
         return self.n_total - self.n_inputs
 
     @property
     def n_synapses(self) -> int:
+        """The number of synapses."""
         return sum(int(level.fan_in.sum()) for level in self.levels)
 
     def __repr__(self) -> str:
@@ -91,6 +93,7 @@ class Model(Graph):
 
     @property
     def n_outputs(self) -> int:
+        """The number of outputs."""
         return self.head.n_outputs(self.decoder.n_out)
 
     @property
@@ -110,6 +113,7 @@ class Model(Graph):
 
     @property
     def class_names(self) -> Names | None:
+        """The name of each class, if the model knows them."""
         return self.head.classes or (self.training.class_names if self.training else None)
 
     @property
@@ -165,7 +169,7 @@ class Model(Graph):
         return self.head(clipped(self.decoder(values), self.clip))
 
     def __call__(self, x: Any) -> Floats:
-        """The analytic outputs for one sample or a batch of samples."""
+        """The model's own outputs, for one sample or a batch of samples."""
         rows = self.checked_inputs(x)
         outputs = np.empty((len(rows), self.n_outputs))
 

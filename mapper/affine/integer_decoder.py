@@ -32,15 +32,23 @@ class IntegerDecoder(Value):
     missing one, and last the shift that the host took off the inputs, over `tick`, rounded.
     """
 
-    weight: Ints  # [class, output neuron + 1], of `bits` bits with the sign
+    weight: Ints
+    """[class, output neuron + 1] whole numbers."""
     bias: Ints
+    """[class] whole numbers."""
     bits: int
-    accumulator_bits: int  # enough for every partial sum on the calibration samples
-    tick: float  # in the model's time
+    """The bits of a weight, with its sign."""
+    accumulator_bits: int
+    """Enough bits for every partial sum on the calibration samples."""
+    tick: float
+    """The length of a tick, in the model's time."""
     silent_ticks: Ints
-    samples: int  # whose labels it keeps
+    """What each output neuron counts as if it is late or silent."""
+    samples: int
+    """The number of calibration samples whose labels it keeps."""
 
     def labels(self, ticks: Ints) -> Ints:
+        """Each sample's class, from what `decoder_ticks` returns."""
         return np.argmax(ticks @ self.weight.T + self.bias, axis=1)
 
     def __repr__(self) -> str:

@@ -135,6 +135,7 @@ class Deployment(Value):
 
     @property
     def profile(self) -> Profile:
+        """The chip that it was mapped to."""
         return self.program.profile
 
     @property
@@ -143,10 +144,12 @@ class Deployment(Value):
 
     @property
     def window(self) -> float:
+        """The time that the chip allows for a sample's spikes, in the model's own time."""
         return self.coding.window
 
     @property
     def levels(self) -> tuple[Sparse, ...]:
+        """The synapses into each level, as the chip holds them."""
         return self.program.levels
 
     @property
@@ -156,10 +159,12 @@ class Deployment(Value):
 
     @property
     def thresholds(self) -> Floats:
+        """Each neuron's threshold, in the chip's units."""
         return self.program.thresholds
 
     @property
     def cores(self) -> Ints:
+        """The core that holds each neuron."""
         return self.program.cores
 
     @property

@@ -8,12 +8,17 @@ class Checkpoint:
     """The deployment after some updates, on the held-out calibration samples."""
 
     update: int
-    training_loss: float | None  # the mean since the checkpoint before
+    """The number of updates so far."""
+    training_loss: float | None
+    """The mean training loss since the checkpoint before."""
     loss: float
-    # Shares of labels. In regression, R² against the model's outputs and against the targets.
+    """The loss on the held-out samples."""
     agreement: float
+    """The agreement or, in regression, R² against the model's outputs."""
     accuracy: float | None
+    """The accuracy or, in regression, R² against the targets."""
     synaptic_events: float
+    """The synaptic events per sample."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +26,15 @@ class Figures:
     """On the scored samples, which fine-tuning never saw."""
 
     agreement: float | None
+    """The share of the model's labels that are kept."""
     accuracy: float | None
+    """The share of samples that get their true label."""
     mse: float | None
+    """In regression, the mean squared error against the targets."""
     output_error_rms: float | None
+    """The RMS distance from the model's outputs."""
     synaptic_events: float | None
+    """The synaptic events per sample."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,22 +42,39 @@ class Finetuned:
     """One run of `finetune`."""
 
     data: str
-    samples: int  # that it trained on
+    """The name of the data that it trained on."""
+    samples: int
+    """The number of samples that it trained on."""
     held_out_samples: int
+    """The number of calibration samples that were held out to choose a checkpoint."""
     labels: bool
+    """Whether it trained on the true labels, as under `--labels`."""
     fewer_events: bool
+    """Whether it also trained for fewer events, as under `--fewer-events`."""
     seed: int
-    run_on: bool  # whether the user's own function played the samples
-    instance_seed: int | None  # of the simulated instance that did, if instances differ
+    """The seed of the run."""
+    run_on: bool
+    """Whether your own function played the samples, in place of our simulator."""
+    instance_seed: int | None
+    """The seed of the simulated instance of an analog chip that played them."""
     planned_updates: int
-    curve: tuple[Checkpoint, ...]  # the first is the start
-    kept_update: int  # 0 if the start was kept
+    """The number of updates that were planned."""
+    curve: tuple[Checkpoint, ...]
+    """The checkpoints, of which the first is the start."""
+    kept_update: int
+    """The update whose checkpoint was kept, or 0 for the start."""
     interrupted: bool
+    """Whether Ctrl-C ended it early."""
     scored_data: str | None = None
+    """The name of the data that was scored before and after."""
     scored_samples: int | None = None
+    """The number of samples that were scored."""
     before: Figures | None = None
+    """The deployment before this run."""
     after: Figures | None = None
-    model_trained_as_long: Figures | None = None  # with labels, on the ideal chip
+    """The deployment after it."""
+    model_trained_as_long: Figures | None = None
+    """With labels, the model after as many updates on the ideal chip."""
 
     @property
     def updates(self) -> int:

@@ -36,7 +36,8 @@ class Recording(Spikes):
     """Spikes of a batch of samples. Neurons are numbered as in the deployment, inputs first."""
 
     deployment: Deployment
-    shift: Floats  # [sample] the model time that the host took off the inputs
+    shift: Floats
+    """[sample] the model time that the host took off the inputs."""
     trains: Trains | None = None  # of all neurons, where more than their first spikes matter
     uncleared: Ints | None = None  # [sample] in a stream, neurons that did not start it at rest
     ends: Ints | None = None  # [sample] its steps, if some have fewer than the window

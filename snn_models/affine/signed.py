@@ -52,5 +52,6 @@ class SignedSNN(nn.Module):
         return self.decoder(torch.minimum(signed_spike_times(times, self.weight), end))
 
     def to_network(self) -> SignedNetwork:
+        """The trained network, which `map`, `validate` and `save` take."""
         network = SignedNetwork.from_layers(self.encoder, [self.weight], self.decoder)
         return replace(network, horizon=self.horizon)

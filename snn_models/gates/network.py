@@ -51,9 +51,13 @@ class Activation(Value):
 
 
 LINEAR = Activation((), (1,), (0,))
+"""The activation z."""
 RELU = Activation((0,), (0, 1), (0, 0))
+"""The activation max(z, 0)."""
 HEAVISIDE = Activation((0,), (0, 0), (0, 1))
+"""The activation that jumps from 0 to 1 at z = 0."""
 SATURATED = Activation((0, 1), (0, 1, 0), (0, 0, 1))
+"""The activation that clips z to [0, 1]."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,7 @@ class GateNetwork(Value):
         return self.output(all_exact(x, "x")) >= self.threshold
 
     def parameters(self) -> list[Fraction]:
-        """The outer threshold; then for each gate its bias, and the weights of its edges."""
+        """All its numbers, as exact fractions."""
         found = [self.threshold]
         for gate in self.output.gates():
             found += [gate.bias, *gate.weights, *(weight for weight, _ in gate.children)]

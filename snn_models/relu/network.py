@@ -72,7 +72,10 @@ Layer = ReluLayer | MaxPool
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ReluNetwork(Model):
-    """Level 0 is the features, and `readout` gives the outputs from the values of `outputs`."""
+    """An ordinary network, from an ONNX file or a torch module.
+
+    Level 0 is the features, and `readout` gives the outputs from the values of `outputs`.
+    """
 
     input_shape: tuple[int, ...]
     layers: tuple[Layer, ...]

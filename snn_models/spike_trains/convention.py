@@ -59,26 +59,45 @@ class Convention:
 
     name: str = "nir"
     dt_s: float
-    reset: str  # "zero" sets the potential to the node's `v_reset`; "none" leaves it
+    reset: str
+    """`zero` sets the potential to the node's `v_reset`, `subtract` takes the threshold off it, and
+    `none` leaves it as it is."""
     fires: str = ">"
+    """Whether a potential of exactly the threshold fires (`>=`) or not."""
     spikes_per_step: int | None = 1
-    # The reset follows the next step's update; with "no-current", only in LIF and IF nodes.
+    """The most spikes of a neuron in one step."""
     reset_delay: bool | str = False
-    second_reset: bool = False  # what a subtraction leaves above θ is reset again, or refunded
+    """The reset comes a step later, as in snnTorch; `no-current` leaves out `CubaLIF` nodes."""
+    second_reset: bool = False
+    """What a subtraction leaves above the threshold is reset again, or refunded if silent."""
     decay: str = "euler"
-    input_decays: bool = False  # a current decays before the potential first sees it
-    current_gain: str = "euler"  # w_in times dt/τ or times 1 − exp(−dt/τ); or just 1
-    potential_gain: str = "euler"  # the same, with r
-    li_gain: str = "same"  # in place of `potential_gain`, for the nodes that never fire
-    if_gain: str = "r"  # the factor on the input of a node without a leak: r, or r times dt
+    """A step takes dt/τ of a state (`euler`), or 1 − exp(−dt/τ)."""
+    input_decays: bool = False
+    """A current decays once before the potential first sees it."""
+    current_gain: str = "euler"
+    """The factor on a current's input: `w_in` times dt/τ, times 1 − exp(−dt/τ), or just 1."""
+    potential_gain: str = "euler"
+    """The same for the potential's input, with `r` for `w_in`."""
+    li_gain: str = "same"
+    """What takes the place of `potential_gain` in the nodes that never fire."""
+    if_gain: str = "r"
+    """The factor on the input of a node without a leak: `r`, or `r` times dt."""
     tau_unit: str = "seconds"
-    clamp_decays: bool = False  # a decay outside 0 to 1 is clamped, and not refused
-    floor: str | float = "none"  # the nodes whose potential stops at −θ, or where all stop
-    start: str = "zero"  # a sample's first potential: 0, or the node's `v_leak` or `v_reset`
-    late_recurrent_bias: bool = False  # the bias of an edge that closes a cycle misses step 0
-    forward_delay: bool = False  # a forward edge between two neuron nodes takes a step
-    late_spikes: bool = False  # a spike is recorded and read out in the step after it is fired
+    """The unit of the file's time constants."""
+    clamp_decays: bool = False
+    """A decay outside 0 to 1 is clamped, and not refused."""
+    floor: str | float = "none"
+    """The nodes whose potential stops at minus the threshold, or the value at which all stop."""
+    start: str = "zero"
+    """A sample starts at a potential of 0, at the node's `v_leak`, or at its `v_reset`."""
+    late_recurrent_bias: bool = False
+    """The bias of an edge that closes a cycle starts in step 1, and not in step 0."""
+    forward_delay: bool = False
+    """Spikes take a step to reach the next layer."""
+    late_spikes: bool = False
+    """A spike is recorded and read out in the step after it is fired."""
     output: str = "spikes"
+    """What is read of a last node that fires. For its potential, the host runs that node."""
     per_node: tuple[tuple[str, str, Any], ...] = ()  # a node's name, a key, and its value there
 
     def __post_init__(self) -> None:

@@ -34,8 +34,9 @@ _UPDATES_PER_TASK = 4_000_000
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SpikeTrainNetwork(Model):
-    """Each of its `nodes` is a level, whose *activity* is what it passes on: spikes or potentials.
+    """A network of leaky neurons that may fire many times, from a NIR file or a spiking module.
 
+    Each of its `nodes` is a level, whose *activity* is what it passes on: spikes or potentials.
     A source in an earlier level acts in the same step, and any other one step later. The delays of
     `levels`, in steps, add to that.
     """

@@ -1,16 +1,20 @@
 """The commands. Each takes its flags from the keywords of the function of the same name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from inspect import Parameter, Signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import spikeport
 from spikeport.errors import InputError, VerdictError
 
-_SUMMARIES = {
+if TYPE_CHECKING:
+    from spikeport.commands.declaring import Option
+
+SUMMARIES = {
     "demo": "Train small networks, validate them, and compare the chips. Needs no download.",
     "train": "Train a model. After Ctrl-C, the same command resumes.",
     "map": "Map a model to a chip, and save the deployment.",
@@ -52,7 +56,7 @@ def build_app(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_root)
     chosen = next((word for word in arguments if not word.startswith("-")), None)
-    for name, summary in _SUMMARIES.items():
+    for name, summary in SUMMARIES.items():
         app.command(name, help=summary)(_command(name) if name == chosen else lambda: None)
     return app
 
@@ -71,14 +75,22 @@ def _root(
     """Map a ReLU or spiking network to neuromorphic hardware, and measure what that costs."""
 
 
-def _command(name: str) -> Callable[..., None]:
-    from spikeport.cli.flags import as_parameter, switch
+def flags_of(name: str) -> "list[Option]":
+    """The arguments and flags of a command, with the defaults that they have there."""
+    from spikeport.cli.flags import switch
     from spikeport.commands.declaring import options_of
 
     options = [o for o in options_of(getattr(spikeport, name)).values() if not o.flag.python_only]
     options += [switch(*pair) for pair in (_PRINTING.get(name, _JSON) | _VERBOSE).items()]
     defaults = _DEFAULTS.get(name, {})
-    parameters = [as_parameter(one, defaults.get(one.name, one.default)) for one in options]
+    return [replace(one, default=defaults.get(one.name, one.default)) for one in options]
+
+
+def _command(name: str) -> Callable[..., None]:
+    from spikeport.cli.flags import as_parameter
+
+    options = flags_of(name)
+    parameters = [as_parameter(one) for one in options]
 
     def command(json: bool = False, verbose: bool = False, **arguments: Any) -> None:
         written = [arguments[option.name] for option in options if option.flag.written]

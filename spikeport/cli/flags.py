@@ -9,7 +9,7 @@ import typer
 from spikeport.commands.declaring import MAIN_TOPIC, Flag, Option
 
 
-def as_parameter(option: Option, default: Any) -> Parameter:
+def as_parameter(option: Option) -> Parameter:
     """The parameter from which Typer makes it."""
     if option.flag.argument:
         how = typer.Argument(help=option.meaning)
@@ -17,7 +17,8 @@ def as_parameter(option: Option, default: Any) -> Parameter:
         panel = None if option.topic == MAIN_TOPIC else option.topic  # Typer lists these first
         how = typer.Option(*option.spellings, help=option.meaning, rich_help_panel=panel)
     annotation = Annotated[_parsed_as(option), how]  # type: ignore[valid-type]
-    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    kind = Parameter.KEYWORD_ONLY
+    return Parameter(option.name, kind, default=option.default, annotation=annotation)
 
 
 def switch(name: str, meaning: str) -> Option:

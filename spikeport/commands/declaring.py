@@ -23,6 +23,7 @@ from difflib import get_close_matches
 from functools import cache, wraps
 from inspect import Parameter, Signature
 from itertools import pairwise
+from types import ModuleType
 from typing import Annotated, Any, TypeVar, Unpack, cast, get_args, get_origin, is_typeddict
 
 from mapper.options import flag
@@ -102,29 +103,39 @@ def _behind(parameter: Parameter) -> Iterator[Option]:
     yield Option(parameter.name, kind, parameter.default, meaning, MAIN_TOPIC, traits, by_position)
 
 
+def meanings_of(owner: type | ModuleType) -> dict[str, str]:
+    """The string under each name that a class or a module assigns to, or else empty text.
+
+    Editors show that string, but Python drops it, so it comes from the source.
+    """
+    found = {}
+    for field, below in pairwise([*_node(owner).body, None]):
+        if isinstance(field, ast.AnnAssign | ast.Assign):
+            name = field.target if isinstance(field, ast.AnnAssign) else field.targets[0]
+            said = getattr(below.value, "value", "") if isinstance(below, ast.Expr) else ""
+            found[ast.unparse(name)] = " ".join(said.split())
+    return found
+
+
 def _fields(group: Any) -> Iterator[Option]:
-    """Editors show the string under a field, but Python drops it, so it comes from the source."""
-    node = _classes(group.__module__)[group.__name__]
-    for field, below in pairwise([*node.body, None]):
-        if isinstance(field, ast.AnnAssign):
-            name = ast.unparse(field.target)
-            if not isinstance(below, ast.Expr):
-                raise TypeError(f"{group.__name__}.{name} needs its meaning, as a string under it.")
-            kind, traits, _ = _unpacked(group.__annotations__[name])
-            meaning = " ".join(ast.literal_eval(below.value).split())
-            default = bool(traits.default) if kind is bool else traits.default
-            yield Option(
-                name, kind, default, meaning, ast.get_docstring(node) or MAIN_TOPIC, traits
-            )
+    node = _node(group)
+    for name, meaning in meanings_of(group).items():
+        if not meaning:
+            raise TypeError(f"{group.__name__}.{name} needs its meaning, as a string under it.")
+        kind, traits, _ = _unpacked(group.__annotations__[name])
+        default = bool(traits.default) if kind is bool else traits.default
+        yield Option(name, kind, default, meaning, ast.get_docstring(node) or MAIN_TOPIC, traits)
     for base in node.bases:
         if is_typeddict(parent := vars(sys.modules[group.__module__])[ast.unparse(base)]):
             yield from _fields(parent)
 
 
 @cache
-def _classes(module: str) -> dict[str, ast.ClassDef]:
-    tree = ast.parse(inspect.getsource(sys.modules[module]))
-    return {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
+def _node(owner: type | ModuleType) -> Any:
+    if isinstance(owner, ModuleType):
+        return ast.parse(inspect.getsource(owner))
+    body = _node(sys.modules[owner.__module__]).body
+    return next(one for one in body if isinstance(one, ast.ClassDef) and one.name == owner.__name__)
 
 
 def _unpacked(annotation: Any) -> tuple[Any, Flag, str]:

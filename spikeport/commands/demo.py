@@ -26,12 +26,20 @@ _NO_SNNTORCH = "This part needs snnTorch. To see it, run pip install snntorch, a
 
 @dataclass(frozen=True)
 class Demo(Printed):
+    """What `demo` trained and measured."""
+
     network: Network
+    """The affine spiking network."""
     report: Report
+    """Its report."""
     comparison: Comparison
+    """Its comparison on all chips."""
     cnn_report: Report
+    """The report on a convolutional ReLU network."""
     rnn_report: Report
+    """The report on a recurrent spike-train network from a NIR file."""
     snn_report: Report | None
+    """The report on a spiking module of snnTorch, if that is installed."""
 
     def text(self, verbose: bool = False) -> str:
         def shown(report: Report) -> str:

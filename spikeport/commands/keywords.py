@@ -43,7 +43,7 @@ ReportFolder = Annotated[
 
 class SeedKeywords(TypedDict, total=False):
     seed: Annotated[int, Flag(default=0)]
-    """Seeds everything that is random."""
+    """Seeds all that is random, such as chip instances and the choice of calibration samples."""
 
 
 class TargetKeywords(TypedDict, total=False):
@@ -64,7 +64,7 @@ class LayoutKeywords(TypedDict, total=False):
     """Data"""
 
     layout: str | None
-    """channels-first or channels-last: where the data's images have their channels."""
+    """channels-first or channels-last: where images have their channels, if that is unclear."""
 
 
 class DataKeywords(TaskKeywords, LayoutKeywords, total=False):
@@ -82,7 +82,7 @@ class LabelKeywords(TypedDict, total=False):
     classes: Classes
     """The classes' names, with commas, or a file with one on each line."""
     threshold: float | None
-    """An output above this says yes (after a sigmoid: 0.5)."""
+    """A binary or multi-label classifier says yes above this output (after a sigmoid: 0.5)."""
 
 
 class GraphKeywords(TypedDict, total=False):
@@ -126,7 +126,7 @@ class CheckpointKeywords(TypedDict, total=False):
     max_delay: float | None
     """What their code clamps delays to."""
     last_spike: float | None
-    """Signed networks: the time at which a silent neuron counts as firing."""
+    """Signed networks: the time at which a silent neuron counts as firing. The model keeps it."""
 
 
 class ReadingKeywords(LabelKeywords, GraphKeywords, EventKeywords, CheckpointKeywords):
@@ -156,13 +156,15 @@ class MappingKeywords(ResolutionKeywords, total=False):
     window: float | None
     """The window in model time, instead of the calibrated one."""
     tau_ratio: float | None
-    """Both time constants, in windows."""
+    """Both time constants of a chip in continuous time, in windows, instead of the profile's or the
+    mapper's choice. Past the chip's range, the network does not fit."""
     plain: bool
-    """Fit nothing: only round the weights, or copy the maker's NIR importer."""
+    """Fit nothing: only round the weights or, for spike trains, copy the maker's NIR importer."""
     stream: bool
     """Let a ReLU network's levels clear themselves, so that samples overlap."""
     cores: int | None
-    """Spread the neurons over this many cores, instead of the fewest."""
+    """Spread the neurons over exactly this many cores, instead of the fewest. That shortens the
+    steps, lengthens the reset, and changes no spike."""
 
 
 class AgreementKeywords(TypedDict, total=False):
@@ -228,11 +230,13 @@ class HostKeywords(TypedDict, total=False):
     """The computer beside the chip: datapath-45nm, cached-45nm, npu, cortex-m33, gpu, cortex-m4,
     cortex-a, cpu, or a TOML file."""
     baseline: Any
-    """A ReLU network, as an .onnx file, to run on the host alone."""
+    """A ReLU network, as an .onnx file, to run on the host alone and compare the energy with."""
     baseline_energy: str | float | None
-    """What the host alone was measured to need per sample, such as "656 uJ"."""
+    """What the host alone was measured to need per sample, such as "656 uJ", in place of our
+    estimate. Python also takes a number of joules."""
     rate: float | None
-    """Your samples per second; whole chips stay powered between them."""
+    """Your samples per second. Adds whether the chip keeps up, and the energy at that rate, with
+    whole chips powered between samples."""
 
 
 class ScoringKeywords(

@@ -7,33 +7,44 @@ from spikeport.results.wording import errors, number, percent
 
 
 class Count(Record):
-    """In a mean sample."""
-
     theirs: float
+    """The count of the other simulator, in a mean sample."""
     ours: float
+    """The count in our reports."""
 
 
 class Verification(Record):
-    """The export, run in its simulator. Deviations are in windows.
-
-    They cover the output neurons, and in a spike-train network all that the chip runs.
-    """
+    """Deviations are in windows. They cover the output neurons, and in a spike-train network all
+    that the chip runs."""
 
     simulator: str
+    """The simulator that ran the export."""
     data: str
+    """The name of the data that it ran."""
     samples: int
+    """The number of samples."""
     from_engine: Errors
+    """How far its spikes are from those of our engine."""
     from_analytic: Errors
+    """How far they are from those of the model."""
     agreement_with_engine: float | None
+    """The share of samples that get the same label as from our engine."""
     agreement: float | None
-    repeated_spikes: int | None  # `None` where neurons may fire many times
+    """The share that get the same label as from the model."""
+    repeated_spikes: int | None
+    """The spikes after a neuron's first, in a network whose neurons should fire once."""
     same_spike_counts: bool
-    tolerance: float | None  # `None` with --approximate, which promises none
+    """Whether the neurons fire as often as in our engine."""
+    tolerance: float | None
+    """The deviation from our engine that is allowed. `--approximate` promises none."""
     passed: bool | None
-    # From a simulator that counts events and times steps.
+    """Whether the export stays within it."""
     counts: dict[str, Count] | None = None
+    """The events by kind, from a simulator that counts them."""
     step_seconds: float | None = None
+    """The time of a mean step, from a simulator that times steps."""
     our_step_seconds: float | None = None
+    """The same time in our reports."""
 
     def loads(self) -> list[tuple[str, str]]:
         lines = [
@@ -50,15 +61,25 @@ class Verification(Record):
 
 class Export(terminal.Printed, Record):
     target: str
+    """What the export is for, from `--to`."""
     reader: str | None
+    """The framework that a NIR export is written for."""
     profile: str
+    """The name of the chip's profile."""
     exact: bool
+    """Whether the target holds the deployment as it is."""
     reason: str
+    """Why it does or does not."""
     differences: tuple[str, ...]
+    """What the target does in another way."""
     files: tuple[str, ...]
+    """The files that were written."""
     install: str | None
+    """The command that installs the simulator."""
     version: str
+    """The version of Spikeport."""
     verification: Verification | None = None
+    """With `--verify`, what the export did in its simulator."""
 
     def text(self, verbose: bool = False) -> str:
         target = f"{self.target} for {self.reader}" if self.reader else self.target

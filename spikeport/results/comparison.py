@@ -23,23 +23,38 @@ _UNTUNED = (
 
 class Row(Record):
     profile: str
+    """The name of the chip's profile."""
     fits: bool
+    """Whether the network fits this chip."""
     evidence: str | None = None
+    """What stands behind the profile."""
     reason: str | None = None
+    """Why it does not fit."""
     report: Report | None = None
-    chosen: dict[str, bool | int | float] | None = None  # the setting that tuning found
-    meets: bool | None = None  # on the scored samples
+    """The whole report on this chip."""
+    chosen: dict[str, bool | int | float] | None = None
+    """With `--min-agreement`, the setting that tuning found."""
+    meets: bool | None = None
+    """Whether that setting meets the target on the scored samples."""
 
 
 class Comparison(Printed, Record):
     verdict: str = ""
+    """The opening sentences, which are about the chip that does best."""
     data: str
+    """The name of the data that was scored."""
     samples: int
+    """The number of samples that were scored."""
     task: Task
+    """Whether the model classifies or regresses."""
     host: str
+    """The name of the host."""
     min_agreement: float | None
+    """The agreement that each chip was tuned to."""
     rate: float | None = None
+    """Your samples per second, from `--rate`."""
     rows: tuple[Row, ...]
+    """An entry for each chip."""
 
     @property
     def warnings(self) -> list[str]:

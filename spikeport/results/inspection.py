@@ -18,32 +18,55 @@ Status = Literal["holds", "vacuous", "does not apply", "up to a constant", "for 
 
 
 class Bound(Record):
-    """Where a bound does not apply, `value` is only what its formula gives."""
+    """One of the papers' bounds, with what it is worth for this network."""
 
     source: str
+    """The theorem that gives it."""
     meaning: str
+    """What it bounds."""
     value: float | None
-    status: Status | None  # `None` without the number of samples
+    """Its value. Where the bound does not apply, this is only what its formula gives."""
+    status: Status | None
+    """What it is worth. Some bounds need `--samples` to say so."""
 
 
 class Bounds(Record):
+    """The papers' bounds for one affine spiking network."""
+
     least_weight: float
+    """The least weight, the paper's b."""
     largest_parameter: float
+    """The largest size of a parameter, the paper's B."""
     parameters: int
+    """The number of parameters."""
     samples: int | None
+    """The size of the training set, as it was given."""
     delta: float
+    """The chance with which a statement about samples may fail."""
     input_lipschitz: Bound
+    """How far the outputs can move per unit of input."""
     spike_lipschitz: Bound
+    """How far the spikes can move per unit of a weight or a delay."""
     parameter_lipschitz: Bound
+    """How far the outputs can move per unit of a parameter."""
     log_covering_number: Bound
+    """The logarithm of the covering number of such networks."""
     generalisation_gap: Bound
+    """How far the risk can lie from that on the training set."""
     samples_needed: Bound
+    """The training samples that guarantee the gap that is aimed at."""
     excess_risk: Bound
+    """The risk beyond four times the least possible."""
     rate_sobolev: Bound
+    """The rate at which the risk falls with the samples, for a target with two derivatives."""
     rate_barron: Bound
+    """The same for a target of the Barron class."""
     vc_piecewise_linear: Bound
+    """The VC dimension of ReLU gates on the same graph."""
     vc_threshold: Bound
+    """The VC dimension of threshold gates on the same graph."""
     notes: tuple[str, ...]
+    """What the bounds assume, in words."""
 
     @property
     def each(self) -> list[Bound]:
@@ -57,12 +80,19 @@ class Bounds(Record):
 
 class LevelSummary(Record):
     level: int
+    """The number of the level; the inputs are level 0."""
     name: str | None
+    """The name of your own layer."""
     neurons: int
+    """The number of neurons."""
     synapses: int
+    """The number of synapses into them."""
     fan_in: int
+    """The most synapses into one neuron."""
     weights: tuple[float, float]
+    """The least and the largest weight."""
     delays: tuple[float, float] | None
+    """The least and the largest delay, if there are any."""
 
     def _cells(self) -> list[str]:
         counts = map(number, (self.neurons, self.synapses, self.fan_in))
@@ -76,10 +106,15 @@ class LevelSummary(Record):
 
 class DeploymentSummary(Printed, Record):
     profile: str
+    """The name of the chip's profile."""
     window: float
+    """The window, in model time."""
     timing: Timing
+    """How long a sample takes, as far as that is known without a simulation."""
     mapping: MappingSummary
+    """What the mapper did."""
     placement: Placement | None
+    """How the neurons were spread over the cores."""
 
     @property
     def verdict(self) -> str:
@@ -98,11 +133,17 @@ class DeploymentSummary(Printed, Record):
 
 class TrainingSummary(Record):
     task: Task
+    """Whether it was trained to classify or to regress."""
     samples: int
+    """The number of distinct samples that training saw."""
     columns: tuple[str, ...] | None
+    """The names of the features."""
     target_columns: tuple[str, ...] | None
+    """The names of the target columns."""
     class_names: tuple[str, ...] | None
+    """The names of the classes."""
     validation_score: float | None
+    """The accuracy on the validation samples or, in regression, the mean squared error."""
 
     def _lines(self) -> list[Line]:
         named = {"Columns": self.columns, "Targets": self.target_columns}
@@ -114,22 +155,39 @@ class Inspection(Printed, Record):
     """A model's shape and, for a deployment, how it was mapped."""
 
     features: int
+    """The number of features in a sample."""
     inputs: int
+    """The number of input neurons."""
     neurons: int
+    """The number of other neurons."""
     output_neurons: int
+    """How many of them the decoder reads."""
     outputs: int
+    """The number of outputs."""
     synapses: int
-    size: int  # the parameters that are not 0, with linear layers folded into one another
-    parameters: int | None  # of a ReLU network's layers as they were written, if known
+    """The number of synapses."""
+    size: int
+    """The parameters that are not 0, with linear layers folded into one another."""
+    parameters: int | None
+    """The parameters of a ReLU network's layers as they were written."""
     depth: int
+    """The length of the longest path."""
     clip: tuple[float, float] | None
-    head: tuple[str, ...]  # what the host applies after the decoder
+    """The range to which the outputs are clipped."""
+    head: tuple[str, ...]
+    """What the host applies after the decoder, such as a softmax."""
     class_names: tuple[str, ...] | None
+    """The names of the classes."""
     decision: Decision | None
+    """How outputs become labels."""
     levels: tuple[LevelSummary, ...]
+    """An entry for each level."""
     training: TrainingSummary | None
+    """What a model from `train` remembers of its training."""
     deployment: DeploymentSummary | None
+    """How a deployment was mapped."""
     bounds: Bounds | None
+    """The papers' bounds, for an affine spiking network with positive weights."""
 
     def text(self, verbose: bool = False) -> str:
         titles = ["Level", "Neurons", "Synapses", "Fan-in", "Weights", "Delays"]

@@ -16,13 +16,22 @@ _SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    source: str  # "the model", or the profile on which the deployment was simulated
-    sample: Ints  # rows of the data, from 0
-    prediction: Any  # each class by its own name, or the first output's value
-    outputs: Floats  # with --readout steps, this and `prediction` have an axis of steps
+    """The answers of a model, or of a deployment's simulated chip."""
+
+    source: str
+    """`the model`, or the profile on which the deployment was simulated."""
+    sample: Ints
+    """Each sample's row in the data, from 0."""
+    prediction: Any
+    """Each sample's class by its own name or, in regression, the value of the first output."""
+    outputs: Floats
+    """[sample, output]. With `--readout steps`, this and `prediction` have an axis of steps."""
     output_names: tuple[str, ...]
-    doubts: Any  # [sample] words for the warnings that concern it, or empty text
+    """The name of each output."""
+    doubts: Any
+    """For each sample, a word for each warning that concerns it, or empty text."""
     warnings: tuple[str, ...]
+    """Every reason to doubt the answers."""
 
     def _table(self, part: slice = slice(None)) -> Table:
         columns = [Column("sample", "Sample", str), Column("prediction", "Prediction", _cell)]
@@ -39,9 +48,11 @@ class Predictions:
         return Table("predictions", "", columns, rows)
 
     def to_csv(self) -> str:
+        """A row per sample: `sample`, `prediction`, each output, and `doubts` if there are any."""
         return self._table().to_csv()
 
     def to_json(self) -> str:
+        """The attributes above as JSON."""
         names = ("sample", "prediction", "outputs", "doubts")
         arrays = {name: getattr(self, name).tolist() for name in names}
         named = {"source": self.source, "output_names": self.output_names}

@@ -42,10 +42,14 @@ MEASURES = (DEVIATION, *QUALITIES, SPIKES, ENERGY)
 class Scores(Record):
     """What running one point gave."""
 
-    reason: str | None = None  # why it does not fit
-    figures: dict[str, Cell] = Field(default={})  # the report's, by their dotted keys
-    instances: dict[str, tuple[float, ...]] = Field(default={})  # where the chips differ
+    reason: str | None = None
+    """Why the network does not fit at this point."""
+    figures: dict[str, Cell] = Field(default={})
+    """The single values of its report, under keys such as `deviation.rms`."""
+    instances: dict[str, tuple[float, ...]] = Field(default={})
+    """Some of those figures for each chip instance, where instances differ."""
     warnings: tuple[str, ...] = ()
+    """Every reason to doubt the figures."""
 
     def runs(self, key: str) -> tuple[float, ...]:
         value: Any = self.figures.get(key)
@@ -54,8 +58,11 @@ class Scores(Record):
 
 class Point(Scores):
     model: str
-    setting: dict[str, Cell]  # the varied keys, and how the models' training differs
-    pooled: bool  # whether its record of training says which other models are like it
+    """The name of the model."""
+    setting: dict[str, Cell]
+    """The values of the varied keys, and the settings in which the models' training differs."""
+    pooled: bool
+    """Whether the model's record of training lets it be pooled with those of other seeds."""
 
     def __getitem__(self, key: str) -> Any:
         """A cell of `sweep.csv`."""
@@ -101,8 +108,11 @@ class Pool(NamedTuple):
 
 class Sweep(Printed, Record):
     axes: tuple[str, ...]
+    """What differs between the points, apart from seeds."""
     rows: tuple[Point, ...]
-    resumed: int = 0  # the points that an earlier run had finished
+    """An entry for each model at each point."""
+    resumed: int = 0
+    """The number of points that an earlier run had finished."""
 
     @cached_property
     def pools(self) -> list[Pool]:

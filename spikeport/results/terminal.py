@@ -14,7 +14,7 @@ class Printed:
     """A result that has a short form and a full one."""
 
     def text(self, verbose: bool = False) -> str:
-        """The verdict and the main figures or, if `verbose`, all that the terminal can show."""
+        """The verdict and the main figures or, if `verbose`, all that `--verbose` prints."""
         raise NotImplementedError
 
     @property

@@ -22,31 +22,56 @@ class Trial(Record):
     """One setting, scored on calibration samples that its mapping did not see."""
 
     setting: str
+    """The option that was varied."""
     value: float
+    """Its value."""
     stream: bool = False
+    """Whether the network was streamed."""
     meets: bool
-    miss: float | None  # the error over what the target allows; `None` if it does not fit
+    """Whether it meets the target."""
+    miss: float | None
+    """The error as a multiple of what the target allows, if the network fits."""
     reason: str | None = None
+    """Why the network does not fit with this setting."""
     agreement: float | None = None
+    """The share of the model's labels that are kept."""
     deviation: Errors = Errors()
+    """How far the output spikes moved, in windows."""
     output_error: Errors = Errors()
+    """How far the outputs moved."""
     energy: Energy = Energy()
+    """The energy per sample."""
 
 
 class Tuning(Printed, Record):
+    """What `tune` returns. Its attribute `deployment` is the chosen deployment."""
+
     profile: str
+    """The name of the chip's profile."""
     target: dict[str, float]
+    """The tolerances that were given."""
     margin: float
+    """How much stricter the target was on the calibration data."""
     judged_samples: int
+    """The number of calibration samples that judged each setting."""
     trials: tuple[Trial, ...]
+    """Every setting that was tried."""
     chosen: dict[str, bool | int | float] | None
+    """The cheapest setting that meets the target, if any does."""
     confirmed: bool | None
-    report: Report | None  # of the chosen deployment, on the held-out data
+    """Whether that setting also meets it on the held-out data."""
+    report: Report | None
+    """The report of the chosen deployment, on the held-out data."""
     blocked_by: Budget | None
+    """Where the error comes from, if no setting meets the target."""
     rate: float | None = None
-    spared_joules: dict[str, float] = Field(default={})  # what the chip may cost, by host
+    """Your samples per second, from `--rate`."""
+    spared_joules: dict[str, float] = Field(default={})
+    """The energy per sample that the chip spares each host, and so the most that it may cost."""
     failures: tuple[str, ...] = ()
+    """The tolerances that were broken."""
     warnings: tuple[str, ...] = ()
+    """Every reason to doubt the figures."""
     deployment: Any = Field(None, exclude=True, repr=False)
 
     def chose(self, trial: Trial) -> bool:

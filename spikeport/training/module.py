@@ -174,6 +174,7 @@ class AffineSNN(nn.Module):
 
     @property
     def spiking(self) -> list[SpikingLayer]:
+        """The spiking layers, in order."""
         return [layer for layer in self.layers if isinstance(layer, SpikingLayer)]
 
     def forward(self, x: Tensor) -> Tensor:
@@ -204,6 +205,7 @@ class AffineSNN(nn.Module):
             layer.project()
 
     def to_network(self) -> Network:
+        """The trained network, which `map`, `validate` and `save` take."""
         weight = self.decoder.weight.detach().cpu().double()
         if self.centre:
             weight = weight - weight.mean(dim=1, keepdim=True)

@@ -9,12 +9,16 @@ from spikeport.results.wording import number, percent
 
 
 class Score(Record):
-    """Of the analytic network."""
+    """These are scores of the model itself, before it is mapped to a chip."""
 
     samples: int
+    """The number of samples."""
     accuracy: float | None
+    """The share of them that get their true label."""
     mse: float | None
+    """In regression, the mean squared error."""
     spikes_outside_window: float | None
+    """The share of spikes that fall outside `--window`."""
 
     def __str__(self) -> str:
         text = f"MSE {number(self.mse)}" if self.accuracy is None else percent(self.accuracy)
@@ -26,13 +30,21 @@ class Score(Record):
 
 class TrainingReport(terminal.Printed, Record):
     task: Task
+    """Whether it was trained to classify or to regress."""
     settings: dict[str, Any]
+    """The settings of the run, with their defaults filled in."""
     profile: str | None
+    """The chip that it was trained for, from `--for`."""
     device: str
+    """The torch device that it was trained on."""
     kept_epoch: int
+    """The epoch whose weights were kept."""
     history: tuple[dict[str, Any], ...]
+    """The figures of each epoch."""
     validation: Score | None
+    """The score on the validation samples."""
     test: Score | None
+    """The score on the test split."""
 
     def text(self, verbose: bool = False) -> str:
         settings = self.settings

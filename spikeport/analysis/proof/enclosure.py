@@ -56,19 +56,22 @@ class Enclosure:
 
     @property
     def lower_times(self) -> Floats:
-        """[sample, output neuron] in the model's own time."""
+        """[sample, output neuron] the earliest possible spikes, in the model's own time."""
         return self.relative_times[0] + self.shift[:, None]
 
     @property
     def upper_times(self) -> Floats:
+        """The latest possible spikes, likewise."""
         return self.relative_times[1] + self.shift[:, None]
 
     @property
     def lower_outputs(self) -> Floats:
+        """[sample, output] the least possible outputs."""
         return self._through_head(*self._decoded)
 
     @property
     def upper_outputs(self) -> Floats:
+        """The largest possible outputs, likewise."""
         return self._through_head(*self._decoded[::-1])
 
     @property

@@ -16,7 +16,9 @@ class Record(BaseModel):
         return getattr(self, key)
 
     def to_dict(self) -> dict[str, Any]:
+        """The keys and their values, as plain Python values."""
         return self.model_dump(mode="json")
 
     def to_json(self) -> str:
+        """The same as JSON text."""
         return self.model_dump_json(indent=2)

@@ -10,8 +10,13 @@ Remedy = Literal["stream", "more cores", "fewer cores", "fewer steps"]
 
 
 class Bottleneck(Record):
-    cause: Part  # the longest of the parts
-    seconds: dict[Part, float]  # the known parts of a sample's period
-    core_work: Work | None = None  # what the busiest core mostly does while the others wait
+    cause: Part
+    """The longest part of a sample's period."""
+    seconds: dict[Part, float]
+    """The time of each known part of that period."""
+    core_work: Work | None = None
+    """What the busiest core mostly does while the others wait."""
     advice: tuple[Remedy, ...] = ()
-    more_cores: int | None = None  # the number that the advice means
+    """What should raise the speed. It follows from these times, and was not tried out."""
+    more_cores: int | None = None
+    """The number of cores to try."""

@@ -8,68 +8,102 @@ ITSELF = "the model itself"  # the name of the baseline that a ReLU network has 
 
 
 class Energy(Record):
-    """Per sample. `joules` and its `parts` are the chip's."""
-
     joules: float | None = None
+    """The energy of the chip alone, counting the cores in use. It is unknown if any part is."""
     lower_bound_joules: float | None = None
+    """The sum of the parts that are known."""
     parts: dict[str, float | None] = Field(default={})
+    """The energy of each part, such as `synaptic events`, `static` or `reset`."""
     range_joules: tuple[float, float] | None = None
+    """The least and largest total, where sources disagree on prices or on the reset's length."""
     whole_chip_joules: float | None = None
+    """The total with the static power of the idle cores too."""
     static_watts: float | None = None
+    """The static power of the cores in use."""
     whole_chip_static_watts: float | None = None
-    left_out: str | None = None  # a part of the chip that no figure includes
+    """The static power of whole chips."""
+    left_out: str | None = None
+    """A part of the chip that none of these figures includes."""
     host: str | None = None
+    """The name of the host."""
     multiply_add_joules: float | None = None
+    """The energy of one multiply-add on that host."""
     host_joules: float | None = None
+    """The energy of the host's share of the work."""
     system_joules: float | None = None
+    """The energy of the chip, its reset and the host together."""
     system_lower_bound_joules: float | None = None
-    # At the user's rate, with whole chips powered between samples.
+    """The known parts of that."""
     at_rate_joules: float | None = None
+    """With `--rate`, the energy of whole chips that stay powered between samples."""
     at_rate_lower_bound_joules: float | None = None
+    """The known parts of that."""
     at_rate_system_joules: float | None = None
-    # Of whole chips that take the data's steps as they come, and are never paused or reset.
+    """The total at that rate, with the host."""
     watts: float | None = None
+    """With `--readout steps` or `--carry-over`, the power of whole chips that take a step every
+    `timing.signal_step_seconds` without a pause. It is unknown if the chip is too slow for that."""
     lower_bound_watts: float | None = None
+    """The known parts of that power, if the chip is fast enough."""
 
 
 class OnHost(Record):
-    """Both sides at one host's price: that host alone, and the chip together with it."""
-
     name: str
-    real: bool  # a whole processor, not its arithmetic alone
+    """The name of the host."""
+    real: bool
+    """Whether its price is that of a whole processor, and not of its arithmetic alone."""
     multiply_add_joules: float
+    """The energy of one multiply-add on it."""
     joules: float
+    """The energy of the baseline on this host alone."""
     system_joules: float | None
+    """The energy of the chip together with this host."""
 
 
 class Baseline(Record):
-    """A ReLU network on the host alone."""
-
     name: str | None = None
+    """The name of the network."""
     macs: int | None = None
+    """Its multiply-adds per sample."""
     joules: float | None = None
+    """Its energy per sample."""
     accuracy: float | None = None
+    """Its accuracy on the scored samples."""
     mse: float | None = None
-    measured: bool = False  # whether `joules` is the user's own measurement
+    """Its mean squared error on them."""
+    measured: bool = False
+    """Whether `joules` is your own measurement, from `--baseline-energy`."""
     break_even_macs: float | None = None
+    """The multiply-adds of a baseline that would cost as much as the chip and its host."""
     break_even_joules_per_mac: float | None = None
-    break_even_rate: float | None = None  # samples per second, with whole chips powered
-    hosts: tuple[OnHost, ...] = ()  # the built-in ones, cheapest first
-    accepted: bool = True  # whether `--baseline` can read this model's samples
+    """The price of a host's multiply-add at which both sides cost the same."""
+    break_even_rate: float | None = None
+    """The samples per second at which both cost the same, with whole chips powered."""
+    hosts: tuple[OnHost, ...] = ()
+    """Both sides on each of the built-in hosts, the cheapest first."""
+    accepted: bool = True
+    """Whether a network given as `--baseline` could read this model's samples."""
     verdict: str = ""
+    """Both bills and their largest part, in words."""
 
 
 class FewerSteps(Record):
-    """One trial of what `tune` could save."""
-
     steps: int
+    """The steps per window that were tried."""
     samples: int
+    """The number of samples that were scored."""
     agreement: float
+    """The agreement on them."""
     energy: Energy
+    """The energy per sample with those steps."""
 
 
 class EarlyStop(Record):
     time_saved: float
+    """The share of the run's time that would be saved."""
     synaptic_events: float
+    """The synaptic events that would remain."""
     neuron_updates: float | None
+    """The neuron updates that would remain."""
     energy: Energy
+    """The energy per sample that would remain."""
