@@ -89,10 +89,10 @@ def run_page(page, run, monkeypatch):
             run_commands(block.code, run)
 
 
-@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+# `test_tutorial.py` runs the tutorial, and also checks what it writes.
+@pytest.mark.parametrize("page", [p for p in GUIDES if p.stem != "tutorial"], ids=lambda p: p.stem)
 def test_runs(page, run, monkeypatch):
-    if page.stem != "tutorial":
-        shutil.copy(TRAINED, "model.safetensors")
+    shutil.copy(TRAINED, "model.safetensors")
     run_page(page, run, monkeypatch)
 
 

@@ -1,8 +1,6 @@
 """A day's work from the user's own table, as `docs/tutorial.md` describes it."""
 
 import csv
-import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +12,8 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 import spikeport
-from tests.support import HERE, inputs, write_table
+from tests.manual.test_examples import DOCS, run_page
+from tests.support import inputs, write_table
 
 QUICK = {"hidden": 8, "epochs": 20}
 
@@ -23,19 +22,16 @@ def rows_of(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
-def test_the_tutorial_runs_from_a_table_with_text_labels_to_an_export(run):
-    text = (HERE.parent / "docs" / "tutorial.md").read_text()
-    subprocess.run(
-        [sys.executable, "-c", re.search(r"```python\n(.*?)```", text, re.S)[1]], check=True
-    )
-    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.S)).splitlines()
-    assert {"train", "compare", "tune", "predict", "export"} <= {line.split()[1] for line in lines}
-    for program, *arguments in map(shlex.split, lines):
-        if program == "python":
-            subprocess.run([sys.executable, *arguments], check=True)
-        else:
-            assert (outcome := run(*arguments)).status == 0, outcome.err
-            assert "scored samples were" not in outcome.err
+def test_the_tutorial_runs_from_a_table_with_text_labels_to_an_export(run, monkeypatch):
+    said = {}
+
+    def listening(command, *arguments):
+        said[command] = (outcome := run(command, *arguments)).err
+        return outcome
+
+    run_page(DOCS / "tutorial.md", listening, monkeypatch)
+    assert {"train", "compare", "tune", "predict", "export"} <= said.keys()
+    assert "scored samples were" not in "".join(said.values())
     truth, found = (
         [r[k] for r in rows_of(f)]
         for f, k in (("test.csv", "state"), ("answers.csv", "prediction"))

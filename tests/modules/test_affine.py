@@ -137,8 +137,8 @@ def test_our_own_modules_may_be_wrapped_or_changed():
 
 def test_the_manuals_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, found = (HERE.parent / "docs" / "training.md").read_text(), {}
-    exec(re.search(r"## Your own module.*?```python\n(.*?)```", text, re.S)[1], found)
+    text, found = (HERE.parent / "docs" / "affine.md").read_text(), {}
+    exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), found)
     assert "equal its own forward pass" in str(found["report"])
     assert found["report"].agreement > 0.9
     assert_same(spikeport.load("own.safetensors"), found["net"])

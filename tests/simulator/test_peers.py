@@ -1,6 +1,6 @@
 """Our engines against other people's simulators, each in a process of its own.
 
-Lava and xylosim need interpreters of their own; see `docs/testing.md`.
+Lava and xylosim need interpreters of their own; see `docs/architecture.md`.
 """
 
 import sys
