@@ -1,4 +1,4 @@
-"""Figures 4 and 5 of the paper, with its baselines. `docs/papers.md` says what is cut."""
+"""Figures 4 and 5 of the paper, with its baselines. `docs/results.md` says what is cut."""
 
 import copy
 import math

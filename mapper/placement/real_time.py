@@ -1,4 +1,9 @@
-"""A chip that runs its synapses in software takes only so many events and packets in one step."""
+"""A chip that runs its synapses in software takes only so many events and packets in one step.
+
+A spike reaches a SpiNNaker 1 core as a *packet*, and waits there in a buffer. A core gets all the
+spikes of any core that it listens to, and the host's inputs count as one core. Holding a step's
+packets against the buffer is cautious, since a core already empties it while they arrive.
+"""
 
 import math
 from typing import Any

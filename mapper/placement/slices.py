@@ -2,6 +2,8 @@
 
 Levels fire in turn, so such cores share each level's burst of spikes. They also even out levels
 that have many neurons against those that need much memory.
+A slice of a convolution holds neighbouring positions, or whole channels if those do not mix. Mixing
+levels shortens the steps, but the host must then send each input spike to more cores.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,9 @@
 """Outputs that tie because all their neurons are at 0 must tie on the chip too.
 
 The lowest class wins a tie, so the slightest difference between them would change the label.
+So the decoder is then not fitted, and no correction makes a neuron without input fire early. A sum
+within the chip's rounding or leak of 0 can still fall on either side. With `--plain`, so can an
+exact 0 in Lava's Loihi 1 and on SpiNNaker 1.
 """
 
 from collections.abc import Callable

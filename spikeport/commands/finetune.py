@@ -99,6 +99,14 @@ def finetune(
     split is only scored, before and after. The start is kept if it is better on held-out
     calibration samples. Ctrl-C ends the updates early, and keeps the best so far. Raises as
     `validate` does, after `output` is written.
+
+    No checkpoint is kept that has fewer right answers than the start, beyond two standard errors
+    for a spike-train network. In regression, R² stands in for them. With `fewer_events` and data
+    without labels, the half point applies to the agreement, which is much stricter.
+
+    `run_on` gets samples as an export's `run.py` reads them, and numbers them from 0. It is called
+    every 8 updates, or every 2 for an affine network, since many updates on one recording ruin
+    the network. If it raises an error, the best checkpoint so far is still saved to `output`.
     """
     request = Request(Call(finetune, locals()), chips=1, time_unit=None)
     aims, own_chip = _aims(request), _own_chip(keywords["run_on"], keywords["time_unit"])

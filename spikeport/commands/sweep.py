@@ -68,6 +68,13 @@ def sweep(
     Each of the result's `rows` has the cells of a line of `sweep.csv`, or the `reason` why that
     point does not fit. `figures(result)` draws them, and pools the models that `train` made with
     the same settings but for the seed.
+
+    A row has `model`, the settings of training that differ, the varied keys, `fits`, `reason`, and
+    the report's single values over all chip instances. `train.data` and `train.init` are hashes of
+    the training samples and of the starting model. `sweep.json` also has each instance's figures
+    and each point's warnings. Energy is drawn only where all its parts are known. `sweep-points`
+    holds the finished points, and may be deleted. One is run again if its model, samples, profile,
+    flags or Spikeport's version have changed.
     """
     call = Call(sweep, locals())
     listed = list(models) if isinstance(models, list | tuple) else [models]

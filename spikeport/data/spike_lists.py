@@ -1,4 +1,9 @@
-"""Spikes as lists of (sample, neuron, time): in CSV, .npz and NIR event data."""
+"""Spikes as lists of (sample, neuron, time): in CSV, .npz and NIR event data.
+
+A file's precision is judged from its numbers: single precision, whole units, or a number of digits.
+On a clocked chip each time goes to its nearest step, which undoes rounding of under half a step.
+The check against the proven bounds allows for what is left.
+"""
 
 import io
 import os

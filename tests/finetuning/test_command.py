@@ -150,7 +150,7 @@ def test_the_manuals_function_trains_through_an_export(tmp_path, monkeypatch):
     start = spikeport.map(random_network(1, "zero"), "xylo-audio2", data[:20], plain=True)
     found = {"python": interpreter("SPIKEPORT_XYLOSIM_PYTHON"), "deployment": start}
     found |= {"data": data, "updates": 64}
-    page = (HERE.parent / "docs" / "finetuning.md").read_text()
+    page = (HERE.parent / "docs" / "improving.md").read_text()
     exec(re.search(r"```python\n(import subprocess.*?)```", page, re.S)[1], found)
     (run,) = found["tuned"].source.finetuning
     assert run.after.output_error_rms < run.before.output_error_rms
