@@ -1,4 +1,4 @@
-"""The table of checks against other simulators and against measurements, in `docs/chips.md`.
+"""The table of checks against other simulators and against measurements, in `docs/results.md`.
 
 Each check maps a network to a built-in profile, as a user would. One whose simulator or file is
 missing says that it was not run. To add a row, write a function under `@check`.

@@ -1,4 +1,4 @@
-"""What calibration gains on Speck, for the NIR paper's CNN. The table is in `docs/speck.md`.
+"""What calibration gains on Speck, for the NIR paper's CNN. The table is in `docs/results.md`.
 
 Each half of the 100 samples is scored by a mapping that was calibrated on the other half.
 """
