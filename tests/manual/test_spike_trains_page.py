@@ -1,8 +1,7 @@
-"""The example of `docs/modules.md`, and the errors that lead to it."""
+"""The module of `docs/spike-trains.md`, and the errors that lead to it."""
 
 import csv
 import re
-import shlex
 from pathlib import Path
 
 import nir
@@ -16,10 +15,11 @@ from tests.support import HERE
 
 
 def test_the_example_goes_from_a_module_to_the_command_line(run):
-    text, found = (HERE.parent / "docs" / "modules.md").read_text(), {}
-    exec(re.search(r"```python\n(.*?)```", text, re.S)[1], found)
-    assert run(*shlex.split(re.search(r"```sh\n(.*?)```", text, re.S)[1])[1:]).status == 0
-    own = found["net"](torch.tensor(spikeport.yin_yang("test")[0]).float()).sum(0).argmax(1)
+    text, found = (HERE.parent / "docs" / "spike-trains.md").read_text(encoding="utf-8"), {}
+    for code in re.findall(r"```python\n(.*?)```", text, re.S)[:2]:
+        exec(code, found)
+    assert run("predict", "net.safetensors", "yin-yang", "-o", "answers.csv").status == 0
+    own = found["counts"](spikeport.yin_yang("test")[0]).argmax(1)
     rows = csv.DictReader(Path("answers.csv").read_text().splitlines())
     assert np.mean([int(row["prediction"]) for row in rows] == own.numpy()) > 0.995
     assert found["report"].agreement > 0.9
