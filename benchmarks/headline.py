@@ -128,16 +128,13 @@ def spike_trains(folder: Path) -> Sequence[float]:
 
 
 @study(
-    Figure("Against Loihi 1: least shortfall of energy, %", "is {} to", points=1),
-    Figure("Against Loihi 1: largest shortfall of energy, %", "to {} % below", points=1),
-    Figure("Against Loihi 1: least ratio of rates", "at {} to", factor=1.05),
-    Figure("Against Loihi 1: largest ratio of rates", "to {} times the", factor=1.05),
+    Figure("Against Loihi 1: least ratio of rates", "we estimate {} to", factor=1.05),
+    Figure("Against Loihi 1: largest ratio of rates", "to {} times their", factor=1.05),
 )
 def measurements(folder: Path) -> Sequence[float]:
     cases = energy_cases.quartz(write_lenet(folder / "lenet.onnx"), "mnist")
-    below = [100 * (1 - case.dynamic_uj / case.measured_dynamic_uj) for case in cases]
     faster = [case.rate / case.measured_rate for case in cases]
-    return min(below), max(below), min(faster), max(faster)
+    return min(faster), max(faster)
 
 
 @study(Figure("Speed against Brian2", "{} times as fast", factor=1.5))
