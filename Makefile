@@ -6,10 +6,14 @@ PYTHON310 ?= python3.10
 FRAMEWORKS := sinabs==3.1.3 pbr==7.1.3 spikingjelly==2.0.0 loguru==0.8.0 norse==1.1.0 rockpool==3.1.0
 PEERS := lava xylosim spynnaker jaxsnn nengo readers
 
-.PHONY: demo test test-peers lint pytest install
+.PHONY: demo results test test-peers lint pytest install
 
 demo: $(READY)
 	$(BIN)/spikeport demo --out demo-output
+
+# Trains into results-output, and downloads MNIST, Fashion-MNIST and one published network.
+results: $(READY)
+	$(BIN)/python -m benchmarks.headline
 
 test: $(READY)
 	$(MAKE) -j 2 lint pytest
