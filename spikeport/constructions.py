@@ -1,4 +1,7 @@
-"""Networks with a known error. Each is an ordinary `Network`, and `a + b` adds two."""
+"""Networks with a known error. Each is an ordinary `Network`, and `a + b` adds two.
+
+`eps` bounds the error of each output, and is at least 1e-12.
+"""
 
 from snn_models.affine.constructions import (
     finite_element,

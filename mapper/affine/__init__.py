@@ -8,4 +8,7 @@ Weights are fitted on analytic arrival times, since arrivals rounded to steps on
 a core holds few thresholds, neurons are grouped by scale. Synapses that round to 0 are dropped.
 A weight above the strongest synapse takes several: on BrainScaleS-2, k of them give 63·k levels.
 Where each sign has its own current, all weights of one sign fit it, so no sample can overflow it.
+
+On Xylo, a chain of two or more layers ends in the chip's output neurons. They cannot inhibit
+themselves, but their repeated spikes harm nothing. Any other graph lies among its hidden neurons.
 """
