@@ -6,7 +6,7 @@ PYTHON310 ?= python3.10
 FRAMEWORKS := sinabs==3.1.3 pbr==7.1.3 spikingjelly==2.0.0 loguru==0.8.0 norse==1.1.0 rockpool==3.1.0
 PEERS := lava xylosim spynnaker jaxsnn nengo readers
 
-.PHONY: demo results test test-peers lint pytest install
+.PHONY: demo docs results test test-peers lint pytest install
 
 demo: $(READY)
 	$(BIN)/spikeport demo --out demo-output
@@ -14,6 +14,12 @@ demo: $(READY)
 # Trains into results-output, and downloads MNIST, Fashion-MNIST and one published network.
 results: $(READY)
 	$(BIN)/python -m benchmarks.headline
+
+# A broken link or anchor stops the build. Without --clean, only changed pages would be checked.
+docs: $(READY)
+	$(BIN)/python -m tools.reference
+	$(BIN)/zensical build --clean --strict
+	@echo "The site is in site/. To read and search it, run: $(BIN)/zensical serve"
 
 test: $(READY)
 	$(MAKE) -j 2 lint pytest
@@ -51,6 +57,6 @@ test-peers: $(READY) $(PEERS:%=.peers/%/.installed)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt torch==2.13.0
-	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev,docs]"
 	$(BIN)/pip install -q --no-deps $(FRAMEWORKS)
 	touch $@

@@ -16,7 +16,7 @@ _HOSTS = Path(__file__).parent / "hosts"
 
 class HostProfile(Section):
     name: str = Field(min_length=1, max_length=200)
-    """The name that reports show; by default that of the file."""
+    """The name that reports show."""
     description: str = ""
     """One sentence about the host."""
     sources: dict[str, str] = Field(default={})

@@ -100,7 +100,7 @@ class Continuous(Section):
 
 
 class Register(Section):
-    """A signed integer of `bits` bits, and what happens past its range."""
+    """A register is a signed integer."""
 
     bits: int = Field(ge=4, le=48, strict=True)
     """Its width, with the sign."""
@@ -119,7 +119,7 @@ class Register(Section):
 
 
 class Decay(Section):
-    """Each step, x loses x · numerator / 2^bits, rounded as stated."""
+    """In each step, x loses x · numerator / 2^bits."""
 
     numerator: Whole = 0
     """The share that is lost, times 2^bits."""
@@ -140,7 +140,7 @@ class Decay(Section):
 
 
 class Choices(Section):
-    """The values m · 2^e, for whole m from `least` to `most`, and each e of `exponents`."""
+    """They are m · 2^e, for each whole m from `least` to `most`, and each e of `exponents`."""
 
     least: int = Field(ge=-(2**40), strict=True)
     """The least m."""

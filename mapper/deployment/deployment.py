@@ -64,7 +64,7 @@ class Source(Value):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Deployment(Value):
-    """A network on a chip. The host's coding always follows the program's clock."""
+    """A network as a chip and its host hold it. The host's coding follows the program's clock."""
 
     program: Program
     host: Host

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
-    """The deployment after some updates, on the held-out calibration samples."""
+    """Its figures are those of the held-out calibration samples."""
 
     update: int
     """The number of updates so far."""
@@ -23,7 +23,7 @@ class Checkpoint:
 
 @dataclass(frozen=True, kw_only=True)
 class Figures:
-    """On the scored samples, which fine-tuning never saw."""
+    """These figures are those of the scored samples, which fine-tuning never saw."""
 
     agreement: float | None
     """The share of the model's labels that are kept."""
@@ -39,8 +39,6 @@ class Figures:
 
 @dataclass(frozen=True, kw_only=True)
 class Finetuned:
-    """One run of `finetune`."""
-
     data: str
     """The name of the data that it trained on."""
     samples: int

@@ -17,7 +17,8 @@ _FADED = 50  # time constants, after which nothing is left of an input
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SignedNetwork(Network):
-    """A neuron fires when its potential first reaches 1, which it may never do."""
+    """An affine spiking network with weights of both signs, so a neuron may never reach 1 and
+    fire."""
 
     LEVEL: ClassVar[type[Sparse]] = Sparse
     no_proof = "its weights have both signs, so its spike times can jump at the least change"

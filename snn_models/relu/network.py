@@ -127,7 +127,7 @@ class ReluNetwork(Model):
 
     @property
     def size(self) -> int:
-        """A shared weight counts once, and so does a bias that a channel shares."""
+        """The number of non-zero parameters. A weight or bias that is shared counts once."""
         arrays = [self.readout.bias]
         for layer, _ in self.relu_layers:
             arrays += [np.unique(layer.bias), *(part.weights for part in layer.synapses.parts)]

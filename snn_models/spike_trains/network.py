@@ -36,7 +36,7 @@ _UPDATES_PER_TASK = 4_000_000
 class SpikeTrainNetwork(Model):
     """A network of leaky neurons that may fire many times, from a NIR file or a spiking module.
 
-    Each of its `nodes` is a level, whose *activity* is what it passes on: spikes or potentials.
+    Each of its `nodes` is a level, whose activity is what it passes on: spikes or potentials.
     A source in an earlier level acts in the same step, and any other one step later. The delays of
     `levels`, in steps, add to that.
     """
@@ -132,7 +132,7 @@ class SpikeTrainNetwork(Model):
 
     @property
     def size(self) -> int:
-        """A shared weight counts once, and so does a bias that a channel shares."""
+        """The number of non-zero parameters. A weight or bias that is shared counts once."""
         written = self.graph.nodes if self.graph else self.nodes  # delays may unfold a kernel
         weighted = [node for node in written if not getattr(node, "max_pool", False)]
         arrays = [part.weights for node in weighted for part in node.synapses.parts]
@@ -141,7 +141,7 @@ class SpikeTrainNetwork(Model):
 
     @property
     def depth(self) -> int:
-        """Without the edges that close a cycle."""
+        """The length of the longest path, without the edges that close a cycle."""
         depths = [0]
         for level in self.levels:
             heard = level.fan_out(self.n_total)

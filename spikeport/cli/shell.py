@@ -16,8 +16,8 @@ from spikeport.cli.commands import build_app
 from spikeport.errors import SpikeportWarning, first_line
 
 _BAD_INPUT = ("InputError", "NetworkError", "ProfileError", "MappingError", "SimulationError")
-_STATUSES = {"ToleranceError": 1, "DoesNotFitError": 3, "CrossCheckError": 4}
-_STATUSES |= dict.fromkeys(_BAD_INPUT, 2)
+STATUSES = {"ToleranceError": 1, "DoesNotFitError": 3, "CrossCheckError": 4}
+STATUSES |= dict.fromkeys(_BAD_INPUT, 2)
 # Brian2 imports these if it can, only for its users' scripts and its own tests.
 _NEEDLESS = ("pylab", "pytest")
 _CLOSED_PIPE = 141  # as the shell reports it of any program
@@ -64,7 +64,7 @@ def _fail_on(error: BaseException) -> None:
         sys.exit(_CLOSED_PIPE)
     if isinstance(error, MemoryError):
         _fail("There is not enough memory. Try --limit, fewer --steps or a smaller network.", 2)
-    for name, status in _STATUSES.items() if isinstance(error, ValueError) else ():
+    for name, status in STATUSES.items() if isinstance(error, ValueError) else ():
         if isinstance(error, getattr(spikeport, name)):
             _fail(str(error), status)
     _fail(

@@ -18,7 +18,7 @@ Status = Literal["holds", "vacuous", "does not apply", "up to a constant", "for 
 
 
 class Bound(Record):
-    """One of the papers' bounds, with what it is worth for this network."""
+    """A bound has a value, and a status that says what the value is worth."""
 
     source: str
     """The theorem that gives it."""
@@ -31,7 +31,7 @@ class Bound(Record):
 
 
 class Bounds(Record):
-    """The papers' bounds for one affine spiking network."""
+    """Each bound comes with what it is worth for this network."""
 
     least_weight: float
     """The least weight, the paper's b."""

@@ -19,7 +19,7 @@ from spikeport.results.wording import Line, percent
 
 
 class Trial(Record):
-    """One setting, scored on calibration samples that its mapping did not see."""
+    """A setting is scored on calibration samples that its mapping did not see."""
 
     setting: str
     """The option that was varied."""

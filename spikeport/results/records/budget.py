@@ -4,7 +4,7 @@ from spikeport.results.records.base import Record
 
 
 class Effect(Record):
-    """One cause of error, alone. Its figures are unknown where the deployment does not have it."""
+    """Its figures are unknown where the deployment does not have this cause of error."""
 
     name: str
     """The cause, such as `leak` or `weight rounding`."""
