@@ -164,7 +164,7 @@ class Deployment(Value):
 
     @property
     def cores(self) -> Ints:
-        """The core that holds each neuron."""
+        """The core of each neuron; −1 for input neurons, and on a profile without cores."""
         return self.program.cores
 
     @property

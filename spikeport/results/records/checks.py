@@ -41,7 +41,7 @@ class Expectation(Record):
 
 class RecordingFaults(Record):
     missing_neurons: tuple[int, ...]
-    """Neurons that should have fired, but never do in the recording."""
+    """Neurons that fire in our simulation, but never in the recording."""
     repeated_neurons: tuple[int, ...]
     """Neurons that should fire once, but fire more often."""
     unrecorded_neurons: int
@@ -55,7 +55,7 @@ class RecordingFaults(Record):
     resolution: float
     """How far the file's precision may have moved a spike, in windows."""
     follows_the_data: bool | None
-    """Whether the spikes fit their own samples better than they fit others."""
+    """Whether the recorded output spikes vary with the samples as the simulated ones do."""
 
 
 class PaperBounds(Record):
