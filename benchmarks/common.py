@@ -1,9 +1,4 @@
-"""What the benchmarks share. Run them from the repository's root, with `python -m`.
-
---models is a folder of networks as plain arrays, which are not in the repository:
-fashion-784-200.npz, yin-yang-16-30.npz, yin-yang-40-60-60-60.npz and yin-yang-12-24-8.npz. The
-numbers are the input neurons and the layers, so `spikeport train` gives similar ones.
-"""
+"""What the benchmarks share. Run them from the repository's root, with `python -m`."""
 
 import argparse
 import time
