@@ -56,7 +56,8 @@ class ChipKeywords(TimeUnitKeywords, total=False):
     recorded: Any
     """Spikes that the given deployment gave on one chip: map it again for that very chip."""
     chip_weights: bool
-    """The model holds the chip's own whole weights, and the data its input spike times."""
+    """The model holds the chip's own whole weights, and the data its input spike times. A silent
+    output neuron counts as firing at the end of the longest run that the chip allows."""
 
 
 class MapKeywords(

@@ -43,9 +43,10 @@ class ShapeKeywords(TypedDict, total=False):
     hidden: str | int | Sequence[int] | None
     """Widths of the spiking layers, such as 60,60."""
     delays: str | None
-    """Train delays: synapse or neuron."""
+    """Train a delay for each synapse, or for each neuron's input and output: synapse or neuron."""
     weight_bounds: Bounds
-    """The least and largest weight, as b,B (default: 0.0001,10)."""
+    """The least and largest weight of a synapse, as b,B (default: 0.0001,10). The encoder and
+    decoder are not bounded."""
     max_delay: float | None
     """The longest delay (default: 1)."""
     init: Any
@@ -62,9 +63,11 @@ class LearningKeywords(TypedDict, total=False):
     learning_rate: float | None
     """By default 0.03, or 0.01 when a model is trained further for no particular chip."""
     recipe: Annotated[str, Flag(default="log")]
-    """log learns the logarithm of each weight, and clamp the weight itself."""
+    """log learns the logarithm of each weight, and centres the output times before the decoder.
+    clamp learns the weight itself, as Neuman, Dold and Petersen do."""
     validation_share: float | None
-    """Hold out this share of the training samples."""
+    """Hold out this share of the training samples, to choose the best epoch. By default the data's
+    own validation split does that, or else a tenth of the samples, at most 5,000."""
     device: Annotated[str, Flag(default="auto")]
     """auto, cpu, cuda, or another torch device."""
     restart: bool
