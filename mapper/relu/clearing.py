@@ -64,7 +64,11 @@ class Clearing:
 
 
 class ByReset(Clearing):
-    """The chip zeroes a level's currents and potentials at a fixed step of each period."""
+    """The chip zeroes a level's currents and potentials at a fixed step of each period.
+
+    That needs no spikes, and is not priced. Lava does not wrap a step's input sum as the chip does,
+    so it can differ on a sample for which our engine reports an overflow.
+    """
 
     streams = True
 
@@ -85,6 +89,10 @@ class ByFloor(Clearing):
     Each neuron therefore keeps count in its own current: it inhibits itself with every spike, and
     gets that back once in a period. One that owes a spike fires an extra one, and one that is ahead
     skips one. No step's input may wrap, whichever spikes meet in it, as that would spoil the count.
+    Each neuron takes about seven more reference synapses and one from itself, all of them billed.
+
+    Loihi 1's floor, −(2²³ − 1), is that of Lava's and nengo-loihi's emulators. brian2-loihi has
+    none, so it cannot run such a stream.
     """
 
     streams = True
