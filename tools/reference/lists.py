@@ -11,13 +11,15 @@ from snn_base import capacity, values
 from snn_models.affine import constructions, mesh
 from snn_models.relu import network
 from snn_models.spike_trains import convention, neurons
+from snn_models.spike_trains.frameworks import _DROPPED
 from spikeport import access
 from spikeport.commands import grid, options
 from spikeport.data import sequences
 from spikeport.exporters import targets
 from spikeport.portable import checks, rows, tables
 from spikeport.readers.modules.neurons import base
-from spikeport.readers.onnx import dispatch, heads, inputs, kinks, operators, unrounding
+from spikeport.readers.nir import levels
+from spikeport.readers.onnx import dispatch, files, heads, inputs, kinks, operators, unrounding
 from spikeport.training import outputs, settings
 from tools.reference.markdown import code, codes, inline, table
 from tools.reference.meanings import member_meaning
@@ -72,6 +74,11 @@ def onnx_operators() -> str:
     return table(("Kind", "Operators"), ((kind, codes(sorted(of))) for kind, of in groups.items()))
 
 
+def nir_nodes() -> str:
+    kinds = {"Neurons": levels.NEURONS, "Between them": (*levels.LINEAR, "Delay")}
+    return table(("Kind", "Nodes"), ((kind, codes(nodes)) for kind, nodes in kinds.items()))
+
+
 def conventions() -> str:
     found = (
         (code(key), _choices(key), inline(member_meaning(convention.Convention, key)))
@@ -96,6 +103,11 @@ def frameworks() -> str:
 
     found = (row(*pair) for pair in convention.FRAMEWORKS.items())
     return table(("`--framework`", "Also give", "What it sets"), found)
+
+
+def dropped_by_exporters() -> str:
+    found = ((title, inline(dropped)) for title, dropped in _DROPPED.values())
+    return table(("The exporter of", "Leaves out"), found)
 
 
 def neuron_classes() -> str:
@@ -125,6 +137,7 @@ def doubts() -> str:
 def size_limits() -> str:
     limits = {
         "A model, deployment, `.npz` or IDX file, unpacked": f"{access.MAX_BYTES >> 30} GiB",
+        "An ONNX model with its side files": f"{files._MOST_BYTES / 2**30:.0f} GiB",
         "A CSV file": f"{tables.MAX_CSV_BYTES >> 30} GiB",
         "A profile's file": f"{loading.MAX_FILE_BYTES >> 20} MiB",
         "A value in the data": f"±{rows.MAX_VALUE:g}",
