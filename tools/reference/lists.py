@@ -18,7 +18,7 @@ from spikeport.data import sequences
 from spikeport.exporters import targets
 from spikeport.portable import checks, rows, tables
 from spikeport.readers.modules.neurons import base
-from spikeport.readers.nir import levels
+from spikeport.readers.nir import levels, linear
 from spikeport.readers.onnx import dispatch, files, heads, inputs, kinks, operators, unrounding
 from spikeport.training import outputs, settings
 from tools.reference.markdown import code, codes, inline, table
@@ -75,7 +75,7 @@ def onnx_operators() -> str:
 
 
 def nir_nodes() -> str:
-    kinds = {"Neurons": levels.NEURONS, "Between them": (*levels.LINEAR, "Delay")}
+    kinds = {"Neurons": levels.NEURONS, "Between them": (*linear.LINEAR, "Delay")}
     return table(("Kind", "Nodes"), ((kind, codes(nodes)) for kind, nodes in kinds.items()))
 
 
