@@ -340,8 +340,8 @@ class Stepped(Section):
 
 
 class Clockless(Section):
-    """Each event in turn adds its weight to the potential, which stops at −θ. At θ or more the
-    neuron fires once, and is reset. A level has one θ."""
+    """Each event in turn adds its weight to the potential, which stops at its floor. At the
+    threshold or above, the neuron fires once and is reset. A level has one threshold."""
 
     step: Seconds
     """The time in which the host sends and reads a step's events. Mapping puts `--bin` here."""
@@ -575,8 +575,8 @@ class Reset(Section):
     """The least time per sample that was measured with such a reset. Without streaming, a report's
     ranges of energy and speed reach to it."""
     per_core: SecondsOrZero = 0.0
-    """The time to clear each core in use, in place of the time of those steps. A profile that sets
-    `steps` does not inherit it."""
+    """The time to clear each core in use, in place of the time of those steps. It needs
+    `clears = "everything"`. A file that sets `steps` or another `clears` does not inherit it."""
 
 
 class Figure(Section):

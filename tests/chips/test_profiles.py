@@ -164,16 +164,6 @@ def test_importers_choose_their_decays(profile, setting, share, imported):
         ("loihi2", '[importer]\nrounding = "down"', "'nearest' or 'truncate'"),
         ("loihi2", "[stepped]\nlatency = 0", "at least 1"),
         ("spinnaker1", "[stepped]\nfloat_bits = 32", "together with float_bits"),
-    ],
-)
-def test_rules_that_no_engine_runs_are_refused(run, parent, text, words):
-    Path("bad.toml").write_text(f'extends = "{parent}"\n{text}\n')
-    run("profiles", "bad.toml").refused("bad.toml", words)
-
-
-@pytest.mark.parametrize(
-    ("parent", "text", "words"),
-    [
         ("spinnaker1", '[step_time]\nspike = "1 ns"', "fixed stepped.step"),
         ("spinnaker1", '[reset]\nper_core = "1 us"', 'clears = "everything"'),
         ("spinnaker1", "[reset]\nsteps = 3", "needs reset.clears"),
@@ -184,7 +174,7 @@ def test_rules_that_no_engine_runs_are_refused(run, parent, text, words):
         ("loihi1", "[[reset]]\nsteps = 3", "must be a table"),
     ],
 )
-def test_a_time_that_would_not_count_is_refused(run, parent, text, words):
+def test_rules_and_times_that_no_run_would_use_are_refused(run, parent, text, words):
     Path("bad.toml").write_text(f'extends = "{parent}"\n{text}\n')
     run("profiles", "bad.toml").refused("bad.toml", words)
 

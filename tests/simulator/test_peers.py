@@ -127,6 +127,6 @@ def test_the_row_on_quartz_prices_its_own_events(tmp_path):
 
 
 def test_the_docs_have_every_row_of_the_evidence_table():
-    page = (HERE.parent / "docs" / "chips.md").read_text(encoding="utf-8")
+    page = (HERE.parent / "docs" / "results.md").read_text(encoding="utf-8")
     for each in CHECKS:
         assert f"| `{each.profile}` | {each.what} | {each.against} |" in page
