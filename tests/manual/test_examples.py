@@ -24,12 +24,7 @@ import pytest
 from tests.support import HERE, TRAINED
 
 DOCS = HERE.parent / "docs"
-BEING_REPLACED = (
-    *("commands", "engines", "errors", "files", "finetuning", "mapping", "modules", "onnx"),
-    *("papers", "performance", "profiles", "proof", "python", "report", "speck", "streaming"),
-    *("sweeps", "testing", "training"),
-)
-GUIDES = [p for p in sorted(DOCS.glob("*.md")) if p.stem not in ("results", *BEING_REPLACED)]
+GUIDES = [page for page in sorted(DOCS.glob("*.md")) if page.stem != "results"]
 FENCE = re.compile(
     r"(?:<!-- (?P<note>not run|file): (?P<about>[^\n]+?) -->\s*)?"
     r"^ *```(?P<language>\w*)\n(?P<code>.*?)^ *```$",
@@ -94,6 +89,10 @@ def run_page(page, run, monkeypatch):
 def test_runs(page, run, monkeypatch):
     shutil.copy(TRAINED, "model.safetensors")
     run_page(page, run, monkeypatch)
+
+
+def test_the_guides_can_be_read_in_an_hour():
+    assert 0 < sum(len(page.read_text(encoding="utf-8").split()) for page in GUIDES) <= 18_000
 
 
 @pytest.mark.parametrize(
