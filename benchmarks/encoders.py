@@ -32,6 +32,7 @@ TITLES = ("Accuracy", "Host multiply-adds", "Synaptic events", "Steps", "Chip en
 def trained(name: str, data: Any, folder: Path, options: dict[str, Any]) -> Any:
     path, start = folder / f"{name}.safetensors", time.perf_counter()
     if not path.exists():
+        torch.set_num_threads(1)  # another number of threads rounds sums otherwise
         spikeport.train(data, path, **options)
         print(f"Trained {name} in {time.perf_counter() - start:.0f} s", flush=True)
     return spikeport.load(path)
@@ -54,6 +55,7 @@ def accurate(given: Any, folder: Path) -> None:
 
 def relu_network(data: Any, width: int) -> tuple[float, int]:
     """The test accuracy and the multiply-adds of a network with one hidden layer."""
+    torch.set_num_threads(1)
     torch.manual_seed(0)
     x, y = torch.tensor(data.train.rows()).float(), torch.tensor(data.train.y).long()
     module = nn.Sequential(nn.Linear(784, width), nn.ReLU(), nn.Linear(width, 10))
