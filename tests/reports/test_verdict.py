@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from types import SimpleNamespace
 
 import pytest
 
@@ -127,6 +128,14 @@ def test_tune_is_advised_only_if_a_trial_saved_much_and_lost_little(made_up):
     assert not advised(bill(6e-7), 0.93)
     leaking = {"energy": bill(2e-6, at_rate_lower_bound_joules=1e-3), "timing": {"rate": 10}}
     assert not advised(bill(4e-7, at_rate_lower_bound_joules=9.9e-4), 0.93, **leaking)
+
+
+@pytest.mark.parametrize(("chip_joules", "tried"), [(1.9e-6, False), (2.1e-6, True)])
+def test_fewer_steps_are_tried_only_if_they_could_halve_the_bill(chip_joules, tried):
+    energy = SimpleNamespace(
+        lower_bound_joules=chip_joules, system_lower_bound_joules=chip_joules + 1e-6
+    )
+    assert probe._promising(SimpleNamespace(energy=energy, agreement=1, samples=500)) == tried
 
 
 def test_the_trial_equals_a_run_at_those_steps(trained, yin_yang, monkeypatch):

@@ -52,10 +52,9 @@ def with_fewer_steps(
 
 
 def _promising(report: Report) -> bool:
-    """Steps change only the chip's share of the bill."""
+    """Steps change only the chip's share of the bill, and that at most in proportion."""
     energy = report.energy
-    chip_counts = (energy.lower_bound_joules or 0) > LEAST_CUT * (
-        energy.system_lower_bound_joules or 0
-    )
+    most_saved = (energy.lower_bound_joules or 0) * (1 - 1 / _DIVISOR)
+    chip_counts = most_saved > LEAST_CUT * (energy.system_lower_bound_joules or 0)
     faithful = (report.agreement or 0) >= _LEAST_AGREEMENT
     return chip_counts and faithful and report.samples >= _LEAST_SAMPLES
