@@ -114,7 +114,7 @@ class NeuronFit:
     def timing_errors(self, weights: Floats, losses: Floats) -> Floats:
         """Mean squared timing error of each candidate: a Newton step with its own slope."""
         per_sample = (self.goals, self.deficits, self.slopes)
-        return sums.mean_timing_errors(self.responses, weights[self.heard], losses, per_sample)
+        return sums.mean_timing_errors(self.columns, self.heard, weights, losses, per_sample)
 
 
 def fit_neuron(

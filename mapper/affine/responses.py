@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.continuous.membrane import SERIES_LIMIT, brief_propagators
-from snn_base.compiled import compiled, inner
+from snn_base.compiled import aligned, compiled, inner
 from snn_base.values import Floats, Ints
 
 Singles = NDArray[np.float32]
@@ -142,37 +142,57 @@ def _entry(columns: Columns, entry: Any, stop: Any) -> tuple[Any, Any]:
     return columns.samples[held], np.float64(columns.values[held]) * (entry < stop)
 
 
-def mean_timing_errors(rows: Singles, weights: Floats, losses: Floats, per_sample: Any) -> Floats:
+def mean_timing_errors(
+    columns: Columns, heard: Ints, weights: Floats, losses: Floats, per_sample: Any
+) -> Floats:
     """Of each candidate in the [synapse, candidate] `weights`."""
     count, spare = weights.shape[1], -weights.shape[1] % (_VECTOR // 2)
-    padded = np.zeros((len(weights) + 1, count + spare))  # the last row stands for no synapse
-    padded[:-1, :count] = weights
-    work, heard = np.zeros((4, count + spare)), np.empty(len(weights) + 4, np.uint32)
+    width, samples = count + spare, len(per_sample[0])
+    padded = aligned((len(heard) + 1) * width, np.float64).reshape(-1, width)
+    padded[:] = 0.0  # the first row stands for no synapse
+    padded[1:, :count] = weights[heard]
+    work = aligned(4 * width, np.float64).reshape(4, width)
+    work[:] = 0.0
     work[3, :count] = losses
-    _add_timing_errors(rows, padded, per_sample, heard, work)
-    return work[2, :count] / len(rows)
+    room = len(columns.values) + 3 * samples
+    starts = np.zeros(samples + 2, np.uint64)
+    rows = Columns(starts, np.zeros(room, np.uint32), np.zeros(room, np.float32))
+    _transpose(columns, heard, rows)
+    _add_timing_errors(rows, padded, per_sample, work)
+    return work[2, :count] / samples
 
 
 @compiled
-def _add_timing_errors(
-    rows: Singles, weights: Floats, per_sample: Any, heard: Any, work: Floats
-) -> None:
+def _transpose(columns: Columns, heard: Ints, rows: Columns) -> None:
+    """Each sample's `heard` synapses, counted from 1. Zeros pad them, so that a sample's
+    entries begin at the first multiple of 4 from its start."""
+    starts, ends, one = rows.starts, rows.starts[2:], np.uint64(1)
+    for entry in range(columns.starts[-1]):
+        ends[columns.samples[entry]] += one
+    for k in range(2, len(starts)):
+        starts[k] = starts[k - 1] + ((starts[k] + np.uint64(3)) & ~np.uint64(3))
+    free = starts[1:]  # each sample's next place, which ends as the end of its entries
+    for place in range(len(heard)):
+        for entry in range(columns.starts[heard[place]], columns.starts[heard[place] + 1]):
+            sample, value = columns.samples[entry], columns.values[entry]
+            if value > 0:
+                at = free[sample]
+                rows.samples[at], rows.values[at], free[sample] = place + 1, value, at + one
+
+
+@compiled
+def _add_timing_errors(rows: Columns, weights: Floats, per_sample: Any, work: Floats) -> None:
     goals, deficits, own_slopes = per_sample
     misses, slopes, errors, losses = work[0], work[1], work[2], work[3]
-    for sample in range(len(rows)):
-        row, count = rows[sample], np.uint64(0)
-        for k in range(len(row)):
-            heard[count] = k
-            count += np.uint64(row[k] > 0)
-        for k in range(count, count + np.uint64(4)):
-            heard[k] = len(row)
+    heard, values = rows.samples, rows.values
+    for sample in range(len(goals)):
         for c in range(len(errors)):
             misses[c], slopes[c] = -goals[sample] - deficits[sample] * losses[c], 0.0
-        last = np.uint32(len(row) - 1)
-        for k in range(0, np.int64(count), 4):
+        first = (np.int64(rows.starts[sample]) + 3) // 4 * 4
+        for k in range(first, np.int64(rows.starts[sample + 1]), 4):
             k0, k1, k2, k3 = heard[k], heard[k + 1], heard[k + 2], heard[k + 3]
-            r0, r1 = np.float64(row[k0]), np.float64(row[min(k1, last)])
-            r2, r3 = np.float64(row[min(k2, last)]), np.float64(row[min(k3, last)])
+            r0, r1 = np.float64(values[k]), np.float64(values[k + 1])
+            r2, r3 = np.float64(values[k + 2]), np.float64(values[k + 3])
             for c in range(len(errors)):
                 w0, w1, w2, w3 = weights[k0, c], weights[k1, c], weights[k2, c], weights[k3, c]
                 misses[c] += r0 * w0 + r1 * w1 + r2 * w2 + r3 * w3
