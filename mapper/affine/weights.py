@@ -70,16 +70,20 @@ class _Fitter:
         reported += self.plan.lags[neurons]
         return reported
 
+    def _sent(self, neurons: Ints) -> Floats:
+        times = self._reported(neurons)
+        times += self.plan.transits[neurons]
+        times /= self.plan.chip_window
+        return times
+
     def each_neuron(self, index: int, use: Callable[[int, NeuronFit], None]) -> None:
         plan, block, window = self.plan, self.plan.levels[index], self.plan.chip_window
         delays, weights = block.all_delays / window, block.weights * window
         reported = self._reported(plan.level_slices[index + 1].start + np.arange(block.size))
         crossings = np.minimum(reported - plan.report_lag, plan.duration) / window
         used = np.bincount(block.sources) > 0
-        sources, times = (used.cumsum() - 1)[block.sources], self._reported(np.flatnonzero(used))
-        times += plan.transits[np.flatnonzero(used)]
-        times /= window
-        sent = in_time(times, crossings.max(axis=1))
+        sources = (used.cumsum() - 1)[block.sources]
+        sent = in_time(self._sent(np.flatnonzero(used)), crossings.max(axis=1))
 
         def work(part: slice) -> None:
             for j in range(part.start, part.stop):

@@ -81,6 +81,7 @@ def tune(
     tuner = Tuner(network, options, calibrating, scoring, goal, keywords["margin"])
     with executor_for(keywords["executor"], keywords["scheduler"]) as workers:
         tuning = _searched(tuner, chip, varied, options, workers)
+        del tuner  # it remembers much, and the held-out samples need the room
         if tuning.deployment is not None:
             report = score(tuning.deployment, scored, replace(scoring, executor=workers))
             tuning = _confirmed(tuning, request.signed(report), goal, output)
