@@ -15,3 +15,17 @@ def uncollected() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+class Modules:
+    """They stay, so no collection need search them. Only the process's owner may decide that."""
+
+    frozen = False
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    with uncollected():
+        yield
+        if Modules.frozen:
+            gc.freeze()

@@ -10,7 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from simulator.program import SimulationError
-from snn_base.collecting import uncollected
+from snn_base.collecting import importing
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def quietly() -> Iterator[None]:
 def _import() -> Any:
     hook, show = sys.excepthook, warnings.showwarning
     # Its Ctrl-C handler would end a run early without an error, and fails off the main thread.
-    with quietly(), uncollected(), patch("signal.signal"):
+    with quietly(), importing(), patch("signal.signal"):
         try:
             import brian2
         except (ImportError, AttributeError, OSError) as error:

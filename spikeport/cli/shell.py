@@ -1,9 +1,12 @@
 """Runs a command, and turns what it raises into one line and an exit status."""
 
 import atexit
+import ctypes
 import gc
 import io
 import logging
+import os
+import platform
 import sys
 import warnings
 from typing import Any
@@ -11,7 +14,7 @@ from typing import Any
 import typer
 
 import spikeport
-from snn_base.collecting import uncollected
+from snn_base.collecting import Modules, importing
 from spikeport.cli.commands import build_app
 from spikeport.errors import SpikeportWarning, first_line
 
@@ -20,6 +23,9 @@ STATUSES = {"ToleranceError": 1, "DoesNotFitError": 3, "CrossCheckError": 4}
 STATUSES |= dict.fromkeys(_BAD_INPUT, 2)
 # Brian2 imports these if it can, only for its users' scripts and its own tests.
 _NEEDLESS = ("pylab", "pytest")
+# While Brian2 runs Python code, a thread waits this long for the GIL after each call of NumPy.
+_SWITCH_S = 0.0003
+_M_ARENA_MAX = -8  # as in malloc.h
 _CLOSED_PIPE = 141  # as the shell reports it of any program
 
 
@@ -32,8 +38,8 @@ def run(arguments: list[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal without µ must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(gc.freeze)  # or Python spends a third of a second collecting, on its way out
-    if arguments is None:  # the process is ours alone
-        sys.modules.update({name: None for name in _NEEDLESS if name not in sys.modules})  # type: ignore[misc]
+    if arguments is None:
+        _own_the_process()
     log = logging.getLogger("spikeport")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
@@ -42,10 +48,8 @@ def run(arguments: list[str] | None) -> None:
         warnings.showwarning = _show_warning
         try:
             words = sys.argv[1:] if arguments is None else arguments
-            with uncollected():
+            with importing():
                 app = build_app(words)
-                if arguments is None:
-                    gc.freeze()  # the modules stay, so no later collection need search them
             app(words, prog_name="spikeport")
         except SystemExit as stop:
             if stop.code in (None, 0) or (isinstance(stop.code, int) and stop.code > 1):
@@ -57,6 +61,15 @@ def run(arguments: list[str] | None) -> None:
             _fail_on(cause)
         except Exception as error:
             _fail_on(error)
+
+
+def _own_the_process() -> None:
+    """Settings that a library must leave to its user."""
+    sys.modules.update({name: None for name in _NEEDLESS if name not in sys.modules})  # type: ignore[misc]
+    Modules.frozen = True
+    sys.setswitchinterval(_SWITCH_S)
+    if platform.libc_ver()[0] == "glibc":  # each thread would keep the memory that it has freed
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max((os.cpu_count() or 1) // 2, 1))
 
 
 def _fail_on(error: BaseException) -> None:
