@@ -1,13 +1,14 @@
 """From a model and calibration samples to a deployment that remembers both."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from hardware_profiles import Profile
+from mapper.deployment.coding import Coding
 from mapper.deployment.deployment import Deployment, Source
 from mapper.deployment.running import Runner
 from mapper.effects import Effects
@@ -20,8 +21,8 @@ from mapper.placement.limits import check_network
 from mapper.placement.time_constants import check_time_constants
 from mapper.survey import MOST_OUTSIDE, Survey
 from simulator import Chip
-from snn_base.background import meanwhile
-from snn_base.compiled import serial_blas, thread_count
+from snn_base.background import started
+from snn_base.compiled import serial_blas
 from snn_base.progress import progress
 from snn_base.rows import extremes, sample_hashes
 from snn_base.values import Floats, Ints, Mask
@@ -81,6 +82,7 @@ class Calibration(ABC):
         order = np.random.default_rng(options.seed).permutation(len(samples))
         self.fitted = order[: self._fit_count()]
         self.rows, self.memory = samples.rows(self.fitted), Memory()
+        self._surveys: dict[Hashable, Survey] = {}
 
     @classmethod
     def check(cls, network: Any, profile: Profile) -> None:
@@ -123,11 +125,11 @@ class Calibration(ABC):
     def _noted(self, rows: Floats) -> tuple[Ints, Floats, Floats]:
         """Each sample's hash, and its least and largest value."""
         # Sequences build parts of themselves on first use, which two threads must not do.
-        if not isinstance(rows, np.ndarray) or thread_count() == 1:
+        if not isinstance(rows, np.ndarray):
             return sample_hashes(rows), *extremes(self._see(rows))
-        with meanwhile(lambda _: sample_hashes(rows)) as hashes:
+        with started(lambda: sample_hashes(rows)) as hashes:
             lows, highs = extremes(self._see(rows))
-            return hashes.result(), lows, highs
+            return hashes(), lows, highs
 
     def _see(self, rows: Floats) -> Floats:
         """Take note of each chunk. Returns the values whose range later samples must share."""
@@ -190,9 +192,8 @@ class Calibration(ABC):
     @progress("Checking the calibration samples")
     def with_source(self, found: Mapping, options: Options) -> Deployment:
         low, high = np.quantile(self.lows, MOST_OUTSIDE), np.quantile(self.highs, 1 - MOST_OUTSIDE)
-        deployment, targets = found.deployment, self.samples.subset(self.fitted).targets
-        most = self.samples.chunk_size(self.network)
-        survey = Survey(self.network, deployment.coding, self.rows, targets, self.task, most)
+        deployment = found.deployment
+        survey = self._survey(deployment.coding)
         source = Source(
             network=self.network,
             options=options,
@@ -207,9 +208,16 @@ class Calibration(ABC):
             warnings=(*self._warnings(deployment), *survey.warnings()),
             task=self.task,
             columns=self.samples.columns,
-            **survey.remembered(),
+            **survey.remembered,
         )
         return replace(deployment, source=source)
+
+    def _survey(self, coding: Coding) -> Survey:
+        if (key := coding.analytic_key()) is None or key not in self._surveys:
+            targets = self.samples.subset(self.fitted).targets
+            most = self.samples.chunk_size(self.network)
+            self._surveys[key] = Survey(self.network, coding, self.rows, targets, self.task, most)
+        return self._surveys[key]
 
     def _within(self, window: float) -> Mask:
         """[fitted sample] Those that are cut off would bend the fits, and far more if extreme."""

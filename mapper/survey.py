@@ -1,6 +1,7 @@
 """What the calibration samples are like: what later samples are held against, and their faults."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class Survey:
         self.outputs, self.clipped = analytic.outputs, coding.clipped(network, analytic)
         self.targets = None if targets is None else targets[: len(self.outputs)]
 
+    @cached_property
     def remembered(self) -> dict[str, Any]:
         """Fields of the `Source`."""
         found: dict[str, Any] = {}

@@ -6,6 +6,8 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from typing import TypeVar
 
+from snn_base.compiled import thread_count
+
 T = TypeVar("T")
 
 
@@ -35,3 +37,13 @@ def meanwhile(work: Callable[[Callable[[], None]], T]) -> Iterator[Future[T]]:
         raise
     finally:
         left.set()
+
+
+@contextmanager
+def started(work: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    """Yields a function that gives the result. With only one thread, that is `work` itself."""
+    if thread_count() == 1:
+        yield work
+        return
+    with meanwhile(lambda _: work()) as future:
+        yield future.result

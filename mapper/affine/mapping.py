@@ -20,6 +20,7 @@ from mapper.pipeline import MAPPING_STREAM, MIN_FIT_SAMPLES, Mapper
 from mapper.placement.limits import check_graph
 from simulator import Chip
 from simulator.program import Clock
+from snn_base.background import started
 from snn_base.compiled import serial_blas
 from snn_base.progress import progress
 from snn_base.values import Floats, Ints
@@ -90,15 +91,16 @@ class AffineMapper(Mapper):
         if self.options.plain or faultless or len(samples) < MIN_FIT_SAMPLES:
             return Mapping(plain)
         targets = self.memory.targets(self.network, plain.host, samples)
-        best = self._judged(plain, targets, samples)
         times = targets.analytic.activity[: targets.fitted][
             : None if profile.weights.bits else _LEAK_SAMPLES
         ]
-        for steps in (
-            neuron.step_choices(self.options.steps) if passes and not plain_weights else ()
-        ):
-            fitted = self._deploy(window, steps, times)
-            rival = self._judged(fitted, targets, samples, passes)
+        choices = neuron.step_choices(self.options.steps) if passes and not plain_weights else ()
+        # Much of a trial takes only one core, so the plain mapping's runs beside the fits.
+        with started(lambda: self._judged(plain, targets, samples)) as judged_plainly:
+            fitted = (self._deploy(window, steps, times) for steps in choices)
+            rivals = [self._judged(each, targets, samples, passes) for each in fitted]
+            best = judged_plainly()
+        for rival in rivals:
             if rival.error < WORTHWHILE * best.error:
                 best = replace(rival, weight_fit_samples=len(times))
         return best

@@ -23,6 +23,7 @@ from mapper.relu.lowering import Lowering
 from mapper.relu.own_ranges import best_ranges, with_listed
 from mapper.relu.ranges import Activations, Ranges, oddness, with_kernels_apart
 from mapper.relu.ties import keeping_ties
+from snn_base.background import started
 from snn_base.convolution import Convolution
 from snn_base.progress import progress
 from snn_base.values import Floats, Mask
@@ -46,10 +47,11 @@ class ReluMapper(Mapper):
         passes += ("bias correction",) if fit and self.profile.weights.bits else ()
         if not passes:
             return Mapping(deployment)
-        read = self._read(deployment, samples)
+        coding = cast(ReluCoding, deployment.coding)
+        # The model runs while the engine is loaded or compiled, which takes one core.
+        with started(lambda: coding.analytic(self.network, samples, hidden=False)) as solved:
+            read, analytic = self._read(deployment, samples), solved()
         with progress("Fitting the decoder"):
-            coding = cast(ReluCoding, deployment.coding)
-            analytic = coding.analytic(self.network, samples, hidden=False)
             targets = AnalyticTargets(self.network, deployment.host, samples, analytic)
             return targets.with_best_decoder(deployment, read, passes)
 

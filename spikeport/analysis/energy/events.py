@@ -74,7 +74,7 @@ class Activity(Sums):
         self.samples += len(times)
         self.spikes += recording.counts.sum(axis=0)
         self.first_spikes += fired.sum(axis=0)
-        self.early_spikes += recording.counts.sum(axis=0, where=times <= last[:, None])
+        self.early_spikes += (recording.counts * (times <= last[:, None])).sum(axis=0)
         for level, neurons in enumerate(program.level_slices):
             self.last_spikes[level] += (
                 times[:, neurons].max(axis=1, where=fired[:, neurons], initial=0).sum()

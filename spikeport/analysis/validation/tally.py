@@ -162,8 +162,8 @@ class _ChunkScorer:
 
     def add(self, instance: Instance, recording: Recording) -> None:
         """Each of these steps has sums of its own, so they run side by side."""
-        steps = [self._add_samples] if instance.chip.index == 0 else []
-        steps += [self._add_deviations, self._add_answers]
+        steps = [self._add_activity, self._add_answers, self._add_deviations]  # the longest first
+        steps += [self._add_samples] if instance.chip.index == 0 else []
         in_threads(lambda part: steps[part.start](instance.chip, recording), len(steps), 1)
 
     def _differences(self, recording: Recording) -> Differences:
@@ -184,12 +184,11 @@ class _ChunkScorer:
         if self.tally.worst is None or largest.max() > self.tally.worst.deviation:
             self._note_worst(chip, int(largest.argmax()), float(largest.max()), found)
 
-    def _add_activity(self, recording: Recording) -> None:
+    def _add_activity(self, chip: Chip, recording: Recording) -> None:
         self.tally.activity.add(recording, self.setup.counter)
 
     def _add_answers(self, chip: Chip, recording: Recording) -> None:
         sums, host = self.tally, recording.deployment.host
-        self._add_activity(recording)
         if chip.index == 0:
             sums.checks.add_samples(self.chunk.numbers, self.chunk.rows)
             sums.checks.add_outputs(self.chunk.numbers, self.outputs)
@@ -276,7 +275,7 @@ class _LongScorer(_ChunkScorer):
     def _differences(self, recording: Recording) -> Differences:
         return self.differences.result()
 
-    def _add_activity(self, recording: Recording) -> None:
+    def _add_activity(self, chip: Chip, recording: Recording) -> None:
         """Its pieces were all of one sample."""
         self.tally.activity.add(recording)
         self.tally.activity.step_times.samples = int(self.setup.counter is not None)
