@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import spikeport
-from spikeport.cli.commands import _SUMMARIES
+from spikeport.cli.commands import SUMMARIES
 from tests.support import TRAINED
 
 SMALL = ("data.npz", "--limit", 30)
@@ -52,6 +52,6 @@ def test_inspect_shows_the_bounds_when_they_are_asked_for(trained):
     assert "Theorem" in str(spikeport.inspect(trained, samples=100))
 
 
-@pytest.mark.parametrize("name", _SUMMARIES)
+@pytest.mark.parametrize("name", SUMMARIES)
 def test_every_command_takes_verbose(run, name):
     assert "--verbose" in run(name, "--help").out
