@@ -3,7 +3,7 @@
 A list gives for each key `ANY`, the values that it accepts, or the list for that key's own table.
 
 To add a key to the integer rule:
-1. Describe it in `Stepped` in `schema.py`, with today's behaviour as the default. If it changes the
+1. Describe it in `schema.Stepped`, with today's behaviour as the default. If it changes the
    neuron's response or the range of its registers, say so in `neurons`.
 2. Teach it to `simulator/clocked/integer_rule.py`, the one full step of all integer engines.
 3. Teach it to `simulator/brian/stepped.py`, which is written apart so that each checks the other.

@@ -7,7 +7,7 @@ from pathlib import Path
 # Each package, with a module that only ours has.
 _PACKAGES = {
     "snn_models": "origin",
-    "hardware_profiles": "schema",
+    "hardware_profiles": "accepting",
     "mapper": "survey",
     "simulator": "populations",
     "snn_base": "event_queue",
