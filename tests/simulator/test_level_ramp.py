@@ -96,7 +96,7 @@ def checked_against_the_full_rule(program, inputs, seed):
     full.ramp = None
     wanted = run(full, inputs)
     assert run(fast, inputs) == wanted, seed
-    one, traced = Batch(inputs[:1], Circuits(program)), np.array([INPUTS, program.n_total - 1])
+    one, traced = Batch(inputs[:1], Circuits(program)), np.r_[program.n_inputs, program.n_total - 1]
     assert np.array_equal(fast.traces(one, traced)[1], full.traces(one, traced)[1]), seed
     return fast, wanted
 
@@ -115,6 +115,28 @@ def test_random_programs_give_the_spikes_counts_and_traces_of_the_full_rule():
             wrapped=int((~kept & ~repeated).sum()),
         )
     assert min(seen.values()) >= 20, seen
+
+
+@pytest.mark.parametrize("refractory", [0, 3])
+def test_a_neuron_that_wakes_within_a_leap_rises_again_until_its_second_spike(refractory):
+    program = Program(
+        profile=changed("loihi1", stepped__refractory_max=refractory),
+        n_inputs=1,
+        projections=[Convolution(np.zeros((1, 1, 1), int), np.r_[-1, 1:10].reshape(1, 1, -1))],
+        steps=16,
+        latency=60,
+        weight_units=np.ones(1),
+        thresholds=np.full(11, 128),
+        inhibition=np.zeros(11, int),
+        relays=np.zeros(0, int),
+        cores=np.zeros(11, int),
+        uses_readouts=False,
+    )
+    inputs = np.arange(50.0)[:, None]
+    fast, wanted = checked_against_the_full_rule(program, inputs, refractory)
+    most = wanted.counts[:, 1:].max(axis=1)
+    assert {0, 1, 2} <= set(most)
+    assert np.array_equal(by_levels_alone(fast, inputs).overflows < 0, most > 1)
 
 
 @pytest.mark.parametrize("profile", ["loihi1", "loihi2", "spinnaker2"])

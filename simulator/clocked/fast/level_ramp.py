@@ -109,9 +109,12 @@ def _laid_out(part: Part, n_total: int, kind: Any) -> tuple[tuple[Any, ...], tup
     high = int(part.sources.max(initial=-1)) + 1
     low = int(part.sources.min(initial=high, where=part.sources >= 0))
     if not _is_kernel(part):
-        weights = np.pad(part.weights, (0, -len(part.weights) % WIDTH)).astype(kind)
-        ends = np.column_stack([part.sources, part.sparse.targets % TILE]).astype(np.uint32)
-        return (ends.ravel(), weights, part.sparse.starts.astype(kind)), (low, high, 0, 0, 0, 0, 0)
+        # A tile's neurons take turns, since two sums in a row to one place wait for each other.
+        starts, targets = part.sparse.starts, part.sparse.targets
+        order = np.lexsort((np.arange(len(targets)) - starts[targets], targets // TILE))
+        weights = np.pad(part.weights[order], (0, -len(order) % WIDTH)).astype(kind)
+        ends = np.column_stack([part.sources, targets % TILE])[order].astype(np.uint32)
+        return (ends.ravel(), weights, starts.astype(kind)), (low, high, 0, 0, 0, 0, 0)
     totals = np.pad(part(np.append(np.ones(high), 0)[None])[0].astype(kind), (0, WIDTH))
     if isinstance(part, Convolution):
         sources, kernel = _widened(part.sources, part.weights)
@@ -216,8 +219,9 @@ def _samples(
             for k in range(bounds[level, 1], bounds[level + 1, 1]):
                 usual[k] = _survey(arrivals, plan.parts[k].low, plan.parts[k].high, next_fed, votes)
             next_fed[_LOST] = rule.steps
+            fed = rule.steps
             for step in range(rule.steps - 1, -1, -1):
-                next_fed[step] = min(next_fed[step], next_fed[step + 1])
+                next_fed[np.uint64(step)] = fed = min(entry(next_fed, step), fed)
             for first in range(bounds[level, 0], bounds[level + 1, 0], TILE):
                 size, offset = min(TILE, bounds[level + 1, 0] - first), first - bounds[level, 0]
                 for k in range(bounds[level, 1], bounds[level + 1, 1]):

@@ -58,8 +58,8 @@ def run_tile(
         stop = step if watched else entry(next_fed, step)
         if stop == rule.steps and not _moving(rule, state, size, step):
             break
-        # Within a leap, no neuron may wake that fires in it, or whose inhibition arrives in it.
-        stop = min(stop, step + rule.refractory + 1 - rule.latency)
+        if inhibited:  # within a leap, no neuron may then wake whose inhibition arrives in it
+            stop = min(stop, step + rule.refractory + 1 - rule.latency)
         if stop - step >= _SHORTEST_LEAP:
             for at in range(0, size, WIDTH):
                 lost, updated, again, u = _leap(rule, state, at, step, stop)
@@ -67,25 +67,25 @@ def run_tile(
                 currents = currents | _size(u)
             step = stop
             continue
-        outside, due = 0, step + 1 - rule.latency
+        room, due = sums & 0, step + 1 - rule.latency  # negative where one fires or sinks
         for at in range(0, size, WIDTH):
             arrived, after = load(table, step * ROW + at), load(state, AFTER + at)
             store(table, step * ROW + at, 0)
             if inhibited and due > 0:
                 arrived = arrived - (load(state, INHIBITION + at) & equal(after, due))
             u, v = load(state, _U + at) + arrived, load(state, _V + at)
-            active = active + (_differs(v | arrived, 0) & 1)
+            active = active + at_most(_size(v | arrived), 1)
             sums, currents = sums | _size(arrived), currents | _size(u)
             v = (v + u) & (after <= max(step - rule.refractory, 0))
             store(state, _U + at, u)
             store(state, _V + at, v)
-            outside |= bits_of((load(state, LEVELS + at) <= v) | (v <= rule.least_potential - 1))
+            room = room | (load(state, LEVELS + at) - 1 - v) | (v - rule.least_potential)
         for k in range(len(traced) * watched):
             j = traced[k] - first
             if 0 <= j < size:
                 shown = min(max(entry(state, _V + j), rule.least_potential), rule.largest_potential)
                 trace[step, k] = shown
-        for at in range(0, size if outside else 0, WIDTH):
+        for at in range(0, size if bits_of(room <= -1) else 0, WIDTH):
             lost, again = _fire(rule, state, at, step)
             overflows, repeats = overflows + lost, repeats | again
         step += 1
@@ -132,15 +132,21 @@ def _leap(rule: Rule, state: Ints, at: int, step: int, stop: int) -> tuple[Any, 
     u, v, after = load(state, _U + at), load(state, _V + at), load(state, AFTER + at)
     wakes = at_most(at_least((after + rule.refractory) & (after > 0), step), stop)
     awake, rises, slope = (wakes & 0) + stop - wakes, u > 0, at_least(_size(u), 1)
-    room = _where(rises, load(state, LEVELS + at) - 1 - v, v - rule.least_potential)
+    below = load(state, LEVELS + at) - 1
+    room = _where(rises, below - v, v - rule.least_potential)
     free = at_most(quotient(room, slope), awake)  # the steps before it fires or saturates
     fires, sinks = (awake > free) & rises, (awake > free) & (u <= -1)
     # It is active until it fires, but for a step that it begins at exactly 0.
     active, zero = _where(fires, free + 1, awake), quotient(_size(v), slope)
     active = (active + (equal(v + zero * u, 0) & (active > zero))) & _differs(u | v, 0)
-    store(state, _V + at, _where(fires | sinks, sinks & rule.least_potential, v + free * u))
+    v = _where(fires | sinks, sinks & rule.least_potential, v + free * u)
     lost, again = (awake - free) & sinks & (after <= 0), fires & after
     after = after | (fires & wakes + free + 1)
+    if stop - step > rule.refractory + 1:  # those that fired wake, and rise again from 0
+        left = at_least(awake - free - 1 - rule.refractory, 0) & fires
+        v, active = v + left * u, active + at_least(left - 1, 0)
+        again = again | (left > quotient(below, slope))
+    store(state, _V + at, v)
     due = (after > max(step - rule.latency, 0)) & (after <= stop - rule.latency)
     inhibition = load(state, INHIBITION + at) & due
     store(state, AFTER + at, after)
