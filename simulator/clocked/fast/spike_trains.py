@@ -38,6 +38,8 @@ _LARGEST = 2**29  # three values below this still add up within a lane
 _MOST_SYNAPSES = 20_000_000  # all are listed for a moment, which a large convolution cannot be
 _MOST_NEURONS = 2**15 * WIDTH  # a block's number and its bits share a lane
 _END = -1
+_GROUP = 6  # neurons; the tables of more would leave the cache
+_TABLE = (2**_GROUP + 1) * TILE  # tables a power of 2 apart would crowd each other out of it
 _LOGGED_PER_INPUT = 6  # spikes, before the log must grow
 # [byte, k] the place of that byte's k-th set bit
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(WIDTH) & 1, kind="stable")
@@ -88,7 +90,7 @@ class TrainLoop:
         if self.small:
             self.blocks, size = TILE // WIDTH, program.n_total * TILE
             table = np.bincount(sources * np.int64(TILE) + targets, weights, size)
-            self.synapses = _lanes(table.clip(-_LARGEST, _LARGEST), size)
+            self.synapses = _in_tables(table.clip(-_LARGEST, _LARGEST), program.n_inputs)
         else:
             self.synapses = _in_vectors(sources, places, weights, program)
         below = np.minimum(found.thresholds - (rule.fires == ">="), _LARGEST)
@@ -161,6 +163,17 @@ def _lanes(values: Any, size: int, kind: Any = np.int32) -> Ints:
     found: Ints = aligned(size, kind)
     found[: len(values)], found[len(values) :] = values, 0
     return found
+
+
+def _in_tables(weights: Floats, first: int) -> tuple[Ints, Ints]:
+    """[input, `TILE`] weights, and for each group of neurons a table of what they send together,
+    by the bits of those that fire. A loop over a step's spikes would be mispredicted at its end."""
+    heard, own = np.split(weights, [first * TILE])
+    groups = _lanes(own, len(own) + -len(own) % (_GROUP * TILE)).reshape(-1, _GROUP, TILE)
+    sums = _lanes((), len(groups) * _TABLE).reshape(len(groups), -1, TILE)
+    for bit in range(_GROUP):
+        sums[:, 1 << bit : 2 << bit] = sums[:, : 1 << bit] + groups[:, bit, None]
+    return _lanes(heard, len(heard)), sums.ravel()
 
 
 def _in_vectors(sources: Ints, places: Ints, weights: Any, program: Program) -> _Synapses:
@@ -305,7 +318,7 @@ def _tally(times: Floats, counts: Ints, neuron: int, step: int, spikes: int) -> 
 @compiled
 def _run_small(
     events: Any,
-    weights: Ints,
+    synapses: tuple[Ints, Ints],
     rule: Any,
     leaks: Any,
     results: SpikeArrays,
@@ -313,8 +326,8 @@ def _run_small(
     fired: Ints,
     lanes: Ints,
 ) -> None:
-    """`weights` are [source, `TILE`]. `fired` gets, by sample and step, a bit for each neuron."""
-    (starts, sources, sent, repeats), (thresholds, limits) = events, rule
+    """`fired` gets, by sample and step, a bit for each neuron."""
+    (starts, sources, sent, repeats), (thresholds, limits), (weights, sums) = events, rule, synapses
     (current_decay, potential_decay, bias), (times, counts, overflows, active) = leaks, results
     for sample in range(len(fired)):
         arrived = u = v = spikes = silent = load_tile(thresholds, 0) & 0
@@ -332,9 +345,9 @@ def _run_small(
                 source, count = entry(sources, event), entry(repeats, event)
                 arrived, event = arrived + load_tile(weights, source * TILE) * count, event + 1
                 _tally(own_times, own_counts, source, step, count)
-            while bits:
-                source, bits = first + count_bits(~bits & bits - 1), bits & bits - 1
-                arrived = arrived + load_tile(weights, source * TILE)
+            for place in range(0, len(sums), _TABLE):
+                row, bits = bits & (1 << _GROUP) - 1, bits >> _GROUP
+                arrived = arrived + load_tile(sums, place + row * TILE)
         store(lanes, 0, spikes)
         store(lanes, TILE, silent)
         own_times, own_counts = own_times[first:], own_counts[first:]
@@ -394,8 +407,11 @@ def _run(
                 source, spikes = entry(sources, event), entry(repeats, event)
                 _send(synapses, source, spikes, state, now + width, leaks)
                 event += 1
-            for k in range(before, logged):
-                _send(synapses, entry(log, k), 1, state, now + width, leaks)
+            # Neighbours add to the same blocks and would wait for each other, so halves alternate.
+            half = (logged - before + 1) >> 1
+            for k in range(logged - before):
+                source = entry(log, before + (k >> 1) + (k & 1) * half)
+                _send(synapses, source, 1, state, now + width, leaks)
             row += 1
             ends[row] = logged
         overflows[sample] += lost
