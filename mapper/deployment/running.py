@@ -1,7 +1,7 @@
 """Samples through a deployment: the host encodes them, and an engine runs the spikes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, cast
 
@@ -41,12 +41,13 @@ class Recording(Spikes):
     trains: Trains | None = None  # of all neurons, where more than their first spikes matter
     uncleared: Ints | None = None  # [sample] in a stream, neurons that did not start it at rest
     ends: Ints | None = None  # [sample] its steps, if some have fewer than the window
+    doubted: InitVar[int | None] = None  # only so many first neurons can have a time that is NaN
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, doubted: int | None) -> None:
         shape = (len(self.shift), self.deployment.program.n_total)
         if self.chip_times.shape != shape or self.counts.shape != shape:
             raise SimulationError(f"A recording of this deployment has shape {shape}.")
-        if np.isnan(self.chip_times.min(initial=0)):
+        if np.isnan(self.chip_times[:, :doubted].min(initial=0)):
             raise SimulationError("A spike time is NaN. Check the scale of the inputs.")
         for array in (
             self.shift,
@@ -98,7 +99,7 @@ class Recording(Spikes):
     def of_samples(self, part: slice) -> "Recording":
         held = {k: v for k, v in vars(self).items() if k not in ("deployment", "decoder_inputs")}
         arrays = {name: value[part] for name, value in held.items() if value is not None}
-        return Recording(deployment=self.deployment, **arrays)
+        return Recording(deployment=self.deployment, doubted=0, **arrays)
 
     def __repr__(self) -> str:
         return f"Recording({len(self.shift)} samples of {self.deployment!r})"
@@ -150,7 +151,10 @@ class Runner:
             grain = max(min(grain, -(-count // _TASKS_OF_TRAINS)), fewest)
         parts: Any = in_threads(work, count, grain if self.engine.threaded else max(count, 1))
         trains = Trains.concatenate(parts) if record else None
-        return Recording(deployment=deployment, shift=shift, trains=trains, **vars(spikes))
+        # A clocked engine counts its neurons' steps, but may copy the times of the inputs.
+        doubted = deployment.program.n_inputs if deployment.profile.stepped else None
+        found: Any = vars(spikes) | {"shift": shift, "trains": trains}
+        return Recording(deployment=deployment, doubted=doubted, **found)
 
     def in_chunks(self, rows: Rows, chip: Chip | None = None) -> Callable[[Any, int], Recording]:
         """What runs the next chunk of `rows`, given that chunk and the number of its first row."""
@@ -193,6 +197,7 @@ class Runner:
             shift=np.zeros(len(rows)),
             trains=trains[np.argsort(order)],
             ends=lengths,
+            doubted=0,
             **vars(spikes),
         )
 

@@ -96,8 +96,8 @@ class Checks:
         expected, values = self.expected, values_of(rows, self.expected.shifted)
         heard = values < np.inf if expected.spike_times else True
         self.samples += len(rows)
-        self.low = np.minimum(self.low, values.min(axis=0))
-        self.high = np.maximum(self.high, values.max(axis=0, where=heard, initial=-np.inf))
+        least, most = values.min(axis=0), values.max(axis=0, where=heard, initial=-np.inf)
+        self.low, self.high = np.minimum(self.low, least), np.maximum(self.high, most)
         if expected.spike_times:
             self._mark("empty", numbers, (values == np.inf).all(axis=1))
         if expected.rates:
@@ -105,8 +105,9 @@ class Checks:
         for ranges in (expected.input_range, expected.feature_ranges):
             if len(ranges) and _far_outside(np.array([self.low, self.high]), ranges).any():
                 self._mark("unusual", numbers, _far_outside(values, ranges).any(axis=1))
-        if len(expected.held_ranges):
-            low, high, effect = expected.held_ranges
+        if len(held := expected.held_ranges):
+            passed = np.flatnonzero((least < held[0]) | (most > held[1]))
+            rows, (low, high, effect) = rows[:, passed], held[:, passed]
             excess = np.abs(rows - rows.clip(low, high))
             self.clipped_features += int((excess > 1e-6 * (high - low)).sum())
             self._mark("clipped", numbers, excess @ effect > _MUCH_CLIPPED)

@@ -21,7 +21,7 @@ from spikeport.portable.checks import MANY_CLIPPED, Checks, Expected
 
 # Other samples of the same kind now and then clip a little more than any in calibration did.
 _CLIPPING_MARGIN = 1.5
-_PIECES = 8  # of a chunk; the checks pass over one many times, so it should stay in the cache
+_PIECES = 4  # of a chunk; the checks pass over one many times, so it should stay in the cache
 _LOST_IN_A_STREAM = (
     " In this stream, a dropped spike would harm every later sample until the chip is reset."
 )
@@ -69,9 +69,9 @@ class AnswerChecks(Checks):
         counts, times = recording.counts[:, program.spiking], recording.chip_times
         times_of, extremes = partial(_in_windows, recording.deployment, times), None
         if program.single_spikes:
-            ends = [times.max(axis=0)]
+            ends = [np.fmax.reduce(times)]  # faster than `max`, which watches for NaN
             if len(self.expected.clippable):
-                ends.append(times.min(axis=0))
+                ends.append(np.fmin.reduce(times))
             extremes = _in_windows(recording.deployment, np.array(ends), np.arange(counts.shape[1]))
         self.add_spikes(numbers, times_of, counts, recording.overflows, extremes)
         self.add_outputs(numbers, recording.outputs)
