@@ -19,8 +19,10 @@ def sent(coding: Any, times: Any) -> tuple[Any, Any]:
     """From the encoder's `times`: each sample's shift, and its spikes, `inf` if too late."""
     clock, count = coding.clock, times.shape[1]
     if coding.absolute:
-        shift = np.zeros(len(times))
-        times = np.pad(times.clip(*coding.input_limits), ((0, 0), (0, coding.references)))
+        shift, given = np.zeros(len(times)), times
+        times = np.empty((len(given), count + coding.references))
+        given.clip(*coding.input_limits, out=times[:, :count])
+        times[:, count:] = 0
     else:
         shift = earliest(times)
         times -= shift[:, None]

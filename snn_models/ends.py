@@ -136,7 +136,9 @@ class SparseAffine(Value):
 
     def __call__(self, x: Floats) -> Floats:
         if (self.entries.fan_in == 1).all():
-            result = x.take(self.entries.sources, axis=-1) * self.entries.weights
+            in_order = np.array_equal(sources := self.entries.sources, np.arange(x.shape[-1]))
+            taken = x if in_order else x.take(sources, axis=-1)
+            result = np.multiply(taken, self.entries.weights, order="C")
         else:
             result = np.ascontiguousarray((self.matrix @ x.reshape(-1, x.shape[-1]).T).T)
             result = result.reshape(*x.shape[:-1], self.n_out)
