@@ -195,12 +195,12 @@ def run(inputs: Floats, ramp: Ramp, plan: Plan, spikes: Spikes, tracing: Any) ->
         (1 << (ramp.largest_sum + 1).bit_length() - 1) - 1,
         ramp.largest_current,
         ramp.least_potential,
-        ramp.largest_potential,
         min(ramp.refractory, ramp.steps),
         plan.latency,
         ramp.steps,
     )
     _samples(np.ascontiguousarray(inputs), rule, plan, work, SpikeArrays(**vars(spikes)), tracing)
+    tracing[1].clip(ramp.least_potential, ramp.largest_potential, out=tracing[1])
 
 
 @compiled

@@ -5,6 +5,8 @@ Between two steps with input, each potential is a straight line, so one division
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from simulator.clocked.fast.lanes import (
     at_least,
     at_most,
@@ -30,7 +32,6 @@ class Rule(NamedTuple):
     largest_sum: int  # one less than a power of 2, since the loop tests a sum's high bits
     largest_current: int
     least_potential: int
-    largest_potential: int
     refractory: int
     latency: int
     steps: int
@@ -43,6 +44,7 @@ def run_tile(
     """Returns its overflows, or −1 if it must be run again, and its active updates.
 
     `next_fed` gives for each step the first with input from there on. It leaves the table empty.
+    Traced potentials are not yet held within their register.
     """
     (traced, trace), watched = tracing, False
     overflows = active = sums = currents = repeats = load(state, 0) & 0
@@ -81,10 +83,9 @@ def run_tile(
             store(state, _V + at, v)
             room = room | (load(state, LEVELS + at) - 1 - v) | (v - rule.least_potential)
         for k in range(len(traced) * watched):
-            j = traced[k] - first
+            j = entry(traced, k) - first
             if 0 <= j < size:
-                shown = min(max(entry(state, _V + j), rule.least_potential), rule.largest_potential)
-                trace[step, k] = shown
+                trace[np.uint64(step), np.uint64(k)] = entry(state, _V + j)
         for at in range(0, size if bits_of(room <= -1) else 0, WIDTH):
             lost, again = _fire(rule, state, at, step)
             overflows, repeats = overflows + lost, repeats | again
