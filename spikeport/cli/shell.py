@@ -23,8 +23,6 @@ STATUSES = {"ToleranceError": 1, "DoesNotFitError": 3, "CrossCheckError": 4}
 STATUSES |= dict.fromkeys(_BAD_INPUT, 2)
 # Brian2 imports these if it can, only for its users' scripts and its own tests.
 _NEEDLESS = ("pylab", "pytest")
-# While Brian2 runs Python code, a thread waits this long for the GIL after each call of NumPy.
-_SWITCH_S = 0.0003
 _M_ARENA_MAX = -8  # as in malloc.h
 _CLOSED_PIPE = 141  # as the shell reports it of any program
 
@@ -67,7 +65,6 @@ def _own_the_process() -> None:
     """Settings that a library must leave to its user."""
     sys.modules.update({name: None for name in _NEEDLESS if name not in sys.modules})  # type: ignore[misc]
     Modules.frozen = True
-    sys.setswitchinterval(_SWITCH_S)
     if platform.libc_ver()[0] == "glibc":  # each thread would keep the memory that it has freed
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max((os.cpu_count() or 1) // 2, 1))
 
