@@ -285,6 +285,11 @@ class Program(Value):
         return self.level_slices[-1].stop
 
     @property
+    def n_cores(self) -> int:
+        """The cores in use, which are 0 on a chip that has none."""
+        return int(self.cores.max()) + 1
+
+    @property
     def spiking(self) -> slice:
         return slice(self.n_inputs, self.n_total)
 

@@ -205,7 +205,7 @@ class AffineMapper(Mapper):
 
 
 def core_count(deployment: Deployment) -> int:
-    return int(deployment.program.cores.max()) + 1
+    return deployment.program.n_cores
 
 
 def crowded(coding: Coding, samples: Floats) -> bool:

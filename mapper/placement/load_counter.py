@@ -76,7 +76,7 @@ class LoadCounter:
 
         assert program.profile.step_time is not None
         self.program, self.prices = program, program.profile.step_time
-        self.n_cores, self.layout = int(program.cores.max()) + 1, found or layout(program)
+        self.n_cores, self.layout = program.n_cores, found or layout(program)
         self.barrier = barrier_seconds(program.profile, self.n_cores)
         shape, routes = (program.n_total, self.n_cores), self.layout.routes
         # [neuron, core] one more than the synapses, since a route may have none but zeros.

@@ -20,9 +20,7 @@ def excesses(program: Program, cores: Cores) -> list[str]:
     used = occupancy(program, cores)
     found = [(used[key].max(), name, limits[key]) for key, name in _NAMES.items()]
     if cores.chips:
-        found.append(
-            (program.cores.max() + 1, "places in the system", cores.chips * cores.per_chip)
-        )
+        found.append((program.n_cores, "places in the system", cores.chips * cores.per_chip))
     return [
         f"{most:,} {name} of {limit:,}" for most, name, limit in found if limit and most > limit
     ]

@@ -68,7 +68,7 @@ class CoreLoad:
 
         self.last_step, self.period = program.span, program.stream_period
         shape, loops = (
-            (program.n_total, program.cores.max() + 1),
+            (program.n_total, program.n_cores),
             np.flatnonzero(program.inhibition),
         )
         self.synapses = csr_array((np.ones(len(loops)), (loops, program.cores[loops])), shape)

@@ -60,7 +60,7 @@ def _more_cores(program: Program, parts: dict[Part, float]) -> int | None:
 
     The reset grows with the cores, and the host's messages at most as fast.
     """
-    profile, cores = program.profile, int(program.cores.max()) + 1
+    profile, cores = program.profile, program.n_cores
     if profile.cores is None:
         return None
     room = -(-cores // profile.cores.per_chip) * profile.cores.per_chip

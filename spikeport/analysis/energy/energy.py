@@ -93,7 +93,7 @@ def _static_watts(program: Program, figures: Figures) -> tuple[float | None, flo
     cores = program.profile.cores
     if figures.power is None:
         return None, None
-    used, chips = max(int(program.cores.max()) + 1, 1), chips_used(program)
+    used, chips = max(program.n_cores, 1), chips_used(program)
     active = used * (figures.active_core_power or 0)
     if figures.power_per == "chip":
         return (figures.power * chips + active,) * 2

@@ -54,7 +54,7 @@ class Activity(Sums):
         self.steps_spared = 0.0  # by samples that are shorter than the window
         self.uncleared = 0.0  # NaN unless a simulated stream says
         self.samples = 0
-        self.step_times = StepTimes(int(program.cores.max()) + 1)  # empty unless they are counted
+        self.step_times = StepTimes(program.n_cores)  # empty unless they are counted
         self.first_steps: list[float] = []  # the seconds of each step of the first sample
         self.early_time = self.overflows = self.active_updates = self.output_spikes = 0.0
 
@@ -164,7 +164,7 @@ class EventCounter:
         sizes = [level.stop - level.start for level in program.level_slices]
         keys = (program.cores + 1) * len(sizes) + np.repeat(np.arange(len(sizes)), sizes)
         keys, senders = np.unique(keys, return_inverse=True)
-        cores = np.arange(program.cores.max() + 2, dtype=targets.dtype)
+        cores = np.arange(program.n_cores + 1, dtype=targets.dtype)
         found = []
         for core, (start, stop) in enumerate(pairwise(np.searchsorted(targets, cores))):
             heard = neurons[start:stop].astype(np.intp)
@@ -198,7 +198,7 @@ class EventCounter:
     def between_cores(self, most: int) -> tuple[list[tuple[int, int, float]], int]:
         """(source core, or −1 for the host; target core; messages per sample) for the `most`
         busiest pairs, and how many more pairs there are."""
-        links, width = self._links, int(self.program.cores.max()) + 1
+        links, width = self._links, self.program.n_cores
         pairs, index = np.unique(links.source * width + links.target, return_inverse=True)
         totals = np.bincount(index, links.messages)
         kept = np.sort(np.argsort(-totals, kind="stable")[:most])

@@ -30,7 +30,7 @@ class Schedule(NamedTuple):
             return Schedule(float(program.stream_period), 0.0, False, unit_s, host_s)
         if coding.carry_over:  # a sample's lag passes while the next one is already coming in
             return Schedule(coding.clock.window, 0.0, False, unit_s, host_s)
-        clearing_s = reset_seconds(program.profile, max(int(program.cores.max()) + 1, 1))
+        clearing_s = reset_seconds(program.profile, max(program.n_cores, 1))
         run = program.latency - steps_spared
         return Schedule(run, program.reset_time, True, unit_s, host_s, clearing_s)
 

@@ -87,7 +87,7 @@ class Tuner:
         """The ladder of cores starts at the fewest, which only a mapping can tell."""
         if knob.name != CORES.name:
             return knob
-        fewest = int(self.calibration.deploy(profile, options).cores.max()) + 1
+        fewest = self.calibration.deploy(profile, options).program.n_cores
         return replace(knob, ladder=tuple(fewest * factor for factor in knob.ladder))
 
     def budget(self, deployment: Deployment) -> Budget:
