@@ -31,6 +31,8 @@ def progress(title: str, total: int | None = None) -> Iterator[Callable[[int], N
     done, ended, lock = 0, threading.Event(), threading.Lock()
     layout = "{desc}: {elapsed} so far" if total is None else _BAR
     settings = {"leave": False, "delay": _QUICK_S / 2, "mininterval": 0, "miniters": 0}
+    if not sys.stderr.isatty():  # a log has no cursor to move between the lines of nested bars
+        settings["position"] = 0
 
     def advance(count: int) -> None:
         nonlocal done

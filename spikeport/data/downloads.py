@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import logging
 import os
+import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -81,7 +82,7 @@ def fetch(name: str) -> Path:
 def _download(sha256: str, url: str, draft: str, owner: Any) -> None:
     import pooch
 
-    pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_S)(url, draft, owner)
+    pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_S)(url, draft, owner)
     _verify(Path(draft), sha256, url, "Try again later, or give a folder with the files as DATA.")
 
 
