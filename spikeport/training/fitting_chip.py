@@ -8,21 +8,27 @@ import torch
 from torch import Tensor
 
 from hardware_profiles import Profile, neuron_of
+from mapper import Options, Runner
 from mapper.affine.spans import spans
 from mapper.affine.window import WINDOW_MARGIN
+from mapper.errors import MappingError
 from mapper.fitting.decoder import ridge_decoders
 from mapper.placement.limits import check_network
 from snn_base.rows import chunk_size
 from snn_models import Affine, Network
 from spikeport.data.samples import Samples
+from spikeport.data.tasks import calibrated
+from spikeport.errors import InputError
 from spikeport.training.chip_model import ChipModel
 from spikeport.training.module import AffineSNN, SpikingLayer
+from spikeport.training.problem import Problem
 
 # Clamping delays shortens the window, and with it the longest delay that the chip has.
 _DELAY_MARGIN = 0.9
 _DELAY_ROUNDS = 8
 _WEIGHT_CAPS = 2.0 ** (-np.arange(14) / 2)
 _RIDGE = 1e-3
+_JUDGED_SAMPLES, _JUDGED_INSTANCES = 5000, 8
 
 
 @torch.no_grad()
@@ -94,3 +100,17 @@ def limit_delays(network: Network, samples: Samples, most_windows: float) -> Net
         levels = [replace(b, delays=b.all_delays.clip(max=limit)) for b in network.levels]
         network = replace(network, levels=tuple(levels))
     return network
+
+
+def error_on_chip(network: Network, problem: Problem, chip: Profile, options: Options) -> float:
+    """As `validate` would map and run it, on the validation samples or else on training samples."""
+    try:
+        calibration = calibrated(network, problem.train, options, problem.task)
+        runner = Runner(deployment := calibration.deploy(chip, options))
+    except (MappingError, InputError):  # it does not fit, or cannot be calibrated
+        return math.inf
+    samples = problem.validation or problem.train
+    samples = samples.subset(slice(None, None, math.ceil(len(samples) / _JUDGED_SAMPLES)))
+    count = _JUDGED_INSTANCES if chip.noise.random else 1
+    instances = (deployment.instance(options.seed, number) for number in range(count))
+    return sum(problem.error(runner.run(samples, one).outputs, samples) for one in instances)

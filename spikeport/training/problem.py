@@ -124,6 +124,14 @@ class Problem:
         """In the targets' own units."""
         return ((outputs - y) * outputs.new_tensor(self._targets.scale)).square().mean(dim=1)
 
+    def error(self, outputs: Floats, samples: Samples) -> float:
+        """The share of wrong labels, or the mean squared error."""
+        targets = samples.targets
+        assert targets is not None
+        if self.task == "classify":
+            return float(np.mean(outputs.argmax(axis=1) != labels_of(targets)))
+        return float(np.mean((outputs - targets) ** 2))
+
     def unscaled(self, network: Network) -> Network:
         """The network that takes and gives values in the user's units."""
         if network.takes_spikes:

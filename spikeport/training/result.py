@@ -38,7 +38,7 @@ class TrainingReport(terminal.Printed, Record):
     device: str
     """The torch device that it was trained on."""
     kept_epoch: int
-    """The epoch whose weights were kept."""
+    """The epoch whose weights were kept, or 0 if those of `--init` did better on the chip."""
     history: tuple[dict[str, Any], ...]
     """The figures of each epoch."""
     validation: Score | None
@@ -49,10 +49,11 @@ class TrainingReport(terminal.Printed, Record):
     def text(self, verbose: bool = False) -> str:
         settings = self.settings
         sizes = " → ".join(map(str, [settings["inputs"], *settings["hidden"]]))
+        kept = f"epoch {self.kept_epoch}" if self.kept_epoch else "the start, which did better"
         lines = [
             ("Network", f"{sizes} neurons" + (f", for {self.profile}" if self.profile else "")),
             ("Encoder", settings["encoder"]),
-            ("Epochs", f"{settings['epochs']} on {self.device}; kept epoch {self.kept_epoch}"),
+            ("Epochs", f"{settings['epochs']} on {self.device}; kept {kept}"),
         ]
         scores = (("Validation", self.validation), ("Test", self.test))
         lines += [(name, str(score)) for name, score in scores if score]

@@ -15,11 +15,11 @@ from mapper.affine.spans import spans
 from snn_base.rows import chunk_size, labels_of
 from snn_models import Network
 from spikeport.data.samples import Samples
-from spikeport.errors import InputError, first_line
+from spikeport.errors import InputError, first_line, warn
 from spikeport.store import own_format
 from spikeport.training.checkpoint import Checkpoint
 from spikeport.training.chip_model import ChipModel
-from spikeport.training.fitting_chip import adapt, limit_delays, limit_wiring
+from spikeport.training.fitting_chip import adapt, error_on_chip, limit_delays, limit_wiring
 from spikeport.training.loop import Trainer, fitting_threads, seed_torch
 from spikeport.training.module import AffineSNN
 from spikeport.training.problem import Problem
@@ -27,6 +27,10 @@ from spikeport.training.result import Score, TrainingReport
 from spikeport.training.settings import Settings
 
 _ADAPTING_SAMPLES = 2000
+_START_KEPT = (
+    "The model from --init was kept unchanged, since the trained one does worse on {}, as "
+    "simulated on the {} samples. Train for more --epochs, or use finetune."
+)
 
 
 def run_training(
@@ -64,19 +68,37 @@ def run_training(
     if model:
         network = limit_delays(network, problem.train, model.delay_max_windows)
     errors = [epoch["validation_error"] or 0 for epoch in trainer.history]
+    kept_epoch = len(errors) - int(np.argmin(errors[::-1]))
+    if chip and start and _could_stay(start, settings):
+        options = replace(resolution, seed=settings.seed)
+        before, after = (error_on_chip(one, problem, chip, options) for one in (start, network))
+        if before < after:
+            network, kept_epoch = start, 0
+            judged = "validation" if problem.validation else "training"
+            warn([_START_KEPT.format(chip.name, judged)])
     report = TrainingReport(
         task=problem.task,
         settings=asdict(settings),
         profile=chip.name if chip else None,
         device=str(device),
-        kept_epoch=len(errors) - int(np.argmin(errors[::-1])),
+        kept_epoch=kept_epoch,
         history=tuple(trainer.history),
         validation=_score(network, problem.validation, problem, settings.window),
         test=_score(network, problem.test, problem, settings.window),
     )
     recorded = asdict(settings) | _origin(chip, resolution, start)
     record = problem.record(report.validation, recorded)
-    return replace(network, training=record), report
+    return replace(network, training=record) if kept_epoch else network, report
+
+
+def _could_stay(start: Network, settings: Settings) -> bool:
+    """Not if the user trades accuracy for time or events, or sets limits that it breaks."""
+    low, high = settings.weight_bounds or (0, np.inf)
+    longest = np.inf if settings.max_delay is None else settings.max_delay
+    return not (settings.window or settings.event_weight) and all(
+        low <= one.weights.min() <= one.weights.max() <= high and one.all_delays.max() <= longest
+        for one in start.levels
+    )
 
 
 def _origin(chip: Profile | None, resolution: Options, start: Network | None) -> dict[str, Any]:

@@ -106,6 +106,27 @@ def test_fine_tuning_for_a_chip_beats_mapping_alone(trained, yin_yang):
     assert after.accuracy.deployed > before.accuracy.deployed + 0.03
 
 
+RUINOUS = {"profile": "loihi1", "epochs": 1, "learning_rate": 3.0}
+
+
+@pytest.mark.parametrize(("share", "judged"), [(0.2, "validation"), (0, "training")])
+def test_a_start_that_does_better_on_the_chip_is_kept(trained, yin_yang, share, judged):
+    # On these test labels the start is always wrong, so they cannot be what chose it.
+    data = yin_yang | {"y": (trained(yin_yang["x"]).argmax(axis=1) + 1) % 3}
+    with pytest.warns(spikeport.SpikeportWarning, match=f"worse on loihi1.* {judged} samples"):
+        network, report = train(data, init=trained, validation_share=share, **RUINOUS)
+    assert network == trained
+    assert (report.kept_epoch, report.test.accuracy) == (0, 0)
+    assert "kept the start" in str(report)
+
+
+@pytest.mark.parametrize("wish", [{"window": 1.0}, {"weight_bounds": (0.2, 0.5)}])
+def test_a_start_is_not_kept_against_other_wishes(trained, yin_yang, wish):
+    network, report = train(yin_yang, init=trained, **RUINOUS, **wish)
+    assert report.kept_epoch == 1
+    assert network != trained
+
+
 @pytest.mark.parametrize(
     ("profile", "settings"),
     [
