@@ -1,7 +1,7 @@
 """What `inspect` returns, the papers' bounds among it."""
 
 import textwrap
-from typing import Literal
+from typing import Any, Literal
 
 from snn_models.origin import Task
 from spikeport.errors import listed
@@ -144,10 +144,15 @@ class TrainingSummary(Record):
     """The names of the classes."""
     validation_score: float | None
     """The accuracy on the validation samples or, in regression, the mean squared error."""
+    settings: dict[str, Any] | None
+    """The settings of the run, with their defaults filled in. Early files do not hold them."""
 
     def _lines(self) -> list[Line]:
         named = {"Columns": self.columns, "Targets": self.target_columns}
         facts = [("Trained", f"to {self.task}, with {self.samples:,} distinct samples")]
+        if self.settings:
+            given = (f"{key}={one}" for key, one in self.settings.items() if one is not None)
+            facts.append(("Settings", " ".join(given)))
         return facts + [(title, listed(names)) for title, names in named.items() if names]
 
 

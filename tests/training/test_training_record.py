@@ -48,6 +48,12 @@ def test_a_deployment_and_a_fine_tuned_model_keep_the_record(model, tmp_path):
     assert spikeport.inspect(tmp_path / "d.safetensors").training.columns == ("speed", "load")
 
 
+def test_inspect_shows_the_settings_of_the_run(model):
+    inspection = spikeport.inspect(model)
+    assert inspection.training.settings["epochs"] == 60
+    assert "epochs=60" in inspection.text(verbose=True)
+
+
 def test_it_is_unknown_for_a_model_from_elsewhere_and_lost_with_a_warning(model, tmp_path):
     with pytest.warns(spikeport.SpikeportWarning, match="forgets"):
         spikeport.save(model, tmp_path / "plain.npz")
