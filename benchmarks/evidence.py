@@ -189,10 +189,10 @@ def sanafe(profile: str, given: Namespace) -> str:
 def sanafe_step(profile: str, given: Namespace) -> str:
     require("sanafe")
     cases = list(step_time.lenet_cases(path_of(given, "lenet"), given.mnist, repeats=1))
-    whole, rest = (percents(case.error(burst) for case in cases) for burst in (True, False))
+    shared, queued = map(percents, zip(*(case.errors() for case in cases), strict=True))
     return (
-        f"**Off by {whole} on {', '.join(str(case.cores) for case in cases)} cores**, and by "
-        f"{rest} without the step in which the host sends most"
+        f"Off by {shared} on {', '.join(str(case.cores) for case in cases)} cores, **and by "
+        f"{queued} if one core sends all input spikes**"
     )
 
 

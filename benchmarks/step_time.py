@@ -115,17 +115,17 @@ def in_spikeport(deployment: Deployment, x: Any) -> Timed:
     return Timed(steps, prepared - start, process_time() - prepared)
 
 
-def in_sanafe(deployment: Deployment, x: Any) -> Timed:
+def in_sanafe(deployment: Deployment, x: Any, senders: int = 0) -> Timed:
     """Running is only its `sim`, without a trace of spikes or the loading of each new chip."""
     with tempfile.TemporaryDirectory() as folder, patch.object(sys, "path", [*sys.path]):
         spikeport.export(deployment, "sanafe", folder)
         script = runpy.run_path(f"{folder}/run.py")
         del sys.modules["host"]  # it holds this export's parameters
-    start = process_time()
-    script["built"]("dense")
+    start, senders = process_time(), senders or script["SENDERS"]
+    script["built"]("dense", senders)
     preparing, running, steps = process_time() - start, 0.0, []
     for sent in deployment.encode(x)[1]:
-        chip, start = script["loaded"](sent, "dense"), process_time()
+        chip, start = script["loaded"](sent, "dense", senders), process_time()
         with redirect_stdout(io.StringIO()):
             result = chip.sim(script["STEPS"], "detailed", processing_threads=1, perf_trace=True)
         running += process_time() - start
@@ -137,12 +137,11 @@ class Case(NamedTuple):
     cores: int
     ours: Timed
     theirs: Timed
-    burst: int  # the step in which the host sends most
+    queued: Timed  # theirs, if one core sends all input spikes
 
-    def error(self, with_burst: bool = True) -> float:
-        both = (self.ours.step_seconds, self.theirs.step_seconds)
-        ours, theirs = (np.delete(each, [] if with_burst else self.burst, axis=1) for each in both)
-        return float(ours.sum() / theirs.sum() - 1)
+    def errors(self) -> list[float]:
+        ours = self.ours.step_seconds.sum()
+        return [float(ours / each.step_seconds.sum() - 1) for each in (self.theirs, self.queued)]
 
 
 def lenet_cases(lenet: Path, mnist: Any, repeats: int) -> Iterator[Case]:
@@ -156,22 +155,20 @@ def lenet_cases(lenet: Path, mnist: Any, repeats: int) -> Iterator[Case]:
                 min((run(deployment, x) for _ in range(repeats)), key=lambda t: t.running_seconds)
                 for run in (in_spikeport, in_sanafe)
             )
-        sent = deployment.encode(x)[1]
-        burst = int(np.bincount(sent[np.isfinite(sent)].astype(int)).argmax())
-        yield Case(cores, ours, theirs, burst)
+        yield Case(cores, ours, theirs, in_sanafe(deployment, x, senders=1))
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--lenet", type=Path, required=True, help="Quartz's LeNet, as .onnx")
     given = arguments.parse_args()
-    steps = ("Our mean step", "SANA-FE's", "Off by", "Without the host's burst")
+    steps = ("Our mean step", "SANA-FE's", "Off by", "With one sender for the host")
     costs = ("Our time per image", "SANA-FE's", "We are faster by", "With preparing")
     header("Cores", *steps, *costs)
     for case in lenet_cases(given.lenet, given.mnist, REPEATS):
         both = (case.ours, case.theirs)
         means = [f"{1e6 * own.step_seconds.mean():.2f} µs" for own in both]
-        errors = [f"{100 * case.error(with_burst):+.1f} %" for with_burst in (True, False)]
+        errors = [f"{100 * error:+.1f} %" for error in case.errors()]
         running = np.array([own.running_seconds for own in both])
         whole = running + [own.preparing_seconds for own in both]
         per_image = [f"{1e3 * seconds / IMAGES:.3g} ms" for seconds in running]

@@ -26,14 +26,14 @@ _NOTES = [
     "miss the inhibition that prevents a second spike, so here it rests until the run ends. "
     "Loihi's wakes after at most 62 steps, so in a longer run SANA-FE can charge for fewer active "
     "neurons.",
-    "The prices and the mesh come from the `loihi.yaml` of your SANA-FE. The script adds one core "
-    "to the first tile, which stands in for the host and sends the input spikes. Every synaptic "
-    "event has the price of dense storage, unless you give `run.py` the flag `--synapses sparse`.",
+    "The prices and the mesh come from the `loihi.yaml` of your SANA-FE. For each core in use, the "
+    "script adds one to the first tile, which stands in for the host and sends a share of the "
+    "input spikes. Every synaptic event has the price of dense storage, unless you give `run.py` "
+    "the flag `--synapses sparse`.",
     "For each sample, `out.npz` also has SANA-FE's counts: `fired` (all spikes, with those of the "
     "inputs), `messages`, `hops` and `synaptic_events`. `step_seconds` has the time of each step "
-    "under its `detailed` model. That leaves out the reset between samples, and the real link to "
-    "the host. A step in which many inputs fire waits for the one core that sends them all, so it "
-    "is longer than in Spikeport's reports, which charge the host's messages apart from the steps.",
+    "under its `detailed` model. That leaves out the reset between samples, and the time that a "
+    "real host needs to send its messages. Spikeport's reports charge both apart from the steps.",
 ]
 
 

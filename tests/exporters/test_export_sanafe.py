@@ -91,3 +91,13 @@ REFUSED = {
 def test_what_sanafe_cannot_hold_is_refused(tmp_path, reason):
     with pytest.raises(spikeport.InputError, match=f"{reason}.*Export to brian2"):
         spikeport.export(REFUSED[reason](), "sanafe", tmp_path)
+
+
+def test_the_stand_in_for_the_host_does_not_hold_up_a_burst_of_inputs(tmp_path):
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Conv2d(1, 6, 5), nn.ReLU(), nn.Flatten(), nn.Linear(6 * 20 * 20, 2))
+    x = np.random.default_rng(0).random((20, 1, 24, 24))
+    deployment = spikeport.map(module, "loihi1", x, steps=8, plain=True, cores=16)
+    dark = np.zeros_like(x[:1])  # all its pixels fire in one step
+    checked = spikeport.export(deployment, "sanafe", tmp_path, verify=dark).verification
+    assert checked.our_step_seconds == pytest.approx(checked.step_seconds, rel=0.2)

@@ -20,21 +20,23 @@ from host import N_INPUTS, N_NEURONS, p
 
 STEPS = int(p.duration)
 COUNTS = {"fired": "neurons_fired", "messages": "packets_sent", "synaptic_events": "spikes"}
+SENDERS = int(p.cores.max()) + 1
 
 
-def described() -> Any:
-    """The installed Loihi, with a further core on its first tile that stands in for the host.
+def described(senders: int, share: int) -> Any:
+    """The installed Loihi, with further cores on its first tile that stand in for the host.
 
-    There the inputs take no time from a real core, and add no tile to the barrier.
+    There the inputs take no time from a real core, and add no tile to the barrier. Each has a
+    `share` of them. A single one would wait for each busy core in turn, and so hold up the others.
     """
     stock = Path(sanafe.__file__).parent / "examples" / "loihi.yaml"
     tree = yaml.safe_load(stock.read_text(encoding="utf-8"))
     (tiles,) = tree["architecture"]["tile"]
     (cores,) = tiles["core"]
     sender, first = deepcopy(cores), deepcopy(tiles)
-    sender["name"], sender["attributes"]["max_neurons_supported"] = "host", N_INPUTS
+    sender["name"], sender["attributes"]["max_neurons_supported"] = f"host[0..{senders - 1}]", share
     units = {unit["attributes"]["model"]: unit for unit in cores["soma"]}
-    sender["soma"] = [units["input"] | {"name": f"input[0..{N_INPUTS - 1}]"}]
+    sender["soma"] = [units["input"] | {"name": f"input[0..{share - 1}]"}]
     # The stock cores have 1,024 input units each, which take gigabytes to build.
     cores["soma"] = [units["leaky_integrate_fire"]]
     first |= {"name": "first_tile", "core": [deepcopy(cores), sender]}
@@ -44,19 +46,22 @@ def described() -> Any:
 
 
 @cache
-def built(synapses: str) -> tuple[Any, Any, list[Any]]:
+def built(synapses: str, senders: int) -> tuple[Any, Any, list[Any]]:
     """The architecture, the network on its cores, and the input neurons."""
+    share = -(-N_INPUTS // senders)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "loihi.yaml")
-        path.write_text(yaml.safe_dump(described(), sort_keys=False), encoding="utf-8")
+        path.write_text(
+            yaml.safe_dump(described(senders, share), sort_keys=False), encoding="utf-8"
+        )
         architecture = sanafe.load_arch(str(path))
-    cores = [core for tile in architecture.tiles for core in tile.cores]
-    sender = cores.pop(len(architecture.tiles[0].cores) - 1)
+    first, *others = (list(tile.cores) for tile in architecture.tiles)
+    cores, hosts = sum(others, first[:-senders]), first[-senders:]
     network, storage = sanafe.Network(), f"loihi_{synapses}_synapse"
     inputs = list(network.create_neuron_group("inputs", N_INPUTS))
     for index, neuron in enumerate(inputs):
-        neuron.set_attributes(soma_hw_name=f"input[{index}]")
-        neuron.map_to_core(sender)
+        neuron.set_attributes(soma_hw_name=f"input[{index % share}]")
+        neuron.map_to_core(hosts[index // share])
     # SANA-FE's decays are the shares that are kept. Its neuron drops input while it rests, and so
     # would miss the inhibition that prevents a second spike if it woke again.
     rule: dict[str, Any] = {"leak_decay": 1.0, "input_decay": 1.0, "refractory_delay": STEPS}
@@ -74,9 +79,9 @@ def built(synapses: str) -> tuple[Any, Any, list[Any]]:
     return architecture, network, inputs
 
 
-def loaded(sent: Any, synapses: str) -> Any:
+def loaded(sent: Any, synapses: str, senders: int = SENDERS) -> Any:
     """A new chip with one sample's input spikes, since SANA-FE's reset wakes no resting neuron."""
-    architecture, network, inputs = built(synapses)
+    architecture, network, inputs = built(synapses, senders)
     for neuron, step in zip(inputs, sent, strict=True):
         neuron.set_attributes(model_attributes={"spikes": (np.arange(STEPS) == step).tolist()})
     chip = sanafe.SpikingChip(architecture)
