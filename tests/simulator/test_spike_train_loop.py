@@ -69,6 +69,16 @@ def test_random_programs_agree_in_spikes_overflows_and_updates(monkeypatch):
     assert (len(overflows), small) == (8, {0, 1})
 
 
+@pytest.mark.parametrize("size", [5, 400, 20_000])
+def test_a_burst_agrees_even_if_it_outgrows_the_queue(size):
+    random, own = np.random.default_rng(size), Population(current_decay=1, refractory=0)
+    weights = random.integers(-20, 40, (size, 60)).astype(float)
+    inputs = Trains.from_counts(random.choice(3, (2, 5, 60), p=[0.1, 0.85, 0.05]))
+    fast, general = both_ways(program_of("loihi2", 60, [weights], 640, [own]), inputs)
+    assert fast == general
+    assert len(np.unique(fast[0].counts[:, 60:])) > 1
+
+
 def test_input_that_would_not_fit_a_lane_is_still_exact():
     own = Population(current_decay=1, refractory=0)
     program = program_of("loihi2", 1, [[[2**22]]], 64, [own])

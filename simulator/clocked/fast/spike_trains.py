@@ -37,7 +37,7 @@ _FRACTION = 2**_DECAY_BITS - 1
 _LARGEST = 2**29  # three values below this still add up within a lane
 _MOST_SYNAPSES = 20_000_000  # all are listed for a moment, which a large convolution cannot be
 _MOST_NEURONS = 2**15 * WIDTH  # a block's number and its bits share a lane
-_END = -1
+_QUEUED = 1024  # vectors, before they are delivered
 _GROUP = 6  # neurons; the tables of more would leave the cache
 _TABLE = (2**_GROUP + 1) * TILE  # tables a power of 2 apart would crowd each other out of it
 _LOGGED_PER_INPUT = 6  # spikes, before the log must grow
@@ -61,12 +61,13 @@ _Log = Callable[[], Any]
 class _Synapses(NamedTuple):
     """A *slot* is the steps of delay × the slots of one step + a block.
 
-    Equal patterns and equal vectors are stored once, so that a shared kernel stays in the cache.
-    A pattern closes with `_END`.
+    A *pattern* is a source's run of `slots` and `places`. Equal patterns and equal vectors are
+    stored once, so that a shared kernel stays in the cache.
     """
 
-    sources: Ints  # for each its first slot, and where its pattern starts
-    patterns: Ints  # for each vector its slot, counted from the first, and the place of its weights
+    sources: Ints  # for each its first slot, and its pattern's start and length
+    slots: Ints  # of each vector, counted from the first
+    places: Ints  # of its weights
     weights: Ints
 
 
@@ -150,7 +151,9 @@ class TrainLoop:
 
     def _run_in_blocks(self, task: Any, steps: int, samples: int, events: int) -> _Log:
         ring = (_lanes((), self.slots * WIDTH), np.zeros(self.slots, np.int8))
-        state = (*ring, self._padded(), self._padded(), np.empty(self.blocks + 2 * WIDTH, np.int32))
+        queue = np.empty((2, _QUEUED + self.slots + WIDTH), np.int32)
+        visits = np.empty(self.blocks + 2 * WIDTH, np.int32)
+        state = (*ring, self._padded(), self._padded(), visits, *queue)
         layout = (steps, self.width, self.program.n_inputs, _SET_BITS.astype(np.int8).ravel())
         log = np.empty(_LOGGED_PER_INPUT * events + (self.blocks + 1) * WIDTH, np.int32)
         ends, place = np.zeros(samples * steps + 1, int), np.zeros(3, np.int64)
@@ -168,9 +171,9 @@ def _lanes(values: Any, size: int, kind: Any = np.int32) -> Ints:
 def _in_tables(weights: Floats, first: int) -> tuple[Ints, Ints]:
     """[input, `TILE`] weights, and for each group of neurons a table of what they send together,
     by the bits of those that fire. A loop over a step's spikes would be mispredicted at its end."""
-    heard, own = np.split(weights, [first * TILE])
+    heard, own = weights[: first * TILE], np.trim_zeros(weights[first * TILE :], "b")
     groups = _lanes(own, len(own) + -len(own) % (_GROUP * TILE)).reshape(-1, _GROUP, TILE)
-    sums = _lanes((), len(groups) * _TABLE).reshape(len(groups), -1, TILE)
+    sums = _lanes((), len(groups) * _TABLE).reshape(-1, _TABLE // TILE, TILE)
     for bit in range(_GROUP):
         sums[:, 1 << bit : 2 << bit] = sums[:, : 1 << bit] + groups[:, bit, None]
     return _lanes(heard, len(heard)), sums.ravel()
@@ -189,14 +192,16 @@ def _in_vectors(sources: Ints, places: Ints, weights: Any, program: Program) -> 
     pairs = np.column_stack([reached - firsts[sources], number * WIDTH]).astype(np.int32)
     kind = np.int16 if np.abs(rows).max(initial=0) < 2**15 else np.int32  # to spare the cache
     offsets: dict[bytes, int] = {}
-    found, stop, closing = [], 0, np.int32(_END).tobytes()
+    found, stop = [], 0
     for start, end in pairwise(starts.tolist()):
-        if (pattern := pairs[start:end].tobytes() + closing) not in offsets:
-            offsets[pattern], stop = stop, stop + 2 * (end - start) + 1
+        if (pattern := pairs[start:end].tobytes()) not in offsets:
+            offsets[pattern], stop = stop, stop + end - start
         found.append(offsets[pattern])
+    patterns = np.frombuffer(b"".join(offsets), np.int32).reshape(-1, 2).T
     return _Synapses(
-        np.column_stack([firsts, found]).astype(np.uint32).ravel(),
-        np.frombuffer(b"".join(offsets), np.int32).copy(),
+        np.column_stack([firsts, found, np.diff(starts)]).astype(np.uint32).ravel(),
+        _lanes(patterns[0], stop + WIDTH),
+        _lanes(patterns[1], stop + WIDTH),
         _lanes(distinct.view(np.int32), len(distinct) * WIDTH, kind),
     )
 
@@ -272,7 +277,7 @@ def _visit_reached(state: Any, now: int, rule: Any, set_bits: Ints) -> tuple[int
     """A step of neurons that only add up their input. It leaves in `visits` the blocks that fire,
     each above its bits. Returns their number, the overflows, the neurons woken from rest, and the
     change in those that are not at rest."""
-    (ring, reached, _, v, visits), (thresholds, limits) = state, rule
+    (ring, reached, _, v, visits, _, _), (thresholds, limits) = state, rule
     blocks, visited, firing = len(v) // WIDTH, 0, 0
     lost = woken = gained = zero = load(v, 0) & 0
     for block in range(0, blocks, WIDTH):
@@ -294,18 +299,33 @@ def _visit_reached(state: Any, now: int, rule: Any, set_bits: Ints) -> tuple[int
 
 
 @inner
-def _send(synapses: Any, source: int, spikes: int, state: Any, now: int, leaks: Any) -> None:
-    (sources, patterns, weights), (ring, reached, _, _, _) = synapses, state
-    wrap, first = len(ring) // WIDTH - 1, now + entry(sources, 2 * source)
-    k = np.int64(entry(sources, 2 * source + 1))
-    # LLVM would unroll a loop with a known end, and its two parts would each be mispredicted.
-    while entry(patterns, k) != _END:
-        slot = (first + entry(patterns, k)) & wrap
-        added = load(weights, entry(patterns, k + 1)) * spikes
+def _send(synapses: Any, source: int, spikes: int, state: Any, now: int, queued: int) -> int:
+    """Append a spike's vectors to the queue, and return its new length.
+
+    A loop over each spike's few vectors would be mispredicted at its end, so many share one.
+    """
+    (sources, slots, places, _), (_, _, _, _, _, queued_slots, queued_places) = synapses, state
+    first, k = now + entry(sources, 3 * source), np.int64(entry(sources, 3 * source + 1))
+    end, stop = queued, queued + entry(sources, 3 * source + 2)
+    while end < stop:
+        store(queued_slots, end, load(slots, k) + first)
+        store(queued_places, end, load(places, k))
+        end, k = end + WIDTH, k + WIDTH
+    if spikes > 1:
+        return _deliver(synapses, state, queued, stop, spikes)
+    return stop if stop < _QUEUED else _deliver(synapses, state, 0, stop, 1)
+
+
+@inner
+def _deliver(synapses: Any, state: Any, start: int, stop: int, spikes: int) -> int:
+    """Take the end of the queue off it, and add that to the ring. Returns the length left."""
+    ring, reached, _, _, _, slots, places = state
+    for k in range(start, stop):
+        slot = entry(slots, k) & len(reached) - 1
+        added = load(synapses.weights, entry(places, k)) * spikes
         store(ring, slot * WIDTH, load(ring, slot * WIDTH) + added)
-        if leaks is None:
-            reached[np.uint64(slot)] = 1
-        k += 2
+        reached[np.uint64(slot)] = 1
+    return start
 
 
 @inner
@@ -371,7 +391,7 @@ def _run(
 ) -> bool:
     """Returns whether it is done. If the log is full, `place` says where to go on."""
     (starts, sources, sent, repeats), (steps, width, first, set_bits) = events, layout
-    (ring, reached, u, v, visits), (times, counts, overflows, active) = state, results
+    (ring, reached, u, v, visits, _, _), (times, counts, overflows, active) = state, results
     wrap, (thresholds, limits) = len(ring) // WIDTH - 1, rule
     row, event, charged = place[0], place[1], place[2]  # `charged` counts potentials not at 0
     for sample in range(row // steps, len(starts) - 1):
@@ -382,7 +402,7 @@ def _run(
         for step in range(row - sample * steps, steps):
             if logged + len(v) + WIDTH > len(log):
                 break
-            now, before = step * width & wrap, logged
+            now, before, queued = step * width & wrap, logged, 0
             if leaks is None:
                 firing, harmed, woken, gained = _visit_reached(state, now, rule, set_bits)
                 lost, updated, charged = lost + harmed, updated + charged + woken, charged + gained
@@ -405,13 +425,14 @@ def _run(
                     logged = _listed(bits_of(fires), first + at, set_bits, log, logged)
             while event < last and entry(sent, event) == step:
                 source, spikes = entry(sources, event), entry(repeats, event)
-                _send(synapses, source, spikes, state, now + width, leaks)
+                queued = _send(synapses, source, spikes, state, now + width, queued)
                 event += 1
             # Neighbours add to the same blocks and would wait for each other, so halves alternate.
             half = (logged - before + 1) >> 1
             for k in range(logged - before):
                 source = entry(log, before + (k >> 1) + (k & 1) * half)
-                _send(synapses, source, 1, state, now + width, leaks)
+                queued = _send(synapses, source, 1, state, now + width, queued)
+            _deliver(synapses, state, 0, queued, 1)
             row += 1
             ends[row] = logged
         overflows[sample] += lost
