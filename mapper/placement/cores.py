@@ -1,6 +1,6 @@
 """Which core holds each neuron, and how full each core is."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +17,6 @@ _CIRCUITS, _SLOTS, _FORMATS = map(list(RESOURCES).index, ("neurons", "delay_slot
 _SENT = list(RESOURCES).index("output_axons")
 _NO_LIMIT = 2**62
 _REMEDY = "Train narrower layers, or choose another chip."
-
-
-class Layout(NamedTuple):
-    use: Ints  # [core, resource], and last its synapses
-    routes: tuple[Ints, Ints]  # the distinct (neuron, core that it reaches), in the cores' order
 
 
 def place(program: Program) -> Ints:
@@ -41,7 +36,7 @@ def place(program: Program) -> Ints:
     limits, order, again = _limits(cores), filling_order(program, needs), True
     while again:
         placed, known = np.full(program.n_total, -1), needs.axons.sum()
-        use, _, count, _ = _fill(needs, order, placed, limits)
+        use, count = _fill(needs, order, placed, limits)
         again = program.recurrent and count == len(order) and bool(needs.axons.sum() > known)
     for level in range(len(program.projections), 0, -1):
         neurons, name = program.level_slices[level], names[level]
@@ -58,44 +53,36 @@ def _limits(cores: Cores) -> Ints:
     return np.array([getattr(cores, key) or _NO_LIMIT for key in RESOURCES])
 
 
-def layout(program: Program, cores: Cores | None = None) -> Layout:
-    """Of a program that is placed, on its profile's cores or on others."""
-    cores = cores or program.profile.cores
-    assert cores is not None
-    needs, limits = needs_of(program, cores), np.full(len(RESOURCES), _NO_LIMIT)
-    order = filling_order(program, needs)
-    order = order[np.argsort(program.cores[order], kind="stable")]
-    # Bounding the routes needs no formats. Finding the axons of a neuron does, if it comes before
-    # its targets: in a cycle, or where levels are mixed.
-    levels = np.searchsorted([level.stop for level in program.level_slices], order, side="right")
-    early = program.recurrent or (np.diff(levels) > 0).any()
-    quick = needs._replace(formats=needs.formats._replace(distinct=0))
-    count = _fill(needs if early else quick, order, program.cores.copy(), limits, 0)[3]
-    use, routes, _, _ = _fill(needs, order, program.cores.copy(), limits, count)
-    return Layout(use, (routes[0], routes[1]))
+def core_use(program: Program) -> Ints:
+    """[core, resource] of a program that is placed, and last each core's synapses."""
+    assert program.profile.cores is not None
+    return _use(program, needs_of(program, program.profile.cores), program.cores)
 
 
 def fullness(program: Program, needs: Needs, placed: Ints) -> Floats:
     """[core] the largest share of any limit that it would use, if the neurons lay so."""
     assert program.profile.cores is not None
+    return (_use(program, needs, placed)[:, :-1] / _limits(program.profile.cores)).max(axis=1)
+
+
+def _use(program: Program, needs: Needs, placed: Ints) -> Ints:
     order = filling_order(program, needs)
     order = order[np.argsort(placed[order], kind="stable")]
     needs = needs._replace(axons=np.zeros_like(needs.axons))
-    use = _fill(needs, order, placed.copy(), np.full(len(RESOURCES), _NO_LIMIT), 0)[0][:, :-1]
+    use = _fill(needs, order, placed.copy(), np.full(len(RESOURCES), _NO_LIMIT), True)[0]
     # Only now is every axon known, since a neuron's targets may come after it.
     sent = needs.axons[program.spiking] + needs.inhibited
     use[:, _SENT] = np.bincount(placed[program.spiking], sent)
-    return (use / _limits(program.profile.cores)).max(axis=1)
+    return use
 
 
 def _fill(
-    needs: Needs, order: Ints, placed: Ints, limits: Ints, routes: int | None = None
-) -> tuple[Ints, Ints, int, int]:
-    """Put the neurons on cores in this order, or with `routes` on the cores that they have.
+    needs: Needs, order: Ints, placed: Ints, limits: Ints, given: bool = False
+) -> tuple[Ints, int]:
+    """Put the neurons on cores in this order, or if those are `given`, on the ones that they have.
 
-    Returns the cores' use, as many routes as asked for, how many neurons fit (the last core then
-    has the next), and how many routes there are. `needs.axons` grows to what the neurons turn out
-    to need.
+    Returns the cores' use, and how many neurons fit (the last core then has the next).
+    `needs.axons` grows to what the neurons turn out to need.
     """
     size, n_total = len(order), len(placed)
     # Each of these holds the last core that had the item: list, source, threshold, kernel, setting.
@@ -104,34 +91,29 @@ def _fill(
     )
     counters = (np.zeros(n_total, np.int64), np.empty(n_total + 1, np.int64))
     use = np.zeros((max(size, placed.max() + 1), len(RESOURCES) + 1), np.int64)
-    found = np.empty((2, routes or 0), np.int32)
-    work = (*last_cores, *counters, use, found)
+    work = (*last_cores, *counters, use)
     inputs = no_axons(needs.formats, n_total)
-    core, done, count = _fill_cores(needs, order, placed, limits, routes is not None, work, inputs)
+    core, done = _fill_cores(needs, order, placed, limits, given, work, inputs)
     np.maximum(needs.axons, counters[0], out=needs.axons)
-    return use[: core + 1], found[:, :count], done, count
+    return use[: core + 1], done
 
 
 @compiled
 def _fill_cores(
     needs: Needs, order: Ints, placed: Ints, limits: Ints, given: bool, work: Any, inputs: Any
-) -> tuple[int, int, int]:
-    has_list, has_source, has_threshold, has_kernel, has_setting, axons, fresh, use, found = work
+) -> tuple[int, int]:
+    has_list, has_source, has_threshold, has_kernel, has_setting, axons, fresh, use = work
     size, first = len(order), len(placed) - len(order)
-    core, done, buffer, routes, stored = 0, 0, 0, 0, 0
+    core, done, buffer, stored = 0, 0, 0, 0
     while done < size:
         neuron = order[done]
         j = neuron - first
         if given and placed[neuron] != core:
             core, buffer = placed[neuron], 0
-        count = 0
         if needs.formats.distinct:  # a list also has the taps that are zero in this channel
             reached, opened = add_synapses(needs, inputs, core, j, use[core, _CIRCUITS])
-            for k in range(reached):
-                source = inputs.opened[k]
-                if has_source[source] != core:
-                    has_source[source], fresh[count], count = core, source, count + 1
         else:
+            reached = 0
             for part in range(needs.lists.shape[1]):
                 row = needs.lists[j, part]
                 if has_list[row] != core:
@@ -139,10 +121,10 @@ def _fill_cores(
                     for k in range(needs.list_starts[row], needs.list_starts[row + 1]):
                         source = needs.list_sources[k]
                         if has_source[source] != core:
-                            has_source[source], fresh[count], count = core, source, count + 1
-            reached, opened = count, count + needs.inhibited[j] * (has_source[neuron] != core)
-        if needs.inhibited[j] and has_source[neuron] != core:
-            has_source[neuron], fresh[count], count = core, neuron, count + 1
+                            has_source[source], fresh[reached], reached = core, source, reached + 1
+            opened = reached
+            if needs.inhibited[j] and has_source[neuron] != core:
+                has_source[neuron], opened = core, reached + 1
         held, buffer = use[core], max(buffer, needs.delay_buffer[j])
         slots = (held[_CIRCUITS] + needs.circuits[j]) * buffer
         bits = needs.memory_bits[j] + needs.kernel_bits[j] * (has_kernel[needs.kernel[j]] != core)
@@ -180,11 +162,7 @@ def _fill_cores(
         has_setting[needs.setting[j]], placed[neuron], done = core, core, done + 1
         for k in range(reached):
             axons[senders[k]] += 1
-        for k in range(count):
-            if routes < found.shape[1]:
-                found[0, routes], found[1, routes] = fresh[k], core
-            routes += 1
-    return core, done, routes
+    return core, done
 
 
 def _check_synapses(

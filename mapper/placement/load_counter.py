@@ -12,12 +12,10 @@ import numpy as np
 
 from hardware_profiles.schema import StepTime
 from mapper.deployment.running import Recording
-from mapper.placement.cores import Layout, layout
+from mapper.placement.routes import synapses_by_core
 from mapper.placement.step_time import CAUSES, Loads, barrier_seconds, busy_seconds, reset_seconds
 from simulator import Program, Trains
 from snn_base.compiled import compiled
-from snn_base.convolution import Convolution
-from snn_base.projections import Part
 from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
 
@@ -71,17 +69,11 @@ class LoadCounter:
     """For a placed program whose profile is `timed_by_load`. A recording may come from the same
     program on other cores, since placement changes no spike."""
 
-    def __init__(self, program: Program, found: Layout | None = None) -> None:
-        from scipy.sparse import csr_array
-
+    def __init__(self, program: Program) -> None:
         assert program.profile.step_time is not None
         self.program, self.prices = program, program.profile.step_time
-        self.n_cores, self.layout = program.n_cores, found or layout(program)
+        self.n_cores, self.routes = program.n_cores, synapses_by_core(program)
         self.barrier = barrier_seconds(program.profile, self.n_cores)
-        shape, routes = (program.n_total, self.n_cores), self.layout.routes
-        # [neuron, core] one more than the synapses, since a route may have none but zeros.
-        self.routes = csr_array((np.ones(len(routes[0]), np.float32), routes), shape)
-        self.routes += _synapses(program, shape)
         own = (program.cores[level] for level in program.level_slices[1:])
         self.held = np.array([np.bincount(each, minlength=self.n_cores) for each in own], float)
         self.heard = [np.flatnonzero(p.fan_out(program.n_total)) for p in program.projections]
@@ -124,7 +116,7 @@ class LoadCounter:
         own = (self.costs.cores, self.n_cores + 1)
         fired, sent = (np.bincount(own[0], each, own[1])[:-1] for each in (spikes, spikes * fan))
         received = np.bincount(routes.indices, np.repeat(spikes, fan), self.n_cores)
-        updates, events = self.held.sum(axis=0) * found.steps, spikes @ routes - received
+        updates, events = self.held.sum(axis=0) * found.steps, spikes @ routes
         loads = Loads(updates, active, fired, sent, received, events)
         found.busy = np.array(busy_seconds(self.prices, loads))
         return found
@@ -141,7 +133,7 @@ class LoadCounter:
 
     def _costs(self, prices: StepTime) -> _Costs:
         routes, fan, cores = self.routes, np.diff(self.routes.indptr), self.program.cores
-        received = sum(busy_seconds(prices, Loads(0, 0, 0, 0, 1, routes.data.astype(float) - 1)))
+        received = sum(busy_seconds(prices, Loads(0, 0, 0, 0, 1, routes.data.astype(float))))
         sent = sum(busy_seconds(prices, Loads(0, 0, 1, fan, 0, 0)))
         return _Costs(
             routes.indptr.astype(np.uint64),
@@ -186,37 +178,6 @@ def _overlap(recording: Recording) -> int:
     """The steps from one sample to the next if nothing is cleared between them, or else 0."""
     program, coding = recording.deployment.program, recording.deployment.coding
     return program.stream_period or int(coding.window) * coding.carry_over
-
-
-def _synapses(program: Program, shape: tuple[int, int]) -> Any:
-    """[neuron, core] how many its spike reaches."""
-    from scipy.sparse import csr_array
-
-    loops = np.flatnonzero(program.inhibition)
-    found = [(np.ones(len(loops), np.float32), loops, program.cores[loops])]
-    for projection, neurons in zip(program.projections, program.level_slices[1:], strict=True):
-        found += [_reached(part, program.cores[neurons], shape) for part in projection.parts]
-    counts, sources, cores = map(np.concatenate, zip(*found, strict=True))
-    return csr_array((counts, (sources, cores)), shape)
-
-
-def _reached(part: Part, cores: Ints, shape: tuple[int, int]) -> tuple[Any, Any, Any]:
-    """Counts of synapses, with their sources and cores. A kernel's are never listed singly."""
-    from scipy.sparse import csr_array
-
-    neurons, ones = np.arange(part.size), np.ones(part.size, np.float32)
-    if not isinstance(part, Convolution):
-        wiring = (np.ones(len(part.sources), np.float32), part.sources, part.rows()[0])
-        members = csr_array((ones, (cores, neurons)), (shape[1], part.size))
-        found = (members @ csr_array(wiring, (part.size, shape[0]))).tocoo()
-        return found.data, found.col, found.row
-    _, taps, channels = part.weights.shape
-    pairs, pair = np.unique(neurons // channels * shape[1] + cores, return_inverse=True)
-    kernels = (part.weights != 0).transpose(0, 2, 1).reshape(-1, taps).astype(np.float32)
-    counts = csr_array((ones, (pair, neurons % part.channels))) @ kernels  # [patch on a core, tap]
-    sources = part.sources.reshape(-1, taps)[pairs // shape[1]]
-    used = (sources >= 0) & (counts > 0)
-    return counts[used], sources[used], np.repeat(pairs % shape[1], used.sum(axis=1))
 
 
 @compiled

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hardware_profiles import Profile, neuron_of
+from mapper.placement.routes import synapses_by_core
 from simulator import Program, Trains
 from snn_base.values import Floats
 
@@ -67,19 +68,11 @@ class CoreLoad:
         from scipy.sparse import csr_array
 
         self.last_step, self.period = program.span, program.stream_period
-        shape, loops = (
-            (program.n_total, program.n_cores),
-            np.flatnonzero(program.inhibition),
-        )
-        self.synapses = csr_array((np.ones(len(loops)), (loops, program.cores[loops])), shape)
-        for projection, neurons in zip(program.projections, program.level_slices[1:], strict=True):
-            for starts, sources, rows in (part.rows() for part in projection.parts):
-                count, users = len(starts) - 1, (rows, program.cores[neurons])
-                lists = csr_array((np.ones(len(sources)), sources, starts), (count, shape[0]))
-                self.synapses += lists.T @ csr_array((np.ones(len(rows)), users), (count, shape[1]))
+        self.synapses = synapses_by_core(program).astype(np.float64)
         # A route serves all neurons of its core, or all of the host's, whichever of them are heard.
         places = (np.arange(program.n_total), program.cores + 1)
-        self.senders = csr_array((np.ones(program.n_total), places), (shape[0], shape[1] + 1))
+        shape = (program.n_total, program.n_cores + 1)
+        self.senders = csr_array((np.ones(program.n_total), places), shape)
         self.routes = (self.senders.T @ self.synapses > 0).astype(np.float64)
 
     def peak(self, spikes: Floats | Trains) -> int:

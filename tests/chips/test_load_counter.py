@@ -1,9 +1,11 @@
 """The time of each step, against a count that walks through every spike and synapse."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import spikeport
 from mapper.placement.load_counter import LoadCounter
@@ -72,6 +74,28 @@ def test_a_step_takes_as_long_as_its_busiest_core(case):
     assert by_cause[:, 4].sum() == pytest.approx(1)
     recording = spikeport.simulate(deployment, x)
     assert LoadCounter(deployment.program).period_seconds(recording) == pytest.approx(period)
+
+
+@pytest.mark.parametrize("profile", ["loihi1", "loihi2", "spinnaker2"])
+def test_a_zero_in_a_kernel_causes_no_message_and_no_event(profile):
+    torch.manual_seed(0)
+    layers = [torch.nn.Conv2d(2, 6, 3), torch.nn.ReLU(), torch.nn.Flatten()]
+    model, x = torch.nn.Sequential(*layers, torch.nn.LazyLinear(3)), images(4)
+    model(torch.tensor(x))
+    model[0].weight.data *= torch.rand(6, 2, 3, 3) < 0.4
+    deployment = spikeport.map(model, changed(profile, cores__neurons=4), x, steps=8, plain=True)
+    counts = spikeport.validate(deployment, x, cross_check=0).counts
+    recording, (sources, targets, _, _) = (
+        spikeport.simulate(deployment, x),
+        deployment.program.synapses(),
+    )
+    reached, events = deployment.cores[targets], Counter()
+    routes = set(zip(sources, reached, strict=True))
+    assert counts.messages == pytest.approx(sum(recording.counts[:, n].mean() for n, _ in routes))
+    for sample, times in enumerate(recording.chip_times[:, sources]):
+        events.update((sample, *each) for each in zip(times, reached, strict=True))
+    peak = max(count for (_, step, _), count in events.items() if step < np.inf)
+    assert counts.peak_core_events == (peak if profile == "spinnaker2" else None)
 
 
 def test_the_latency_is_that_of_the_steps_up_to_the_last_output_spike():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from mapper.placement.cores import layout
+from mapper.placement.cores import core_use
 from mapper.placement.needs import RESOURCES
 from mapper.placement.occupancy import excesses, occupancy
 from snn_base.convolution import Convolution
@@ -73,7 +73,7 @@ def test_output_axons_are_counted_by_format_where_levels_are_mixed(hidden, wante
     last = np.array([[1], [1], [-1], [1], [-1]]) * np.ones(hidden)
     program = two_levels(hidden, last, [0] * hidden + [0, 1, 1, 2, 2])
     assert excesses(program, program.profile.cores) == wanted
-    assert layout(program).use[0, list(RESOURCES).index("output_axons")] == 5 * hidden
+    assert core_use(program)[0, list(RESOURCES).index("output_axons")] == 5 * hidden
 
 
 def test_random_placements_against_sets_of_axons():
@@ -117,7 +117,7 @@ def test_the_packing_counts_the_same(kind, profile):
     for each in (program, placed(program, np.random.default_rng(1).permutation(size) % 5)):
         used, packed = (
             occupancy(each, cores),
-            dict(zip(RESOURCES, layout(each).use.T, strict=False)),
+            dict(zip(RESOURCES, core_use(each).T, strict=False)),
         )
         # The packing keeps an axon for each self-inhibition, which may turn out to share one.
         spare = packed.pop("output_axons") - used["output_axons"]

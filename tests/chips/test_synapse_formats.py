@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import spikeport
-from mapper.placement.cores import layout, place
+from mapper.placement.cores import core_use, place
 from mapper.placement.needs import RESOURCES
 from mapper.placement.occupancy import occupancy
 from snn_base.projections import Sparse
@@ -28,7 +28,7 @@ EARLIER = ("formats", "block_synapses", "header_bits", "word_bits", "delay_bits"
 
 
 def counted(program):
-    return layout(program).use[:, [list(RESOURCES).index(key) for key in COUNTED]]
+    return core_use(program)[:, [list(RESOURCES).index(key) for key in COUNTED]]
 
 
 def uniform(n_in, n_out, profile="loihi1"):

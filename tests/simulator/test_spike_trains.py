@@ -7,7 +7,7 @@ import pytest
 
 from hardware_profiles import ProfileError, load_profile, neuron_of
 from mapper import Runner
-from mapper.placement.cores import layout, place
+from mapper.placement.cores import core_use, place
 from mapper.placement.needs import RESOURCES
 from mapper.placement.real_time import CoreLoad
 from mapper.spike_trains.exact import exact
@@ -180,7 +180,7 @@ def test_cores_hold_the_axons_settings_and_load_of_a_recurrent_program():
     axons = np.bincount(cores[routes[0, routes[0] >= 5]], minlength=cores.max() + 1)
     rows = np.column_stack([found.current_decay, found.potential_decay, found.refractory])
     on_cores = [rows[cores[5:] == core] for core in range(cores.max() + 1)]
-    use = dict(zip(RESOURCES, layout(program).use.T, strict=False))
+    use = dict(zip(RESOURCES, core_use(program).T, strict=False))
     assert use["output_axons"].tolist() == axons.tolist()
     assert use["settings"].tolist() == [len(np.unique(held, axis=0)) for held in on_cores]
     assert axons.max() <= 24

@@ -9,7 +9,7 @@ import numpy as np
 
 from hardware_profiles.host_profiles import HostProfile
 from mapper import Deployment, calibration_for
-from mapper.placement.cores import Layout, layout
+from mapper.placement.cores import core_use
 from mapper.placement.needs import RESOURCES
 from mapper.placement.step_time import barrier_seconds, timed_by_load
 from simulator import Program
@@ -57,13 +57,13 @@ def cost_fields(
     host: HostProfile,
     compared: dict[str, Any],
     levels: Iterable[dict[str, Any]],
-    found: Layout | None = None,
+    routes: Any = None,
 ) -> dict[str, Any]:
     """`compared` and `levels` are what validation adds to the counts, and to each level."""
     program, once = deployment.program, deployment.program.single_spikes
     samples, spared = activity.samples, activity.steps_spared / activity.samples
     macs, schedule = _host_macs(deployment, spared), _schedule(deployment, activity)
-    counter = EventCounter(program, activity, schedule, found)
+    counter = EventCounter(program, activity, schedule, routes)
     stopped = _stopped_early(schedule, activity)
     events, early = counter.events(), counter.events(early=True)
     counts = Counts(
@@ -172,8 +172,8 @@ def placement(program: Program, counter: EventCounter | None = None) -> Placemen
     cores = program.profile.cores
     if cores is None:
         return None
-    found = (counter.layout if counter else None) or layout(program)
-    use = [dict(zip((*RESOURCES, "synapses"), core, strict=True)) for core in found.use.tolist()]
+    found = core_use(program)
+    use = [dict(zip((*RESOURCES, "synapses"), core, strict=True)) for core in found.tolist()]
     limits = {key: getattr(cores, key) for key in RESOURCES if getattr(cores, key) is not None}
     pairs, left_out = counter.between_cores(_MOST_PAIRS) if counter else ([], 0)
     return Placement(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapper import Recording
-from mapper.placement.cores import Layout, layout
 from mapper.placement.load_counter import LoadCounter, Run, StepTimes
+from mapper.placement.routes import synapses_by_core
 from simulator import Program
 from snn_base.rows import Sums
 from snn_base.values import Floats, Ints
@@ -108,10 +108,11 @@ class EventCounter:
     """What a program's activity makes its chip do."""
 
     def __init__(
-        self, program: Program, activity: Activity, schedule: Schedule, found: Layout | None = None
+        self, program: Program, activity: Activity, schedule: Schedule, routes: Any = None
     ) -> None:
+        """`routes` are the program's `synapses_by_core`, for callers who have them already."""
         self.program, self.activity, self.schedule = program, activity, schedule
-        self._found = found
+        self._routes = routes
 
     def time(self, early: bool = False) -> float:
         """The chip time that a mean sample is billed for, apart from a reset by the host."""
@@ -153,21 +154,16 @@ class EventCounter:
         return [self.program.level_fan_out(index).astype(np.int32) for index in levels]
 
     @cached_property
-    def layout(self) -> Layout | None:
-        return self._found or layout(self.program) if self.program.profile.cores else None
-
-    @cached_property
     def _links(self) -> _Links:
         """A large network has far fewer of them than routes, which are taken a core at a time."""
-        assert self.layout is not None
-        program, activity, (neurons, targets) = self.program, self.activity, self.layout.routes
+        program, activity = self.program, self.activity
+        routes = (synapses_by_core(program) if self._routes is None else self._routes).tocsc()
         sizes = [level.stop - level.start for level in program.level_slices]
         keys = (program.cores + 1) * len(sizes) + np.repeat(np.arange(len(sizes)), sizes)
         keys, senders = np.unique(keys, return_inverse=True)
-        cores = np.arange(program.n_cores + 1, dtype=targets.dtype)
         found = []
-        for core, (start, stop) in enumerate(pairwise(np.searchsorted(targets, cores))):
-            heard = neurons[start:stop].astype(np.intp)
+        for core, (start, stop) in enumerate(pairwise(routes.indptr)):
+            heard = routes.indices[start:stop].astype(np.intp)
             used, groups = np.unique(senders[heard], return_inverse=True)
             spikes = (activity.spikes[heard], activity.early_spikes[heard])
             totals = [np.bincount(groups, each) / activity.samples for each in spikes]

@@ -291,7 +291,7 @@ class _Validation:
                 scoring.host,
                 sums.deviations.counts() | sums.checks.peaks(deployment.program),
                 sums.deviations.levels(),
-                self.setup.counter.layout if self.setup.counter else None,
+                self.setup.counter.routes if self.setup.counter else None,
             ),
         )
 
