@@ -139,8 +139,9 @@ def _resolved(path: Path) -> dict[str, Any]:
         )
     if isinstance(reset := tree.get("reset"), dict):
         clears = figure_of(reset.get("clears", "everything"), str(path), "reset.clears").value
-        if "steps" in reset or clears != "everything":
-            merged.get("reset", {}).pop("per_core", None)  # it would take the place of that reset
+        if reset.keys() & {"steps", "per_core"} or clears != "everything":
+            for key in ("per_core", "measured_period"):  # they describe the parent's reset
+                merged.get("reset", {}).pop(key, None)
     if isinstance(cores := tree.get("cores"), dict) and "synapse_bits" in cores:
         merged.get("cores", {}).pop("delay_bits", None)  # stated alone, it is the whole synapse
     for key, value in tree.items():

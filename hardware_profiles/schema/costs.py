@@ -76,7 +76,7 @@ class Reset(Section):
     """Whether each population can zero itself at a set step of a period, as `--stream` needs."""
     measured_period: Seconds | None = None
     """The least time per sample that was measured with such a reset. Without streaming, a report's
-    ranges of energy and speed reach to it."""
+    ranges of energy and speed reach to it. A file with a reset of its own does not inherit it."""
     per_core: SecondsOrZero = 0.0
     """The time to clear each core in use, in place of the time of those steps. It needs
     `clears = "everything"`. A file that sets `steps` or another `clears` does not inherit it."""

@@ -15,6 +15,7 @@ from torch import nn
 
 import spikeport
 from hardware_profiles.host_profiles import load_host
+from hardware_profiles.loading import from_tree
 from tests.spike_train_networks import random_network, random_spikes
 from tests.support import TRAINED, changed, inputs, layered, warnings_about
 
@@ -79,9 +80,11 @@ def test_ranges_reach_to_the_measured_period():
 
 
 def test_a_reset_by_cores_is_billed_and_one_step_is_the_low_end_of_the_range():
-    report = billed(round_chip(reset__per_core="100 us", cores__neurons=1), rate=2000)
+    tree = round_chip(cores__neurons=1).tree
+    tree["reset"]["per_core"] = {"value": "100 us", "basis": "derived", "source": "quartz"}
+    report = billed(from_tree(tree, "a test"), rate=2000)
     timing, energy = report.timing, report.energy
-    assert (timing.step_seconds, timing.load, timing.fitted) == (close(10e-6), None, False)
+    assert (timing.step_seconds, timing.load, timing.reset_fitted) == (close(10e-6), None, True)
     assert (timing.reset_seconds, timing.period_seconds) == close((300e-6, 510e-6))
     assert timing.range_samples_per_second == close((1 / 4.9e-3, 1 / 220e-6))
     assert energy.parts["reset"] == close(3e-9 + 3 * 300e-9)

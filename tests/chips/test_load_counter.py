@@ -139,6 +139,26 @@ def test_a_users_fixed_step_and_reset_are_kept(tmp_path):
     assert not warnings_about("earlier version", report)
 
 
+@pytest.mark.parametrize("own_host", [False, True])
+@pytest.mark.parametrize("own_reset", [False, True])
+def test_only_the_fitted_times_are_doubted(tmp_path, own_host, own_reset):
+    host, reset = '[step_time]\nhost_message = "2 us"\n', '[reset]\nper_core = "10 us"\n'
+    path = tmp_path / "mine.toml"
+    path.write_text('extends = "loihi1"\n' + host * own_host + reset * own_reset)
+    report = spikeport.validate(layered([4, 3]), inputs(50), profile=path, steps=20, cross_check=0)
+    timing, said = report.timing, report.verdict
+    steps_s = 21 * timing.step_seconds
+    quickest_s = steps_s + own_host * timing.host_seconds
+    quickest_s += 10e-6 if own_reset else timing.step_seconds
+    slowest_s = steps_s + timing.host_seconds + 10e-6 if own_reset else 4.9e-3
+    if own_host and own_reset:
+        assert timing.range_samples_per_second is None
+    else:
+        assert timing.range_samples_per_second == pytest.approx((1 / slowest_s, 1 / quickest_s))
+    assert ("messages (a fit" in said) != own_host
+    assert ("fit; a chip was measured" in said.replace(" to measured runs", "")) != own_reset
+
+
 def test_a_released_deployment_warns_of_its_fixed_step():
     with pytest.warns(spikeport.SpikeportWarning, match="every step as 13.3 µs"):
         spikeport.inspect(Path(__file__).parents[1] / "formats" / "v3-affine.safetensors")

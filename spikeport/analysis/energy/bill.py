@@ -23,7 +23,7 @@ from spikeport.analysis.energy.energy import (
     slow_reset_seconds,
 )
 from spikeport.analysis.energy.events import Activity, EventCounter
-from spikeport.analysis.energy.schedule import Schedule
+from spikeport.analysis.energy.schedule import CLEARING_TIME, HOST_TIME, Schedule, is_fitted
 from spikeport.results.records.energy import EarlyStop, Energy
 from spikeport.results.records.mapping import MappingSummary, Placement, Traffic
 from spikeport.results.records.spikes import Counts, Level
@@ -80,8 +80,9 @@ def cost_fields(
         host_macs=macs,
         **compared,
     )
+    saved = 1 - (stopped.run_s or stopped.run) / (schedule.run_s or schedule.run)
     early_stop = EarlyStop(
-        time_saved=max(1 - (stopped.run_s or stopped.run) / (schedule.run_s or schedule.run), 0),
+        time_saved=max(round(saved, 12), 0),  # the two times are summed in different orders
         synaptic_events=early.synaptic_events,
         neuron_updates=early.neuron_updates,
         energy=estimate(program, early, stopped, host, macs),
@@ -127,11 +128,10 @@ def timing(deployment: Deployment, activity: Activity | None = None) -> Timing:
     schedule = _schedule(deployment, activity) if activity else Schedule.of(deployment)
     reset, period, period_s = schedule.reset, schedule.period, schedule.period_s
     run = schedule.lasting(program.latency) if program.stream_period else schedule
-    rates, quickest_s = None, schedule.quickest.period_s
+    rates, quickest_s = None, schedule.quickest(program.profile).period_s
     if period_s and quickest_s:
         slowest_s = period_s + slow_reset_seconds(program, schedule)
         rates = (1 / slowest_s, 1 / quickest_s) if slowest_s > quickest_s else None
-    per_core = program.profile.figures.get("reset.per_core")
     load = _load(program, activity) if activity and activity.step_times.samples else None
     return Timing(
         streamed=bool(program.stream_period),
@@ -146,7 +146,8 @@ def timing(deployment: Deployment, activity: Activity | None = None) -> Timing:
         reset_steps=None if reset is None else program.neuron.counted(int(reset)),
         reset_seconds=schedule.reset_s,
         reset_by_core=bool(schedule.clearing_s),
-        fitted=per_core is not None and per_core.basis == "derived",
+        reset_fitted=bool(schedule.clearing_s) and is_fitted(program.profile, CLEARING_TIME),
+        host_fitted=bool(schedule.host_s) and is_fitted(program.profile, HOST_TIME),
         samples_per_second=period_s and 1 / period_s,
         steps=program.neuron.counted(program.steps),
         run_steps=program.neuron.counted(round(run.run)),

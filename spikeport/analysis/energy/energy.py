@@ -53,10 +53,11 @@ def slow_reset_seconds(program: Program, schedule: Schedule) -> float:
 def _range(program: Program, events: Events, schedule: Schedule) -> tuple[float, float] | None:
     """By each source's prices, with the reset as quick as it could be and as slow as measured."""
     totals, wait_s = [], slow_reset_seconds(program, schedule)
+    quickest = schedule.quickest(program.profile)
     for figures in (program.profile.energy, *program.profile.energy_variants()):
         if total := known_sum(_parts(program, figures, events, schedule)):
             totals.append(total + wait_s * (_static_watts(program, figures)[0] or 0))
-            totals.append(known_sum(_parts(program, figures, events, schedule.quickest)) or total)
+            totals.append(known_sum(_parts(program, figures, events, quickest)) or total)
     return (min(totals), max(totals)) if len(set(totals)) > 1 else None
 
 

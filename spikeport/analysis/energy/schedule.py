@@ -1,10 +1,18 @@
 """How samples follow one another on the chip, which settles the time that each is billed for."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from hardware_profiles import Profile
 from mapper import Deployment
 from mapper.placement.load_counter import StepTimes
 from mapper.placement.step_time import reset_seconds
+
+HOST_TIME, CLEARING_TIME = "step_time.host_message", "reset.per_core"
+
+
+def is_fitted(profile: Profile, key: str) -> bool:
+    """Whether one of those two times was derived from whole runs, and not stated outright."""
+    return key in profile.figures and profile.figures[key].basis == "derived"
 
 
 class Schedule(NamedTuple):
@@ -38,10 +46,12 @@ class Schedule(NamedTuple):
         """So many mean steps, each with its share of the host's messages."""
         return self._replace(run=run, host_s=self.host_s * run / self.run)
 
-    @property
-    def quickest(self) -> "Schedule":
-        """With a reset that takes only its steps, and a host that keeps no core waiting."""
-        return self._replace(host_s=0.0, clearing_s=0.0)
+    def quickest(self, profile: Profile) -> "Schedule":
+        """Without the times that are only a fit: then a reset takes its steps, and no core waits
+        for the host."""
+        times = {"host_s": HOST_TIME, "clearing_s": CLEARING_TIME}
+        free: Any = {name: 0.0 for name, key in times.items() if is_fitted(profile, key)}
+        return self._replace(**free)
 
     @property
     def period(self) -> float | None:

@@ -62,8 +62,10 @@ class Timing(Record):
     """What the host's messages add to a sample."""
     reset_by_core: bool = False
     """Whether the reset's time goes by the cores cleared; its steps then only count updates."""
-    fitted: bool = False
-    """Whether that time and the host's come from a fit to measured runs."""
+    reset_fitted: bool = False
+    """Whether that time comes from a fit to measured runs."""
+    host_fitted: bool = False
+    """Whether the time of the host's messages does."""
     load: StepLoad | None = None
     """The work of each core."""
     rate: float | None = None

@@ -42,7 +42,7 @@ def speed(timing: Timing) -> str:
 
 
 def assumed_times(timing: Timing) -> Iterator[str]:
-    fit = ["a fit to measured runs"] if timing.fitted else []
+    fit = "a fit to measured runs"
     if timing.load:
         mean = quantity(timing.step_seconds, "s")
         yield f"steps as long as their busiest core ({mean} on average)"
@@ -53,13 +53,14 @@ def assumed_times(timing: Timing) -> Iterator[str]:
     elif timing.run_steps:
         yield "no step time (none is known)"
     if timing.host_seconds:
-        yield f"{quantity(timing.host_seconds, 's')} for the host's messages{_noted(fit)}"
+        notes = [fit] * timing.host_fitted
+        yield f"{quantity(timing.host_seconds, 's')} for the host's messages{_noted(notes)}"
     if timing.streamed:
         yield f"a sample every {timing.period_steps:,} steps with no reset by the host"
     elif timing.carried_over:
         yield "no reset (the state carries over)"
     elif reset := reset_length(timing):
-        notes = ["from the same fit"] if fit and timing.host_seconds else fit
+        notes = ["from the same fit" if timing.host_fitted else fit] * timing.reset_fitted
         if slow := slower_if_measured(timing):
             notes.append(f"a chip was measured to need {quantity(1 / slow, 's')} per sample")
         yield f"a reset of {reset}{_noted(notes)}"
