@@ -30,6 +30,8 @@ def best_placement(program: Program, options: Options, period: Period | None = N
     cores = program.profile.cores
     if cores is None or max(options.cores or 1, _count(program.cores)) == 1:
         return program.cores
+    if options.cores == program.n_cores and not program.profile.step_time:
+        return program.cores  # as on a chip in real time, whose step had to wait for the placement
     needs = needs_of(program, cores)
     places = positions(program, needs)
     sliced_fewest = _on_fewest(program, needs, places) if program.profile.step_time else []

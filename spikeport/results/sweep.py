@@ -28,6 +28,7 @@ class Measure(NamedTuple):
 ENERGY = Measure("energy.joules", "Energy per sample", "J", in_joules)
 DEVIATION = Measure("deviation.rms", "RMS deviation", "windows", number)
 SPIKES = Measure("counts.spikes", "Spikes per sample", "", number)
+SPEED = Measure("timing.samples_per_second", "Samples/s", "", number)
 AGREEMENT = Measure("agreement", "Agreement", "%", percent)
 # A point is judged by the first of these that its task and its targets allow.
 QUALITIES = (
@@ -216,6 +217,9 @@ def pooled_table(sweep: Sweep) -> Table:
     columns = [Column(axis, axis, str) for axis in (*sweep.axes, "Runs")]
     labelled = [AGREEMENT] if any(point.runs(AGREEMENT.key) for point in sweep.rows) else []
     measures = [one for one in MEASURES if one in (*sweep.measures, *labelled)]
+    # These two are varied for the sake of speed.
+    if {"cores", "stream"} & {*sweep.axes} and any(point.runs(SPEED.key) for point in sweep.rows):
+        measures.append(SPEED)
     for one in measures:
         columns.append(Column(one.key, one.title.removesuffix(" per sample"), str))
     rows = [

@@ -6,9 +6,11 @@ import pytest
 import spikeport
 from mapper import Runner
 from mapper.finetuning.playing import placed_again
+from mapper.placement import choosing
 from mapper.placement.cores import place
 from mapper.placement.load_counter import LoadCounter
 from mapper.placement.occupancy import excesses
+from mapper.placement.slices import sliced
 from simulator import Chip
 from snn_base.sequences import Sequences
 from tests.spike_train_networks import random_network, random_spikes
@@ -73,6 +75,16 @@ def test_more_cores_change_no_spike(profile, tmp_path):
     assert np.array_equal(*spikes)
 
 
+def test_a_chip_in_real_time_is_spread_once(monkeypatch):
+    calls = []
+    monkeypatch.setattr(choosing, "sliced", lambda *given: calls.append(1) or sliced(*given))
+    assert count(mapped(layered([4, 9, 7]), "spinnaker1", cores=4)) == 4
+    in_real_time, calls[:] = len(calls), []
+    unhurried = changed("spinnaker1", cores__events_per_second=None)
+    assert count(mapped(layered([4, 9, 7]), unhurried, cores=4)) == 4
+    assert in_real_time == len(calls) > 0
+
+
 def test_spike_trains_are_spread_too():
     x = random_spikes()
     few, many = (
@@ -135,8 +147,9 @@ def test_tune_finds_the_fewest_cores_that_keep_up_and_sweep_varies_them():
     network, data = layered([4, 16, 16, 16]), {"x": X, "x_train": inputs(60)}
     chip = changed(SMALL_CORES, reset__per_core="1 ns", step_time__neuron_update="1 us")
     shared = {"profile": chip, "plain": True, "steps": 32}
-    rows = spikeport.sweep(network, data, vary={"cores": [2, 3, 6]}, **shared).rows
-    assert [row["fits"] for row in rows] == [False, True, True]
+    swept = spikeport.sweep(network, data, vary={"cores": [2, 3, 6]}, **shared)
+    assert [row["fits"] for row in swept.rows] == [False, True, True]
+    assert f"{1 / period(mapped(network, chip, cores=6)):,.0f}" in swept.text()
     goal = {"vary": "cores", "max_output_error": 1e9, **shared}
     assert spikeport.tune(network, data, **goal).chosen == {"cores": 3}
     rate = 1.1 / period(mapped(network, chip, cores=4))
