@@ -46,7 +46,8 @@ class Run(NamedTuple):
     steps: Floats
     counts: Any
     lengths: Ints  # [sample] its steps
-    turns: int  # the periods over which a sample's spikes lie, if samples overlap, or else 1
+    turns: int  # the periods over which a sample's spikes lie, if its state carries over, or else 1
+    streamed: bool
     active: Floats  # [sample] its updates of active neurons, or −1 if that is unknown
     wakes: Floats  # [sample, level] the step of its first input; empty unless neurons fire once
 
@@ -90,7 +91,7 @@ class LoadCounter:
         program, period = deployment.program, _overlap(recording)
         lengths = program.latency - (deployment.window - recording.lengths)
         lengths = np.full(len(times), period) if period else np.rint(lengths).astype(np.int64)
-        turns = -(-int(program.span) // period) if period else 1
+        turns = -(-int(program.span) // period) if deployment.coding.carry_over else 1
         # No neuron fires without an active update, so such a recording has not counted them.
         active = recording.active_updates.astype(np.float64)
         quiet = np.flatnonzero(active == 0)
@@ -102,7 +103,8 @@ class LoadCounter:
         for level, heard in enumerate(levels):
             wakes[:, level] = times.take(heard, axis=1).min(axis=1, initial=np.inf) + 1
         starts, every = np.arange(len(times) + 1) * program.n_total, np.zeros(0, np.int64)
-        return Run(*_events(starts, every, times, recording.counts), lengths, turns, active, wakes)
+        events = _events(starts, every, times, recording.counts)
+        return Run(*events, lengths, turns, bool(program.stream_period), active, wakes)
 
     def count(self, run: Run, early: Any = 0) -> StepTimes:
         """`early` is the steps of each sample up to its answer."""
@@ -162,7 +164,7 @@ class LoadCounter:
 def run_of_trains(trains: Trains, lengths: Ints, active: Floats) -> Run:
     """Spikes after a sample's length are left out."""
     events = _events(trains.starts, trains.neurons, trains.steps, trains.counts)
-    return Run(*events, np.array(lengths, np.int64), 1, active, np.empty((len(trains), 0)))
+    return Run(*events, np.array(lengths, np.int64), 1, False, active, np.empty((len(trains), 0)))
 
 
 def _events(*arrays: Any) -> tuple[Any, Any, Any, Any]:
@@ -194,7 +196,8 @@ def _add_up(
 ) -> None:
     """Leaves the last sample's seconds in `busy`, as [step, core].
 
-    Samples that overlap form a ring, so that the first has the late spikes of the last.
+    In a stream, a sample's own late spikes stand for those of the samples before it, so that its
+    time is the same in any chunk. Samples that carry their state over form a ring.
     """
     (seconds, spikes, actives, busiest), host, once = sums, len(neurons), run.wakes.shape[1] > 0
     starts, senders, steps, counts = run.starts, run.neurons, run.steps, run.counts
@@ -214,6 +217,8 @@ def _add_up(
             begin = np.uint64(starts[sample])  # an unsigned index needs no check of its sign
             for event in range(begin, np.uint64(starts[sample + 1])):
                 time = steps[event] - turn * length
+                if run.streamed and length <= time < np.inf:
+                    time -= length * np.floor(time / length)
                 if not 0 <= time < length:
                     continue
                 neuron = np.uint64(senders[event]) if len(senders) else event - begin

@@ -41,7 +41,7 @@ def walked(deployment, x, steps, overlap):
     busy[:, :, 0] = 6.0 * np.bincount(program.cores[program.n_inputs :])
     for sample, neuron, step, count in spikes:
         assert overlap or step < steps
-        now = busy[(sample * steps + step) % len(busy)]
+        now = busy[(sample * steps + (step % steps if program.stream_period else step)) % len(busy)]
         reached = program.cores[targets[sources == neuron]]
         for core in reached:
             now[core, 3] += 3.8 * count
@@ -96,6 +96,16 @@ def test_a_zero_in_a_kernel_causes_no_message_and_no_event(profile):
         events.update((sample, *each) for each in zip(times, reached, strict=True))
     peak = max(count for (_, step, _), count in events.items() if step < np.inf)
     assert counts.peak_core_events == (peak if profile == "spinnaker2" else None)
+
+
+def test_the_time_of_a_stream_does_not_depend_on_its_chunks(monkeypatch):
+    x = images(9)
+    deployment = spikeport.map(small_cnn(), "loihi1", x, steps=16, stream=True, cores=2)
+    whole = spikeport.validate(deployment, x, cross_check=0).timing
+    monkeypatch.setattr("spikeport.data.samples.chunk_size", lambda *_: 2)
+    cut = spikeport.validate(deployment, x, cross_check=0).timing
+    assert cut.period_seconds == pytest.approx(whole.period_seconds, rel=1e-12)
+    assert cut.load.first_sample_seconds == pytest.approx(whole.load.first_sample_seconds)
 
 
 def test_the_latency_is_that_of_the_steps_up_to_the_last_output_spike():
