@@ -28,12 +28,12 @@ _PRICES = (  # of each of the `Loads`
 class StepTimes(Sums):
     """Summed over samples. Where these overlap, each has the steps of one period."""
 
-    ADDED = ("samples", "steps", "seconds", "host_seconds", "early_seconds", "busy", "busiest")
+    ADDED = ("samples", "steps", "seconds", "host_seconds", "early", "busy", "busiest")
 
     def __init__(self, cores: int) -> None:
         self.samples = self.steps = 0
         self.seconds = self.host_seconds = 0.0  # of the steps with their barriers, and of the host
-        self.early_seconds = 0.0  # of both, up to each sample's `early` steps
+        self.early = np.zeros(2)  # those two, up to each sample's `early` steps
         self.busy = np.zeros((len(CAUSES), cores))  # seconds
         self.busiest = np.zeros(cores)  # the steps in which no core took longer
 
@@ -113,7 +113,7 @@ class LoadCounter:
         _, seconds, spikes, active, found.busiest = self._add_up(run, self.costs, 0, samples, early)
         found.samples, found.steps = samples, int(run.lengths.sum())
         found.seconds, found.host_seconds = seconds[0] + self.barrier * found.steps, seconds[1]
-        found.early_seconds = seconds[2] + self.barrier * early.sum()
+        found.early = np.array([seconds[2] + self.barrier * early.sum(), seconds[3]])
         routes, fan = self.routes, np.diff(self.routes.indptr)
         own = (self.costs.cores, self.n_cores + 1)
         fired, sent = (np.bincount(own[0], each, own[1])[:-1] for each in (spikes, spikes * fan))
@@ -155,7 +155,7 @@ class LoadCounter:
 
     def _add_up(self, run: Run, costs: _Costs, first: int, stop: int, early: Ints) -> Any:
         shape = (int(run.lengths[first:stop].max(initial=0)) + 1, self.n_cores + 1)
-        sums = tuple(map(np.zeros, (3, self.program.n_total, self.n_cores, self.n_cores)))
+        sums = tuple(map(np.zeros, (4, self.program.n_total, self.n_cores, self.n_cores)))
         busy, awake = np.empty(shape), np.empty(shape)
         _add_up(run, costs, self.held.sum(axis=0), first, stop, early, busy, awake, sums)
         return busy, *sums
@@ -251,4 +251,5 @@ def _add_up(
             busiest[slowest] += 1
             seconds[0] += longest
             seconds[1] += busy[step, host]
-            seconds[2] += (longest + busy[step, host]) * (step < early[row])
+            seconds[2] += longest * (step < early[row])
+            seconds[3] += busy[step, host] * (step < early[row])

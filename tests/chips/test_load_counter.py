@@ -120,6 +120,14 @@ def test_the_latency_is_that_of_the_steps_up_to_the_last_output_spike():
     assert timing.latency_seconds == pytest.approx(wanted, rel=1e-9)
 
 
+def test_a_run_that_cannot_stop_early_has_one_range_of_energy():
+    report = spikeport.validate(small_cnn(), images(4), profile="loihi1", steps=8, cross_check=0)
+    assert report.early_stop.time_saved == 0
+    assert report.early_stop.energy.range_joules == pytest.approx(
+        report.energy.range_joules, abs=0, rel=1e-9
+    )
+
+
 def test_active_updates_add_up_to_the_engines_count_and_follow_the_levels():
     chip, x = changed("loihi1", cores__neurons=12), images(2)
     deployment = spikeport.map(small_cnn(), chip, x, steps=8, plain=True)

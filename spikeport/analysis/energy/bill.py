@@ -114,12 +114,13 @@ def _price_bases(program: Program) -> tuple[str, ...]:
 
 def _stopped_early(schedule: Schedule, activity: Activity) -> Schedule:
     """Up to the last output spike."""
-    run, seconds = activity.early_time / activity.samples, activity.step_times.early_seconds
-    if not seconds:
+    run = activity.early_time / activity.samples
+    steps_s, host_s = (activity.step_times.early / activity.samples).tolist()
+    if not steps_s:
         return schedule._replace(run=run)
     if not schedule.host_resets:  # other samples share these steps, so each is a mean one
         return schedule.lasting(run)
-    return schedule._replace(run=run, unit_s=seconds / activity.early_time, host_s=0.0)
+    return schedule._replace(run=run, unit_s=steps_s / run, host_s=host_s)
 
 
 def timing(deployment: Deployment, activity: Activity | None = None) -> Timing:
