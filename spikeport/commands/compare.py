@@ -18,6 +18,7 @@ from spikeport.analysis.tuning.tuner import Tuner, cheapest, setting_of
 from spikeport.analysis.validation.scoring import Remembered, Scoring, score
 from spikeport.commands.calls import Call
 from spikeport.commands.declaring import declared
+from spikeport.commands.grid import as_list
 from spikeport.commands.keywords import (
     AgreementKeywords,
     AnyData,
@@ -62,7 +63,9 @@ def compare(
     keeps this share of the labels, plus `margin`, on calibration data.
     """
     request = Request(Call(compare, locals()))
-    options, goal, listed = request.options, request.tolerances, _listed(keywords["profiles"])
+    options, goal, named = request.options, request.tolerances, keywords["profiles"]
+    if not (listed := as_list(builtin_names() if named is None else named)):
+        raise InputError("--profiles is empty; list some, such as loihi1,spinnaker2.")
     if keywords["margin"] and not goal.given:
         raise InputError("--margin is added to a target; give one with --min-agreement.")
     network = request.network()
@@ -149,16 +152,6 @@ def _deployed(
         return mapper.calibration.deploy(profile, options), None
     deployment = cheapest(mapper, profile, knob, options, None)[1]
     return deployment, setting_of(deployment, knob, options)
-
-
-def _listed(given: str | Sequence[PathLike | Profile] | None) -> list[PathLike | Profile]:
-    if given is None:
-        given = builtin_names()
-    if isinstance(given, str):
-        given = [name.strip() for name in given.split(",") if name.strip()]
-    if not given:
-        raise InputError("--profiles is empty; list some, such as loihi1,spinnaker2.")
-    return list(given)
 
 
 def _options_for(profile: Profile, options: Options) -> tuple[Options, tuple[str, ...]]:

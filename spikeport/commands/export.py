@@ -22,7 +22,7 @@ from spikeport.data.tasks import settle_task, task_of
 from spikeport.errors import CrossCheckError, InputError, one_of, warn
 from spikeport.exporters import targets
 from spikeport.exporters.result import Export
-from spikeport.exporters.verification import as_given, compared, of_one_length, run_export
+from spikeport.exporters.verification import as_array, compared, of_one_length, run_export
 from spikeport.folders import replace_files
 from spikeport.readers.models import as_deployment, as_network
 
@@ -95,7 +95,7 @@ def export(
     command = [os.fspath(python or sys.executable), os.fspath(folder.absolute() / "run.py")]
     draft.target += f" on {backend or 'nest'}" if to == "pynn" else ""
     command += ["--backend", backend] if backend else []
-    found = run_export(command, as_given(samples), draft.target, result.install or "")
+    found = run_export(command, as_array(samples.rows()), draft.target, result.install or "")
     if "simulator" in found:  # the script chose one, which stood in for the target
         draft.checked = str(found["simulator"])
     verification = compared(found, deployment, draft, samples, task == "classify")

@@ -13,13 +13,11 @@ from mapper.errors import MappingError
 from mapper.finetuning.loop import Loop
 from mapper.finetuning.playing import SimulatedChip
 from mapper.finetuning.tuner import Aims
-from mapper.kinds import checked_profile
 from mapper.options import in_range
 from simulator import Chip
 from snn_models.model import Model
 from spikeport.analysis.energy.bill import mapping_summary
 from spikeport.analysis.validation.scoring import Scoring, score
-from spikeport.analysis.validation.verdict import raise_failures
 from spikeport.commands.calls import Call
 from spikeport.commands.declaring import Flag, declared
 from spikeport.commands.keywords import (
@@ -37,15 +35,13 @@ from spikeport.commands.keywords import (
     TimeUnitKeywords,
     ToleranceKeywords,
 )
-from spikeport.commands.options import check_unchanged, profile_for
+from spikeport.commands.options import profile_for
 from spikeport.commands.own_chip import OwnChip, RunOn
 from spikeport.commands.request import Request
 from spikeport.commands.save import save
 from spikeport.data.samples import Samples
-from spikeport.data.tasks import calibrated
-from spikeport.errors import InputError, warn
+from spikeport.errors import InputError
 from spikeport.readers.models import as_network
-from spikeport.reports.folder import write_report
 from spikeport.results.report import Report
 
 _FEWEST_SAMPLES, _MOST_UPDATES = 20, 10_000_000
@@ -111,21 +107,21 @@ def finetune(
     request = Request(Call(finetune, locals()), chips=1, time_unit=None)
     aims, own_chip = _aims(request), _own_chip(keywords["run_on"], keywords["time_unit"])
     given = request.given()
-    chip = _profile(given, profile, request.options)
+    if reason := calibration_for(as_network(given)).why_not_finetuned(profile_for(given, profile)):
+        raise InputError(reason)
+    chip = request.chip(given)
     calibrating, scored = request.samples.split(given, aims.seed)
     _check_samples(calibrating, scored)
     scoring = request.priced(request.scoring(given, scored), given, scored)
-    options = request.options if isinstance(given, Model) else given.known_source.options
-    stated = request.samples.stated_task(scoring.task, scored)
-    prepared = calibrated(as_network(given), calibrating, options, stated)
+    prepared = request.calibrated(given, calibrating, scoring.task, scored)
     if aims.labels and prepared.samples.targets is None:
         raise InputError(
             f"--labels needs targets that suit the network, and {calibrating.name} has none. "
             "Leave the flag out to aim at the model's own answers."
         )
-    start = (
-        prepared.deploy(chip, options, decoder_per_chip=True) if isinstance(given, Model) else given
-    )
+    start: Any = given
+    if isinstance(given, Model):
+        start = prepared.deploy(chip, request.options, decoder_per_chip=True)
     player = own_chip or SimulatedChip(start.instance(aims.seed))
     tuned = _tuned(Loop(prepared, start, aims, scoring.task, player), output)
 
@@ -141,8 +137,8 @@ def finetune(
         trained = _model_trained(prepared, replace(aims, updates=run.updates), scoring)
         found |= {"model_trained_as_long": score(trained, scored, quickly)} if trained else {}
     tuned = _with_figures(tuned, found)
-    report = request.signed(report.model_copy(update={"mapping": mapping_summary(tuned)}))
-    return _delivered(request, tuned, request.tolerances.judged(report))
+    request.delivered(tuned, report.model_copy(update={"mapping": mapping_summary(tuned)}))
+    return tuned
 
 
 def _aims(request: Request) -> Aims:
@@ -161,18 +157,6 @@ def _own_chip(run_on: RunOn | None, time_unit: str | None) -> OwnChip | None:
             "Give a function f(deployment, x) that plays the samples and returns a new recording."
         )
     return None if run_on is None else OwnChip(run_on, time_unit)
-
-
-def _profile(given: Model | Deployment, profile: Any, options: Options) -> Any:
-    network = as_network(given)
-    chip = profile_for(given, profile) if isinstance(given, Model) else given.profile
-    if reason := calibration_for(network).why_not_finetuned(chip):
-        raise InputError(reason)
-    if isinstance(given, Model):
-        checked_profile(given, chip, options)
-    else:
-        check_unchanged(given, profile, options)
-    return chip
 
 
 def _check_samples(calibrating: Samples, scored: Samples) -> None:
@@ -230,16 +214,3 @@ def _with_figures(tuned: Deployment, reports: dict[str, Report]) -> Deployment:
     *earlier, run = source.finetuning
     run = replace(run, scored_data=after.data, scored_samples=after.samples, **figures)
     return tuned.changed(source=replace(source, finetuning=(*earlier, run)))
-
-
-def _delivered(request: Request, tuned: Deployment, report: Report) -> Deployment:
-    output, out, on_report = map(request.call.values.get, ("output", "out", "on_report"))
-    if output is not None:
-        save(tuned, output)
-    if out is not None:
-        write_report(report, out, request.inputs)
-    warn(report.warnings)
-    if on_report:
-        on_report(report)
-    raise_failures(report)
-    return tuned

@@ -1,7 +1,7 @@
 """What `--vary` asks for. The keys and their types come from the declarations of the flags."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any, get_args
 
@@ -28,7 +28,7 @@ def varied_values(call: Call) -> dict[str, list[Any]]:
             raise InputError(f"--vary cannot vary {written!r}; choose from {names}.")
         if key in found or call.values[key] != call.options[key].default:
             raise InputError(f"{flag(key)} is given twice; list all its values in one --vary.")
-        found[key] = [_value(call.options[key], one) for one in _listed(given)]
+        found[key] = [_value(call.options[key], one) for one in as_list(given)]
         if not found[key]:
             raise InputError(f"--vary {written} has no values; list them as {written}=A,B,C.")
     return found
@@ -49,10 +49,10 @@ def _pairs(vary: Vary) -> Iterable[tuple[str, Any]]:
     return [text.partition("=")[::2] for text in ([vary] if isinstance(vary, str) else vary or ())]
 
 
-def _listed(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     if isinstance(given, str):
         return [part.strip() for part in given.split(",") if part.strip()]
-    several = isinstance(given, Sequence) or getattr(given, "ndim", 0) > 0
+    several = isinstance(given, Collection) and getattr(given, "ndim", 1) > 0
     return list(given) if several else [given]
 
 

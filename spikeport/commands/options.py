@@ -18,7 +18,6 @@ from mapper.options import check_ranges, flag, in_range
 from simulator.engines import check_engine
 from snn_base.values import Floats
 from snn_models.model import Model
-from snn_models.origin import Task
 from spikeport.access import PathLike
 from spikeport.analysis.validation.baselines import scored_baseline
 from spikeport.analysis.validation.scoring import Scoring
@@ -68,10 +67,6 @@ class DataOptions:
 
     def _loaded(self, given: Model | Deployment, **how: Any) -> Data:
         return load_data(self.parsed, self.target, network=given, layout=self.layout, **how)
-
-    def stated_task(self, task: Task, scored: Samples) -> Task | None:
-        """A task that only the number of outputs suggested is not one to remember."""
-        return task if self.task or scored.y is not None else None
 
     def split(
         self, given: Model | Deployment, seed: int, hold_out: bool = True
@@ -160,8 +155,10 @@ def _with_a_fifth_held_out(samples: Samples, seed: int) -> tuple[Samples, Sample
     return samples.subset(np.sort(order[:held]), name), samples.subset(np.sort(order[held:]))
 
 
-def profile_for(network: Model, profile: PathLike | Profile | None) -> Profile:
-    return load_profile(network.default_profile if profile is None else profile)
+def profile_for(given: Model | Deployment, profile: PathLike | Profile | None) -> Profile:
+    if isinstance(given, Deployment):
+        return given.profile
+    return load_profile(given.default_profile if profile is None else profile)
 
 
 def check_unchanged(deployment: Deployment | None, profile: Any, options: Options) -> None:
@@ -175,17 +172,6 @@ def check_unchanged(deployment: Deployment | None, profile: Any, options: Option
         reason = f"this is a deployment, mapped to {mapped.name}. Leave it out, or give the model"
     if chosen:
         raise InputError(f"{flag(chosen[0])} applies to mapping, but {reason}.")
-
-
-def unmapped_model(given: Model | Deployment, command: str) -> Model:
-    """For commands that make mappings of their own, which would lack a deployment's corrections."""
-    if isinstance(given, Deployment):
-        raise InputError(
-            f"{command} takes a model, and a deployment, mapped to {given.profile.name}, cannot be "
-            "mapped anew. Score it with validate, or give the model, which in Python is "
-            "spikeport.load(DEPLOYMENT).source.network."
-        )
-    return given
 
 
 def limited(samples: Samples, limit: int | None) -> Samples:

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 
 from hardware_profiles import Profile
 from mapper import Deployment, Options
-from mapper.kinds import checked_profile
 from mapper.options import flag
 from spikeport.access import PathLike
 from spikeport.analysis.energy.host_alone import spared_joules
@@ -30,7 +29,6 @@ from spikeport.commands.keywords import (
     SearchKeywords,
     ToleranceKeywords,
 )
-from spikeport.commands.options import profile_for
 from spikeport.commands.request import Request
 from spikeport.commands.save import save
 from spikeport.errors import InputError, ToleranceError, warn
@@ -73,7 +71,7 @@ def tune(
             "tune needs a target: --min-agreement, --max-deviation or --max-output-error."
         )
     network = request.network()
-    checked_profile(network, chip := profile_for(network, profile), options)
+    chip = request.chip(network)
     varied = knobs(keywords["vary"], network, chip, options)
     calibrating, scored = request.samples.split(network, options.seed)
     scoring = replace(request.scoring(network, scored), cross_check=None)

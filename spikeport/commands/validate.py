@@ -4,11 +4,8 @@ from dataclasses import replace
 from typing import Annotated, Any, Unpack
 
 from hardware_profiles import Profile
-from mapper import Deployment, Options
-from mapper.calibration import Calibration
-from mapper.kinds import checked_profile
+from mapper import Deployment
 from snn_models.model import Model
-from snn_models.origin import Task
 from spikeport.analysis.explain import measuring
 from spikeport.analysis.proof.enclosure import Margins
 from spikeport.analysis.tuning.probe import with_fewer_steps
@@ -16,7 +13,6 @@ from spikeport.analysis.validation.cross_check import loading_brian2
 from spikeport.analysis.validation.expectation import expected_outputs
 from spikeport.analysis.validation.recorded import Recorded
 from spikeport.analysis.validation.scoring import Scoring, score
-from spikeport.analysis.validation.verdict import raise_failures
 from spikeport.commands.calls import Call
 from spikeport.commands.declaring import Flag, declared
 from spikeport.commands.keywords import (
@@ -33,15 +29,12 @@ from spikeport.commands.keywords import (
     TimeUnitKeywords,
     ToleranceKeywords,
 )
-from spikeport.commands.options import SpikeOptions, check_unchanged, profile_for
+from spikeport.commands.options import SpikeOptions
 from spikeport.commands.request import Request
-from spikeport.commands.save import save
 from spikeport.data.samples import Samples
-from spikeport.data.tasks import calibrated
-from spikeport.errors import InputError, warn
+from spikeport.errors import InputError
 from spikeport.parallel import executor_for
 from spikeport.readers.models import as_network
-from spikeport.reports.folder import write_report
 from spikeport.results.report import Report
 
 _UNUSED = "--calibration was not used: a saved deployment is already calibrated."
@@ -114,11 +107,12 @@ def validate(
     """
     request = Request(Call(validate, locals()))
     margins, explain = request.call.gathered(Margins), keywords["explain"]
-    given = request.given()
-    chip = _profile(given, profile, request.options, request.spikes.recorded is not None)
+    given, per_chip = request.given(), request.spikes.calibrate_per_chip
+    if request.spikes.recorded is not None and isinstance(given, Model):
+        raise InputError("--recorded needs the deployment that was played; save one with map.")
+    chip = request.chip(given)
     calibrating, scored = _samples(request, given, explain)
     scoring = _simulating(request.scoring(given, scored), request.spikes, chip)
-    stated = request.samples.stated_task(scoring.task, scored)
     if calibration is not None and calibrating is None:
         scoring = replace(scoring, warnings=(*scoring.warnings, _UNUSED))
     given, scored, recording = _recorded(request, given, scored)
@@ -130,8 +124,11 @@ def validate(
 
     with executor_for(keywords["executor"], keywords["scheduler"]) as workers:
         with loading_brian2(chip, scoring.cross_check is None and not workers):
-            deployment, prepared = _deployment(given, chip, calibrating, request, stated)
-        if prepared and request.spikes.calibrate_per_chip and chip.noise.random:
+            prepared = calibrating and request.calibrated(given, calibrating, scoring.task, scored)
+            deployment: Any = given
+            if prepared and isinstance(given, Model):
+                deployment = prepared.deploy(chip, request.options, per_chip)
+        if prepared and per_chip and chip.noise.random:
             scoring = replace(scoring, per_chip_rows=prepared.rows)
         report = score(deployment, scored, replace(scoring, executor=workers))
     if prepared and isinstance(given, Model):
@@ -139,7 +136,7 @@ def validate(
     if explain and prepared:
         budget = measuring.explain(deployment, prepared, scored, scoring, report)
         report = report.model_copy(update={"budget": budget})
-    return _delivered(request, report, deployment, output, out)
+    return request.delivered(deployment, report)
 
 
 def _samples(
@@ -174,44 +171,3 @@ def _recorded(
         return given, scored, recording
     fitted, rest = recording.with_fitted_decoder(scored, spikes.fit_decoder, request.options.seed)
     return fitted, rest, recording
-
-
-def _delivered(
-    request: Request, report: Report, deployment: Deployment, output: Output, out: ReportFolder
-) -> Report:
-    report = request.tolerances.judged(request.signed(report))
-    if output is not None:
-        save(deployment, output)
-    if out is not None:
-        write_report(report, out, request.inputs)
-    warn(report.warnings)
-    raise_failures(report)
-    return report
-
-
-def _deployment(
-    given: Model | Deployment,
-    chip: Profile,
-    calibrating: Samples | None,
-    request: Request,
-    task: Task | None,
-) -> tuple[Deployment, Calibration | None]:
-    if isinstance(given, Model):
-        assert calibrating is not None
-        prepared = calibrated(given, calibrating, request.options, task)
-        return prepared.deploy(chip, request.options, request.spikes.calibrate_per_chip), prepared
-    source = given.known_source
-    return given, (
-        calibrated(source.network, calibrating, source.options, task) if calibrating else None
-    )
-
-
-def _profile(given: Model | Deployment, profile: Any, options: Options, recorded: bool) -> Profile:
-    if isinstance(given, Model):
-        if recorded:
-            raise InputError("--recorded needs the deployment that was played; save one with map.")
-        chip = profile_for(given, profile)
-        checked_profile(given, chip, options)
-        return chip
-    check_unchanged(given, profile, options)
-    return given.profile

@@ -34,12 +34,8 @@ def of_one_length(samples: Samples) -> Samples:
     return replace(samples, name=name, ends=np.full(len(samples.x), samples.steps))
 
 
-def as_given(samples: Samples) -> Any:
-    """The samples as an array for run.py."""
-    return as_array(samples.rows())
-
-
 def as_array(rows: Any) -> Any:
+    """The samples as run.py reads them."""
     if not isinstance(rows, Sequences):
         return rows
     rows = rows.once
