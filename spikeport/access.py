@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from snn_base.onnx_files import tensors_of
 from spikeport.errors import InputError, first_line
 from spikeport.file_kinds import Kind, kind_of
 
@@ -56,10 +57,10 @@ def _unreadable(path: Path, kind: str, reason: str) -> InputError:
     return InputError(f"{path} cannot be read as {kind} ({reason}). {advice}")
 
 
-def check_size(path: Path, size: int, limit: int = MAX_BYTES) -> None:
-    if size > limit:
+def check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
         raise InputError(
-            f"{path} holds {size / 2**30:.1f} GiB; the limit is {limit >> 30} GiB. "
+            f"{path} holds {size / 2**30:.1f} GiB; the limit is {MAX_BYTES >> 30} GiB. "
             "Save large data as .npy, which is read a piece at a time."
         )
 
@@ -102,21 +103,12 @@ def is_onnx(path: Path) -> bool:
 def _side_files(path: Path) -> set[Path]:
     """The files beside an ONNX model that hold its weights. They can have any name."""
     import onnx
-    from google.protobuf.message import Message
-
-    def locations(part: Any) -> Iterator[str]:
-        if isinstance(part, onnx.TensorProto):
-            yield from (entry.value for entry in part.external_data if entry.key == "location")
-            return
-        for field, value in part.ListFields():
-            if field.message_type:
-                for inner in [value] if isinstance(value, Message) else value:
-                    yield from locations(inner)
 
     with reading(path, "an ONNX file"):
         check_size(path, path.stat().st_size)
         model = onnx.load(path, format="protobuf", load_external_data=False)
-        return {path.parent / name for name in locations(model)}
+        entries = (entry for tensor in tensors_of(model) for entry in tensor.external_data)
+        return {path.parent / entry.value for entry in entries if entry.key == "location"}
 
 
 def check_writable(path: PathLike, *, folder: bool = False) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from snn_base.onnx_files import nested, session_of
 from snn_base.values import Floats, Mask, NetworkError, Value
 
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "com.microsoft")
@@ -115,15 +116,11 @@ def _not_run(error: Exception) -> NetworkError:
 @lru_cache(maxsize=2)
 def _session(graph: bytes, fused: bool) -> Any:
     import onnx
-    import onnxruntime
 
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    if not fused:  # each operator then does what ONNX specifies, on any processor
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
-        _check_plain(onnx.load_from_string(graph))
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        for part in nested(onnx.load_from_string(graph)):
+            _check_plain(part)
+        return session_of(graph, fused)
     except Exception as error:
         raise _not_run(error) from None
 
@@ -139,7 +136,3 @@ def _check_plain(part: Any) -> None:
         raise ValueError("it refers to another file")
     if kind == "NodeProto" and (part.domain not in _DOMAINS or part.op_type == "EPContext"):
         raise ValueError(f"it has the operator {part.op_type!r}")
-    for field, value in part.ListFields():
-        if field.message_type:
-            for inner in [value] if hasattr(value, "ListFields") else value:
-                _check_plain(inner)

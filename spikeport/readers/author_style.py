@@ -44,7 +44,7 @@ class Clamps:
     optional: bool = False  # they have another use as well, so other files may ignore them
     last_spike: float | None = None
 
-    def refuse_if_given(self, origin: str) -> None:
+    def refuse_bounds(self, origin: object) -> None:
         if not self.optional and (self.weight_bounds is not None or self.max_delay is not None):
             raise InputError(
                 f"{origin} holds effective weights and delays, so --weight-bounds and --max-delay "

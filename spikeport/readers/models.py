@@ -15,7 +15,6 @@ from spikeport.access import is_onnx, reading
 from spikeport.arrays import Arrays, as_arrays, read_model_file
 from spikeport.errors import InputError, warn
 from spikeport.readers.author_style import (
-    Bounds,
     Clamps,
     MissingFlagsError,
     from_author_style,
@@ -37,12 +36,9 @@ _FOR_TRAINS = ("framework", "dt", "reset", "convention", "readout", *_ON_DATA)
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Clamps):
     """The user's flags that say what a model's file leaves out."""
 
-    weight_bounds: Bounds = None
-    max_delay: float | None = None
-    last_spike: float | None = None
     framework: str | None = None
     dt: float | None = None
     reset: str | None = None
@@ -57,11 +53,6 @@ class Reading:
     output_name: str | None = None
     classes: Classes = None
     threshold: float | None = None
-    optional: bool = False  # the bounds have another use as well, so other files may ignore them
-
-    @property
-    def clamps(self) -> Clamps:
-        return Clamps(self.weight_bounds, self.max_delay, self.optional, self.last_spike)
 
     @property
     def for_trains(self) -> dict[str, Any]:
@@ -135,29 +126,15 @@ def warned_if_outdated(model: Loaded) -> Loaded:
     return model
 
 
-def _from_file(path: Path, flags: Reading, example: Example = None) -> Model | Deployment:
-    clamps = flags.clamps
-    if is_onnx(path):
-        from spikeport.readers.onnx.reading import from_onnx
-
-        clamps.refuse_if_given(str(path))
-        return from_onnx(path, example() if example else None, flags.output_name)
-    arrays, metadata = read_model_file(path)
-    if metadata and own_format.is_ours(metadata):
-        clamps.refuse_if_given(str(path))
-        return own_format.from_parts(arrays, metadata, str(path))
-    return _from_arrays(arrays, str(path), clamps, ordered=metadata is None)
-
-
-def _from_arrays(arrays: Arrays, origin: str, clamps: Clamps, ordered: bool) -> Model:
+def _from_arrays(arrays: Arrays, origin: str, flags: Reading, ordered: bool) -> Model:
     # Wrappers for several GPUs, or for compiling, put their own name before every key.
     for prefix in ("module.", "_orig_mod."):
         if all(key.startswith(prefix) for key in arrays):
             arrays = {key.removeprefix(prefix): value for key, value in arrays.items()}
     if is_author_style(arrays):
-        return from_author_style(arrays, origin, clamps, ordered)
-    clamps.refuse_if_given(origin)
-    return from_layered(arrays, origin)
+        return flags.applied(from_author_style(arrays, origin, flags, ordered))
+    flags.refuse_bounds(origin)
+    return flags.applied(from_layered(arrays, origin))
 
 
 def as_model(
@@ -177,23 +154,43 @@ def as_model(
 
 
 def _read(source: Any, flags: Reading, example: Example) -> Model | Deployment:
-    if _is_graph(source):
-        flags.clamps.refuse_if_given("The graph")
+    if isinstance(source, Model | Deployment):
+        return flags.applied(source)
+    if isinstance(source, str | os.PathLike):
+        return _from_file(Path(source), flags, example)
+    if any(kind.__name__ == "NIRGraph" for kind in type(source).__mro__):
+        flags.refuse_bounds("The graph")
         return _from_nir(source, "The graph", flags)
-    if (
-        isinstance(source, str | os.PathLike)
-        and not is_onnx(path := Path(source))
-        and nir_models.is_hdf5(path)
-    ):
-        flags.clamps.refuse_if_given(str(path))
+    if _converts_itself(source):
+        return flags.applied(source.to_network())
+    if hasattr(source, "named_modules"):
+        flags.refuse_bounds("A torch module")
+        return _from_module(source, flags, example() if example else None)
+    if isinstance(source, Mapping):
+        return _from_arrays(as_arrays(source, "The state dict"), "The state dict", flags, True)
+    raise InputError(
+        f"The model is a {type(source).__name__}; give a path, a Network, a Deployment, a NIR "
+        "graph, a torch module or a state dict."
+    )
+
+
+def _from_file(path: Path, flags: Reading, example: Example) -> Model | Deployment:
+    if is_onnx(path):
+        from spikeport.readers.onnx.reading import from_onnx
+
+        flags.refuse_bounds(path)
+        return flags.applied(from_onnx(path, example() if example else None, flags.output_name))
+    if nir_models.is_hdf5(path):
+        flags.refuse_bounds(path)
         if ours := nir_models.read(path):
             return flags.applied(ours)
         with reading(path, "a NIR file"):
             return _from_nir(path, str(path), flags)
-    if hasattr(source, "named_modules") and not _converts_itself(source):
-        flags.clamps.refuse_if_given("A torch module")
-        return _from_module(source, flags, example() if example else None)
-    return flags.applied(_from_other(source, flags, example))
+    arrays, metadata = read_model_file(path)
+    if metadata and own_format.is_ours(metadata):
+        flags.refuse_bounds(path)
+        return flags.applied(own_format.from_parts(arrays, metadata, str(path)))
+    return _from_arrays(arrays, str(path), flags, ordered=metadata is None)
 
 
 def _converts_itself(module: Any) -> bool:
@@ -223,31 +220,11 @@ def _from_module(module: Any, flags: Reading, samples: Floats | None) -> Model:
     return _fed(from_spiking_module(module, samples, given, origin), given, _ON_DATA)
 
 
-def _is_graph(source: Any) -> bool:
-    return any(kind.__name__ == "NIRGraph" for kind in type(source).__mro__)
-
-
 def _from_nir(source: Any, origin: str, flags: Reading) -> Model:
     from spikeport.readers.nir.entry import from_nir
 
     network = from_nir(source, origin, flags.for_trains)
     return _fed(network, flags.for_trains, _ON_DATA)
-
-
-def _from_other(source: Any, flags: Reading, example: Example) -> Model | Deployment:
-    clamps = flags.clamps
-    if isinstance(source, Model | Deployment):
-        return source
-    if isinstance(source, str | os.PathLike):
-        return _from_file(Path(source), flags, example)
-    if hasattr(source, "to_network"):
-        return source.to_network()
-    if isinstance(source, Mapping):
-        return _from_arrays(as_arrays(source, "The state dict"), "The state dict", clamps, True)
-    raise InputError(
-        f"The model is a {type(source).__name__}; give a path, a Network, a Deployment, a NIR "
-        "graph, a torch module or a state dict."
-    )
 
 
 def as_layers(source: Any) -> list[Any]:

@@ -129,6 +129,16 @@ def stacked(parts: list[Expression]) -> Expression:
     return Expression(constant.shape, constant, sparse.vstack(listed, format="csr"))
 
 
+def concatenated(parts: list[Expression], axis: int) -> Expression:
+    """Unlike `stacked`, it keeps every kernel shared."""
+    # The same tensor may be listed twice, and is then placed in both spots at once.
+    spread = []
+    for part in {id(part): part for part in parts}.values():
+        places = [x.elements if x is part else np.full(x.shape, -1) for x in parts]
+        spread.append(part.take(np.concatenate(places, axis)))
+    return sum(spread[1:], spread[0])
+
+
 def _sum(a: Any, b: Any) -> Any:
     shape, (a, b) = (a.shape[0], max(a.shape[1], b.shape[1])), (a.tocsr(), b.tocsr())
     a, b = (sparse.csr_array((m.data, m.indices, m.indptr), shape) for m in (a, b))

@@ -1,12 +1,17 @@
 """The network that was read, against the module's own forward pass."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from snn_base.values import Floats
+from snn_base.values import Floats, NetworkError
 from snn_models.spike_trains.network import SpikeTrainNetwork
+from spikeport.errors import InputError
+from spikeport.readers.modules.calls import WrongCallError
+from spikeport.readers.modules.operations import NotModelledError
 from spikeport.readers.modules.pullback import Source
 from spikeport.readers.modules.readout import Readout
 from spikeport.readers.modules.running import Run
@@ -21,6 +26,22 @@ BRANCHES = (
 
 class DiffersError(Exception):
     """The message says where."""
+
+
+@contextmanager
+def refusing(origin: str, causes: str) -> Iterator[None]:
+    """Faults of reading become messages. `causes` say how a module can differ from our reading."""
+    try:
+        yield
+    except NotModelledError as error:
+        raise InputError(f"{origin} cannot be read: its result depends on {error}.") from None
+    except DiffersError as error:
+        raise InputError(
+            f"{origin} does not compute the network that we read from it: {error}. It may "
+            f"{causes}, none of which Spikeport models."
+        ) from None
+    except (NetworkError, WrongCallError) as error:
+        raise InputError(f"{origin} cannot be read: {str(error).rstrip('.')}.") from None
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapper.spike_trains.pools import with_pools_joined
-from snn_base.values import Floats, NetworkError
+from snn_base.values import Floats
 from snn_models.spike_trains.network import SpikeTrainNetwork
 from spikeport.errors import InputError, first_line
 from spikeport.readers.modules.calls import (
@@ -20,9 +20,8 @@ from spikeport.readers.modules.calls import (
     WrongCallError,
     styles,
 )
-from spikeport.readers.modules.check import BRANCHES, Check, DiffersError
+from spikeport.readers.modules.check import BRANCHES, Check, DiffersError, refusing
 from spikeport.readers.modules.levels import Levels
-from spikeport.readers.modules.operations import NotModelledError
 from spikeport.readers.modules.pullback import Pullback, is_direct
 from spikeport.readers.modules.readout import Readout, for_any_length, readout_of
 from spikeport.readers.modules.recording import Recording
@@ -34,6 +33,7 @@ _RECORDED, _CHECKED = 32, 1000
 _SAMPLES = 6
 _ENOUGH_UPDATES = 10_000_000  # of neurons, after which no further batch is checked
 _DEFAULT_DT_S = 1e-3
+_CAUSES = "change a neuron's state or rule itself, add noise, or act differently from step to step"
 _MEAN = (
     "The module gives values for every step, and their mean is scored. If that is wrong, give "
     "--readout."
@@ -65,23 +65,14 @@ def from_spiking_module(
             f"Leave out {', '.join(given)}: a module says itself how its neurons work."
         )
     try:
-        # In the form that mapping takes, so that a deployment holds this very model.
-        return with_pools_joined(_first_that_runs(module, samples[:_SAMPLES], flags, origin))
-    except NotModelledError as error:
-        raise InputError(f"{origin} cannot be read: its result depends on {error}.") from None
+        with refusing(origin, _CAUSES):
+            # In the form that mapping takes, so that a deployment holds this very model.
+            return with_pools_joined(_first_that_runs(module, samples[:_SAMPLES], flags, origin))
     except RecursionError:
         raise InputError(
             f"{origin} cannot be read: it carries values of its own from step to step. Use one of "
             "the framework's neurons for a filter or a leaky readout."
         ) from None
-    except DiffersError as error:
-        raise InputError(
-            f"{origin} does not compute the network that we read from it: {error}. It may change "
-            "a neuron's state or rule itself, add noise, or act differently from step to step, "
-            "none of which Spikeport models."
-        ) from None
-    except NetworkError as error:
-        raise InputError(f"{origin} cannot be read: {str(error).rstrip('.')}.") from None
 
 
 def _first_that_runs(

@@ -1,16 +1,15 @@
 """Load an ONNX file whole: with its side files, dense weights and no functions of its own."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import Message
 from onnx import inliner
 
 from snn_base.capacity import check_memory
+from snn_base.onnx_files import tensors_of
 from snn_base.values import NetworkError
 from spikeport.access import check_size, reading
 from spikeport.errors import InputError
@@ -22,24 +21,13 @@ def whole_model(path: Path) -> Any:
     with reading(path, "an ONNX file, with any file of weights beside it"):
         check_size(path, size := path.stat().st_size)
         model = onnx.load(path, format="protobuf", load_external_data=False)
-        for tensor in _outside(model):
-            size += _read_in(tensor, path, _MOST_BYTES - size)
+        for tensor in tensors_of(model):
+            if tensor.data_location == tensor.EXTERNAL:
+                size += _read_in(tensor, path, _MOST_BYTES - size)
         onnx.checker.check_model(model)
         model = _inlined(model)
         _make_dense(model, path)
     return model
-
-
-def _outside(part: Any) -> Iterator[Any]:
-    """The tensors whose values lie in a side file, however deep they are in the model."""
-    if isinstance(part, onnx.TensorProto):
-        if part.data_location == part.EXTERNAL:
-            yield part
-        return
-    for field, value in part.ListFields():
-        if field.message_type:
-            for inner in [value] if isinstance(value, Message) else value:
-                yield from _outside(inner)
 
 
 def _read_in(tensor: Any, path: Path, room: int) -> int:

@@ -20,7 +20,7 @@ from spikeport.readers.onnx.builder import Builder
 from spikeport.readers.onnx.dispatch import computed
 from spikeport.readers.onnx.heads import Tail
 from spikeport.readers.onnx.labels import Labelling
-from spikeport.readers.onnx.node import WAY_OUT, Node, UnsupportedError
+from spikeport.readers.onnx.node import WAY_OUT, Node, UnsupportedError, attributes_of, opset_of
 from spikeport.readers.onnx.sizes import Sizes
 from spikeport.readers.onnx.tensor import Tensor
 
@@ -55,7 +55,7 @@ def reduced(
     """`shape` is that of one sample."""
     given, nodes = data_input(model, origin), model.graph.node
     name, free = given.name, given.type.tensor_type.shape.dim[0].dim_value < 1
-    opset = max((o.version for o in model.opset_import if o.domain in _DOMAINS[:2]), default=1)
+    opset = opset_of(model)
     with _faults_named(origin):
         values, sizes = _initializers(model), Sizes(model, name, batch)
         sizes.check(0, {name: (batch, *shape)}, values)
@@ -70,7 +70,7 @@ def reduced(
             if source.output[0] not in sizes.shapes:
                 data = {n: x.full_shape(batch) for n, x in values.items() if isinstance(x, Tensor)}
                 sizes.check(index, data, {n: x for n, x in values.items() if n not in data})
-            attributes = {a.name: helper.get_attribute_value(a) for a in source.attribute}
+            attributes = attributes_of(source)
             attributes.setdefault("num_outputs", len(source.output))
             node = Node(
                 source.op_type, _layer_name(source), inputs, attributes, batch, builder, opset, free

@@ -10,10 +10,10 @@ import numpy as np
 from snn_base.head import Head, Step
 from snn_base.values import Ints, NetworkError
 from snn_models.relu.network import ReluNetwork
-from spikeport.readers.linear.expression import Expression
+from spikeport.readers.linear.expression import Expression, concatenated
 from spikeport.readers.onnx.builder import Builder
 from spikeport.readers.onnx.dispatch import built
-from spikeport.readers.onnx.node import Node
+from spikeport.readers.onnx.node import Node, on_data, opset_of
 from spikeport.readers.onnx.tensor import Tensor
 
 _STARTS = {"Sigmoid": "sigmoid", "Tanh": "tanh", "Softmax": "softmax", "LogSoftmax": "log_softmax"}
@@ -26,13 +26,9 @@ _FOLLOWING = {
 _EVEN_ODDS = (0.5, math.log(0.5))
 
 
-def _host_tensors(graph: Any) -> set[str]:
+def _host_tensors(model: Any) -> set[str]:
     """The results of a head that no layer reads, and all that is computed from them."""
-    nodes = graph.node
-    data = {given.name for given in graph.input} - {tensor.name for tensor in graph.initializer}
-    for node in nodes:
-        if node.op_type != "Shape" and not data.isdisjoint(node.input):
-            data.update(node.output)
+    nodes, data = model.graph.node, on_data(model)
     for_layers: set[str] = set()
     for node in reversed(nodes):
         is_layer = node.op_type not in _FOLLOWING or not for_layers.isdisjoint(node.output)
@@ -54,9 +50,8 @@ class Tail:
     """
 
     def __init__(self, model: Any) -> None:
-        self.tensors, self.output = _host_tensors(model.graph), model.graph.output[0].name
-        opsets = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-        self.flattens = max(opsets, default=13) < 13  # a softmax then covers all later axes too
+        self.tensors, self.output = _host_tensors(model), model.graph.output[0].name
+        self.flattens = opset_of(model) < 13  # a softmax then covers all later axes too
         last = (node.op_type for node in model.graph.node[::-1] if node.op_type not in _FOLLOWING)
         self.hard_sigmoid = next(last, None) == "HardSigmoid"
         self.decoded: dict[str, tuple[Expression, Ints]] = {}  # with their numbers on the host
@@ -66,8 +61,8 @@ class Tail:
 
     def results(self, node: Node, source: Any, compute: Callable[[Node], list[Any]]) -> list[Any]:
         """`compute` gives the results of any node that is not a step of the host."""
-        on_data = any(not isinstance(x, np.ndarray | None) for x in node.inputs)
-        if source.output[0] not in self.tensors or not on_data:
+        varies = any(not isinstance(x, np.ndarray | None) for x in node.inputs)
+        if source.output[0] not in self.tensors or not varies:
             return compute(node)
         inputs = list(map(self._on_host, source.input, node.inputs))
         node = replace(node, inputs=inputs, builder=Builder((1,)))
@@ -138,8 +133,8 @@ class Tail:
         decoded = np.concatenate([places for _, places in self.decoded.values()])
         order = np.argsort(~np.isin(np.arange(len(self.rows)), decoded), kind="stable").argsort()
         head = Head(tuple(replace(step, sources=order[step.sources].tolist()) for step in steps))
-        parts = [values for values, _ in self.decoded.values()]
-        return _joined(parts), replace(head, **self._rule(numbers, last))
+        parts = [replace(one, shape=one.constant.shape) for one, _ in self.decoded.values()]
+        return concatenated(parts, 0), replace(head, **self._rule(numbers, last))
 
     def _rule(self, outputs: Ints, last: Step) -> dict[str, Any]:
         """The outputs of one softmax compete, and a lone probability says yes or no."""
@@ -181,14 +176,3 @@ def _yes_or_no(count: int, thresholds: Any, classifies: bool) -> dict[str, Any]:
 
 def _plain(values: Any) -> Any:
     return values.tolist() if np.ptp(values) else float(values.flat[0])
-
-
-def _joined(parts: list[Expression]) -> Expression:
-    if len(parts) == 1:
-        return parts[0]
-    ends = np.cumsum([0, *(len(part.constant) for part in parts)])
-    first, *others = (
-        part.take(np.pad(part.elements.ravel(), (start, ends[-1] - stop), constant_values=-1))
-        for part, start, stop in zip(parts, ends, ends[1:], strict=False)
-    )
-    return sum(others, first)

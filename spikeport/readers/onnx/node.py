@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from spikeport.readers.linear.expression import Expression
 from spikeport.readers.onnx.builder import Builder
@@ -84,3 +85,21 @@ class Node:
         if value.ndim > rank + 1 or len(value) not in (1, self.batch) or (value != value[0]).any():
             raise BatchAxisError("treats the samples of a batch differently")
         return np.asarray(value[0], float)
+
+
+def attributes_of(node: Any) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+
+
+def opset_of(model: Any) -> int:
+    return max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=1)
+
+
+def on_data(model: Any) -> set[str]:
+    """The tensors whose values depend on the input."""
+    graph = model.graph
+    found = {given.name for given in graph.input} - {tensor.name for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type != "Shape" and not found.isdisjoint(node.input):
+            found.update(node.output)
+    return found

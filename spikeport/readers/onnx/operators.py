@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spikeport.readers.linear.expression import Expression
+from spikeport.readers.linear.expression import Expression, concatenated
 from spikeport.readers.linear.windows import BEYOND, windows
 from spikeport.readers.onnx.node import BatchAxisError, Node, UnsupportedError
 from spikeport.readers.onnx.resizing import resize, spread_windows
@@ -112,13 +112,7 @@ def _largest(node: Node) -> Any:
 def _concatenate(node: Node) -> Expression:
     terms = _terms(node)
     (axis,) = node.axes(node.attributes["axis"], len(terms[0].shape) + len(node.lead))
-    spread = []
-    for term in terms:
-        parts = [x.elements if x is term else np.full(x.shape, -1) for x in terms]
-        spread.append(term.take(np.concatenate(parts, axis)))
-    # The same tensor may be listed twice, and is then placed in both spots at once.
-    distinct = [s for k, s in enumerate(spread) if not any(terms[k] is x for x in terms[:k])]
-    return sum(distinct[1:], distinct[0])
+    return concatenated(terms, axis)
 
 
 def _reshape(node: Node) -> Expression:

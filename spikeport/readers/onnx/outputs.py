@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 
 from spikeport.errors import InputError, listed
 from spikeport.readers.onnx.labels import Labelling, texts
+from spikeport.readers.onnx.node import attributes_of
 
 _KEEP_LABELS = ("Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _KEEP_ORDER = ("Identity", "Cast", "Softmax", "LogSoftmax", "Sigmoid", "Tanh")
@@ -71,7 +72,7 @@ class _Graph:
         name = output
         lookups: tuple[Callable[[Any], Any], ...] = ()
         while node := self.makers.get(name):
-            given = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+            given = attributes_of(node)
             first = node.input[0] if node.input else ""
             if node.op_type == "ReduceMax" and first in self.labelled and not lookups:
                 return self.labelling(self.labelled[first])  # the label's confidence

@@ -9,7 +9,8 @@ from snn_base.values import Floats
 from snn_models.relu.network import ReluNetwork
 from snn_models.relu.quantised_file import QuantisedFile
 from spikeport.readers.onnx.graph import _faults_named
-from spikeport.readers.onnx.unrounding import QUANTISED, Unrounding, on_data
+from spikeport.readers.onnx.node import on_data
+from spikeport.readers.onnx.unrounding import QUANTISED, Unrounding
 
 # Of the spread of the file's outputs. The roundings of 8 bits make a few hundredths of it.
 _MOST_APART = 0.2
@@ -20,9 +21,9 @@ _WARNING = (
 )
 
 
-def is_quantised(model: Any, model_input: str) -> bool:
+def is_quantised(model: Any) -> bool:
     """Whether its activations are. Integer weights alone are only constants."""
-    data = on_data(model, model_input)
+    data = on_data(model)
     return any(node.op_type in QUANTISED and node.output[0] in data for node in model.graph.node)
 
 
@@ -30,7 +31,7 @@ def unrounded(
     model: Any, given: Any, batch_shape: tuple[int, ...], origin: str
 ) -> tuple[Any, QuantisedFile | None]:
     """The float graph and the file, if it is quantised."""
-    if not is_quantised(model, given.name):
+    if not is_quantised(model):
         return model, None
     graph = Unrounding(model, given)
     for node in model.graph.node:

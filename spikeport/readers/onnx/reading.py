@@ -12,6 +12,7 @@ from warnings import catch_warnings, simplefilter
 import numpy as np
 import onnx
 
+from snn_base.onnx_files import session_of
 from snn_base.progress import progress
 from snn_base.values import Floats
 from snn_models.relu.network import ReluNetwork
@@ -94,15 +95,8 @@ def _own_labels(path: Path, model: Any, form: Form, rows: Any) -> tuple[Any, str
 
 def _run_onnx(path: Path, model: Any, name: str, batches: Any) -> tuple[Floats, str]:
     """The file's own outputs, and who computed them."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    # Or it would round the activations too, where only the weights are integers.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    try:
-        runnable = model.SerializeToString()
-        session = onnxruntime.InferenceSession(runnable, options, ["CPUExecutionProvider"])
+    try:  # fused operators would round the activations too, where only the weights are integers
+        session = session_of(model.SerializeToString())
         outputs, judge = [session.run(None, {name: x})[0] for x in batches], "onnxruntime"
     except Exception as refusal:
         try:
@@ -148,7 +142,7 @@ def from_module(module: Any, samples: Floats | None) -> ReluNetwork:
             "yourself, and give that."
         ) from None
     graph = onnx.load_from_string(traced)
-    if is_quantised(graph, data_input(graph, origin).name):
+    if is_quantised(graph):
         raise InputError(
             f"{origin} is quantised, and such a network is read only from an .onnx file. Export "
             "it with torch.onnx.export(..., dynamo=False), and give that."

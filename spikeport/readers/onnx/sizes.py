@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 
 from snn_base.capacity import MAX_NEURONS, SMALLER, check_counts, check_memory
 from snn_base.values import NetworkError
+from spikeport.readers.onnx.node import attributes_of, on_data
 
 Shape = tuple[int, ...]
 
@@ -53,13 +54,12 @@ class Sizes:
                 self.shapes[found.name] = tuple(dim.dim_value for dim in tensor.shape.dim)
 
     def _check_totals(self) -> None:
-        on_data, neurons = {self.source}, self._per_sample(self.source)
+        data, neurons = on_data(self.model), self._per_sample(self.source)
         synapses = weights = constant = widest = widest_patches = 0
         for node in self.model.graph.node:
-            if node.op_type == "Shape" or on_data.isdisjoint(node.input):
+            if node.output[0] not in data:
                 constant = max(constant, math.prod(self.shapes.get(node.output[0], ())))
                 continue
-            on_data.update(node.output)
             if not self.shapes.keys() >= {node.output[0], *filter(None, node.input)}:
                 continue
             size, fan_in, sharing = self._per_sample(node.output[0]), *self._wiring(node)
@@ -83,7 +83,7 @@ class Sizes:
 
     def _wiring(self, node: Any) -> tuple[int, int]:
         """How many values each of a node's outputs reads, and how many outputs read the same."""
-        attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        attributes = attributes_of(node)
         given, result = self.shapes[node.input[0]], self.shapes[node.output[0]]
         if node.op_type == "Conv":
             channels, *patch = self.shapes[node.input[1]]

@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 
 from snn_models.relu.quantised_file import Units
 from spikeport.readers.onnx.graph import _evaluated
+from spikeport.readers.onnx.node import attributes_of, on_data, opset_of
 
 # These only move or select values, so they work in any units.
 _MOVES = {
@@ -41,22 +42,11 @@ _OPERATOR_FORM = {
 QUANTISED = {*_PAIR, "DynamicQuantizeLinear", *_OPERATOR_FORM}
 
 
-def on_data(model: Any, name: str) -> set[str]:
-    """The tensors whose values depend on the input `name`."""
-    found = {name}
-    for node in model.graph.node:
-        if node.op_type != "Shape" and not found.isdisjoint(node.input):
-            found.update(node.output)
-    return found
-
-
 class Unrounding:
     """Give it each node of `model` in turn, and then take the `result`."""
 
     def __init__(self, model: Any, given: Any) -> None:
-        self.model = model
-        self.opset = max(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))
-        self.data = on_data(model, given.name)
+        self.model, self.opset, self.data = model, opset_of(model), on_data(model)
         self.constants = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
         self.readers: defaultdict[str, list[Any]] = defaultdict(list)
         for node in model.graph.node:
@@ -87,7 +77,7 @@ class Unrounding:
 
     def rewrite(self, node: Any) -> None:
         operator, inputs, output = node.op_type, list(node.input), node.output[0]
-        attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        attributes = attributes_of(node)
         if output not in self.data:
             self.nodes[output] = node
         elif operator == "QuantizeLinear":

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from snn_base.values import Floats, NetworkError
+from snn_base.values import Floats
 from snn_models import Network
 from spikeport.errors import InputError, first_line
 from spikeport.readers.modules.affine.levels import Levels
 from spikeport.readers.modules.affine.pullback import TimesPullback
 from spikeport.readers.modules.affine.running import TimesRun
 from spikeport.readers.modules.calls import ONCE, MixingError, Style, WrongCallError, styles
-from spikeport.readers.modules.check import BRANCHES, DiffersError
+from spikeport.readers.modules.check import BRANCHES, DiffersError, refusing
 from spikeport.readers.modules.neurons.base import floats
-from spikeport.readers.modules.operations import NotModelledError
 from spikeport.readers.modules.pullback import is_direct
 from spikeport.readers.modules.readout import without_head
 from spikeport.readers.modules.recording import Recording
 
 _ROUNDING = 2e-5  # what single precision may do, as a share of the largest term of a sum
+_CAUSES = "add noise, take numbers out of torch, or act differently from sample to sample"
 _TIMES = (
     "{} returns spike times, and a label is the place of the largest output. If the earliest "
     "spike is to win, return the negative times."
@@ -49,28 +49,14 @@ def from_affine_module(module: Any, samples: Floats | None, origin: str) -> Netw
             known |= probe.fired
             faults.append(f"it raised {type(error).__name__} ({first_line(error)})")
         else:
-            return _refusing(module, samples, style, origin) if probe.fired else None
+            with refusing(origin, _CAUSES):
+                return _read(module, samples, style, origin) if probe.fired else None
     if not known:
         return None
     raise InputError(
         f"{origin} cannot be read: given samples of shape {list(samples.shape[1:])}, {faults[0]}. "
         "Its forward must take one batch of the data as its only argument."
     )
-
-
-def _refusing(module: Any, samples: Floats, style: Style, origin: str) -> Network:
-    try:
-        return _read(module, samples, style, origin)
-    except NotModelledError as error:
-        raise InputError(f"{origin} cannot be read: its result depends on {error}.") from None
-    except DiffersError as error:
-        raise InputError(
-            f"{origin} does not compute the network that we read from it: {error}. It may add "
-            "noise, take numbers out of torch, or act differently from sample to sample, none of "
-            "which Spikeport models."
-        ) from None
-    except (NetworkError, WrongCallError) as error:
-        raise InputError(f"{origin} cannot be read: {str(error).rstrip('.')}.") from None
 
 
 def _batch(samples: Floats, style: Style, first: int) -> Floats:
