@@ -24,7 +24,8 @@ def synapses_by_core(program: Program) -> Any:
         cores = program.cores[neurons]
         order = np.argsort(cores, kind="stable")
         for part in projection.parts:
-            given = (*_taps(part), order, cores[order], *np.zeros((2, program.n_total), np.int32))
+            counts, heard = np.zeros((2, program.n_total), np.int32)
+            given = (*_taps(part), order, cores[order], counts, heard)
             size = _list_routes(*given, np.empty((3, 0), np.int32))
             found.append(np.empty((3, size), np.int32))
             _list_routes(*given, found[-1])
