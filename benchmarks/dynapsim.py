@@ -14,7 +14,7 @@ from benchmarks.common import header, parser, row
 from mapper import Deployment
 from mapper.fitting.decoder import AnalyticTargets
 from simulator.chip import Chip, Circuits
-from simulator.program import Spikes
+from simulator.spikes import Spikes
 from snn_base.values import Floats
 from tests.peers.launch import run_script
 from tests.support import TRAINED, changed

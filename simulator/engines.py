@@ -14,7 +14,8 @@ from simulator.clocked.stream_engine import StreamEngine
 from simulator.clockless.engine import ClocklessEngine
 from simulator.clockless.reference import ClocklessReference
 from simulator.continuous.event_engine import EventEngine
-from simulator.program import Program, SimulationError, Spikes
+from simulator.program import Program, SimulationError
+from simulator.spikes import Spikes
 from simulator.trains import Trains
 
 ENGINES = ("native", "brian2", "brian2-standalone", "brian2-grid")

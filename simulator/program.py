@@ -1,6 +1,5 @@
-"""All that a chip holds, in its own units, and the spikes that it gives back."""
+"""All that a chip holds, in its own units."""
 
-from collections import namedtuple
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -398,37 +397,3 @@ class Program(Value):
                     parts.append((level.sources, targets, level.weights, level.all_delays))
         sources, targets, weights, delays = map(np.concatenate, zip(*parts, strict=True))
         return sources, targets, weights, delays
-
-
-@dataclass(frozen=True, eq=False)
-class Spikes(Value):
-    """An engine's answer for a batch of samples."""
-
-    chip_times: Floats
-    """[sample, neuron] first spikes in the chip's time, `inf` for none."""
-    counts: Ints
-    """[sample, neuron] the number of spikes."""
-    overflows: Ints  # [sample] updates that a register's range changed; see `Batch.single_spikes`
-    active_updates: Ints  # [sample] updates of neurons not at rest; 0 in continuous time
-
-    @staticmethod
-    def blank(program: Program, samples: int) -> "Spikes":
-        shape, counters = (samples, program.n_total), np.zeros((2, samples), np.int64)
-        return Spikes(np.empty(shape), np.empty(shape, program.count_type), *counters)
-
-    def silenced(self) -> "SpikeArrays":
-        """Its arrays, with no spike in them."""
-        self.chip_times[:], self.counts[:] = np.inf, 0
-        self.overflows[:] = self.active_updates[:] = 0
-        return SpikeArrays(**vars(self))
-
-    def fill(self, found: "Spikes") -> None:
-        for name, array in vars(self).items():
-            array[:] = getattr(found, name)
-
-    def of_samples(self, part: slice) -> "Spikes":
-        """A view, through which an engine can fill in its part."""
-        return Spikes(*(array[part] for array in vars(self).values()))
-
-
-SpikeArrays = namedtuple("SpikeArrays", "chip_times counts overflows active_updates")  # for loops

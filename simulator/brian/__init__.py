@@ -10,7 +10,8 @@ from simulator.brian.standalone import run_standalone
 from simulator.brian.stepped import SteppedModel, TrainsModel
 from simulator.brian.stream import BrianStream
 from simulator.chip import Batch, jitter_spreads
-from simulator.program import Program, Spikes
+from simulator.program import Program
+from simulator.spikes import Spikes
 from simulator.trains import Trains
 
 

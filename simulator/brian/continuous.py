@@ -15,7 +15,7 @@ import numpy as np
 
 from simulator.brian.runner import Model, Wires
 from simulator.chip import Batch
-from simulator.program import Spikes
+from simulator.spikes import Spikes
 from snn_base.values import Floats, Ints
 
 _NEURON = """

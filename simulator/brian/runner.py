@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simulator.brian.library import VectorisedCode, b2, code_target, has_compiler, preferring
-from simulator.program import Program, Spikes
+from simulator.program import Program
+from simulator.spikes import Spikes
 from snn_base.values import Floats, Ints
 
 # The copies together have at most this many synapses and neurons, which bounds the memory.

@@ -10,7 +10,8 @@ import numpy as np
 
 from simulator.brian.library import b2, preferring, quietly
 from simulator.brian.runner import Model, batches_for, note_inputs
-from simulator.program import SimulationError, Spikes
+from simulator.program import SimulationError
+from simulator.spikes import Spikes
 from snn_base.compiled import thread_count
 from snn_base.values import Floats
 

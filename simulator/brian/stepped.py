@@ -15,7 +15,8 @@ from simulator.brian.floats import ticks
 from simulator.brian.library import b2
 from simulator.brian.runner import Model, Wires
 from simulator.chip import Batch
-from simulator.program import Program, Spikes
+from simulator.program import Program
+from simulator.spikes import Spikes
 from simulator.trains import Trains
 from snn_base.values import Floats, Ints
 

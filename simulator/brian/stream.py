@@ -8,7 +8,8 @@ import numpy as np
 from simulator.brian.library import b2, code_target
 from simulator.brian.runner import note_inputs
 from simulator.brian.stepped import SteppedModel
-from simulator.program import Program, Spikes
+from simulator.program import Program
+from simulator.spikes import Spikes
 from snn_base.values import Floats, Ints
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from hardware_profiles.accepting import SETTINGS
 from simulator.chip import Batch
-from simulator.program import Program, SimulationError, Spikes
+from simulator.program import Program, SimulationError
+from simulator.spikes import Spikes
 from simulator.trains import Trains
 from snn_base.capacity import check_memory
 from snn_base.carry import Carry

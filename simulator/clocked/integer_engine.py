@@ -23,7 +23,8 @@ from simulator.clocked.integer_rule import (
     rule_of,
     whole,
 )
-from simulator.program import Program, SpikeArrays, Spikes
+from simulator.program import Program
+from simulator.spikes import SpikeArrays, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
 from snn_base.carry import Carry, exchange

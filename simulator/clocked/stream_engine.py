@@ -13,7 +13,8 @@ from simulator.clocked.delivery import OutgoingSynapses, send, wiring_of
 from simulator.clocked.fast.ramp import ramp_of
 from simulator.clocked.integer_engine import note_trace, take_input
 from simulator.clocked.integer_rule import Rule, State, fire, integrate, reaches, rule_of
-from simulator.program import Program, SpikeArrays, Spikes
+from simulator.program import Program
+from simulator.spikes import SpikeArrays, Spikes
 from simulator.vectors import WIDTH
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.values import Floats, Ints

@@ -10,7 +10,8 @@ import numpy as np
 
 from simulator.chip import Batch
 from simulator.populations import Population
-from simulator.program import Program, SimulationError, Spikes
+from simulator.program import Program, SimulationError
+from simulator.spikes import Spikes
 from simulator.trains import Trains
 from snn_base.compiled import compiled
 from snn_base.projections import Projection

@@ -9,7 +9,8 @@ from collections import Counter
 import numpy as np
 
 from simulator.chip import Batch
-from simulator.program import Program, Spikes
+from simulator.program import Program
+from simulator.spikes import Spikes
 from simulator.trains import Trains
 from snn_base.values import Floats
 

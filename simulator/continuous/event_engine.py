@@ -11,7 +11,8 @@ from simulator.chip import Batch, Circuits
 from simulator.continuous import lockstep
 from simulator.continuous.membrane import first_spike
 from simulator.continuous.sample_lanes import SampleLanes
-from simulator.program import Program, Spikes
+from simulator.program import Program
+from simulator.spikes import Spikes
 from snn_base.compiled import compiled
 from snn_base.event_queue import Queue, enqueue, new_queue
 from snn_base.projections import Dense, Projection

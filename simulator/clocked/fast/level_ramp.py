@@ -25,7 +25,8 @@ from simulator.clocked.fast.level_steps import (
     run_tile,
 )
 from simulator.clocked.fast.ramp import Ramp
-from simulator.program import Program, SpikeArrays, Spikes
+from simulator.program import Program
+from simulator.spikes import SpikeArrays, Spikes
 from simulator.vectors import WIDTH, entry
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.convolution import Convolution

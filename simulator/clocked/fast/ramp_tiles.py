@@ -21,7 +21,8 @@ from simulator.clocked.fast.lanes import (
     store,
 )
 from simulator.clocked.fast.ramp import Ramp
-from simulator.program import Program, SpikeArrays, Spikes
+from simulator.program import Program
+from simulator.spikes import SpikeArrays, Spikes
 from simulator.vectors import entry
 from snn_base.compiled import aligned, compiled, inner
 from snn_base.convolution import Convolution

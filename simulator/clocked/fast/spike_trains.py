@@ -25,7 +25,8 @@ from simulator.clocked.fast.lanes import (
     store,
     total,
 )
-from simulator.program import Program, SpikeArrays, Spikes
+from simulator.program import Program
+from simulator.spikes import SpikeArrays, Spikes
 from simulator.trains import Trains
 from simulator.vectors import WIDTH, entry
 from snn_base.compiled import aligned, compiled, inner
